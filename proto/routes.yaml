@@ -1,0 +1,68 @@
+# The REST routes. They live here so that the .proto files need no Google API imports.
+type: google.api.Service
+config_version: 3
+http:
+  rules:
+    - selector: delayd.v1.QueueService.PutQueue
+      put: /v1/queues/{name}
+      body: "*"
+    - selector: delayd.v1.QueueService.GetQueue
+      get: /v1/queues/{name}
+    - selector: delayd.v1.QueueService.ListQueues
+      get: /v1/queues
+    - selector: delayd.v1.QueueService.DeleteQueue
+      delete: /v1/queues/{name}
+    - selector: delayd.v1.QueueService.PauseQueue
+      post: /v1/queues/{name}:pause
+      body: "*"
+    - selector: delayd.v1.QueueService.ResumeQueue
+      post: /v1/queues/{name}:resume
+      body: "*"
+    - selector: delayd.v1.QueueService.GetQueueStats
+      get: /v1/queues/{name}/stats
+
+    - selector: delayd.v1.TaskService.ScheduleTask
+      post: /v1/queues/{queue}/tasks
+      body: "*"
+    - selector: delayd.v1.TaskService.GetTask
+      get: /v1/queues/{queue}/tasks/{id}
+    - selector: delayd.v1.TaskService.ListTasks
+      get: /v1/queues/{queue}/tasks
+    - selector: delayd.v1.TaskService.CancelTask
+      post: /v1/queues/{queue}/tasks/{id}:cancel
+      body: "*"
+    - selector: delayd.v1.TaskService.RescheduleTask
+      post: /v1/queues/{queue}/tasks/{id}:reschedule
+      body: "*"
+    - selector: delayd.v1.TaskService.ReplayTask
+      post: /v1/queues/{queue}/tasks/{id}:replay
+      body: "*"
+    - selector: delayd.v1.TaskService.BatchScheduleTasks
+      post: /v1/queues/{queue}/tasks:batchSchedule
+      body: "*"
+    - selector: delayd.v1.TaskService.BatchCancelTasks
+      post: /v1/queues/{queue}/tasks:batchCancel
+      body: "*"
+    - selector: delayd.v1.TaskService.BatchRescheduleTasks
+      post: /v1/queues/{queue}/tasks:batchReschedule
+      body: "*"
+    - selector: delayd.v1.TaskService.ListDeadGroups
+      get: /v1/queues/{queue}/deadGroups
+
+    - selector: delayd.v1.TaskService.BulkReplayTasks
+      post: /v1/queues/{queue}/tasks:bulkReplay
+      body: "*"
+    - selector: delayd.v1.TaskService.BulkCancelTasks
+      post: /v1/queues/{queue}/tasks:bulkCancel
+      body: "*"
+    - selector: delayd.v1.TaskService.BulkRunTasks
+      post: /v1/queues/{queue}/tasks:bulkRun
+      body: "*"
+    - selector: delayd.v1.TaskService.BulkPostponeTasks
+      post: /v1/queues/{queue}/tasks:bulkPostpone
+      body: "*"
+    - selector: delayd.v1.TaskService.GetOperation
+      get: /v1/queues/{queue}/operations/{id}
+    - selector: delayd.v1.TaskService.StopOperation
+      post: /v1/queues/{queue}/operations/{id}:stop
+      body: "*"
