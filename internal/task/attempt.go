@@ -1,0 +1,71 @@
+package task
+
+import (
+	"context"
+	"strings"
+	"time"
+)
+
+const (
+	// LeaseMargin is how much longer than the queue's timeout a claim lasts.
+	LeaseMargin = 5 * time.Second
+
+	minSnooze = 100 * time.Millisecond
+	// excerptSize bounds a reply or an error in a task's row.
+	excerptSize = 256
+)
+
+// Target delivers one queue's tasks.
+type Target interface {
+	// Deliver makes one attempt, and returns by the time ctx ends.
+	Deliver(ctx context.Context, a Attempt) Report
+	// Close releases the target's connections, once no attempt is in flight.
+	Close()
+}
+
+// Attempt is what a target sends.
+type Attempt struct {
+	Task        *Task
+	Now         Millis
+	Traceparent string
+}
+
+// Result is how an attempt ended. The numbers are stored, and equal the API's.
+type Result int8
+
+// The results of an attempt. A target reports only the first four.
+const (
+	Accepted Result = 1
+	Failed   Result = 2
+	Snoozed  Result = 3 // "not yet"
+	Refused  Result = 4 // "never"
+	Held     Result = 5 // failed during an outage
+	Unknown  Result = 6 // the lease ran out, or a cancel came first
+	Released Result = 7 // claimed, but never sent
+)
+
+func (r Result) String() string {
+	return [...]string{"", "succeeded", "failed", "snoozed", "refused", "held", "unknown", "released"}[r]
+}
+
+// Report is the account of one attempt.
+type Report struct {
+	Result Result
+	Status int    // the HTTP status, if any
+	Reply  string // an Excerpt of the reply
+	// Error is an Excerpt of why it failed. Dead tasks are grouped by it, so it
+	// leaves out what differs between tasks that failed alike.
+	Error string
+	// Unavailable marks a failure that speaks of the target, not of the task.
+	Unavailable bool
+	RetryAfter  time.Duration
+	Snooze      When
+	Took        time.Duration
+}
+
+// Excerpt returns the start of any bytes as valid UTF-8.
+func Excerpt(text string) string {
+	text = strings.ToValidUTF8(text[:min(len(text), excerptSize)], "\uFFFD")
+	// Replacements are longer than what they replace.
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), excerptSize)], ""))
+}

@@ -1,0 +1,57 @@
+package task
+
+import "slices"
+
+// historyLength is how many of its latest events a task keeps.
+const historyLength = 20
+
+// EventType is what an event was. The numbers are stored, and equal the API's.
+type EventType int8
+
+// The types of event.
+const (
+	Attempted   EventType = 1
+	Rescheduled EventType = 2
+	CancelledBy EventType = 3
+	Replayed    EventType = 4
+)
+
+// Event is one line of a task's history. The JSON form is stored, in every
+// row, which is why its names are short.
+type Event struct {
+	Type    EventType `json:"t"`
+	At      Millis    `json:"at"`
+	OldTime Millis    `json:"old,omitempty"`
+	NewTime Millis    `json:"new,omitempty"`
+
+	Attempt int    `json:"n,omitempty"`
+	TookMS  int64  `json:"ms,omitempty"`
+	Result  Result `json:"r,omitempty"`
+	Status  int    `json:"s,omitempty"`
+	Reply   string `json:"body,omitempty"`
+	Error   string `json:"err,omitempty"`
+
+	Actor     string `json:"by,omitempty"`
+	Operation string `json:"op,omitempty"`
+	Write     int64  `json:"w,omitempty"`
+}
+
+// Cause says when, and for whom, a task is being changed.
+type Cause struct {
+	At        Millis
+	Actor     string // the name of the caller's token
+	Operation string // the id of the bulk operation, if any
+	// Write is the token of the write. Kept in the history, it tells the writer
+	// that it won even after someone else has changed the row again.
+	Write int64
+}
+
+func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
+	return Event{Type: kind, At: c.At, OldTime: oldTime, NewTime: newTime, Actor: c.Actor, Operation: c.Operation, Write: c.Write}
+}
+
+// record appends to a copy, because copies of a Task share the history.
+func (t *Task) record(e Event) {
+	kept := t.History[max(0, len(t.History)-historyLength+1):]
+	t.History = append(slices.Clip(kept), e)
+}

@@ -1,0 +1,82 @@
+package task
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"time"
+)
+
+// QueueNum identifies a queue. Unlike its name, it is never used again.
+type QueueNum int32
+
+// Queue is a named set of tasks with one target.
+type Queue struct {
+	Num  QueueNum
+	Name string
+	Settings
+	Paused    bool
+	Version   int64 // counts the changes to Settings
+	CreatedAt Millis
+	UpdatedAt Millis
+}
+
+// Settings is what PutQueue sets. The JSON form is stored.
+type Settings struct {
+	HTTP           *HTTPTarget   `json:"http,omitempty"`
+	GRPC           *GRPCTarget   `json:"grpc,omitempty"`
+	AMQP           *AMQPTarget   `json:"amqp,omitempty"`
+	SigningSecrets []string      `json:"signing_secrets,omitempty"`
+	Timeout        time.Duration `json:"timeout_ns"`
+	Retry          Retry         `json:"retry"`
+	MaxConcurrency int           `json:"max_concurrency"`
+	MaxRate        float64       `json:"max_rate,omitempty"`
+	Retention      time.Duration `json:"retention_ns"`
+	DisableHold    bool          `json:"disable_hold,omitempty"`
+}
+
+// HTTPTarget delivers by a POST.
+type HTTPTarget struct {
+	URL         string            `json:"url"`
+	Headers     map[string]string `json:"headers,omitempty"`
+	SuccessWhen *SuccessWhen      `json:"success_when,omitempty"`
+}
+
+// SuccessWhen is a JSON field that a reply must hold to count as a success.
+type SuccessWhen struct {
+	Field  string          `json:"field"`
+	Equals json.RawMessage `json:"equals"`
+}
+
+// GRPCTarget delivers by calling CallbackService.
+type GRPCTarget struct {
+	Address string `json:"address"`
+	TLS     bool   `json:"tls,omitempty"`
+}
+
+// AMQPTarget delivers by publishing a message.
+type AMQPTarget struct {
+	URL        string `json:"url"`
+	Exchange   string `json:"exchange,omitempty"`
+	RoutingKey string `json:"routing_key,omitempty"`
+}
+
+// Retry says how often, and how far apart, a failing task is tried.
+type Retry struct {
+	MaxAttempts int           `json:"max_attempts"`
+	MinBackoff  time.Duration `json:"min_backoff_ns"`
+	MaxBackoff  time.Duration `json:"max_backoff_ns"`
+}
+
+// Backoff returns the wait after a task's nth failure. A receiver's
+// Retry-After can lengthen it, up to MaxBackoff.
+func (r Retry) Backoff(failures int, retryAfter time.Duration) time.Duration {
+	wait := r.MinBackoff
+	for n := 1; n < failures && wait < r.MaxBackoff; n++ {
+		wait *= 2
+	}
+	wait = min(max(wait, retryAfter), r.MaxBackoff)
+	return wait + rand.N(wait/5+1)
+}
+
+// Lease returns how long a claim on one of the queue's tasks lasts.
+func (s *Settings) Lease() time.Duration { return s.Timeout + LeaseMargin }
