@@ -1,0 +1,57 @@
+package testenv
+
+import (
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/delayd/delayd/internal/testenv/throwaway"
+)
+
+// Node is a `delayd serve` process.
+type Node = throwaway.Node
+
+// Delayd starts `delayd serve` on free ports, with more arguments. The test
+// fails if the node reports a data race, and a failed test shows the node's log.
+func Delayd(t testing.TB, args ...string) *Node {
+	t.Helper()
+	return DelaydWith(t, Options{}, args...)
+}
+
+// Options vary a node beyond its arguments.
+type Options struct {
+	Tags string   // build tags, separated by commas
+	Env  []string // NAME=value
+}
+
+// DelaydWith is Delayd with options.
+func DelaydWith(t testing.TB, options Options, args ...string) *Node {
+	t.Helper()
+	// By default the race detector sleeps a second at exit.
+	env := append([]string{"GORACE=atexit_sleep_ms=0"}, options.Env...)
+	node, err := throwaway.StartNode(Build(t, "./cmd/delayd", options.Tags), env, args...)
+	check(t, err)
+	t.Cleanup(func() {
+		defer node.Close()
+		node.Kill()
+		logs := node.Logs()
+		if race := strings.Index(logs, "WARNING: DATA RACE"); race >= 0 {
+			t.Errorf("delayd at %s has a data race:\n%.16000s", node.HTTPAddr, logs[race:])
+		} else if t.Failed() {
+			t.Logf("the log of delayd at %s ends:\n%s", node.HTTPAddr, logs[max(0, len(logs)-16000):])
+		}
+	})
+	return node
+}
+
+// Build returns the program of a main package such as "./cmd/delayd". It is
+// compiled once in a test binary, and with the race detector if the test is.
+func Build(t testing.TB, pkg string, tags ...string) string {
+	t.Helper()
+	flags := []string{"-tags=" + strings.Join(tags, ",")}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		flags = append(flags, "-race")
+	}
+	return once(t, pkg+flags[0], func() (string, error) { return throwaway.Build(pkg, flags...) })
+}
