@@ -20,6 +20,7 @@ const (
 	WrongState        Reason = "WRONG_STATE"
 	OperationNotFound Reason = "OPERATION_NOT_FOUND"
 	OperationConflict Reason = "OPERATION_CONFLICT"
+	RouteNotFound     Reason = "ROUTE_NOT_FOUND"
 	Unauthenticated   Reason = "UNAUTHENTICATED"
 	PermissionDenied  Reason = "PERMISSION_DENIED"
 	// The two below are passing: the same request may succeed later.
