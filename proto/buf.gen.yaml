@@ -13,3 +13,6 @@ plugins:
       - paths=source_relative
       - standalone=true
       - grpc_api_configuration=routes.yaml
+  - local: [go, run, ../internal/openapigen]
+    out: .
+    strategy: all

@@ -1,0 +1,44 @@
+# Tools are pinned here, outside go.mod, and built into .tools/bin on first use.
+TOOLS := $(CURDIR)/.tools/bin
+buf                     := github.com/bufbuild/buf/cmd/buf@v1.75.0
+golangci-lint           := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+protoc-gen-go           := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+protoc-gen-go-grpc      := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+protoc-gen-grpc-gateway := github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway@v2.34.0
+GENERATORS := tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc tool-protoc-gen-grpc-gateway
+
+PACKAGES ?= ./...
+FUZZTIME ?= 30s
+
+.PHONY: help test lint generate check-generated fuzz
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+test: ## Run every test, with the race detector, on throwaway servers
+	go run ./internal/testenv/runtests -race -count=1 $(TESTFLAGS) $(PACKAGES)
+
+lint: tool-golangci-lint tool-buf ## Check the Go code and the .proto files
+	go vet $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run $(PACKAGES)
+	"$(TOOLS)/buf" lint proto
+
+generate: $(GENERATORS) ## Write the Go code and openapi.json from the .proto files
+	cd proto && PATH="$(TOOLS):$$PATH" buf generate
+
+check-generated: $(GENERATORS) ## Fail if `make generate` would change anything
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && cp -R proto/. "$$fresh" && \
+	find "$$fresh" \( -name '*.pb.go' -o -name '*.pb.gw.go' -o -name openapi.json \) -delete && \
+	(cd proto && PATH="$(TOOLS):$$PATH" buf generate --output "$$fresh") && \
+	{ diff -ru proto "$$fresh" || { echo "generated code is out of date: run make generate"; exit 1; }; }
+
+fuzz: ## Fuzz the JSON codec and the time parsers, each for FUZZTIME
+	go test -run '^$$' -fuzz FuzzUnmarshal -fuzztime $(FUZZTIME) ./internal/apijson
+	go test -run '^$$' -fuzz FuzzPayload -fuzztime $(FUZZTIME) ./internal/apijson
+	go test -run '^$$' -fuzz FuzzParseDuration -fuzztime $(FUZZTIME) ./internal/task
+	go test -run '^$$' -fuzz FuzzParseTime -fuzztime $(FUZZTIME) ./internal/task
+
+# A Go program records its own version, so a tool is built only when its pin changes.
+tool-%:
+	@built=$$(go version -m "$(TOOLS)/$*" 2>/dev/null | awk '$$1 == "path" { path = $$2 } $$1 == "mod" { print path "@" $$3 }'); \
+	[ "$$built" = "$($*)" ] || { echo "go install $($*)"; GOBIN="$(TOOLS)" go install $($*); }
