@@ -3,6 +3,7 @@ package apijson
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -26,7 +27,7 @@ func (e *encoder) payload(m protoreflect.Message, payload []byte) {
 	// A reader drops the white space around a value, such as a file's last
 	// newline. That is harmless in a reply, but would change what a request delivers.
 	changed := isRequest(m) && len(bytes.TrimSpace(payload)) != len(payload)
-	if changed || !isJSONType(contentType(m)) || !utf8.Valid(payload) || !json.Valid(payload) {
+	if changed || !isJSONType(contentType(m)) || !embeddable(payload) {
 		e.key(PayloadBase64Key)
 		e.encode(payload)
 		return
@@ -35,14 +36,28 @@ func (e *encoder) payload(m protoreflect.Message, payload []byte) {
 	e.out.Write(payload)
 }
 
-// checkPayloadType refuses a JSON string that is labelled as something else:
-// its sender hardly wants the quotes delivered.
-func checkPayloadType(path string, m protoreflect.Message, payload []byte) error {
-	if kind := contentType(m); payload[0] == '"' && !isJSONType(kind) {
+// setJSONPayload runs last, when m has its content type and any payload_base64.
+func setJSONPayload(path string, payload json.RawMessage, m protoreflect.Message) error {
+	field := m.Descriptor().Fields().ByName(PayloadKey)
+	switch kind := contentType(m); {
+	case m.Has(field) && isNull(payload): // from a client that writes every field
+	case m.Has(field):
+		return task.Invalid(path, "cannot go with %s; keep one", PayloadBase64Key)
+	case payload[0] == '"' && !isJSONType(kind):
 		return task.Invalid(path, "is JSON and would be delivered with its quotes, but content_type is %s; send other content as %s",
 			task.Quote(kind), PayloadBase64Key)
+	default:
+		m.Set(field, protoreflect.ValueOfBytes(payload))
 	}
 	return nil
+}
+
+// embeddable reports whether a payload is JSON that readers will still take
+// inside a message: encoding/json gives up at a depth of 10,000.
+func embeddable(payload []byte) bool {
+	const room = 16
+	return utf8.Valid(payload) && json.Valid(payload) &&
+		json.Valid(slices.Concat(bytes.Repeat([]byte("["), room), payload, bytes.Repeat([]byte("]"), room)))
 }
 
 func contentType(m protoreflect.Message) string {

@@ -68,7 +68,11 @@ func decodeMembers(prefix string, members []member, m protoreflect.Message) erro
 			return task.Invalid(path, "is given twice; keep one")
 		}
 		seen[name] = true
-		if isNull(member.value) && name != PayloadKey && !isAnyValue(field) {
+		if name == PayloadKey {
+			jsonPayload = member.value
+			continue
+		}
+		if isNull(member.value) && !isAnyValue(field) {
 			continue
 		}
 		if oneof := field.ContainingOneof(); oneof != nil && m.WhichOneof(oneof) != nil {
@@ -76,11 +80,6 @@ func decodeMembers(prefix string, members []member, m protoreflect.Message) erro
 		}
 		var err error
 		switch {
-		case IsPayload(field) && m.Has(field):
-			err = task.Invalid(prefix+PayloadKey, "cannot go with %s; keep one", PayloadBase64Key)
-		case IsPayload(field) && name == PayloadKey:
-			jsonPayload = member.value
-			m.Set(field, protoreflect.ValueOfBytes(jsonPayload))
 		case field.IsList():
 			err = decodeList(path, member.value, m, field)
 		case field.IsMap():
@@ -96,7 +95,7 @@ func decodeMembers(prefix string, members []member, m protoreflect.Message) erro
 		}
 	}
 	if jsonPayload != nil {
-		return checkPayloadType(prefix+PayloadKey, m, jsonPayload)
+		return setJSONPayload(prefix+PayloadKey, jsonPayload, m)
 	}
 	return nil
 }

@@ -115,9 +115,9 @@ func ParseTime(text string) (time.Time, error) {
 	if date := len(time.DateOnly); len(clean) > date && clean[date] == ' ' {
 		clean = clean[:date] + "T" + clean[date+1:]
 	}
-	// Java leaves out zero seconds, and strftime's %z has no colon.
+	// Java leaves out zero seconds, strftime's %z has no colon, and Ruby puts a space before the zone.
 	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"} {
 			if t, err := time.Parse(clock+zone, clean); err == nil {
 				return t, nil
 			}
