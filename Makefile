@@ -9,6 +9,7 @@ GENERATORS := tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc tool-protoc-ge
 
 PACKAGES ?= ./...
 FUZZTIME ?= 30s
+FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
 .PHONY: help test lint generate check-generated fuzz
 
@@ -33,10 +34,10 @@ check-generated: $(GENERATORS) ## Fail if `make generate` would change anything
 	{ diff -ru proto "$$fresh" || { echo "generated code is out of date: run make generate"; exit 1; }; }
 
 fuzz: ## Fuzz the JSON codec and the time parsers, each for FUZZTIME
-	go test -run '^$$' -fuzz FuzzUnmarshal -fuzztime $(FUZZTIME) ./internal/apijson
-	go test -run '^$$' -fuzz FuzzPayload -fuzztime $(FUZZTIME) ./internal/apijson
-	go test -run '^$$' -fuzz FuzzParseDuration -fuzztime $(FUZZTIME) ./internal/task
-	go test -run '^$$' -fuzz FuzzParseTime -fuzztime $(FUZZTIME) ./internal/task
+	$(FUZZ) FuzzUnmarshal ./internal/apijson
+	$(FUZZ) FuzzPayload ./internal/apijson
+	$(FUZZ) FuzzParseDuration ./internal/task
+	$(FUZZ) FuzzParseTime ./internal/task
 
 # A Go program records its own version, so a tool is built only when its pin changes.
 tool-%:
