@@ -1,0 +1,138 @@
+// Package dbpoll wakes tasks by asking the store, at an interval, what is due.
+//
+// A row can become visible after its time has been polled, because its commit
+// was slow. So a poll does not go on from where the last one ended, but from a
+// little before. Claimed rows have left the index, which keeps that cheap.
+package dbpoll
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/outage"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// DefaultInterval is the time between polls that --poll-interval defaults to.
+const DefaultInterval = 100 * time.Millisecond
+
+const (
+	// overlap is how late a commit may be. The sweep finds what is later still.
+	overlap  = 2 * time.Second
+	pageSize = 500
+	// maxPages bounds one poll of one queue, so that it cannot hold up the others.
+	maxPages    = 4
+	readTimeout = 5 * time.Second
+)
+
+// Backend is a task.Backend that needs nothing but the store.
+type Backend struct {
+	source   task.DueSource
+	interval time.Duration
+	polling  *outage.Tracker
+
+	mu    sync.Mutex
+	woken map[task.Hint]bool // within the overlap, so as to wake each once
+}
+
+// New returns a backend that polls source every interval.
+func New(source task.DueSource, interval time.Duration, log *slog.Logger) *Backend {
+	return &Backend{
+		source:   source,
+		interval: interval,
+		polling:  outage.NewTracker(log, "polling the store"),
+		woken:    map[task.Hint]bool{},
+	}
+}
+
+// Arm lets a hint be woken again, as it must be after a claim found it early.
+func (b *Backend) Arm(hints []task.Hint) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, h := range hints {
+		delete(b.woken, h)
+	}
+}
+
+// Disarm has nothing to do: the row is the only record.
+func (b *Backend) Disarm([]task.Hint) {}
+
+// Run polls until ctx ends.
+func (b *Backend) Run(ctx context.Context, wake func([]task.Hint)) {
+	ticker := time.NewTicker(b.interval)
+	defer ticker.Stop()
+	polled := b.source.Now()
+	for {
+		now := b.source.Now()
+		err := b.poll(ctx, min(polled, now).Add(-overlap), now, wake)
+		if b.polling.Record(err); err == nil {
+			polled = now
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// Err says why the store could not be read.
+func (b *Backend) Err() error { return b.polling.Err() }
+
+// Close has nothing to release.
+func (b *Backend) Close() error { return nil }
+
+func (b *Backend) poll(ctx context.Context, from, until task.Millis, wake func([]task.Hint)) error {
+	b.mu.Lock()
+	maps.DeleteFunc(b.woken, func(h task.Hint, _ bool) bool { return h.At < from || h.At > until })
+	b.mu.Unlock()
+
+	listing, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	queues, err := b.source.ActiveQueues(listing)
+	if err != nil {
+		return err
+	}
+	for _, queue := range queues {
+		if err := b.pollQueue(ctx, queue, task.Cursor{At: from}, until, wake); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Backend) pollQueue(ctx context.Context, queue task.QueueNum, place task.Cursor, until task.Millis, wake func([]task.Hint)) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	for range maxPages {
+		page, err := b.source.Waiting(ctx, queue, place, until, pageSize)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		place = page[len(page)-1].Cursor()
+		full := len(page) == pageSize
+		if fresh := b.notYetWoken(page); len(fresh) > 0 {
+			wake(fresh)
+		}
+		if !full {
+			return nil
+		}
+	}
+	// The dispatcher reads the rest, at the pace at which it can deliver.
+	wake([]task.Hint{{Queue: queue, At: place.At}})
+	return nil
+}
+
+func (b *Backend) notYetWoken(hints []task.Hint) []task.Hint {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(hints, func(h task.Hint) bool {
+		repeated := b.woken[h]
+		b.woken[h] = true
+		return repeated
+	})
+}
