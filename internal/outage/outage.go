@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 )
 
 // Tracker follows one activity. It is safe for concurrent use.
@@ -43,4 +44,19 @@ func (t *Tracker) Err() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.err
+}
+
+// Persist runs session again, a second after each failure, until ctx ends.
+// The session calls Record(nil) once it is working.
+func (t *Tracker) Persist(ctx context.Context, session func() error) {
+	for {
+		if err := session(); ctx.Err() == nil {
+			t.Record(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
 }
