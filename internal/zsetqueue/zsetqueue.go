@@ -1,0 +1,121 @@
+// Package zsetqueue wakes tasks from Redis sorted sets, scored by due time.
+//
+// A node sleeps until the earliest score and then pops what is due. Whoever adds
+// a hint that is due soon announces its time, which cuts the others' sleep short.
+package zsetqueue
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/delayd/delayd/internal/mirror"
+	"github.com/delayd/delayd/internal/outage"
+	"github.com/delayd/delayd/internal/redisconn"
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	// surveyInterval is how often every set is looked at. That finds the hints
+	// that were not announced, and bounds the harm of a jump of the clock.
+	surveyInterval = 500 * time.Millisecond
+	// minSleep lets a steady stream of hints be popped a few at a time.
+	minSleep = 2 * time.Millisecond
+)
+
+// Backend is a task.Backend on Redis sorted sets.
+type Backend struct {
+	*mirror.Mirror
+	source  task.DueSource
+	sets    *sets
+	popping *outage.Tracker
+}
+
+// Open connects to the Redis at url.
+func Open(ctx context.Context, source task.DueSource, url string, log *slog.Logger) (*Backend, error) {
+	client, err := redisconn.Dial(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	sets := newSets(client, source)
+	return &Backend{
+		Mirror: mirror.Start(source, sets, log),
+		source: source, sets: sets,
+		popping: outage.NewTracker(log, "taking due hints from Redis"),
+	}, nil
+}
+
+// Run pops hints as they fall due, until ctx ends.
+func (b *Backend) Run(ctx context.Context, wake func([]task.Hint)) {
+	// The subscription reconnects by itself.
+	subscription := b.sets.client.Subscribe(ctx, b.sets.channel)
+	defer func() { _ = subscription.Close() }()
+	announcements := subscription.Channel()
+	survey := time.NewTicker(surveyInterval)
+	defer survey.Stop()
+
+	var next alarms
+	for {
+		now := b.source.Now()
+		if slices.Min(next[:]) <= now {
+			b.popDue(ctx, now, &next, wake)
+		}
+		var alarm <-chan time.Time
+		if earliest := slices.Min(next[:]); earliest < now.Add(announceWithin) {
+			alarm = time.After(max(earliest.Sub(b.source.Now()), minSleep))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-alarm:
+		case <-survey.C:
+			next = alarms{}
+		case first := <-announcements:
+			next.bringForward(first)
+			for range len(announcements) {
+				next.bringForward(<-announcements)
+			}
+		}
+	}
+}
+
+func (b *Backend) popDue(ctx context.Context, now task.Millis, next *alarms, wake func([]task.Hint)) {
+	due, err := b.sets.pop(ctx, now, next)
+	if len(due) > 0 {
+		wake(due)
+	}
+	if err != nil {
+		b.Lost() // the script may have run, and only its reply gone missing
+	}
+	// Only a pop of every set shows that one that failed is well again.
+	if whole := !slices.Contains(next[:], failed); err != nil || whole {
+		b.popping.Record(err)
+	}
+}
+
+// bringForward makes every alarm ring by an announced time.
+func (a *alarms) bringForward(announcement *redis.Message) {
+	at, err := strconv.ParseUint(announcement.Payload, 10, 63)
+	if err != nil {
+		return
+	}
+	for shard := range a {
+		if a[shard] != failed {
+			a[shard] = min(a[shard], task.Millis(at))
+		}
+	}
+}
+
+// Err says why Redis cannot be read or written.
+func (b *Backend) Err() error { return cmp.Or(b.popping.Err(), b.Mirror.Err()) }
+
+// Close writes the last hints and disconnects.
+func (b *Backend) Close() error {
+	b.Mirror.Close()
+	return b.sets.client.Close()
+}
