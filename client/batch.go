@@ -1,0 +1,106 @@
+package client
+
+import (
+	"container/list"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	// maxSenders is how many RPCs one group has in flight. Calls beyond that
+	// wait for one of them to end, and then leave together.
+	maxSenders = 4
+	// maxBatchBytes of payload leave ample room in a request for the other fields.
+	maxBatchBytes = task.MaxRequest / 2
+)
+
+// batcher merges concurrent calls of the same group into one RPC. It has no
+// timer, no goroutine while idle, and holds only calls whose caller still waits.
+type batcher[Group comparable, Item, Result any] struct {
+	send func(Group, []Item) ([]Result, error)
+
+	mu    sync.Mutex
+	lines map[Group]*line
+}
+
+type line struct {
+	waiting list.List // of *call
+	senders int
+}
+
+type call[Item, Result any] struct {
+	item   Item
+	size   int
+	done   chan struct{}
+	result Result
+	err    error
+}
+
+// do sends an item with a payload of size bytes, and waits for its result.
+func (b *batcher[Group, Item, Result]) do(ctx context.Context, group Group, item Item, size int) (Result, error) {
+	c := &call[Item, Result]{item: item, size: size, done: make(chan struct{})}
+	b.mu.Lock()
+	if b.lines == nil {
+		b.lines = map[Group]*line{}
+	}
+	l := b.lines[group]
+	if l == nil {
+		l = &line{}
+		b.lines[group] = l
+	}
+	place := l.waiting.PushBack(c)
+	if l.senders < maxSenders {
+		l.senders++
+		go b.drain(group, l)
+	}
+	b.mu.Unlock()
+
+	select {
+	case <-c.done:
+		return c.result, c.err
+	case <-ctx.Done():
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		l.waiting.Remove(place) // unless it has left; the RPC goes on for the others
+		var none Result
+		return none, ctx.Err()
+	}
+}
+
+func (b *batcher[Group, Item, Result]) drain(group Group, l *line) {
+	for {
+		calls, items := b.take(group, l)
+		if len(calls) == 0 {
+			return
+		}
+		results, err := b.send(group, items)
+		if err == nil && len(results) != len(calls) {
+			err = fmt.Errorf("delayd: the server sent %d results for %d items", len(results), len(calls))
+		}
+		for i, c := range calls {
+			if c.err = err; err == nil {
+				c.result = results[i]
+			}
+			close(c.done)
+		}
+	}
+}
+
+// take returns the next batch. If there is none, it retires the sender.
+func (b *batcher[Group, Item, Result]) take(group Group, l *line) (calls []*call[Item, Result], items []Item) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for size := 0; l.waiting.Len() > 0 && len(calls) < task.MaxBatch && size < maxBatchBytes; {
+		c := l.waiting.Remove(l.waiting.Front()).(*call[Item, Result])
+		calls, items, size = append(calls, c), append(items, c.item), size+c.size
+	}
+	if len(calls) == 0 {
+		if l.senders--; l.senders == 0 {
+			delete(b.lines, group)
+		}
+	}
+	return calls, items
+}

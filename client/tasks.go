@@ -1,0 +1,164 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// Outcome is what a cancel achieved.
+type Outcome = delaydv1.CancelOutcome
+
+// The outcomes of a cancel.
+const (
+	Prevented      = delaydv1.CancelOutcome_PREVENTED       // no callback was sent, and none will be
+	MaybeDelivered = delaydv1.CancelOutcome_MAYBE_DELIVERED // an attempt had started
+	Delivered      = delaydv1.CancelOutcome_DELIVERED       // the task had succeeded
+	NotScheduled   = delaydv1.CancelOutcome_NOT_SCHEDULED   // with AllowMissing: there was no such task
+)
+
+// ScheduleOption sets an optional part of a task.
+type ScheduleOption func(*scheduleOptions)
+
+type scheduleOptions struct{ contentType string }
+
+// ContentType names the payload's media type. The default is application/json.
+func ContentType(mediaType string) ScheduleOption {
+	return func(o *scheduleOptions) { o.contentType = mediaType }
+}
+
+// CancelOption varies a cancel.
+type CancelOption func(*cancelGroup)
+
+// cancelGroup is what the cancels in one batch have in common.
+type cancelGroup struct {
+	queue        string
+	allowMissing bool
+}
+
+// AllowMissing makes the cancel of an unknown id succeed, and stop a schedule
+// of that id that arrives later.
+func AllowMissing() CancelOption {
+	return func(g *cancelGroup) { g.allowMissing = true }
+}
+
+// Schedule asks for a callback with the payload, the delay after this call. An
+// id that exists is left as it is and Created is false, as it may also be after
+// a retry. The callback continues ctx's OpenTelemetry trace.
+func (c *Client) Schedule(ctx context.Context, queue, id string, delay time.Duration, payload []byte, opts ...ScheduleOption) (*delaydv1.ScheduleTaskResponse, error) {
+	return c.schedule(ctx, queue, id, when{delay: delay}, payload, opts)
+}
+
+// ScheduleAt is Schedule with a time.
+func (c *Client) ScheduleAt(ctx context.Context, queue, id string, at time.Time, payload []byte, opts ...ScheduleOption) (*delaydv1.ScheduleTaskResponse, error) {
+	return c.schedule(ctx, queue, id, when{at: timestamppb.New(at)}, payload, opts)
+}
+
+// Reschedule moves a waiting task to the delay after this call. If the reply is
+// lost and the task starts before the retry, the error is ErrWrongState.
+func (c *Client) Reschedule(ctx context.Context, queue, id string, delay time.Duration) (*delaydv1.Task, error) {
+	return c.reschedule(ctx, queue, id, when{delay: delay})
+}
+
+// RescheduleAt is Reschedule with a time.
+func (c *Client) RescheduleAt(ctx context.Context, queue, id string, at time.Time) (*delaydv1.Task, error) {
+	return c.reschedule(ctx, queue, id, when{at: timestamppb.New(at)})
+}
+
+// Cancel cancels a task, and says whether that came in time. Repeating it gives the same outcome.
+func (c *Client) Cancel(ctx context.Context, queue, id string, opts ...CancelOption) (Outcome, error) {
+	if err := check(queue, task.Spec{ID: id}); err != nil {
+		return 0, err
+	}
+	group := cancelGroup{queue: queue}
+	for _, set := range opts {
+		set(&group)
+	}
+	return retry(ctx, c.timeout, func(ctx context.Context, _ time.Duration) (Outcome, error) {
+		result, err := c.cancels.do(ctx, group, id, 0)
+		if err != nil {
+			return 0, err
+		}
+		return result.GetOutcome(), itemError(result.GetError())
+	})
+}
+
+// when is a time, or else a delay.
+type when struct {
+	at    *timestamppb.Timestamp
+	delay time.Duration
+}
+
+// remaining returns what is left of the delay. A retry sends that, so that it
+// aims at the same instant as the first try and does not push the deadline back.
+func (w when) remaining(elapsed time.Duration) *durationpb.Duration {
+	switch {
+	case w.at != nil:
+		return nil
+	case w.delay < 0: // for the server to refuse
+		return durationpb.New(w.delay)
+	default:
+		return durationpb.New(max(w.delay-elapsed, 0))
+	}
+}
+
+func (c *Client) schedule(ctx context.Context, queue, id string, due when, payload []byte, opts []ScheduleOption) (*delaydv1.ScheduleTaskResponse, error) {
+	var o scheduleOptions
+	for _, set := range opts {
+		set(&o)
+	}
+	if err := check(queue, task.Spec{ID: id, Payload: payload, ContentType: o.contentType}); err != nil {
+		return nil, err
+	}
+	payload = bytes.Clone(payload) // a batch can outlive a caller that gives up
+	trace := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, trace)
+	return retry(ctx, c.timeout, func(ctx context.Context, elapsed time.Duration) (*delaydv1.ScheduleTaskResponse, error) {
+		result, err := c.schedules.do(ctx, queue, &delaydv1.ScheduleTaskRequest{
+			Id: id, Delay: due.remaining(elapsed), DueAt: due.at,
+			Payload: payload, ContentType: o.contentType, Traceparent: trace.Get("traceparent"),
+		}, len(payload))
+		if err != nil {
+			return nil, err
+		}
+		return &delaydv1.ScheduleTaskResponse{Task: result.GetTask(), Created: result.GetCreated()}, itemError(result.GetError())
+	})
+}
+
+func (c *Client) reschedule(ctx context.Context, queue, id string, due when) (*delaydv1.Task, error) {
+	if err := check(queue, task.Spec{ID: id}); err != nil {
+		return nil, err
+	}
+	return retry(ctx, c.timeout, func(ctx context.Context, elapsed time.Duration) (*delaydv1.Task, error) {
+		result, err := c.reschedules.do(ctx, queue, &delaydv1.RescheduleTaskRequest{Id: id, Delay: due.remaining(elapsed), DueAt: due.at}, 0)
+		if err != nil {
+			return nil, err
+		}
+		return result.GetTask(), itemError(result.GetError())
+	})
+}
+
+// A batch belongs to none of its callers, so none of their contexts may end it.
+
+func (c *Client) sendSchedules(queue string, items []*delaydv1.ScheduleTaskRequest) ([]*delaydv1.BatchScheduleTasksResponse_Result, error) {
+	reply, err := c.tasks.BatchScheduleTasks(context.Background(), &delaydv1.BatchScheduleTasksRequest{Queue: queue, Tasks: items}, promptly{})
+	return reply.GetResults(), err
+}
+
+func (c *Client) sendReschedules(queue string, items []*delaydv1.RescheduleTaskRequest) ([]*delaydv1.BatchRescheduleTasksResponse_Result, error) {
+	reply, err := c.tasks.BatchRescheduleTasks(context.Background(), &delaydv1.BatchRescheduleTasksRequest{Queue: queue, Tasks: items}, promptly{})
+	return reply.GetResults(), err
+}
+
+func (c *Client) sendCancels(group cancelGroup, ids []string) ([]*delaydv1.BatchCancelTasksResponse_Result, error) {
+	reply, err := c.tasks.BatchCancelTasks(context.Background(),
+		&delaydv1.BatchCancelTasksRequest{Queue: group.queue, Ids: ids, AllowMissing: group.allowMissing}, promptly{})
+	return reply.GetResults(), err
+}
