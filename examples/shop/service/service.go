@@ -1,0 +1,92 @@
+// Package service is the frame that both of the shop's services stand in: a
+// database with an outbox and an inbox, HTTP routes, and queues in delayd.
+package service
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"net/http"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/delayd/delayd/client"
+	"github.com/delayd/delayd/examples/shop/contract"
+	"github.com/delayd/delayd/inbox"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// Config is what every service needs.
+type Config struct {
+	DB          string // sqlite:PATH, or a MySQL DSN
+	Delayd      client.Config
+	CallbackURL string // where delayd reaches this service
+	Secret      string // signs the callbacks
+}
+
+// Service is an http.Handler, with routes still to be added.
+type Service struct {
+	http.ServeMux
+	DB    *sql.DB
+	Inbox *inbox.Inbox
+
+	config Config
+	queues []string
+}
+
+// Open opens the service's database, and creates the tables that it lacks.
+func Open(ctx context.Context, config Config, tables ...string) (*Service, error) {
+	db, err := OpenDB(ctx, config.DB, tables...)
+	if err != nil {
+		return nil, err
+	}
+	in, err := inbox.New(db, inbox.Config{Secrets: []string{config.Secret}, Isolation: isolation})
+	if err != nil {
+		db.Close()
+		return nil, fmt.Errorf("SHOP_SECRET: %w", err)
+	}
+	return &Service{DB: db, Inbox: in, config: config}, nil
+}
+
+// Close closes the database.
+func (s *Service) Close() error { return s.DB.Close() }
+
+// OnOrder applies each message of a queue once, in a transaction.
+func (s *Service) OnOrder(queue string, apply func(context.Context, *sql.Tx, contract.Order) error) {
+	s.OnQueue(queue, s.Inbox.Handler(func(ctx context.Context, tx *sql.Tx, m inbox.Message) error {
+		var order contract.Order
+		if err := m.Decode(&order); err != nil {
+			return err
+		}
+		return apply(ctx, tx, order)
+	}))
+}
+
+// OnQueue routes a queue's callbacks to a handler.
+func (s *Service) OnQueue(queue string, handler http.Handler) {
+	s.Handle("POST /callbacks/"+queue, handler)
+	s.queues = append(s.queues, queue)
+}
+
+// PutQueues tells delayd of the queues that the service receives. It is safe at every start.
+func (s *Service) PutQueues(ctx context.Context) error {
+	delayd, err := client.New(s.config.Delayd)
+	if err != nil {
+		return err
+	}
+	defer delayd.Close()
+	for _, queue := range s.queues {
+		_, err := delayd.PutQueue(ctx, &delaydv1.Queue{
+			Name:           queue,
+			Http:           &delaydv1.HttpTarget{Url: s.config.CallbackURL + "/callbacks/" + queue},
+			SigningSecrets: []string{s.config.Secret},
+			// A buyer may be waiting, so the first retry comes soon.
+			Retry: &delaydv1.RetryPolicy{MinBackoff: durationpb.New(200 * time.Millisecond)},
+		})
+		if err != nil {
+			return fmt.Errorf("create the queue %s: %w", queue, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+// Package stock is the shop's stock service. Its database decides what is
+// sold. In a flash sale, Redis stands in front to turn most buyers away.
+package stock
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/http"
+
+	"github.com/delayd/delayd/examples/shop/contract"
+	"github.com/delayd/delayd/examples/shop/service"
+	"github.com/delayd/delayd/inbox"
+)
+
+// releaseQueue frees an order's units in Redis once MySQL has them back. Any
+// sooner, and a buyer could win a unit that MySQL would then refuse.
+const releaseQueue = "stock-release"
+
+// Config sets up the service.
+type Config struct {
+	service.Config
+	OrdersURL string
+	RedisURL  string // turns the flash sale on
+	Sale      string // names the sale's keys in Redis
+}
+
+// Service is an http.Handler.
+type Service struct {
+	*service.Service
+	ordersURL string
+	sale      *sale // nil without Redis
+}
+
+// Open prepares the service's database, Redis and queues.
+func Open(ctx context.Context, config Config) (*Service, error) {
+	base, err := service.Open(ctx, config.Config, stockTable, ledgerTable)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{Service: base, ordersURL: config.OrdersURL}
+
+	s.Handle("GET /stock", service.JSON(s.list))
+	s.Handle("PUT /stock/{sku}", service.JSON(s.restock))
+	s.Handle("POST /internal/takes", service.JSON(s.take))
+	s.Handle("POST /internal/reconciliations", service.JSON(s.reconcileNow))
+
+	s.OnOrder(contract.DeductStock, deduct)
+	s.OnOrder(contract.ConfirmStock, confirm)
+	s.OnOrder(contract.ReturnStock, s.andRelease(cancel))
+	s.OnOrder(contract.RefundStock, s.andRelease(refund))
+
+	if config.RedisURL != "" {
+		s.OnQueue(releaseQueue, s.Inbox.VerifyOnly(s.release))
+		if s.sale, err = openSale(config.RedisURL, config.Sale); err == nil {
+			err = s.checkRedis(ctx, &Report{})
+		}
+	}
+	if err == nil {
+		err = s.PutQueues(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Close releases the database and Redis.
+func (s *Service) Close() error {
+	if s.sale == nil {
+		return s.Service.Close()
+	}
+	return errors.Join(s.sale.redis.Close(), s.Service.Close())
+}
+
+// take reserves all of an order's items or none, when it is submitted.
+func (s *Service) take(r *http.Request, order contract.Order) (contract.Taken, error) {
+	ctx := r.Context()
+	if s.sale != nil {
+		return contract.Taken{}, s.sale.take(ctx, order)
+	}
+	return contract.Taken{Deducted: true}, s.InTx(ctx, func(tx *sql.Tx) error { return try(ctx, tx, order) })
+}
+
+// deduct follows up in MySQL what a buyer has won in Redis.
+func deduct(ctx context.Context, tx *sql.Tx, order contract.Order) error {
+	switch err := try(ctx, tx, order); {
+	case errors.Is(err, errReturned):
+		return nil // the order timed out first
+	case errors.Is(err, errSoldOut):
+		// Redis promised what MySQL lacks, and retrying will not make more. The
+		// order times out, unless someone restocks and replays the task.
+		return inbox.Never(err)
+	case err != nil:
+		return err
+	}
+	return order.Send(ctx, tx, contract.StockDeducted, 0)
+}
+
+// andRelease adds Redis's part to a step that gives stock back.
+func (s *Service) andRelease(giveBack stepFunc) stepFunc {
+	return func(ctx context.Context, tx *sql.Tx, order contract.Order) error {
+		if err := giveBack(ctx, tx, order); err != nil || s.sale == nil {
+			return err
+		}
+		return order.Send(ctx, tx, releaseQueue, 0)
+	}
+}
+
+func (s *Service) release(ctx context.Context, m inbox.Message) error {
+	var order contract.Order
+	if err := m.Decode(&order); err != nil {
+		return err
+	}
+	_, err := s.sale.release(ctx, order.ID)
+	return err
+}
