@@ -109,6 +109,15 @@ func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 	t.record(event)
 }
 
+// Expire ends an attempt whose lease has run out. It never fails.
+func (t *Task) Expire(by Cause) (changed bool, err error) {
+	if t.State != Running || t.LeaseUntil > by.At {
+		return false, nil
+	}
+	t.Conclude(Report{Result: Unknown, Error: "the lease ran out before the attempt's result was recorded"}, Retry{}, by.At)
+	return true, nil
+}
+
 func (t *Task) retryAt(at Millis) {
 	t.State, t.NextAttemptAt, t.FinishedAt, t.StartedAt, t.LeaseUntil = Retrying, at, 0, 0, 0
 }

@@ -1,0 +1,74 @@
+package dburl
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+)
+
+// takeTLS translates the TLS options of MySQL's own clients and of JDBC: into
+// the driver's tls option or, where that cannot say it, into a configuration.
+func takeTLS(options url.Values, addresses string) (*tls.Config, error) {
+	mode := take(options, "ssl-mode", "ssl_mode", "sslmode", "sslMode", "ssl", "useSSL")
+	caFile := take(options, "ssl-ca", "ssl_ca", "sslrootcert")
+	certFile, keyFile := take(options, "ssl-cert", "ssl_cert"), take(options, "ssl-key", "ssl_key")
+
+	first, _, _ := strings.Cut(addresses, ",")
+	config := &tls.Config{}
+	config.ServerName, _, _ = net.SplitHostPort(first)
+	if caFile != "" {
+		pem, err := os.ReadFile(caFile)
+		if err != nil {
+			return nil, fmt.Errorf("ssl-ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("ssl-ca: %s holds no PEM certificate", caFile)
+		}
+	}
+	if certFile != "" || keyFile != "" {
+		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			return nil, fmt.Errorf("ssl-cert and ssl-key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+
+	switch strings.ReplaceAll(strings.ToUpper(mode), "-", "_") {
+	case "":
+		if caFile == "" && certFile == "" {
+			return nil, nil
+		}
+	case "DISABLED", "DISABLE", "FALSE":
+		return nil, nil
+	case "PREFERRED", "PREFER":
+		options.Set("tls", "preferred")
+		return nil, nil
+	case "REQUIRED", "REQUIRE", "TRUE":
+		config.InsecureSkipVerify = true // encrypted but unverified, as in MySQL's clients
+		if caFile != "" {
+			config.VerifyConnection = verifyChain(config.RootCAs)
+		}
+	case "VERIFY_CA":
+		config.InsecureSkipVerify, config.VerifyConnection = true, verifyChain(config.RootCAs)
+	case "VERIFY_IDENTITY", "VERIFY_FULL":
+	default:
+		return nil, fmt.Errorf("ssl-mode: %q is unknown; use DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY", mode)
+	}
+	return config, nil
+}
+
+// verifyChain checks who signed the server's certificate, but not the name in it.
+func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, cert := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(cert)
+		}
+		_, err := state.PeerCertificates[0].Verify(options)
+		return err
+	}
+}

@@ -1,0 +1,163 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// changeRounds bounds how often a change may lose a race before it is refused.
+const changeRounds = 20
+
+var errContended = task.Refuse(task.Overloaded, "the task keeps changing under this request; try again")
+
+// Change asks for a change to one task.
+type Change struct {
+	ID string
+	// Apply changes t and records that in its history with by, or leaves it alone.
+	// It is called again, with a fresh t, if another write comes first.
+	Apply func(t *task.Task, by task.Cause) (changed bool, err error)
+	// OrMarker leaves a marker if there is no such task.
+	OrMarker         bool
+	Actor, Operation string
+}
+
+// Changed is the result of one Change.
+type Changed struct {
+	Before, After *task.Task // the same task if nothing changed; nil after an error
+	Err           error
+}
+
+type pendingChange struct {
+	Change
+	Changed
+}
+
+type changeKey struct {
+	queue   string
+	columns string
+}
+
+// Change applies changes in order, sharing statements with concurrent calls.
+// After an error, any of them may have been applied.
+func (s *Store) Change(queue string, changes []Change, wantPayload bool) ([]Changed, error) {
+	key := changeKey{queue: queue, columns: withoutPayload}
+	if wantPayload {
+		key.columns = whole
+	}
+	return withPending(changes, func(items []*pendingChange) error { return s.changes.do(key, items) })
+}
+
+// ChangeAside is Change for background work, which callers should not have to wait behind.
+func (s *Store) ChangeAside(ctx context.Context, queue *task.Queue, changes []Change) ([]Changed, error) {
+	return withPending(changes, func(items []*pendingChange) error {
+		now, err := s.readNow(ctx)
+		if err != nil {
+			return err
+		}
+		return s.change(ctx, queue.Num, changeKey{queue: queue.Name, columns: withoutPayload}, now, items)
+	})
+}
+
+func withPending(changes []Change, apply func([]*pendingChange) error) ([]Changed, error) {
+	items := make([]*pendingChange, len(changes))
+	for i, change := range changes {
+		items[i] = &pendingChange{Change: change}
+	}
+	if err := apply(items); err != nil {
+		return nil, err
+	}
+	results := make([]Changed, len(items))
+	for i, item := range items {
+		results[i] = item.Changed
+	}
+	return results, nil
+}
+
+func (s *Store) flushChanges(key changeKey, items []*pendingChange) error {
+	ctx := context.Background() // a batch belongs to no one caller
+	num, now, err := s.resolve(ctx, key.queue)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, num, key, now, items)
+}
+
+// change reads the rows, changes copies of them, and writes those back where
+// the tokens have not moved. Any row in doubt goes round again.
+func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, now task.Millis, items []*pendingChange) error {
+	open := map[string][]*pendingChange{}
+	for _, item := range items {
+		open[item.ID] = append(open[item.ID], item)
+	}
+	token := newToken()
+	wrote := func(e task.Event) bool { return e.Write == token }
+
+	for round, failures := 0, 0; len(open) > 0; round++ {
+		if round == changeRounds {
+			return errContended
+		}
+		rows, err := s.read(ctx, queue, slices.Collect(maps.Keys(open)), key.columns)
+		if err != nil {
+			return err
+		}
+		var swaps []Swap
+		var markers []*task.Task
+		for id, changes := range open {
+			row := rows[id]
+			if row != nil && (row.Token == token || slices.ContainsFunc(row.History, wrote)) {
+				delete(open, id) // an earlier round won, and its results stand
+				continue
+			}
+			switch final := applyAll(queue, key.queue, row, changes, task.Cause{At: now, Write: token}); {
+			case final == row:
+				delete(open, id)
+			case row == nil:
+				markers = append(markers, final)
+			default:
+				swaps = append(swaps, Swap{Old: row, New: final})
+			}
+		}
+
+		written, err := s.swap(ctx, queue, swaps, token)
+		if err == nil {
+			var inserted int
+			inserted, err = s.insert(ctx, markers)
+			written += inserted
+		}
+		if err == nil && written == len(open) {
+			return nil
+		}
+		if err != nil {
+			if failures++; failures == 2 {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// applyAll runs one task's changes in order. It returns row itself if none changed it.
+func applyAll(queue task.QueueNum, queueName string, row *task.Task, changes []*pendingChange, by task.Cause) *task.Task {
+	for _, c := range changes {
+		by.Actor, by.Operation = c.Actor, c.Operation
+		c.Changed = Changed{Before: row, After: row}
+		switch {
+		case row != nil:
+			next := *row
+			if changed, err := c.Apply(&next, by); err != nil {
+				c.Changed = Changed{Err: err}
+			} else if changed {
+				c.After, row = &next, &next
+			}
+		case c.OrMarker:
+			row = new(task.NewMarker(queue, c.ID, by))
+			c.Before, c.After = row, row
+		default:
+			c.Err = task.NotFound(queueName, c.ID)
+		}
+	}
+	return row
+}

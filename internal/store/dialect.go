@@ -1,0 +1,45 @@
+package store
+
+import (
+	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// dialect is all that differs between MySQL (or MariaDB) and SQLite.
+type dialect struct {
+	now     string // the store's clock, rounded down
+	writers int    // connections that can usefully write at once
+	// The task table, with the index to use. The planner is never left to choose:
+	// its choice sets the order of locks, and flips with the table's statistics.
+	byID, byWake string
+	deleteByID   string
+	// keepExisting makes an INSERT skip duplicates, and hide no other error.
+	keepExisting func(column string) string
+	// after is a condition for rows after a cursor, that the wake index can seek.
+	after func(task.Cursor) (string, []any)
+}
+
+func dialectOf(database *dburl.Database) dialect {
+	if database.SQLite {
+		return dialect{
+			now: database.NowSQL(), writers: 1,
+			byID:         "delayd_tasks INDEXED BY delayd_tasks_id",
+			byWake:       "delayd_tasks INDEXED BY delayd_tasks_wake",
+			deleteByID:   "DELETE FROM delayd_tasks INDEXED BY delayd_tasks_id",
+			keepExisting: func(string) string { return " ON CONFLICT DO NOTHING" },
+			after: func(c task.Cursor) (string, []any) {
+				return "(wake_at, id) > (?, ?)", []any{c.At, c.ID}
+			},
+		}
+	}
+	return dialect{
+		now: database.NowSQL(), writers: 24,
+		byID:         "delayd_tasks FORCE INDEX (PRIMARY)",
+		byWake:       "delayd_tasks FORCE INDEX (delayd_tasks_wake)",
+		deleteByID:   "DELETE delayd_tasks FROM delayd_tasks FORCE INDEX (PRIMARY)",
+		keepExisting: func(column string) string { return " ON DUPLICATE KEY UPDATE " + column + " = " + column },
+		after: func(c task.Cursor) (string, []any) {
+			return "(wake_at > ? OR wake_at = ? AND id > ?)", []any{c.At, c.At, c.ID}
+		},
+	}
+}

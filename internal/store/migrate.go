@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"github.com/delayd/delayd/internal/dburl"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+const versionTable = "delayd_migrations"
+
+// Migrate brings the schema up to date. Several nodes may call it at once.
+func Migrate(ctx context.Context, database *dburl.Database) error {
+	db := database.Open(4)
+	defer db.Close()
+	err := db.PingContext(ctx)
+	if err == nil {
+		err = migrate(ctx, database, db)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", database, err)
+	}
+	return nil
+}
+
+func migrate(ctx context.Context, database *dburl.Database, db *sql.DB) error {
+	provider, err := newProvider(database, db)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate: %w", err)
+	}
+	return checkSchema(ctx, database, db)
+}
+
+func newProvider(database *dburl.Database, db *sql.DB) (*goose.Provider, error) {
+	dialect, folder := goose.DialectSQLite3, "migrations/sqlite"
+	options := []goose.ProviderOption{goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true)}
+	if !database.SQLite {
+		// A row is the lock, since Galera has no GET_LOCK.
+		locker, err := lock.NewMySQLTableLocker(lock.WithTableName("delayd_migration_lock"), lock.WithTableLockTimeout(time.Second, 600))
+		if err != nil {
+			return nil, err
+		}
+		dialect, folder, options = goose.DialectMySQL, "migrations/mysql", append(options, goose.WithLocker(locker))
+	}
+	files, err := fs.Sub(migrations, folder)
+	if err != nil {
+		return nil, err
+	}
+	return goose.NewProvider(dialect, db, files, options...)
+}
+
+// checkSchema only reads, for a user who has no right to create tables.
+func checkSchema(ctx context.Context, database *dburl.Database, db *sql.DB) error {
+	if err := db.PingContext(ctx); err != nil {
+		return err
+	}
+	provider, err := newProvider(database, db)
+	if err != nil {
+		return err
+	}
+	sources := provider.ListSources()
+	want := sources[len(sources)-1].Version
+	var have int64
+	if err := db.QueryRowContext(ctx, "SELECT MAX(version_id) FROM "+versionTable).Scan(&have); err != nil {
+		return fmt.Errorf("found no delayd schema; run `delayd migrate` (%w)", err)
+	}
+	switch {
+	case have < want:
+		return fmt.Errorf("the schema is at version %d and this delayd needs %d; run `delayd migrate`", have, want)
+	case have > want:
+		return fmt.Errorf("the schema is at version %d and this delayd knows only %d; upgrade delayd", have, want)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// resolve returns a queue's number and the store's time, rounded up. Every
+// request starts with it, which is why no node can act on a stale name.
+func (s *Store) resolve(ctx context.Context, name string) (num task.QueueNum, now task.Millis, err error) {
+	now, err = s.clock.Read(func() (now task.Millis, err error) {
+		found, err := s.main.row(ctx, "SELECT num, "+s.now+" FROM delayd_queues WHERE name = ?", []any{name}, &num, &now)
+		if err == nil && !found {
+			err = noSuchQueue(name)
+		}
+		return now, err
+	})
+	return num, now + 1, err
+}
+
+// readNow returns the store's time, rounded up.
+func (s *Store) readNow(ctx context.Context) (now task.Millis, err error) {
+	_, err = s.main.row(ctx, "SELECT "+s.now+" + 1", nil, &now)
+	return now, err
+}
+
+func noSuchQueue(name string) error {
+	return task.Refuse(task.QueueNotFound, "queue: there is no queue %q; create it first, with PUT /v1/queues/%s", name, name)
+}
+
+// Queues returns every queue, by name.
+func (s *Store) Queues(ctx context.Context) ([]*task.Queue, error) {
+	return s.queuesWhere(ctx, "name IS NOT NULL ORDER BY name")
+}
+
+// Queue returns one queue.
+func (s *Store) Queue(ctx context.Context, name string) (*task.Queue, error) {
+	queues, err := s.queuesWhere(ctx, "name = ?", name)
+	if err != nil {
+		return nil, err
+	}
+	if len(queues) == 0 {
+		return nil, noSuchQueue(name)
+	}
+	return queues[0], nil
+}
+
+// ActiveQueues returns the queues that are not paused.
+func (s *Store) ActiveQueues(ctx context.Context) ([]task.QueueNum, error) {
+	return column[task.QueueNum](ctx, s.main, "SELECT num FROM delayd_queues WHERE name IS NOT NULL AND paused = 0")
+}
+
+func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*task.Queue, err error) {
+	query := "SELECT num, name, settings, version, paused, created_at, updated_at FROM delayd_queues WHERE " + condition
+	err = s.main.query(ctx, query, args, func(rows *sql.Rows) error {
+		var q task.Queue
+		var settings sql.RawBytes
+		if err := rows.Scan(&q.Num, &q.Name, &settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt); err != nil {
+			return err
+		}
+		queues = append(queues, &q)
+		return json.Unmarshal(settings, &q.Settings)
+	})
+	return queues, err
+}
+
+// PutQueue creates a queue or replaces its settings. settings is given the old
+// ones, or nil, and is called again if another write comes first.
+func (s *Store) PutQueue(ctx context.Context, name string, settings func(old *task.Settings) (task.Settings, error)) (*task.Queue, error) {
+	for range changeRounds {
+		old, err := s.Queue(ctx, name)
+		var oldSettings *task.Settings
+		if err == nil {
+			oldSettings = &old.Settings
+		} else if task.ReasonOf(err) != task.QueueNotFound {
+			return nil, err
+		}
+		next, err := settings(oldSettings)
+		if err != nil {
+			return nil, err
+		}
+		written, err := s.writeQueue(ctx, name, old, next)
+		if err != nil {
+			return nil, err
+		}
+		if written > 0 {
+			return s.Queue(ctx, name)
+		}
+	}
+	return nil, task.Refuse(task.Overloaded, "the queue keeps changing under this request; try again")
+}
+
+func (s *Store) writeQueue(ctx context.Context, name string, old *task.Queue, next task.Settings) (int64, error) {
+	encoded, err := json.Marshal(next)
+	if err != nil {
+		return 0, err
+	}
+	if old == nil {
+		return s.main.exec(ctx, "INSERT INTO delayd_queues (name, settings, version, created_at, updated_at) "+
+			"VALUES (?, ?, 1, "+s.now+", "+s.now+")"+s.keepExisting("num"), name, encoded)
+	}
+	// Starts that were reserved at the old rate must not hold up the new one.
+	return s.main.exec(ctx, "UPDATE delayd_queues SET settings = ?, version = version + 1, updated_at = "+s.now+
+		", rate_free_us = CASE WHEN ? THEN 0 ELSE rate_free_us END WHERE num = ? AND version = ? AND name IS NOT NULL",
+		encoded, next.MaxRate != old.MaxRate, old.Num, old.Version)
+}
+
+// SetPaused pauses or resumes a queue.
+func (s *Store) SetPaused(ctx context.Context, name string, paused bool) (*task.Queue, error) {
+	_, err := s.main.exec(ctx, "UPDATE delayd_queues SET paused = ?, updated_at = "+s.now+" WHERE name = ? AND paused <> ?", paused, name, paused)
+	if err != nil {
+		return nil, err
+	}
+	return s.Queue(ctx, name)
+}
+
+// DeleteQueue frees a queue's name and forgets its secrets. Purge removes its tasks later.
+func (s *Store) DeleteQueue(ctx context.Context, name string, force bool) error {
+	num, _, err := s.resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	if !force {
+		ids, err := column[string](ctx, s.reports, "SELECT id FROM "+s.byWake+" WHERE queue_num = ? AND state IN (?, ?, ?) LIMIT 1",
+			num, task.Scheduled, task.Retrying, task.Dead)
+		if err != nil {
+			return err
+		}
+		if len(ids) > 0 {
+			return task.Refuse(task.QueueNotEmpty,
+				"queue %q has unfinished or DEAD tasks, such as %q; cancel them, or set force=true to delete them too", name, ids[0])
+		}
+	}
+	_, err = s.main.exec(ctx, "UPDATE delayd_queues SET name = NULL, settings = '{}', updated_at = "+s.now+" WHERE num = ?", num)
+	return err
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// This file holds what the nodes agree on through a queue's row: whose turn it
+// is under max_rate, whether the queue is holding, and who sends an alert.
+
+// holdExpiry is how long a hold is believed after a node last confirmed it.
+const holdExpiry = 30 * time.Second
+
+// ReserveStarts gives the caller a stretch of time in which it alone may start
+// the queue's attempts, and returns how soon that begins.
+func (s *Store) ReserveStarts(ctx context.Context, queue task.QueueNum, length time.Duration) (time.Duration, error) {
+	for range changeRounds {
+		var free, now int64
+		if _, err := s.main.row(ctx, "SELECT rate_free_us, "+s.now+" * 1000 FROM delayd_queues WHERE num = ?", []any{queue}, &free, &now); err != nil {
+			return 0, err
+		}
+		read, start := time.Now(), max(free, now)
+		won, err := s.main.exec(ctx, "UPDATE delayd_queues SET rate_free_us = ? WHERE num = ? AND rate_free_us = ?",
+			start+max(length.Microseconds(), 1), queue, free)
+		if err != nil || won > 0 {
+			return time.Duration(start-now)*time.Microsecond - time.Since(read), err
+		}
+	}
+	return 0, errContended
+}
+
+// Hold says that some node is keeping a queue's tasks back. Since is 0 if none is.
+type Hold struct {
+	Since  task.Millis
+	Reason string
+}
+
+func (s *Store) hold(ctx context.Context, queue task.QueueNum) (h Hold, err error) {
+	_, err = s.main.row(ctx, "SELECT hold_since, hold_reason FROM delayd_queues WHERE num = ? AND hold_seen_at > "+s.now+" - ?",
+		[]any{queue, holdExpiry.Milliseconds()}, &h.Since, &h.Reason)
+	return h, err
+}
+
+// ConfirmHold shows a hold for the next holdExpiry. It reports whether this call began it.
+func (s *Store) ConfirmHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error) {
+	set := "UPDATE delayd_queues SET hold_seen_at = " + s.now + ", hold_reason = ?"
+	n, err := s.main.exec(ctx, set+", hold_since = "+s.now+" WHERE num = ? AND hold_seen_at <= "+s.now+" - ?", reason, queue, holdExpiry.Milliseconds())
+	if err == nil && n == 0 {
+		_, err = s.main.exec(ctx, set+" WHERE num = ? AND hold_since > 0", reason, queue)
+	}
+	return n > 0, err
+}
+
+// EndHold reports whether this call ended a hold.
+func (s *Store) EndHold(ctx context.Context, queue task.QueueNum) (ended bool, err error) {
+	n, err := s.main.exec(ctx, "UPDATE delayd_queues SET hold_since = 0, hold_seen_at = 0, hold_reason = '' WHERE num = ? AND hold_since > 0", queue)
+	return n > 0, err
+}
+
+// Deaths is the dead tasks of a queue that no alert has told of.
+type Deaths struct {
+	Count             int64
+	Told, First, Last task.Millis
+	ExampleID         string
+}
+
+// UntoldDeaths returns the deaths since the last alert.
+func (s *Store) UntoldDeaths(ctx context.Context, queue task.QueueNum) (d Deaths, err error) {
+	if _, err := s.main.row(ctx, "SELECT dead_told_at FROM delayd_queues WHERE num = ?", []any{queue}, &d.Told); err != nil {
+		return d, err
+	}
+	_, err = s.reports.row(ctx, "SELECT COUNT(*), COALESCE(MIN(wake_at), 0), COALESCE(MAX(wake_at), 0), COALESCE(MIN(id), '') FROM "+s.byWake+
+		" WHERE queue_num = ? AND state = ? AND wake_at > ?", []any{queue, task.Dead, d.Told}, &d.Count, &d.First, &d.Last, &d.ExampleID)
+	return d, err
+}
+
+// MoveToldDeaths moves the mark of deaths told, if it is still at from, and
+// reports whether it was. The node that moves it sends the alert.
+func (s *Store) MoveToldDeaths(ctx context.Context, queue task.QueueNum, from, to task.Millis) (moved bool, err error) {
+	n, err := s.main.exec(ctx, "UPDATE delayd_queues SET dead_told_at = ? WHERE num = ? AND dead_told_at = ?", to, queue, from)
+	return n > 0, err
+}

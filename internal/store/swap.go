@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// Swap replaces a task as it was read with a changed copy, which is not RUNNING.
+type Swap struct {
+	Old, New *task.Task
+	history  []byte
+}
+
+// Record writes the ends of attempts. An attempt that is no longer the task's
+// current one writes nothing, so it is safe to call again after an error.
+func (s *Store) Record(ctx context.Context, queue task.QueueNum, ends []Swap) error {
+	_, err := s.swap(ctx, queue, ends, newToken())
+	return err
+}
+
+// swappedColumns are written only if some row of the batch changes them.
+var swappedColumns = []struct {
+	name  string
+	value func(*task.Task) any
+}{
+	{"state", func(t *task.Task) any { return int64(t.State) }},
+	{"wake_at", func(t *task.Task) any { return wakeAt(t) }},
+	{"due_at", func(t *task.Task) any { return int64(t.DueAt) }},
+	{"failures", func(t *task.Task) any { return int64(t.Failures) }},
+	{"last_error", func(t *task.Task) any { return unless(t.LastError, "") }},
+}
+
+// swap writes each row whose token is still the old one, and returns how many those were.
+func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, token int64) (written int, err error) {
+	// Of two attempts at one task, only the later can still be the current one.
+	swaps = slices.Clone(swaps)
+	slices.SortFunc(swaps, func(a, b Swap) int {
+		if order := strings.Compare(a.Old.ID, b.Old.ID); order != 0 {
+			return order
+		}
+		return b.Old.Attempts - a.Old.Attempts
+	})
+	swaps = slices.CompactFunc(swaps, func(a, b Swap) bool { return a.Old.ID == b.Old.ID })
+	for i := range swaps {
+		swaps[i].history = encodeHistory(swaps[i].New)
+	}
+
+	for rows := range statements(swaps, func(w Swap) int { return len(w.history) }) {
+		ids := make([]string, len(rows))
+		for i, w := range rows {
+			ids[i] = w.Old.ID
+		}
+		q := new(statement).add("UPDATE "+s.byID+" SET token = ?, started_at = 0, lease_until = 0", token)
+		for _, column := range swappedColumns {
+			if slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
+				q.add(", "+column.name+" = ").perRow(rows, func(w Swap) any { return column.value(w.New) })
+			}
+		}
+		q.add(", history = ").perRow(rows, func(w Swap) any { return w.history })
+		q.whereIDs(queue, ids).add(" AND token = ").perRow(rows, func(w Swap) any { return w.Old.Token })
+		n, err := s.main.exec(ctx, q.String(), q.args...)
+		if err != nil {
+			return written, err
+		}
+		written += int(n)
+	}
+	return written, nil
+}
+
+// perRow adds an expression that yields each row's own value. Rows are sorted
+// by id, and it searches them by halves: a flat CASE would cost the square of the batch.
+func (s *statement) perRow(rows []Swap, value func(Swap) any) {
+	const flat = 16
+	first := value(rows[0])
+	_, isBytes := first.([]byte) // which cannot be compared, and hardly ever repeat
+	switch {
+	case len(rows) == 1, !isBytes && !slices.ContainsFunc(rows[1:], func(w Swap) bool { return value(w) != first }):
+		s.add("?", first)
+	case len(rows) <= flat:
+		s.add("CASE id")
+		for _, w := range rows {
+			s.add(" WHEN ? THEN ?", w.Old.ID, value(w))
+		}
+		s.add(" END")
+	default:
+		half := len(rows) / 2
+		s.add("CASE WHEN id < ? THEN ", rows[half].Old.ID).perRow(rows[:half], value)
+		s.add(" ELSE ").perRow(rows[half:], value)
+		s.add(" END")
+	}
+}

@@ -1,0 +1,118 @@
+package task
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const mask = "****"
+
+// Masked returns a copy that is safe to show.
+func (s Settings) Masked() Settings {
+	s = s.clone()
+	for i, secret := range s.SigningSecrets {
+		s.SigningSecrets[i] = maskSecret(secret)
+	}
+	if s.HTTP != nil {
+		s.HTTP.URL = maskURL(s.HTTP.URL)
+		for name := range s.HTTP.Headers {
+			s.HTTP.Headers[name] = mask
+		}
+	}
+	if s.AMQP != nil {
+		s.AMQP.URL = maskURL(s.AMQP.URL)
+	}
+	return s
+}
+
+// Unmasked returns a copy in which each masked value is the one that it stands for in old, which may be nil.
+func (s Settings) Unmasked(old *Settings) (_ Settings, err error) {
+	s = s.clone()
+	was := Settings{HTTP: &HTTPTarget{}, AMQP: &AMQPTarget{}}
+	if old != nil {
+		was.SigningSecrets = old.SigningSecrets
+		if old.HTTP != nil {
+			was.HTTP = old.HTTP
+		}
+		if old.AMQP != nil {
+			was.AMQP = old.AMQP
+		}
+	}
+	for i, secret := range s.SigningSecrets {
+		if strings.Contains(secret, mask) {
+			at := slices.IndexFunc(was.SigningSecrets, func(kept string) bool { return maskSecret(kept) == secret })
+			if at < 0 {
+				return s, nothingToKeep(fmt.Sprintf("signing_secrets[%d]", i))
+			}
+			s.SigningSecrets[i] = was.SigningSecrets[at]
+		}
+	}
+	if s.HTTP != nil {
+		for name, value := range s.HTTP.Headers {
+			if kept, found := was.HTTP.Headers[name]; value == mask && found {
+				s.HTTP.Headers[name] = kept
+			} else if value == mask {
+				return s, nothingToKeep("http.headers: " + Quote(name))
+			}
+		}
+		s.HTTP.URL, err = unmaskURL("http.url", s.HTTP.URL, was.HTTP.URL)
+	}
+	if s.AMQP != nil && err == nil {
+		s.AMQP.URL, err = unmaskURL("amqp.url", s.AMQP.URL, was.AMQP.URL)
+	}
+	return s, err
+}
+
+func (s Settings) clone() Settings {
+	s.SigningSecrets = slices.Clone(s.SigningSecrets)
+	if s.HTTP != nil {
+		s.HTTP = new(*s.HTTP)
+		s.HTTP.Headers = maps.Clone(s.HTTP.Headers)
+	}
+	if s.AMQP != nil {
+		s.AMQP = new(*s.AMQP)
+	}
+	return s
+}
+
+func nothingToKeep(field string) error {
+	return Invalid(field, "is masked, but the queue has no such value to keep; send the real one")
+}
+
+// maskSecret keeps a fingerprint, so that one of several can be removed in a rotation.
+func maskSecret(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return fmt.Sprintf("%s%s%x", secretPrefix, mask, sum[:4])
+}
+
+func maskURL(text string) string {
+	u, err := url.Parse(text)
+	if err != nil {
+		return mask
+	}
+	if _, has := u.User.Password(); !has {
+		return text
+	}
+	return strings.Replace(u.Redacted(), ":xxxxx@", ":"+mask+"@", 1)
+}
+
+func unmaskURL(field, text, old string) (string, error) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return text, nil //nolint:nilerr // Check refuses it, with a better message
+	}
+	if password, _ := u.User.Password(); password != mask {
+		return text, nil
+	}
+	if was, err := url.Parse(old); err == nil {
+		if password, has := was.User.Password(); has {
+			u.User = url.UserPassword(u.User.Username(), password)
+			return u.String(), nil
+		}
+	}
+	return "", nothingToKeep(field)
+}

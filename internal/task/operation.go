@@ -1,0 +1,104 @@
+package task
+
+import (
+	"slices"
+	"strings"
+)
+
+// Filter selects tasks. A zero field selects all. The JSON form is stored.
+type Filter struct {
+	States    []State `json:"states,omitempty"`
+	IDPrefix  string  `json:"id_prefix,omitempty"`
+	DueFrom   Millis  `json:"due_from,omitempty"`
+	DueBefore Millis  `json:"due_before,omitempty"`
+	LastError string  `json:"last_error,omitempty"`
+	CreatedBy Millis  `json:"-"`
+}
+
+// Matches reports whether t meets every condition.
+func (f Filter) Matches(t *Task) bool {
+	return (len(f.States) == 0 || slices.Contains(f.States, t.State)) &&
+		strings.HasPrefix(t.ID, f.IDPrefix) &&
+		t.DueAt >= f.DueFrom &&
+		(f.DueBefore == 0 || t.DueAt < f.DueBefore) &&
+		(f.LastError == "" || t.LastError == f.LastError) &&
+		(f.CreatedBy == 0 || t.CreatedAt <= f.CreatedBy)
+}
+
+// Action is what a bulk operation does. The numbers are stored, and equal the API's.
+type Action int8
+
+// The bulk actions.
+const (
+	BulkReplay   Action = 1
+	BulkCancel   Action = 2
+	BulkRun      Action = 3
+	BulkPostpone Action = 4
+)
+
+// States returns the states that the action applies to.
+func (a Action) States() []State {
+	switch a {
+	case BulkReplay:
+		return []State{Dead}
+	case BulkCancel:
+		return []State{Scheduled, Running, Retrying, Dead}
+	default:
+		return []State{Scheduled, Retrying}
+	}
+}
+
+// Bulk is a request to change every task that meets a filter. The JSON form is stored.
+type Bulk struct {
+	Action Action `json:"action"`
+	Filter Filter `json:"filter"`
+	By     Millis `json:"by_ms,omitempty"` // how far to postpone
+}
+
+// Operation is a Bulk on its way through a queue, in id order.
+type Operation struct {
+	Queue QueueNum
+	ID    string
+	Bulk
+	Actor                 string
+	Matched, Changed      int64
+	After                 string // tasks up to this id are done
+	Token                 int64  // of the node that is running it
+	Stopped               bool
+	CreatedAt, FinishedAt Millis
+}
+
+// Selection returns the filter in full: only tasks that the action applies to,
+// and that existed when the operation was created.
+func (op *Operation) Selection() Filter {
+	f := op.Filter
+	if len(f.States) == 0 {
+		f.States = op.Action.States()
+	}
+	f.CreatedBy = op.CreatedAt
+	return f
+}
+
+// Touched reports whether the operation has changed t. This is what makes it
+// safe to do a chunk again after a crash.
+func (op *Operation) Touched(t *Task) bool {
+	return slices.ContainsFunc(t.History, func(e Event) bool { return e.Operation == op.ID && e.At >= op.CreatedAt })
+}
+
+// Apply changes t, unless it has been changed already or no longer meets the filter.
+func (op *Operation) Apply(t *Task, by Cause) (changed bool, err error) {
+	if op.Touched(t) || !op.Selection().Matches(t) {
+		return false, nil
+	}
+	switch op.Action {
+	case BulkReplay:
+		err = t.Replay(by)
+	case BulkCancel:
+		t.Cancel(by)
+	case BulkRun:
+		err = t.Reschedule(min(t.DueAt, by.At), by)
+	case BulkPostpone:
+		err = t.Postpone(op.By, by)
+	}
+	return err == nil, err
+}
