@@ -1,0 +1,78 @@
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/tracing"
+)
+
+func (l *lane) start(jobs []job) { l.workers.add(jobs, l.work) }
+
+// work delivers jobs for as long as there are any for this worker.
+func (l *lane) work(j job, target *sharedTarget) {
+	for target != nil {
+		size := len(j.task.Payload)
+		time.Sleep(time.Until(j.notBefore))
+		report := task.Report{Result: task.Released}
+		// A node that was stopped for a while must not send what is another's by now.
+		if time.Since(j.claimed) < startWithin {
+			report = l.deliver(j, target)
+		}
+		l.conclude(j, report)
+		j, target = l.workers.next(target, report.Took, size)
+		l.changed.raise()
+	}
+}
+
+func (l *lane) deliver(j job, target task.Target) task.Report {
+	t, now := j.task, j.now()
+	ctx, span := tracing.Tracer().Start(tracing.Continue(context.Background(), t.Traceparent), "deliver "+j.queue.Name,
+		trace.WithSpanKind(trace.SpanKindClient))
+	defer span.End()
+	ctx, cancel := context.WithTimeout(ctx, j.queue.Timeout)
+	defer cancel()
+
+	sent := time.Now()
+	report := target.Deliver(ctx, task.Attempt{Task: t, Now: now, Traceparent: tracing.Traceparent(ctx)})
+	report.Took = time.Since(sent)
+	if !j.queue.DisableHold && l.hold.observe(t.ID, report, j.probe) {
+		report.Result = task.Held
+	}
+
+	l.lateness.Observe(now.Sub(t.NextAttemptAt).Seconds())
+	l.duration.Observe(report.Took.Seconds())
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("delayd.queue", j.queue.Name), attribute.String("delayd.task_id", t.ID),
+			attribute.Int("delayd.attempt", t.Attempts), attribute.String("delayd.result", report.Result.String()))
+		if report.Error != "" {
+			span.SetStatus(codes.Error, report.Error)
+		}
+	}
+	l.logAttempt(ctx, t, report)
+	return report
+}
+
+func (l *lane) logAttempt(ctx context.Context, t *task.Task, report task.Report) {
+	level := slog.LevelDebug
+	if report.Error != "" && l.logBudget.Allow() {
+		level = slog.LevelWarn
+	}
+	if !l.log.Enabled(ctx, level) {
+		return
+	}
+	attrs := []any{"id", t.ID, "attempt", t.Attempts, "result", report.Result.String(), "took", report.Took}
+	if report.Error != "" {
+		attrs = append(attrs, "error", report.Error)
+	}
+	if id := tracing.ID(ctx); id != "" {
+		attrs = append(attrs, "trace_id", id)
+	}
+	l.log.Log(ctx, level, "attempt", attrs...)
+}

@@ -1,0 +1,153 @@
+// Package dispatch turns due tasks into callbacks. Each queue has a lane of its
+// own, so that none can starve another:
+//
+//	backend ─► wakeups ─► claim ─► deliver ─► finish ─► backend (retries)
+//	sweep ───────┘         ▲ ▲        │
+//	                    rate hold ◄───┘
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	reloadEvery = time.Second
+	// reloadGap keeps hints for deleted queues from causing a reload each.
+	reloadGap = 50 * time.Millisecond
+)
+
+// Config is what a Dispatcher works with.
+type Config struct {
+	Store     *store.Store
+	Backend   task.Backend
+	NewTarget func(*task.Queue) task.Target
+	Metrics   *metrics.Metrics
+	Log       *slog.Logger
+	// OnHold is called, on one node only, when a queue starts or stops holding. It must not block.
+	OnHold func(queue string, holding bool, reason string)
+	// NoSweep takes the safety net away, to show that a backend does not lean on it.
+	NoSweep bool
+}
+
+// Dispatcher keeps one lane running for each queue.
+type Dispatcher struct {
+	Config
+	reloads chan chan struct{} // each is closed once its reload is done
+	unknown signal             // a hint came for a queue that has no lane
+
+	mu    sync.RWMutex
+	lanes map[task.QueueNum]*lane
+}
+
+// New returns a Dispatcher that is yet to Run.
+func New(config Config) *Dispatcher {
+	return &Dispatcher{Config: config, reloads: make(chan chan struct{}), unknown: newSignal(), lanes: map[task.QueueNum]*lane{}}
+}
+
+// Run dispatches until ctx ends. It then lets the attempts in flight finish, and records them.
+func (d *Dispatcher) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	d.reload(ctx, &running)
+	running.Go(func() { d.Backend.Run(ctx, d.wake) })
+	running.Go(func() { d.retain(ctx) })
+	for sleep(ctx, reloadGap) {
+		done := make(chan struct{})
+		select {
+		case <-ctx.Done():
+		case <-time.After(reloadEvery - reloadGap):
+		case <-d.unknown:
+		case done = <-d.reloads:
+		}
+		d.reload(ctx, &running)
+		close(done)
+	}
+}
+
+// Reload makes a change to a queue take effect on this node now, rather than within a second.
+func (d *Dispatcher) Reload(ctx context.Context) {
+	done := make(chan struct{})
+	select {
+	case d.reloads <- done:
+		<-done
+	case <-ctx.Done():
+	case <-time.After(reloadEvery):
+	}
+}
+
+func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
+	queues, err := d.Store.Queues(ctx)
+	if err != nil {
+		return // the store logs its own outages
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	current := make(map[task.QueueNum]bool, len(queues))
+	for _, q := range queues {
+		current[q.Num] = true
+	}
+	for num, l := range d.lanes {
+		if !current[num] {
+			l.stop()
+			delete(d.lanes, num)
+			d.Metrics.Forget(l.queue.Load().Name)
+		}
+	}
+	for _, q := range queues {
+		if l := d.lanes[q.Num]; l != nil {
+			l.configure(q)
+			continue
+		}
+		laneCtx, stop := context.WithCancel(ctx)
+		l := newLane(&d.Config, q, stop)
+		d.lanes[q.Num] = l
+		running.Go(func() { l.run(laneCtx) })
+	}
+}
+
+// wake hands hints to their lanes.
+func (d *Dispatcher) wake(hints []task.Hint) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for len(hints) > 0 {
+		n := 1
+		for n < len(hints) && hints[n].Queue == hints[0].Queue {
+			n++
+		}
+		if l := d.lanes[hints[0].Queue]; l != nil {
+			l.wakeups.add(hints[:n])
+			l.changed.raise()
+		} else {
+			d.unknown.raise() // a new lane starts by reading what is overdue
+		}
+		hints = hints[n:]
+	}
+}
+
+// signal wakes one loop. Signals that are raised while it is busy count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports whether ctx is still live.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,105 @@
+package dispatch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	// finishGap lets results gather into one commit. The first after a lull waits for nothing.
+	finishGap = 20 * time.Millisecond
+	// With this many results unrecorded, a lane stops claiming.
+	endsLimit = 4000
+	// lastFinish is how long a stopping lane keeps trying a store that is down.
+	// What it cannot record is sent again when the lease runs out.
+	lastFinish = 5 * time.Second
+)
+
+// ends is the attempts that are over and not yet recorded.
+type ends struct {
+	added signal
+	mu    sync.Mutex
+	swaps []store.Swap
+}
+
+func (e *ends) add(swaps ...store.Swap) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.swaps = append(e.swaps, swaps...)
+	e.added.raise()
+}
+
+// peek returns all that are waiting. They count toward full until they are dropped.
+func (e *ends) peek() []store.Swap {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.swaps
+}
+
+func (e *ends) drop(n int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.swaps = append([]store.Swap(nil), e.swaps[n:]...)
+}
+
+func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
+
+// conclude decides what an attempt's report means for its task, and lines that up for the store.
+func (l *lane) conclude(j job, report task.Report) {
+	j.task.Payload = nil
+	next := *j.task
+	next.Conclude(report, l.queue.Load().Retry, j.now())
+	l.attempts.WithLabelValues(report.Result.String()).Inc()
+	if next.State == task.Dead && l.logBudget.Allow() {
+		l.log.Error("task is dead", "id", next.ID, "attempts", next.Attempts, "error", next.LastError)
+	}
+	l.ends.add(store.Swap{Old: j.task, New: &next})
+}
+
+// finishLoop records results until ctx ends, and then the last of them.
+func (l *lane) finishLoop(ctx context.Context) {
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-l.ends.added:
+		}
+		began := time.Now()
+		for l.finishPass() != nil && sleep(ctx, storeRetry) {
+		}
+		sleep(ctx, finishGap-time.Since(began))
+	}
+	for deadline := time.Now().Add(lastFinish); l.finishPass() != nil; time.Sleep(storeRetry) {
+		if time.Now().After(deadline) {
+			l.log.Error("stopping with attempts unrecorded; they will be repeated", "count", len(l.ends.peek()))
+			return
+		}
+	}
+}
+
+func (l *lane) finishPass() error {
+	swaps := l.ends.peek()
+	if len(swaps) == 0 {
+		return nil
+	}
+	ctx := context.Background()
+	if err := l.Store.Record(ctx, l.num, swaps); err != nil {
+		l.warn(ctx, "recording attempts", err)
+		return err
+	}
+	l.ends.drop(len(swaps))
+	l.changed.raise()
+	var retries []task.Hint
+	for _, swap := range swaps {
+		if swap.New.State.Waiting() {
+			retries = append(retries, swap.New.Hint())
+		}
+	}
+	if len(retries) > 0 {
+		l.Backend.Arm(retries)
+	}
+	return nil
+}

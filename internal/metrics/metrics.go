@@ -1,0 +1,52 @@
+// Package metrics defines what /metrics shows. Labels are queue names and
+// closed sets of words, never anything from a task.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// Metrics is one node's counters.
+type Metrics struct {
+	Registry *prometheus.Registry
+
+	Accepted *prometheus.CounterVec   // queue
+	Cancels  *prometheus.CounterVec   // queue, outcome
+	Wakeups  *prometheus.CounterVec   // queue, source
+	Attempts *prometheus.CounterVec   // queue, result
+	Lateness *prometheus.HistogramVec // queue
+	Duration *prometheus.HistogramVec // queue
+}
+
+// New returns metrics in a registry of their own.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string) *prometheus.HistogramVec {
+		buckets := []float64{.002, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800}
+		return promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{"queue"})
+	}
+	return &Metrics{
+		Registry: registry,
+		Accepted: counter("delayd_tasks_accepted_total", "Tasks created.", "queue"),
+		Cancels:  counter("delayd_cancels_total", "Cancels, by outcome.", "queue", "outcome"),
+		Wakeups:  counter("delayd_wakeups_total", "Claims, by what caused them: backend, backlog or sweep.", "queue", "source"),
+		Attempts: counter("delayd_attempts_total", "Attempts ended, by result.", "queue", "result"),
+		Lateness: histogram("delayd_attempt_lateness_seconds", "From an attempt's due time until it was sent."),
+		Duration: histogram("delayd_attempt_duration_seconds", "From sending an attempt until its reply."),
+	}
+}
+
+// Forget removes a deleted queue's series.
+func (m *Metrics) Forget(queue string) {
+	for _, vec := range []*prometheus.MetricVec{
+		m.Accepted.MetricVec, m.Cancels.MetricVec, m.Wakeups.MetricVec, m.Attempts.MetricVec, m.Lateness.MetricVec, m.Duration.MetricVec,
+	} {
+		vec.DeletePartialMatch(prometheus.Labels{"queue": queue})
+	}
+}

@@ -1,0 +1,102 @@
+package target
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+var unavailableStatuses = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+
+// judge says what an HTTP reply means. The status line is the answer: a body
+// that breaks off matters only to success_when.
+func judge(response *http.Response, body []byte, bodyErr error, when *task.SuccessWhen, now task.Millis) task.Report {
+	if text := response.Header.Get("Delayd-Snooze"); text != "" {
+		snooze, err := parseSnooze(text, now)
+		if err != nil {
+			// Never a success: the receiver meant "not yet".
+			return failed("Delayd-Snooze: %v", err)
+		}
+		return task.Report{Result: task.Snoozed, Snooze: snooze}
+	}
+
+	var report task.Report
+	switch status := response.StatusCode; {
+	case status/100 == 3:
+		report = failed("HTTP %d: redirects are not followed; give the queue the final URL", status)
+	case status/100 != 2:
+		report = failed("%s", strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))))
+		report.Unavailable = slices.Contains(unavailableStatuses, status)
+	case when == nil:
+		return task.Report{Result: task.Accepted}
+	default:
+		mismatch := checkField(body, when)
+		if mismatch == "" {
+			return task.Report{Result: task.Accepted}
+		}
+		if report = failed("success_when: %s", mismatch); bodyErr != nil {
+			report = unreachable(bodyErr)
+		}
+	}
+	if strings.EqualFold(response.Header.Get("Delayd-Retry"), "never") {
+		report.Result, report.Unavailable = task.Refused, false
+	}
+	report.RetryAfter = parseRetryAfter(response.Header.Get("Retry-After"), now)
+	return report
+}
+
+func parseSnooze(text string, now task.Millis) (task.When, error) {
+	// Only a time has a colon.
+	if !strings.Contains(text, ":") {
+		delay, err := task.ParseDuration(text)
+		if err != nil {
+			return task.When{}, err
+		}
+		return task.When{Delay: delay}, task.When{Delay: delay}.Check(now)
+	}
+	at, err := http.ParseTime(text)
+	if err != nil {
+		if at, err = task.ParseTime(text); err != nil {
+			return task.When{}, err
+		}
+	}
+	return task.At(at), task.At(at).Check(now)
+}
+
+func parseRetryAfter(text string, now task.Millis) time.Duration {
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(text); err == nil {
+		return at.Sub(now.Time())
+	}
+	return 0
+}
+
+// checkField says how a reply falls short of success_when, or returns "".
+func checkField(body []byte, when *task.SuccessWhen) string {
+	var value, want any
+	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &value); err != nil {
+		return "the reply is not JSON of at most 64 KiB"
+	}
+	for name := range strings.SplitSeq(when.Field, ".") {
+		object, _ := value.(map[string]any)
+		var found bool
+		if value, found = object[name]; !found {
+			return fmt.Sprintf("the reply has no field %q", when.Field)
+		}
+	}
+	if json.Unmarshal(when.Equals, &want) == nil && reflect.DeepEqual(value, want) {
+		return ""
+	}
+	got, _ := json.Marshal(value) // it was just decoded
+	return fmt.Sprintf("%q is %s, not %s", when.Field, got, when.Equals)
+}

@@ -1,0 +1,94 @@
+// Package target delivers attempts over HTTP, gRPC and AMQP.
+package target
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// Factory makes the targets of a node's queues.
+type Factory struct {
+	// Roots are the authorities trusted for TLS; nil for the system's.
+	Roots *x509.CertPool
+}
+
+// New returns a queue's target. It connects when it is first used.
+func (f Factory) New(q *task.Queue) task.Target {
+	return newHTTP(q, f.Roots)
+}
+
+// envelope is what every kind of target sends along with the payload.
+type envelope struct {
+	queue string
+	keys  [][]byte
+}
+
+func newEnvelope(q *task.Queue) envelope {
+	e := envelope{queue: q.Name}
+	for _, secret := range q.SigningSecrets {
+		key, _ := task.SigningKey(secret) // checked by PutQueue
+		e.keys = append(e.keys, key)
+	}
+	return e
+}
+
+// headers calls set for each of the callback's headers.
+func (e envelope) headers(a task.Attempt, set func(name, value string)) {
+	timestamp := a.Now.Time().Unix()
+	set("Webhook-Id", a.Task.Key)
+	set("Idempotency-Key", a.Task.Key)
+	set("Webhook-Timestamp", strconv.FormatInt(timestamp, 10))
+	if len(e.keys) > 0 {
+		set("Webhook-Signature", Sign(e.keys, a.Task.Key, timestamp, a.Task.Payload))
+	}
+	set("Delayd-Queue", e.queue)
+	set("Delayd-Task-Id", a.Task.ID)
+	set("Delayd-Attempt", strconv.Itoa(a.Task.Attempts))
+	set("Delayd-Due-At", a.Task.DueAt.String())
+	if a.Traceparent != "" {
+		set("traceparent", a.Traceparent)
+	}
+}
+
+// Sign returns a Standard Webhooks signature for each key, joined by spaces.
+func Sign(keys [][]byte, id string, timestamp int64, body []byte) string {
+	signatures := make([]string, len(keys))
+	for i, key := range keys {
+		mac := hmac.New(sha256.New, key)
+		fmt.Fprintf(mac, "%s.%d.", id, timestamp)
+		mac.Write(body)
+		signatures[i] = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	}
+	return strings.Join(signatures, " ")
+}
+
+// unreachable reports an attempt that got no reply. It leaves out the URL,
+// which may hold a secret, and the local port, which differs every time.
+func unreachable(err error) task.Report {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err
+	}
+	if e, ok := errors.AsType[*net.OpError](err); ok {
+		err = &net.OpError{Op: e.Op, Net: e.Net, Addr: e.Addr, Err: e.Err}
+	}
+	text := err.Error()
+	if errors.Is(err, context.DeadlineExceeded) {
+		text = "no reply within the queue's timeout"
+	}
+	return task.Report{Result: task.Failed, Unavailable: true, Error: task.Excerpt(text)}
+}
+
+func failed(format string, args ...any) task.Report {
+	return task.Report{Result: task.Failed, Error: task.Excerpt(fmt.Sprintf(format, args...))}
+}
