@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/delayd/delayd/internal/alert"
+	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/server"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// serveFlags is the flags of serve. Those that need no parsing go straight into config.
+type serveFlags struct {
+	config                             server.Config
+	store                              string
+	backend                            backendFlags
+	alertURL, alertFormat, alertSecret string
+	logFormat, logLevel                string
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a node",
+		Long: `Run a node. Each flag is also a variable: --http-addr is DELAYD_HTTP_ADDR.
+SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
+		Example: `  delayd serve
+  delayd serve --store mysql://delayd:password@db:3306/delayd`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnv(cmd.Flags()); err != nil {
+				return err
+			}
+			if err := f.parse(); err != nil {
+				return err
+			}
+			return serve(cmd.Context(), f.config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.config.HTTPAddr, "http-addr", "127.0.0.1:7080", "where to serve REST, the console, /healthz, /readyz and /metrics")
+	flags.StringVar(&f.config.GRPCAddr, "grpc-addr", "127.0.0.1:7070", "where to serve gRPC")
+	flags.BoolVar(&f.config.Insecure, "insecure", false, "allow an address that other machines can reach without authentication")
+	addStoreFlag(flags, &f.store)
+	flags.BoolVar(&f.config.NoMigrate, "no-migrate", false, "do not create or upgrade the schema at start")
+	flags.BoolVar(&f.config.NoDispatch, "no-dispatch", false, "take calls, but fire nothing and delete nothing")
+	f.backend.add(flags)
+	flags.StringVar(&f.alertURL, "alert-url", "", "where to POST when tasks die, a queue holds or an outbox refuses rows")
+	flags.StringVar(&f.alertFormat, "alert-format", "json", "json, slack or dingtalk")
+	flags.StringVar(&f.alertSecret, "alert-secret", "", "signs alerts: a whsec_ secret, or a DingTalk robot's")
+	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug (every attempt), info, warn or error")
+	return cmd
+}
+
+func (f *serveFlags) parse() (err error) {
+	if f.config.Log, err = newLogger(f.logFormat, f.logLevel); err != nil {
+		return err
+	}
+	if f.config.Store, err = parseStore(f.store); err != nil {
+		return err
+	}
+	if f.alertURL != "" {
+		if f.config.Alerts, err = alert.NewSender(f.alertURL, f.alertFormat, f.alertSecret); err != nil {
+			return err
+		}
+	}
+	f.config.NewBackend, err = f.backend.parse(f.config.Log)
+	return err
+}
+
+func serve(ctx context.Context, config server.Config) error {
+	node, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case err = <-node.Failed():
+	}
+	config.Log.Info("stopping: waiting for the attempts in flight")
+	return errors.Join(err, node.Stop())
+}
+
+func addStoreFlag(flags *pflag.FlagSet, store *string) {
+	flags.StringVar(store, "store", "sqlite:delayd.db", "sqlite:PATH for one node, or mysql://user:password@host:3306/database")
+}
+
+func parseStore(text string) (*dburl.Database, error) {
+	database, err := dburl.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("--store: %w", err)
+	}
+	return database, nil
+}
+
+func newLogger(format, levelName string) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, task.Invalid("--log-level", "%s is unknown; use debug, info, warn or error", task.Quote(levelName))
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch format {
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	default:
+		return nil, task.Invalid("--log-format", "%s is unknown; use text or json", task.Quote(format))
+	}
+}

@@ -1,0 +1,180 @@
+// Package alert tells people when tasks die, a queue holds, or an outbox refuses rows.
+package alert
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// A run of troubles is one alert. It is sent when the run has been quiet for a
+// moment, or has gone on for long, and never soon after the one before.
+const (
+	quietFor   = 10 * time.Second
+	longestRun = 5 * time.Minute
+	leastApart = time.Minute
+	checkEvery = 2 * time.Second
+	backlog    = 100
+)
+
+// Alert is one message. Its JSON is the body in the format "json".
+type Alert struct {
+	Type      string `json:"type"`
+	Timestamp string `json:"timestamp"`
+	Text      string `json:"text"`
+	Data      Data   `json:"data"`
+}
+
+// Data holds the fields that apply to an alert's type.
+type Data struct {
+	Queue     string `json:"queue,omitempty"`
+	Outbox    string `json:"outbox,omitempty"`
+	Count     int64  `json:"count,omitempty"`
+	ExampleID string `json:"example_id,omitempty"`
+	Error     string `json:"error,omitempty"`
+}
+
+// Alerter groups alerts and sends them. Without a sender, it drops them.
+type Alerter struct {
+	sender *Sender
+	store  *store.Store
+	log    *slog.Logger
+	queued chan Alert
+
+	mu       sync.Mutex
+	refusals map[string]*refusals
+}
+
+type refusals struct {
+	count             int64
+	example           string
+	first, last, told task.Millis
+}
+
+// New returns an Alerter that is yet to Run.
+func New(sender *Sender, st *store.Store, log *slog.Logger) *Alerter {
+	return &Alerter{sender: sender, store: st, log: log, queued: make(chan Alert, backlog), refusals: map[string]*refusals{}}
+}
+
+// Hold tells that a queue has started or stopped holding.
+func (a *Alerter) Hold(queue string, holding bool, reason string) {
+	if holding {
+		a.queue(Alert{Type: "queue.hold_started", Data: Data{Queue: queue, Error: reason},
+			Text: fmt.Sprintf("delayd: queue %s is holding its tasks, because the target is unavailable: %s", queue, reason)})
+	} else {
+		a.queue(Alert{Type: "queue.hold_ended", Data: Data{Queue: queue},
+			Text: fmt.Sprintf("delayd: the target of queue %s is back, and its tasks are being sent", queue)})
+	}
+}
+
+// Refused tells of rows that an outbox has refused, with the error of one.
+func (a *Alerter) Refused(outbox string, count int, example string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	r := a.refusals[outbox]
+	if r == nil {
+		r = &refusals{}
+		a.refusals[outbox] = r
+	}
+	if r.last = a.store.Now(); r.count == 0 {
+		r.first, r.example = r.last, example
+	}
+	r.count += int64(count)
+}
+
+func (a *Alerter) queue(alert Alert) {
+	if a.sender == nil {
+		return
+	}
+	select {
+	case a.queued <- alert:
+	default:
+		a.log.Error("too many alerts are waiting; dropped one", "alert", alert.Text)
+	}
+}
+
+// Run sends alerts until ctx ends.
+func (a *Alerter) Run(ctx context.Context) {
+	if a.sender == nil {
+		return
+	}
+	check := time.NewTicker(checkEvery)
+	defer check.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case alert := <-a.queued:
+			a.send(ctx, alert)
+		case <-check.C:
+			a.checkRefusals()
+			if err := a.checkDeaths(ctx); err != nil && ctx.Err() == nil && a.store.Err() == nil {
+				a.log.Warn("looking for dead tasks failed", "error", err)
+			}
+		}
+	}
+}
+
+func (a *Alerter) send(ctx context.Context, alert Alert) bool {
+	err := a.sender.Send(ctx, alert, a.store.Now)
+	if err != nil {
+		a.log.Error("an alert could not be sent", "alert", alert.Text, "error", err)
+	}
+	return err == nil
+}
+
+func ripe(now, first, last, told task.Millis) bool {
+	return (now.Sub(last) >= quietFor || now.Sub(first) >= longestRun) && now.Sub(told) >= leastApart
+}
+
+func (a *Alerter) checkRefusals() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for outbox, r := range a.refusals {
+		if now := a.store.Now(); r.count > 0 && ripe(now, r.first, r.last, r.told) {
+			a.queue(Alert{Type: "outbox.rows_refused", Data: Data{Outbox: outbox, Count: r.count, Error: r.example},
+				Text: fmt.Sprintf("delayd: outbox %s refused %s, for example: %s", outbox, plural(r.count, "row"), r.example)})
+			*r = refusals{told: now}
+		}
+	}
+}
+
+// checkDeaths counts in the store, so that all nodes' deaths make one alert and a restart loses none.
+func (a *Alerter) checkDeaths(ctx context.Context) error {
+	queues, err := a.store.Queues(ctx)
+	for i := 0; err == nil && i < len(queues); i++ {
+		err = a.tellDeaths(ctx, queues[i])
+	}
+	return err
+}
+
+func (a *Alerter) tellDeaths(ctx context.Context, q *task.Queue) error {
+	deaths, err := a.store.UntoldDeaths(ctx, q.Num)
+	if err != nil || deaths.Count == 0 || !ripe(a.store.Now(), deaths.First, deaths.Last, deaths.Told) {
+		return err
+	}
+	data := Data{Queue: q.Name, Count: deaths.Count, ExampleID: deaths.ExampleID}
+	if example, err := a.store.Get(ctx, q.Name, deaths.ExampleID); err == nil {
+		data.Error = example.LastError
+	}
+	if mine, err := a.store.MoveToldDeaths(ctx, q.Num, deaths.Told, deaths.Last); !mine {
+		return err
+	}
+	text := fmt.Sprintf("delayd: %s went DEAD in queue %s, for example %s: %s", plural(deaths.Count, "task"), q.Name, data.ExampleID, data.Error)
+	if !a.send(ctx, Alert{Type: "tasks.dead", Text: text, Data: data}) {
+		_, err = a.store.MoveToldDeaths(context.WithoutCancel(ctx), q.Num, deaths.Last, deaths.Told)
+	}
+	return err
+}
+
+func plural(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

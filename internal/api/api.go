@@ -1,0 +1,44 @@
+// Package api implements the gRPC services. It translates; the rules live in
+// task, intake and store. REST reaches the same code through the gateway.
+package api
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/delayd/delayd/internal/bulk"
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// Service is both TaskService and QueueService.
+type Service struct {
+	delaydv1.UnsafeTaskServiceServer // so that a new RPC without a method fails to compile
+	delaydv1.UnsafeQueueServiceServer
+
+	Store  *store.Store
+	Intake *intake.Intake
+	Bulk   *bulk.Runner
+	// QueuesChanged is called after a change to a queue, before the reply.
+	QueuesChanged func(context.Context)
+}
+
+// Register adds both services to a server, which must have Statuses among its interceptors.
+func (s *Service) Register(server grpc.ServiceRegistrar) {
+	delaydv1.RegisterTaskServiceServer(server, s)
+	delaydv1.RegisterQueueServiceServer(server, s)
+}
+
+// queue looks a queue up by the name in a request's field.
+func (s *Service) queue(ctx context.Context, field, name string) (*task.Queue, error) {
+	if err := task.CheckQueueName(field, name); err != nil {
+		return nil, err
+	}
+	return s.Store.Queue(ctx, name)
+}
+
+// actor names the caller for the history.
+func actor(context.Context) string { return "" }

@@ -1,0 +1,152 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// BulkReplayTasks implements TaskService.
+func (s *Service) BulkReplayTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
+	return s.bulk(ctx, r, task.Bulk{Action: task.BulkReplay})
+}
+
+// BulkCancelTasks implements TaskService.
+func (s *Service) BulkCancelTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
+	return s.bulk(ctx, r, task.Bulk{Action: task.BulkCancel})
+}
+
+// BulkRunTasks implements TaskService.
+func (s *Service) BulkRunTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
+	return s.bulk(ctx, r, task.Bulk{Action: task.BulkRun})
+}
+
+// BulkPostponeTasks implements TaskService.
+func (s *Service) BulkPostponeTasks(ctx context.Context, r *delaydv1.BulkPostponeRequest) (*delaydv1.Operation, error) {
+	by := r.By.AsDuration()
+	if by <= 0 || by > task.MaxDelay {
+		return nil, task.Invalid("by", `give a duration above zero and up to 10 years, as in "2h"`)
+	}
+	if r.OperationId == "" && !r.DryRun {
+		return nil, task.Invalid("operation_id", `is required, so that repeating the request cannot move tasks twice; choose one, as in "payments-outage-1"`)
+	}
+	return s.bulk(ctx, r, task.Bulk{Action: task.BulkPostpone, By: task.Millis(0).Add(by)})
+}
+
+type bulkRequest interface {
+	GetQueue() string
+	GetFilter() *delaydv1.TaskFilter
+	GetDryRun() bool
+	GetOperationId() string
+}
+
+func (s *Service) bulk(ctx context.Context, r bulkRequest, request task.Bulk) (_ *delaydv1.Operation, err error) {
+	if request.Filter, err = filterFrom(r.GetFilter(), request.Action); err != nil {
+		return nil, err
+	}
+	if err := checkPrefix("operation_id", r.GetOperationId()); err != nil {
+		return nil, err
+	}
+	q, err := s.queue(ctx, "queue", r.GetQueue())
+	if err != nil {
+		return nil, err
+	}
+	op := task.Operation{Queue: q.Num, Bulk: request, Actor: actor(ctx)}
+	if r.GetDryRun() {
+		sample, err := s.Bulk.Preview(ctx, &op)
+		reply := operationOf(q.Name, &op)
+		for _, t := range sample {
+			reply.Sample = append(reply.Sample, summaryOf(q.Name, t))
+		}
+		reply.Done = true
+		return reply, err
+	}
+	op.ID = r.GetOperationId()
+	started, err := s.Bulk.Start(ctx, op)
+	if err != nil {
+		return nil, err
+	}
+	return operationOf(q.Name, started), nil
+}
+
+// GetOperation implements TaskService.
+func (s *Service) GetOperation(ctx context.Context, r *delaydv1.GetOperationRequest) (*delaydv1.Operation, error) {
+	return s.operation(ctx, r.Queue, r.Id, false)
+}
+
+// StopOperation implements TaskService.
+func (s *Service) StopOperation(ctx context.Context, r *delaydv1.StopOperationRequest) (*delaydv1.Operation, error) {
+	return s.operation(ctx, r.Queue, r.Id, true)
+}
+
+func (s *Service) operation(ctx context.Context, queue, id string, stop bool) (*delaydv1.Operation, error) {
+	if err := checkQueueAndID(queue, id); err != nil {
+		return nil, err
+	}
+	q, err := s.Store.Queue(ctx, queue)
+	if err == nil && stop {
+		err = s.Store.StopOperation(ctx, q.Num, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	op, err := s.Store.Operation(ctx, q.Num, id)
+	if err != nil {
+		return nil, err
+	}
+	return operationOf(queue, op), nil
+}
+
+func filterFrom(f *delaydv1.TaskFilter, action task.Action) (task.Filter, error) {
+	if f == nil {
+		return task.Filter{}, task.Invalid("filter", `is required; "filter": {} selects the whole queue`)
+	}
+	states, stateErr := statesFrom("filter.state", f.State)
+	from, fromErr := boundFrom("filter.due_from", f.DueFrom)
+	before, beforeErr := boundFrom("filter.due_before", f.DueBefore)
+	filter := task.Filter{States: states, IDPrefix: f.IdPrefix, DueFrom: from, DueBefore: before, LastError: f.LastError}
+	switch {
+	case len(states) > 0 && !slices.Contains(action.States(), states[0]):
+		allowed := strings.ReplaceAll(strings.Trim(fmt.Sprint(action.States()), "[]"), " ", " or ")
+		return filter, task.Invalid("filter.state", "this action does not apply to %s tasks; use %s, or leave it out", states[0], allowed)
+	case before != 0 && from >= before:
+		return filter, task.Invalid("filter.due_before", "is not after due_from; swap them")
+	}
+	return filter, cmp.Or(stateErr, fromErr, beforeErr, checkPrefix("filter.id_prefix", f.IdPrefix))
+}
+
+// boundFrom refuses a zero time, which would otherwise read as no bound at all.
+func boundFrom(field string, t *timestamppb.Timestamp) (task.Millis, error) {
+	if t == nil {
+		return 0, nil
+	}
+	if !t.IsValid() || t.Seconds <= 0 {
+		return 0, task.Invalid(field, "looks like an unset value; give the real time, or leave it out")
+	}
+	return task.MillisOf(t.AsTime()), nil
+}
+
+func operationOf(queue string, op *task.Operation) *delaydv1.Operation {
+	f := op.Filter
+	reply := &delaydv1.Operation{
+		Queue: queue, Id: op.ID, Action: delaydv1.Operation_Action(op.Action),
+		Filter:  &delaydv1.TaskFilter{IdPrefix: f.IDPrefix, DueFrom: timestampOf(f.DueFrom), DueBefore: timestampOf(f.DueBefore), LastError: f.LastError},
+		Matched: op.Matched, Changed: op.Changed, Done: op.FinishedAt != 0, Stopped: op.Stopped,
+		Actor: op.Actor, CreatedAt: timestampOf(op.CreatedAt), FinishedAt: timestampOf(op.FinishedAt),
+	}
+	if len(f.States) > 0 {
+		reply.Filter.State = delaydv1.Task_State(f.States[0])
+	}
+	if op.By != 0 {
+		reply.By = durationpb.New(op.By.Sub(0))
+	}
+	return reply
+}

@@ -1,0 +1,56 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+var codeOf = map[task.Reason]codes.Code{
+	task.InvalidArgument:   codes.InvalidArgument,
+	task.LimitExceeded:     codes.InvalidArgument,
+	task.QueueNotFound:     codes.NotFound,
+	task.QueueNotEmpty:     codes.FailedPrecondition,
+	task.TaskNotFound:      codes.NotFound,
+	task.PayloadConflict:   codes.AlreadyExists,
+	task.WrongState:        codes.FailedPrecondition,
+	task.OperationNotFound: codes.NotFound,
+	task.OperationConflict: codes.AlreadyExists,
+	task.Unauthenticated:   codes.Unauthenticated,
+	task.PermissionDenied:  codes.PermissionDenied,
+	task.Overloaded:        codes.ResourceExhausted,
+	task.StoreUnavailable:  codes.Unavailable,
+}
+
+// Statuses is the interceptor that turns refusals into gRPC statuses.
+func Statuses(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	reply, err := handler(ctx, request)
+	if refusal, ok := errors.AsType[*task.Error](err); ok {
+		s, err := status.New(codeOf[refusal.Reason], validText(refusal.Message)).
+			WithDetails(&errdetails.ErrorInfo{Domain: "delayd", Reason: string(refusal.Reason)})
+		if err != nil {
+			return nil, err
+		}
+		return nil, s.Err()
+	}
+	return reply, err
+}
+
+func itemError(err error) *delaydv1.ItemError {
+	if err == nil {
+		return nil
+	}
+	reason := task.ReasonOf(err)
+	return &delaydv1.ItemError{Code: int32(codeOf[reason]), Reason: string(reason), Message: validText(err.Error())}
+}
+
+// validText is for protobuf, which refuses to send a string that is not UTF-8.
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

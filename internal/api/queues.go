@@ -1,0 +1,125 @@
+package api
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// PutQueue implements QueueService.
+func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Queue, error) {
+	if err := task.CheckQueueName("name", r.Name); err != nil {
+		return nil, err
+	}
+	asked, err := settingsFrom(r)
+	if err != nil {
+		return nil, err
+	}
+	q, err := s.Store.PutQueue(ctx, r.Name, func(old *task.Settings) (task.Settings, error) {
+		settings, err := asked.WithDefaults().Unmasked(old)
+		if err != nil {
+			return settings, err
+		}
+		return settings, settings.Check()
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.QueuesChanged(ctx)
+	return queueOf(q), nil
+}
+
+// GetQueue implements QueueService.
+func (s *Service) GetQueue(ctx context.Context, r *delaydv1.GetQueueRequest) (*delaydv1.Queue, error) {
+	q, err := s.queue(ctx, "name", r.Name)
+	if err != nil {
+		return nil, err
+	}
+	return queueOf(q), nil
+}
+
+// ListQueues implements QueueService.
+func (s *Service) ListQueues(ctx context.Context, _ *delaydv1.ListQueuesRequest) (*delaydv1.ListQueuesResponse, error) {
+	queues, err := s.queuesToList(ctx, AllQueues)
+	reply := &delaydv1.ListQueuesResponse{}
+	for _, q := range queues {
+		reply.Queues = append(reply.Queues, queueOf(q))
+	}
+	return reply, err
+}
+
+// DeleteQueue implements QueueService.
+func (s *Service) DeleteQueue(ctx context.Context, r *delaydv1.DeleteQueueRequest) (*delaydv1.DeleteQueueResponse, error) {
+	if err := task.CheckQueueName("name", r.Name); err != nil {
+		return nil, err
+	}
+	if err := s.Store.DeleteQueue(ctx, r.Name, r.Force); err != nil {
+		return nil, err
+	}
+	s.QueuesChanged(ctx)
+	return &delaydv1.DeleteQueueResponse{}, nil
+}
+
+// PauseQueue implements QueueService.
+func (s *Service) PauseQueue(ctx context.Context, r *delaydv1.PauseQueueRequest) (*delaydv1.Queue, error) {
+	return s.setPaused(ctx, r.Name, true)
+}
+
+// ResumeQueue implements QueueService.
+func (s *Service) ResumeQueue(ctx context.Context, r *delaydv1.ResumeQueueRequest) (*delaydv1.Queue, error) {
+	return s.setPaused(ctx, r.Name, false)
+}
+
+func (s *Service) setPaused(ctx context.Context, name string, paused bool) (*delaydv1.Queue, error) {
+	if err := task.CheckQueueName("name", name); err != nil {
+		return nil, err
+	}
+	q, err := s.Store.SetPaused(ctx, name, paused)
+	if err != nil {
+		return nil, err
+	}
+	s.QueuesChanged(ctx)
+	return queueOf(q), nil
+}
+
+// GetQueueStats implements QueueService.
+func (s *Service) GetQueueStats(ctx context.Context, r *delaydv1.GetQueueStatsRequest) (*delaydv1.QueueStats, error) {
+	q, err := s.queue(ctx, "name", r.Name)
+	if err != nil {
+		return nil, err
+	}
+	stats, err := s.Store.Stats(ctx, q.Num, r.Exact)
+	if err != nil {
+		return nil, err
+	}
+	reply := &delaydv1.QueueStats{Paused: q.Paused, OldestOverdueAge: durationpb.New(stats.OldestOverdue)}
+	figure := func(name string, count store.Count) int64 {
+		if count.Capped {
+			reply.Capped = append(reply.Capped, name)
+		}
+		return count.N
+	}
+	in := func(state task.State) int64 { return figure(strings.ToLower(state.String()), stats.States[state]) }
+	reply.Counts = &delaydv1.QueueStats_Counts{
+		Scheduled: in(task.Scheduled), Running: in(task.Running), Retrying: in(task.Retrying),
+		Succeeded: in(task.Succeeded), Cancelled: in(task.Cancelled), Dead: in(task.Dead),
+	}
+	reply.Overdue = figure("overdue", stats.Overdue)
+	if stats.ChartCapped {
+		reply.Capped = append(reply.Capped, "due_per_minute")
+	}
+	for i, count := range stats.PerMinute {
+		start := stats.FirstMinute.Add(time.Duration(i) * time.Minute)
+		reply.DuePerMinute = append(reply.DuePerMinute, &delaydv1.QueueStats_Minute{Start: timestampOf(start), Count: count})
+	}
+	if stats.Hold.Since != 0 {
+		reply.Hold = &delaydv1.QueueStats_Hold{Since: timestampOf(stats.Hold.Since), Reason: stats.Hold.Reason}
+	}
+	return reply, nil
+}

@@ -1,0 +1,133 @@
+// Package bulk changes every task that meets a filter. An operation is a row
+// with a cursor, so any node can take it up where another left off.
+package bulk
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	chunk      = 1000
+	sampleSize = 10
+	pollEvery  = time.Second
+)
+
+// Runner starts operations, and runs one at a time.
+type Runner struct {
+	store   *store.Store
+	intake  *intake.Intake
+	log     *slog.Logger
+	started chan struct{}
+}
+
+// New returns a Runner that is yet to Run.
+func New(in *intake.Intake, log *slog.Logger) *Runner {
+	return &Runner{store: in.Store, intake: in, log: log, started: make(chan struct{}, 1)}
+}
+
+// Preview counts the tasks that op would change into op.Matched, and returns a sample.
+func (r *Runner) Preview(ctx context.Context, op *task.Operation) (sample []*task.Task, err error) {
+	if op.Matched, err = r.store.Count(ctx, op.Queue, op.Selection()); err != nil || op.Matched == 0 {
+		return nil, err
+	}
+	return r.store.List(ctx, op.Queue, op.Selection(), "", sampleSize)
+}
+
+// Start stores op, or returns the same request's operation if its id is taken.
+func (r *Runner) Start(ctx context.Context, op task.Operation) (*task.Operation, error) {
+	if op.ID == "" {
+		op.ID = strings.ToLower(rand.Text())
+	}
+	stored, err := r.store.Operation(ctx, op.Queue, op.ID)
+	if task.ReasonOf(err) == task.OperationNotFound {
+		if op.Matched, err = r.store.Count(ctx, op.Queue, op.Selection()); err == nil {
+			stored, err = r.store.CreateOperation(ctx, op)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !reflect.DeepEqual(stored.Bulk, op.Bulk) {
+		return nil, task.Refuse(task.OperationConflict, "operation_id: %q names an operation with another action, filter or duration; use a new id", op.ID)
+	}
+	select {
+	case r.started <- struct{}{}:
+	default:
+	}
+	return stored, nil
+}
+
+// Run works on operations until ctx ends.
+func (r *Runner) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		op, err := r.store.ClaimOperation(ctx)
+		if op != nil {
+			if err = r.run(ctx, op); err == nil {
+				continue
+			}
+		}
+		if err != nil && ctx.Err() == nil && r.store.Err() == nil {
+			r.log.Warn("a bulk operation was interrupted; it will be taken up again", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.started:
+		case <-time.After(pollEvery):
+		}
+	}
+}
+
+func (r *Runner) run(ctx context.Context, op *task.Operation) error {
+	queues, err := r.store.Queues(ctx)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(queues, func(q *task.Queue) bool { return q.Num == op.Queue })
+	if at < 0 {
+		return r.store.StopOperation(ctx, op.Queue, op.ID)
+	}
+	for held := true; held && ctx.Err() == nil; {
+		// A shutdown waits for the chunk, so that its count is kept.
+		if held, err = r.step(context.WithoutCancel(ctx), queues[at], op); err != nil {
+			return err
+		}
+	}
+	if op.After == "" {
+		r.log.Info("a bulk operation is done", "queue", queues[at].Name, "operation", op.ID, "changed", op.Changed)
+	}
+	return nil
+}
+
+// step does one chunk, and reports whether to go on.
+func (r *Runner) step(ctx context.Context, queue *task.Queue, op *task.Operation) (bool, error) {
+	ids, next, err := r.store.Match(ctx, op.Queue, op.Selection(), op.After, chunk)
+	if err != nil {
+		return false, err
+	}
+	changes := make([]store.Change, len(ids))
+	for i, id := range ids {
+		changes[i] = store.Change{ID: id, Apply: op.Apply, Actor: op.Actor, Operation: op.ID}
+	}
+	results, err := r.store.ChangeAside(ctx, queue, changes)
+	if err != nil {
+		return false, err
+	}
+	r.intake.Rearm(results)
+	for _, result := range results {
+		if result.Err == nil && op.Touched(result.After) {
+			op.Changed++
+		}
+	}
+	op.After = next
+	return r.store.SaveOperation(ctx, op, next == "")
+}

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// drainCalls is how long a stopping node waits for the calls in flight.
+const drainCalls = 10 * time.Second
+
+// front is the node's listeners.
+type front struct {
+	config                     Config
+	httpListener, grpcListener net.Listener
+	failed                     chan error
+
+	http   *http.Server
+	grpc   *grpc.Server
+	health *health.Server
+	// REST calls a second gRPC server, in memory, so that both ways pass the same interceptors.
+	inner     *grpc.Server
+	innerConn *grpc.ClientConn
+}
+
+// listen binds both addresses before anything else starts, so that a mistake in one fails at once.
+func listen(config Config) (f *front, err error) {
+	f = &front{config: config, failed: make(chan error, 3), health: health.NewServer()}
+	if f.httpListener, err = bind("--http-addr", config.HTTPAddr, config); err != nil {
+		return nil, err
+	}
+	if f.grpcListener, err = bind("--grpc-addr", config.GRPCAddr, config); err != nil {
+		f.httpListener.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func bind(flag, address string, config Config) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; write host:port, as in 127.0.0.1:7080", flag, err)
+	}
+	if !resolved.IP.IsLoopback() && !config.Insecure {
+		return nil, fmt.Errorf("%s: %q is open to other machines, and authentication is off; use 127.0.0.1, or pass --insecure", flag, address)
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return listener, nil
+}
+
+func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics) (err error) {
+	f.grpc, f.inner = f.newGRPC(service), f.newGRPC(service)
+	healthpb.RegisterHealthServer(f.grpc, f.health)
+	reflection.Register(f.grpc)
+
+	pipe := bufconn.Listen(256 << 10)
+	f.innerConn, err = grpc.NewClient("passthrough:inner", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16*task.MaxRequest)))
+	if err != nil {
+		return err
+	}
+	handler, err := f.routes(st, m)
+	if err != nil {
+		return err
+	}
+	f.http = &http.Server{
+		Handler: handler, ErrorLog: slog.NewLogLogger(f.config.Log.Handler(), slog.LevelDebug),
+		MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute,
+		WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	go f.report(func() error { return f.inner.Serve(pipe) })
+	go f.report(func() error { return f.grpc.Serve(f.grpcListener) })
+	go f.report(func() error { return f.http.Serve(f.httpListener) })
+	return nil
+}
+
+func (f *front) newGRPC(service *api.Service, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options,
+		grpc.ChainUnaryInterceptor(api.Statuses),
+		grpc.MaxRecvMsgSize(task.MaxRequest), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(2048),
+		grpc.ConnectionTimeout(10*time.Second),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.NumStreamWorkers(128), // a call on a warm goroutine does not have to grow a stack
+	)...)
+	service.Register(server)
+	return server
+}
+
+func (f *front) report(serve func() error) {
+	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, grpc.ErrServerStopped) {
+		f.failed <- err
+	}
+}
+
+// reportHealth returns the loop that keeps gRPC's health in step with /readyz.
+func (f *front) reportHealth(st *store.Store) func(context.Context) {
+	services := []string{"", delaydv1.TaskService_ServiceDesc.ServiceName, delaydv1.QueueService_ServiceDesc.ServiceName}
+	return func(ctx context.Context) {
+		for ctx.Err() == nil {
+			status := healthpb.HealthCheckResponse_SERVING
+			if st.Err() != nil {
+				status = healthpb.HealthCheckResponse_NOT_SERVING
+			}
+			for _, service := range services {
+				f.health.SetServingStatus(service, status)
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Second):
+			}
+		}
+	}
+}
+
+func (f *front) stop() {
+	defer f.httpListener.Close()
+	defer f.grpcListener.Close()
+	if f.http == nil {
+		return // it never served
+	}
+	f.health.Shutdown()
+	ctx, cancel := context.WithTimeout(context.Background(), drainCalls)
+	defer cancel()
+	context.AfterFunc(ctx, f.grpc.Stop)
+	var draining sync.WaitGroup
+	draining.Go(f.grpc.GracefulStop)
+	if f.http.Shutdown(ctx) != nil {
+		f.http.Close()
+	}
+	f.innerConn.Close()
+	f.inner.GracefulStop()
+	draining.Wait()
+}

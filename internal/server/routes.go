@@ -1,0 +1,40 @@
+package server
+
+import (
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/delayd/delayd/internal/gateway"
+	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/proto"
+)
+
+func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error) {
+	rest, err := gateway.New(f.innerConn)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", rest)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(proto.OpenAPI)
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	// A backend that is down does not count: tasks are still accepted, and the sweep wakes them.
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if st.Err() != nil {
+			http.Error(w, "the store is unavailable", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	return gateway.LocalOnly(mux, f.httpListener.Addr().(*net.TCPAddr).IP.IsLoopback()), nil
+}

@@ -1,0 +1,141 @@
+// Package server puts one node together. The order of starting and stopping is all in this file.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/delayd/delayd/internal/alert"
+	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/bulk"
+	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/dispatch"
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/target"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// Config is a node's flags.
+type Config struct {
+	HTTPAddr, GRPCAddr string
+	Insecure           bool
+	Store              *dburl.Database
+	NoMigrate          bool
+	NewBackend         func(context.Context, task.DueSource) (task.Backend, error)
+	NoDispatch         bool
+	NoSweep            bool // for tests of a backend
+	Targets            target.Factory
+	Alerts             *alert.Sender // nil for none
+	Log                *slog.Logger
+}
+
+// Server is a running node.
+type Server struct {
+	// HTTPAddr and GRPCAddr are where it listens.
+	HTTPAddr, GRPCAddr string
+
+	log     *slog.Logger
+	store   *store.Store
+	backend task.Backend
+	metrics *metrics.Metrics
+	front   *front
+	// The workers stop first. They need the store's watcher until they have.
+	workers, watcher group
+}
+
+// Start returns once the node is serving. ctx bounds only the start.
+func Start(ctx context.Context, config Config) (_ *Server, err error) {
+	s := &Server{log: config.Log, metrics: metrics.New(), workers: newGroup(), watcher: newGroup()}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Stop())
+		}
+	}()
+	if s.front, err = listen(config); err != nil {
+		return nil, err
+	}
+	if s.store, err = openStore(ctx, config); err != nil {
+		return nil, fmt.Errorf("--store %w", err)
+	}
+	s.watcher.run(s.store.Watch)
+	backend, err := config.NewBackend(ctx, s.store)
+	if err != nil {
+		return nil, err
+	}
+	s.backend = backend
+
+	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics}
+	service := &api.Service{Store: s.store, Intake: in, Bulk: bulk.New(in, s.log), QueuesChanged: func(context.Context) {}}
+	alerts := alert.New(config.Alerts, s.store, s.log)
+	s.workers.run(service.Bulk.Run)
+	s.workers.run(alerts.Run)
+	if !config.NoDispatch {
+		dispatcher := dispatch.New(dispatch.Config{
+			Store: s.store, Backend: s.backend, NewTarget: config.Targets.New,
+			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep,
+		})
+		service.QueuesChanged = dispatcher.Reload
+		s.workers.run(dispatcher.Run)
+	}
+
+	if err := s.front.serve(service, s.store, s.metrics); err != nil {
+		return nil, err
+	}
+	s.watcher.run(s.front.reportHealth(s.store))
+	s.HTTPAddr, s.GRPCAddr = s.front.httpListener.Addr().String(), s.front.grpcListener.Addr().String()
+	s.log.Info("serving", "http", s.HTTPAddr, "grpc", s.GRPCAddr, "store", config.Store.String(), "dispatch", !config.NoDispatch)
+	return s, nil
+}
+
+func openStore(ctx context.Context, config Config) (*store.Store, error) {
+	if !config.NoMigrate {
+		if err := store.Migrate(ctx, config.Store); err != nil {
+			return nil, err
+		}
+	}
+	return store.Open(ctx, config.Store, config.Log)
+}
+
+// Failed yields an error if a listener dies.
+func (s *Server) Failed() <-chan error { return s.front.failed }
+
+// Stop stops intake and new attempts, lets calls and attempts in flight finish, and records them.
+func (s *Server) Stop() (err error) {
+	s.workers.cancel()
+	if s.front != nil {
+		s.front.stop()
+	}
+	s.workers.stop()
+	if s.backend != nil {
+		err = s.backend.Close()
+	}
+	s.watcher.stop()
+	if s.store != nil {
+		err = errors.Join(err, s.store.Close())
+	}
+	return err
+}
+
+// group is loops that stop together.
+type group struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running *sync.WaitGroup
+}
+
+func newGroup() group {
+	ctx, cancel := context.WithCancel(context.Background())
+	return group{ctx: ctx, cancel: cancel, running: &sync.WaitGroup{}}
+}
+
+func (g group) run(loop func(context.Context)) { g.running.Go(func() { loop(g.ctx) }) }
+
+func (g group) stop() {
+	g.cancel()
+	g.running.Wait()
+}
