@@ -46,9 +46,10 @@ func newLadder(deployment string, kind QueueType) *ladder {
 	// The type is in the name, because a queue cannot be declared again as another.
 	prefix := fmt.Sprintf("delayd.%s.%s.", deployment, kind)
 	l := &ladder{kind: kind, expired: prefix + "expired", refills: prefix + "refills"}
-	add := func(unit time.Duration, counts ...time.Duration) {
+	add := func(unit time.Duration, counts ...int) {
 		for _, count := range counts {
-			l.levels = append(l.levels, level{count * unit, prefix + task.FormatDuration(count*unit)})
+			ttl := time.Duration(count) * unit
+			l.levels = append(l.levels, level{ttl, prefix + task.FormatDuration(ttl)})
 		}
 	}
 	add(time.Millisecond, 25, 50, 100, 200, 500)
