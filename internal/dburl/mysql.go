@@ -26,6 +26,7 @@ func parseMySQL(text string) (*Database, error) {
 	config.InterpolateParams = true // one round trip for a statement instead of three
 	config.ClientFoundRows = false  // the affected count tells who won a write
 	config.RejectReadOnly = true    // leave a server that a failover has demoted
+	config.ParseTime = true         // the migration lock reads a DATETIME
 	config.Timeout = cmp.Or(config.Timeout, 2*time.Second)
 	config.Logger = &mysql.NopLogger{} // its errors are returned, too
 
