@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,7 +17,8 @@ func (s *Server) prepareRedis(program string, options []string) error {
 	}
 	s.Addr = "127.0.0.1:" + ports[0]
 	s.URL = "redis://" + s.Addr
-	args := append([]string{"--bind", "127.0.0.1", "--port", ports[0], "--dir", s.dir}, options...)
+	// The options go first, because that is where a sentinel's configuration file must be.
+	args := slices.Concat(options, []string{"--bind", "127.0.0.1", "--port", ports[0], "--dir", s.dir})
 	s.command = func() *exec.Cmd { return exec.Command(program, args...) }
 	s.ready = func() error { return pingRedis(s.Addr) }
 	return nil
