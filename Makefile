@@ -11,13 +11,16 @@ PACKAGES ?= ./...
 FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
-.PHONY: help test lint generate check-generated fuzz
+.PHONY: help test test-long lint generate check-generated fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 test: ## Run every test, with the race detector, on throwaway servers
 	go run ./internal/testenv/runtests -race -count=1 $(TESTFLAGS) $(PACKAGES)
+
+test-long: ## Test the backends at length: Redis Sentinel, Cluster and TLS, quorum queues, larger bursts
+	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends
 
 lint: tool-golangci-lint tool-buf ## Check the Go code and the .proto files
 	go vet $(PACKAGES)
