@@ -20,6 +20,7 @@ import (
 type serveFlags struct {
 	config                             server.Config
 	store                              string
+	security                           securityFlags
 	backend                            backendFlags
 	alertURL, alertFormat, alertSecret string
 	logFormat, logLevel                string
@@ -50,6 +51,7 @@ SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
 	flags.StringVar(&f.config.HTTPAddr, "http-addr", "127.0.0.1:7080", "where to serve REST, the console, /healthz, /readyz and /metrics")
 	flags.StringVar(&f.config.GRPCAddr, "grpc-addr", "127.0.0.1:7070", "where to serve gRPC")
 	flags.BoolVar(&f.config.Insecure, "insecure", false, "allow an address that other machines can reach without authentication")
+	f.security.add(flags)
 	addStoreFlag(flags, &f.store)
 	flags.BoolVar(&f.config.NoMigrate, "no-migrate", false, "do not create or upgrade the schema at start")
 	flags.BoolVar(&f.config.NoDispatch, "no-dispatch", false, "take calls, but fire nothing and delete nothing")
@@ -58,12 +60,15 @@ SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
 	flags.StringVar(&f.alertFormat, "alert-format", "json", "json, slack or dingtalk")
 	flags.StringVar(&f.alertSecret, "alert-secret", "", "signs alerts: a whsec_ secret, or a DingTalk robot's")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
-	flags.StringVar(&f.logLevel, "log-level", "info", "debug (every attempt), info, warn or error")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug (every call and attempt), info, warn or error")
 	return cmd
 }
 
 func (f *serveFlags) parse() (err error) {
 	if f.config.Log, err = newLogger(f.logFormat, f.logLevel); err != nil {
+		return err
+	}
+	if err := f.security.parse(&f.config); err != nil {
 		return err
 	}
 	if f.config.Store, err = parseStore(f.store); err != nil {

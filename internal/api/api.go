@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/bulk"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/store"
@@ -41,4 +42,4 @@ func (s *Service) queue(ctx context.Context, field, name string) (*task.Queue, e
 }
 
 // actor names the caller for the history.
-func actor(context.Context) string { return "" }
+func actor(ctx context.Context) string { return access.Name(ctx) }

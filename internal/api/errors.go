@@ -33,15 +33,20 @@ var codeOf = map[task.Reason]codes.Code{
 // Statuses is the interceptor that turns refusals into gRPC statuses.
 func Statuses(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	reply, err := handler(ctx, request)
+	return reply, Status(err)
+}
+
+// Status turns a refusal into a gRPC status, and leaves any other error as it is.
+func Status(err error) error {
 	if refusal, ok := errors.AsType[*task.Error](err); ok {
 		s, err := status.New(codeOf[refusal.Reason], validText(refusal.Message)).
 			WithDetails(&errdetails.ErrorInfo{Domain: "delayd", Reason: string(refusal.Reason)})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return nil, s.Err()
+		return s.Err()
 	}
-	return reply, err
+	return err
 }
 
 func itemError(err error) *delaydv1.ItemError {

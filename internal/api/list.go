@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"slices"
 	"strings"
 
+	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -61,7 +63,8 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 
 func (s *Service) queuesToList(ctx context.Context, name string) ([]*task.Queue, error) {
 	if name == AllQueues {
-		return s.Store.Queues(ctx)
+		queues, err := s.Store.Queues(ctx)
+		return slices.DeleteFunc(queues, func(q *task.Queue) bool { return !access.Sees(ctx, q.Name) }), err
 	}
 	q, err := s.queue(ctx, "queue", name)
 	return []*task.Queue{q}, err

@@ -12,6 +12,8 @@ import (
 type Metrics struct {
 	Registry *prometheus.Registry
 
+	Calls    *prometheus.CounterVec   // method, code
+	Refused  *prometheus.CounterVec   // reason
 	Accepted *prometheus.CounterVec   // queue
 	Cancels  *prometheus.CounterVec   // queue, outcome
 	Wakeups  *prometheus.CounterVec   // queue, source
@@ -33,6 +35,8 @@ func New() *Metrics {
 	}
 	return &Metrics{
 		Registry: registry,
+		Calls:    counter("delayd_calls_total", "Admitted API calls over gRPC and REST, by gRPC code.", "method", "code"),
+		Refused:  counter("delayd_calls_refused_total", "API calls turned away for their token, role or certificate, by reason.", "reason"),
 		Accepted: counter("delayd_tasks_accepted_total", "Tasks created.", "queue"),
 		Cancels:  counter("delayd_cancels_total", "Cancels, by outcome.", "queue", "outcome"),
 		Wakeups:  counter("delayd_wakeups_total", "Claims, by what caused them: backend, backlog or sweep.", "queue", "source"),

@@ -8,9 +8,11 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -18,6 +20,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/metrics"
 	"github.com/delayd/delayd/internal/store"
@@ -33,6 +36,8 @@ type front struct {
 	config                     Config
 	httpListener, grpcListener net.Listener
 	failed                     chan error
+	calls                      *calls
+	openCalls                  atomic.Int32 // in flight with no token
 
 	http   *http.Server
 	grpc   *grpc.Server
@@ -60,8 +65,8 @@ func bind(flag, address string, config Config) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; write host:port, as in 127.0.0.1:7080", flag, err)
 	}
-	if !resolved.IP.IsLoopback() && !config.Insecure {
-		return nil, fmt.Errorf("%s: %q is open to other machines, and authentication is off; use 127.0.0.1, or pass --insecure", flag, address)
+	if !resolved.IP.IsLoopback() && config.Tokens == nil && !config.Insecure {
+		return nil, fmt.Errorf("%s: %q is open to other machines, and authentication is off; give --admin-token or --tokens-file, use 127.0.0.1, or pass --insecure", flag, address)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)
 	if err != nil {
@@ -71,7 +76,12 @@ func bind(flag, address string, config Config) (net.Listener, error) {
 }
 
 func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics) (err error) {
-	f.grpc, f.inner = f.newGRPC(service), f.newGRPC(service)
+	f.calls = newCalls(f.config.Log, m)
+	var outer []grpc.ServerOption
+	if f.config.TLS != nil {
+		outer = append(outer, grpc.Creds(credentials.NewTLS(f.config.TLS)))
+	}
+	f.grpc, f.inner = f.newGRPC(service, outer...), f.newGRPC(service)
 	healthpb.RegisterHealthServer(f.grpc, f.health)
 	reflection.Register(f.grpc)
 
@@ -87,19 +97,26 @@ func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics)
 		return err
 	}
 	f.http = &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(f.config.Log.Handler(), slog.LevelDebug),
+		Handler: handler, TLSConfig: forHTTP(f.config.TLS), ErrorLog: slog.NewLogLogger(f.config.Log.Handler(), slog.LevelDebug),
 		MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute,
 		WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	go f.report(func() error { return f.inner.Serve(pipe) })
 	go f.report(func() error { return f.grpc.Serve(f.grpcListener) })
-	go f.report(func() error { return f.http.Serve(f.httpListener) })
+	go f.report(f.serveHTTP)
 	return nil
+}
+
+func (f *front) serveHTTP() error {
+	if f.config.TLS != nil {
+		return f.http.ServeTLS(f.httpListener, "", "")
+	}
+	return f.http.Serve(f.httpListener)
 }
 
 func (f *front) newGRPC(service *api.Service, options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append(options,
-		grpc.ChainUnaryInterceptor(api.Statuses),
+		grpc.InTapHandle(f.admit), grpc.ChainUnaryInterceptor(f.calls.observe, api.Statuses, access.Confine),
 		grpc.MaxRecvMsgSize(task.MaxRequest), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(2048),
 		grpc.ConnectionTimeout(10*time.Second),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),

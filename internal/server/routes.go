@@ -18,6 +18,7 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 	if err != nil {
 		return nil, err
 	}
+	rest = gateway.Require(rest, f.admitREST)
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
@@ -36,5 +37,8 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
+	if f.config.Tokens != nil {
+		return mux, nil // a browser never adds a bearer token by itself, so another site's page gains nothing
+	}
 	return gateway.LocalOnly(mux, f.httpListener.Addr().(*net.TCPAddr).IP.IsLoopback()), nil
 }

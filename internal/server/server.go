@@ -3,11 +3,13 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 
+	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/alert"
 	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/bulk"
@@ -24,6 +26,8 @@ import (
 type Config struct {
 	HTTPAddr, GRPCAddr string
 	Insecure           bool
+	Tokens             *access.Tokens // nil turns authentication off
+	TLS                *tls.Config    // nil for plain text
 	Store              *dburl.Database
 	NoMigrate          bool
 	NewBackend         func(context.Context, task.DueSource) (task.Backend, error)
@@ -87,8 +91,12 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.watcher.run(s.front.reportHealth(s.store))
+	if config.Tokens != nil {
+		s.watcher.run(func(ctx context.Context) { config.Tokens.Watch(ctx, s.log) })
+	}
 	s.HTTPAddr, s.GRPCAddr = s.front.httpListener.Addr().String(), s.front.grpcListener.Addr().String()
-	s.log.Info("serving", "http", s.HTTPAddr, "grpc", s.GRPCAddr, "store", config.Store.String(), "dispatch", !config.NoDispatch)
+	s.log.Info("serving", "http", s.HTTPAddr, "grpc", s.GRPCAddr, "store", config.Store.String(), "dispatch", !config.NoDispatch,
+		"authentication", config.Tokens != nil, "tls", config.TLS != nil)
 	return s, nil
 }
 
