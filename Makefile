@@ -5,13 +5,15 @@ golangci-lint           := github.com/golangci/golangci-lint/v2/cmd/golangci-lin
 protoc-gen-go           := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 protoc-gen-go-grpc      := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 protoc-gen-grpc-gateway := github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway@v2.34.0
+TYPESCRIPT := 7.1.2
+TSC := .tools/typescript-$(TYPESCRIPT)/node_modules/.bin/tsc
 GENERATORS := tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc tool-protoc-gen-grpc-gateway
 
 PACKAGES ?= ./...
 FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
-.PHONY: help test test-long lint generate check-generated fuzz
+.PHONY: help test test-long lint lint-console generate check-generated fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,10 +24,13 @@ test: ## Run every test, with the race detector, on throwaway servers
 test-long: ## Test the backends at length: Redis Sentinel, Cluster and TLS, quorum queues, larger bursts
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends
 
-lint: tool-golangci-lint tool-buf ## Check the Go code and the .proto files
+lint: lint-console tool-golangci-lint tool-buf ## Check the Go code, the console and the .proto files
 	go vet $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run $(PACKAGES)
 	"$(TOOLS)/buf" lint proto
+
+lint-console: $(TSC) ## Check the types of the console's JavaScript
+	$(TSC) --project internal/console
 
 generate: $(GENERATORS) ## Write the Go code and openapi.json from the .proto files
 	cd proto && PATH="$(TOOLS):$$PATH" buf generate
@@ -41,6 +46,9 @@ fuzz: ## Fuzz the JSON codec and the time parsers, each for FUZZTIME
 	$(FUZZ) FuzzPayload ./internal/apijson
 	$(FUZZ) FuzzParseDuration ./internal/task
 	$(FUZZ) FuzzParseTime ./internal/task
+
+$(TSC):
+	npm install --prefix .tools/typescript-$(TYPESCRIPT) --no-save --no-audit --no-fund --ignore-scripts typescript@$(TYPESCRIPT)
 
 # A Go program records its own version, so a tool is built only when its pin changes.
 tool-%:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/delayd/delayd/internal/console"
 	"github.com/delayd/delayd/internal/gateway"
 	"github.com/delayd/delayd/internal/metrics"
 	"github.com/delayd/delayd/internal/store"
@@ -21,6 +22,7 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 	rest = gateway.Require(rest, f.admitREST)
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)
+	console.Register(mux)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

@@ -1,0 +1,61 @@
+// Tells what happened to a task, when, and at whose word.
+/** @import { Child } from "./dom.js" */
+/** @import { Tone } from "./parts.js" */
+/** @import { Task, TaskEvent } from "./types.js" */
+import { h, visible } from "./dom.js";
+import { moment, relative } from "./format.js";
+import { operationLink } from "./links.js";
+
+const historyLength = 20;
+
+/** @type {Record<NonNullable<TaskEvent["result"]>, [tone: Tone, verb: string, meaning?: string]>} */
+const results = {
+  SUCCEEDED: ["good", "succeeded"],
+  FAILED: ["bad", "failed"],
+  SNOOZED: ["info", "was snoozed", "The receiver said “not yet”."],
+  REFUSED: ["bad", "was refused", "The receiver said never to retry."],
+  HELD: ["warn", "found the target unavailable", "It spent no retry."],
+  UNKNOWN: ["warn", "has no known result", "The receiver may have acted on it."],
+  RELEASED: ["plain", "was handed back unsent", "It spent no retry."],
+};
+
+/** @param {Task} task */
+export function timeline(task) {
+  const { history, state, due_at: due, next_attempt_at: next } = task;
+  const cut = history.length >= historyLength;
+  const moved = cut || history.some((event) => event.type === "RESCHEDULE");
+  return h("ol", { class: "timeline" },
+    due
+      ? entry("info", "Scheduled", task.created_at, !moved && ["Due at ", moment(due, true), "."])
+      : entry("plain", "Marker left", task.created_at, "A cancel came before any schedule of this id, and stops a late one."),
+    cut && entry("plain", `Only the latest ${historyLength} events are kept`, undefined),
+    history.map((event) => event.type === "ATTEMPT" ? attempt(event) : change(task, event)),
+    state === "RUNNING" && entry("info pending", `Attempt ${task.attempts} is under way`, undefined),
+    state === "DEAD" && entry("bad", "Died", task.finished_at, "It stays until it is replayed or cancelled."),
+    state !== "RUNNING" && next && entry("info pending", `Attempt ${task.attempts + 1} is due ${relative(next)}`, next));
+}
+
+/** @param {TaskEvent} event */
+function attempt({ at, attempt: n, result, duration, status, error, reply, new_time: next }) {
+  const [tone, verb, meaning] = results[result ?? "UNKNOWN"];
+  const took = status && !error?.startsWith(`HTTP ${status}`) ? `Answered HTTP ${status} in` : "Took";
+  return entry(tone, `Attempt ${n} ${verb}`, at,
+    [duration && `${took} ${duration}. `, meaning, next && [" Next attempt set for ", moment(next), "."]],
+    error && h("p", { class: "error" }, visible(error)),
+    reply && h("pre", { title: "The start of the reply" }, visible(reply)));
+}
+
+/** @param {Task} task @param {TaskEvent} event */
+function change(task, { type, at, actor, operation_id: operation, old_time: from, new_time: to }) {
+  const who = actor ? [" by ", h("span", { class: "actor" }, actor)] : " by a caller with no token";
+  const bulk = operation && [" Part of the bulk operation ", h("a", { href: operationLink(task.queue, operation) }, operation), "."];
+  if (type === "RESCHEDULE") return entry("info", ["Rescheduled", who], at, ["From ", moment(from), " to ", moment(to), ".", bulk]);
+  if (type === "REPLAY") return entry("info", ["Replayed", who], at, ["Same key, new retry budget.", bulk]);
+  const outcome = task.attempts ? "An attempt had started, so the receiver may have acted." : "No callback was sent.";
+  return entry("plain", ["Cancelled", who], at, [outcome, from && [" It was waiting for ", moment(from), "."], bulk]);
+}
+
+/** @param {string} kind @param {Child} title @param {string | undefined} at @param {Child} [detail] @param {...Child} more */
+function entry(kind, title, at, detail, ...more) {
+  return h("li", { class: kind }, h("div", {}, h("strong", {}, title), at && moment(at, true)), detail && h("p", { class: "muted" }, detail), more);
+}
