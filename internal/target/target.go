@@ -25,7 +25,14 @@ type Factory struct {
 
 // New returns a queue's target. It connects when it is first used.
 func (f Factory) New(q *task.Queue) task.Target {
-	return newHTTP(q, f.Roots)
+	switch {
+	case q.GRPC != nil:
+		return newGRPC(q, f.Roots)
+	case q.AMQP != nil:
+		return newAMQP(q, f.Roots)
+	default:
+		return newHTTP(q, f.Roots)
+	}
 }
 
 // envelope is what every kind of target sends along with the payload.
