@@ -13,10 +13,14 @@ PACKAGES ?= ./...
 FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
-.PHONY: help test test-long lint lint-console generate check-generated fuzz
+.PHONY: help demo test test-long lint lint-console generate check-generated fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis URL' for a flash sale
+	@go build -o "$(TOOLS)/" ./cmd/delayd ./examples/shop
+	@"$(TOOLS)/shop" demo --delayd "$(TOOLS)/delayd" $(DEMOFLAGS)
 
 test: ## Run every test, with the race detector, on throwaway servers
 	go run ./internal/testenv/runtests -race -count=1 $(TESTFLAGS) $(PACKAGES)
