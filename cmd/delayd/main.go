@@ -32,7 +32,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), migrateCommand())
+	root.AddCommand(serveCommand(), migrateCommand(), outboxCommand(), inboxCommand())
 	return root
 }
 

@@ -56,6 +56,7 @@ SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
 	flags.BoolVar(&f.config.NoMigrate, "no-migrate", false, "do not create or upgrade the schema at start")
 	flags.BoolVar(&f.config.NoDispatch, "no-dispatch", false, "take calls, but fire nothing and delete nothing")
 	f.backend.add(flags)
+	flags.StringArrayVar(&f.config.Outboxes, "outbox", nil, "an application's database to relay from, as for --store; add ?queue_prefix=P to confine it; repeatable")
 	flags.StringVar(&f.alertURL, "alert-url", "", "where to POST when tasks die, a queue holds or an outbox refuses rows")
 	flags.StringVar(&f.alertFormat, "alert-format", "json", "json, slack or dingtalk")
 	flags.StringVar(&f.alertSecret, "alert-secret", "", "signs alerts: a whsec_ secret, or a DingTalk robot's")

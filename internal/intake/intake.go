@@ -30,8 +30,9 @@ type Caller struct {
 
 // Move is a request to reschedule a task.
 type Move struct {
-	ID   string
-	When task.When
+	ID     string
+	When   task.When
+	Origin task.Origin // from an outbox, whose rows may come twice or late
 }
 
 // Schedule creates tasks. One without a traceparent of its own continues ctx's trace.
@@ -94,6 +95,10 @@ func (in *Intake) Reschedule(queue string, moves []Move, caller Caller) ([]store
 	for i, move := range moves {
 		results[i].Err = move.When.Check(now)
 		changes[i] = store.Change{ID: move.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+			if t.Outdates(move.Origin) {
+				return false, nil
+			}
+			by.Origin = move.Origin
 			return true, t.Reschedule(move.When.From(by.At), by)
 		}}
 	}

@@ -1,4 +1,4 @@
-// Package metrics defines what /metrics shows. Labels are queue names and
+// Package metrics defines what /metrics shows. Labels are names of queues and outboxes, and
 // closed sets of words, never anything from a task.
 package metrics
 
@@ -20,6 +20,9 @@ type Metrics struct {
 	Attempts *prometheus.CounterVec   // queue, result
 	Lateness *prometheus.HistogramVec // queue
 	Duration *prometheus.HistogramVec // queue
+
+	OutboxRows *prometheus.CounterVec // outbox, result
+	OutboxLag  *prometheus.GaugeVec   // outbox
 }
 
 // New returns metrics in a registry of their own.
@@ -43,6 +46,11 @@ func New() *Metrics {
 		Attempts: counter("delayd_attempts_total", "Attempts ended, by result.", "queue", "result"),
 		Lateness: histogram("delayd_attempt_lateness_seconds", "From an attempt's due time until it was sent."),
 		Duration: histogram("delayd_attempt_duration_seconds", "From sending an attempt until its reply."),
+
+		OutboxRows: counter("delayd_outbox_rows_total", "Outbox rows, by result: applied or refused.", "outbox", "result"),
+		OutboxLag: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
+			Name: "delayd_outbox_lag_seconds", Help: "Age of the oldest row in the latest batch. It grows while the outbox cannot be read.",
+		}, []string{"outbox"}),
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/delayd/delayd/internal/dispatch"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/relay"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
@@ -30,6 +31,7 @@ type Config struct {
 	TLS                *tls.Config    // nil for plain text
 	Store              *dburl.Database
 	NoMigrate          bool
+	Outboxes           []string // URLs
 	NewBackend         func(context.Context, task.DueSource) (task.Backend, error)
 	NoDispatch         bool
 	NoSweep            bool // for tests of a backend
@@ -43,11 +45,12 @@ type Server struct {
 	// HTTPAddr and GRPCAddr are where it listens.
 	HTTPAddr, GRPCAddr string
 
-	log     *slog.Logger
-	store   *store.Store
-	backend task.Backend
-	metrics *metrics.Metrics
-	front   *front
+	log      *slog.Logger
+	store    *store.Store
+	backend  task.Backend
+	metrics  *metrics.Metrics
+	front    *front
+	outboxes []*relay.Outbox
 	// The workers stop first. They need the store's watcher until they have.
 	workers, watcher group
 }
@@ -67,6 +70,13 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, fmt.Errorf("--store %w", err)
 	}
 	s.watcher.run(s.store.Watch)
+	for _, url := range config.Outboxes {
+		outbox, err := relay.Open(ctx, url)
+		if err != nil {
+			return nil, fmt.Errorf("--outbox: %w", err)
+		}
+		s.outboxes = append(s.outboxes, outbox)
+	}
 	backend, err := config.NewBackend(ctx, s.store)
 	if err != nil {
 		return nil, err
@@ -78,6 +88,9 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	alerts := alert.New(config.Alerts, s.store, s.log)
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)
+	for _, outbox := range s.outboxes {
+		s.workers.run((&relay.Relay{Outbox: outbox, Intake: in, Log: s.log, OnRefused: alerts.Refused}).Run)
+	}
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
 			Store: s.store, Backend: s.backend, NewTarget: config.Targets.New,
@@ -121,6 +134,9 @@ func (s *Server) Stop() (err error) {
 	s.workers.stop()
 	if s.backend != nil {
 		err = s.backend.Close()
+	}
+	for _, outbox := range s.outboxes {
+		err = errors.Join(err, outbox.Close())
 	}
 	s.watcher.stop()
 	if s.store != nil {

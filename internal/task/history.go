@@ -34,6 +34,21 @@ type Event struct {
 	Actor     string `json:"by,omitempty"`
 	Operation string `json:"op,omitempty"`
 	Write     int64  `json:"w,omitempty"`
+	Origin    Origin `json:"src,omitzero"`
+}
+
+// Origin is the outbox row that asked for a change: its id, and when it was written.
+type Origin struct {
+	Row int64  `json:"id"`
+	At  Millis `json:"at"`
+}
+
+// Outdates reports whether an outbox row's reschedule has nothing left to do:
+// the task has had that row, a later one, or a cancel. A row must be earlier by
+// id and by time, since ids start again after a TRUNCATE and clocks can step back.
+func (t *Task) Outdates(o Origin) bool {
+	seen := func(e Event) bool { return e.Origin.Row >= o.Row && e.Origin.At >= o.At }
+	return o != Origin{} && (t.State == Cancelled || slices.ContainsFunc(t.History, seen))
 }
 
 // Cause says when, and for whom, a task is being changed.
@@ -43,11 +58,12 @@ type Cause struct {
 	Operation string // the id of the bulk operation, if any
 	// Write is the token of the write. Kept in the history, it tells the writer
 	// that it won even after someone else has changed the row again.
-	Write int64
+	Write  int64
+	Origin Origin // zero unless an outbox row asked
 }
 
 func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
-	return Event{Type: kind, At: c.At, OldTime: oldTime, NewTime: newTime, Actor: c.Actor, Operation: c.Operation, Write: c.Write}
+	return Event{Type: kind, At: c.At, OldTime: oldTime, NewTime: newTime, Actor: c.Actor, Operation: c.Operation, Write: c.Write, Origin: c.Origin}
 }
 
 // record appends to a copy, because copies of a Task share the history.

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/delayd/delayd/inbox"
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/outbox"
+)
+
+func outboxCommand() *cobra.Command {
+	return tableCommand("outbox", "The table through which an application schedules in its own transactions", outbox.MySQLSchema, outbox.SQLiteSchema)
+}
+
+func inboxCommand() *cobra.Command {
+	return tableCommand("inbox", "The table in which a receiver records the callbacks that it has applied", inbox.MySQLSchema, inbox.SQLiteSchema)
+}
+
+// tableCommand returns the commands for a table in an application's database.
+func tableCommand(name, short, mysql, sqlite string) *cobra.Command {
+	var dialect string
+	schema := &cobra.Command{
+		Use:     "schema",
+		Short:   "Print the SQL that creates delayd_" + name,
+		Example: fmt.Sprintf("  delayd %[1]s schema | mysql shop\n  delayd %[1]s schema --dialect sqlite | sqlite3 shop.db", name),
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ddl, known := map[string]string{"mysql": mysql, "mariadb": mysql, "sqlite": sqlite}[strings.ToLower(dialect)]
+			if !known {
+				return task.Invalid("--dialect", "%s is unknown; use mysql, mariadb or sqlite", task.Quote(dialect))
+			}
+			_, err := fmt.Fprint(cmd.OutOrStdout(), ddl)
+			return err
+		},
+	}
+	schema.Flags().StringVar(&dialect, "dialect", "mysql", "mysql, mariadb or sqlite")
+	// Cobra checks the arguments only of a command that runs, and a misspelt "schema" must not pass.
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(schema)
+	return cmd
+}

@@ -1,0 +1,172 @@
+// Package relay applies the rows of an application's outbox to the store, and deletes them.
+//
+// Any number of nodes may relay one outbox, with no lock or lease, because a
+// row does no harm when it is applied twice or late. A schedule and a cancel are
+// idempotent. A reschedule carries its row's place in the outbox, which the
+// task remembers, so the store's own conditional write turns an old one away.
+//
+// Only to save work, a node that finds its whole batch already done by another
+// stands by, until the first waiting row stays the same between two looks. The
+// node that deleted last is never standing by, so one always remains at work.
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/delayd/delayd/internal/intake"
+)
+
+const (
+	// From 1,000 values MariaDB turns an IN list into a join, which may lock other rows.
+	batchRows  = 500
+	batchBytes = 4 << 20
+	// batchLife is how long after reading them rows may be sent to the store. It
+	// stops a node that wakes from a long stall from reviving a purged task.
+	batchLife = 15 * time.Second
+
+	// The pause after a short batch doubles, while there is no work, from busyPause to idlePause.
+	busyPause    = 10 * time.Millisecond
+	idlePause    = 50 * time.Millisecond
+	standbyPause = 500 * time.Millisecond
+	failurePause = 500 * time.Millisecond
+
+	actor = "outbox" // in a task's history
+)
+
+// Relay relays one outbox.
+type Relay struct {
+	Outbox *Outbox
+	Intake *intake.Intake
+	Log    *slog.Logger
+	// OnRefused, if set, hears of each batch of newly refused rows. It must not block.
+	OnRefused func(outbox string, refused int, example string)
+
+	limit      int       // of the next read; 0 for batchRows
+	standingBy bool      // another node is at work
+	head       int64     // the first waiting row at the last look, while standing by
+	oldest     time.Time // when the oldest row that may be waiting was written
+}
+
+// Run relays until ctx ends. It outlives any outage.
+func (r *Relay) Run(ctx context.Context) {
+	log, metrics, name := r.Log.With("outbox", r.Outbox.name), r.Intake.Metrics, r.Outbox.name
+	lag := metrics.OutboxLag.WithLabelValues(name)
+	r.count(0, 0) // so that the first refusal shows as an increase
+	r.oldest = time.Now()
+
+	for pause, failing := time.Duration(0), false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		found, more, err := r.pass(ctx)
+		lag.Set(time.Since(r.oldest).Truncate(time.Millisecond).Seconds())
+		switch {
+		case err != nil:
+			pause = failurePause
+		case r.standingBy:
+			pause = standbyPause
+		case more:
+			pause = 0
+		case found:
+			pause = busyPause
+		default:
+			pause = min(max(2*pause, busyPause), idlePause)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Error("the outbox is not being relayed", "error", err)
+		} else if err == nil && failing {
+			log.Info("the outbox is being relayed again")
+		}
+		failing = err != nil
+	}
+}
+
+// pass relays one batch. It reports whether there were rows, and whether more are known to wait.
+func (r *Relay) pass(ctx context.Context) (found, more bool, err error) {
+	if r.standingBy {
+		rows, err := r.read(ctx, 1)
+		if err != nil || len(rows) == 0 {
+			return false, false, err
+		}
+		if rows[0].id != r.head {
+			r.head = rows[0].id
+			return false, false, nil
+		}
+		r.standingBy = false
+	}
+
+	fresh, cancel := context.WithTimeout(ctx, batchLife)
+	defer cancel()
+	limit := cmp.Or(r.limit, batchRows)
+	rows, err := r.read(fresh, limit)
+	if err != nil || len(rows) == 0 {
+		return false, false, err
+	}
+	size := 0
+	for _, row := range rows {
+		size += len(row.Payload)
+	}
+	// Ask next for about as many rows of this size as fit, since the rest are read in vain.
+	r.limit = min(batchRows, 1+int(int64(batchBytes)*int64(len(rows))/int64(size+1)))
+
+	err = r.apply(fresh, rows)
+	return true, len(rows) == limit || size >= batchBytes, errors.Join(err, r.settle(ctx, rows))
+}
+
+// read returns the first waiting rows, with the invalid ones already refused.
+func (r *Relay) read(ctx context.Context, limit int) ([]*row, error) {
+	before := r.Intake.Store.Now()
+	rows, outboxNow, err := r.Outbox.read(ctx, limit)
+	if err != nil {
+		return nil, err
+	}
+	now, age := r.Intake.Store.Now(), time.Duration(0)
+	for _, row := range rows {
+		age = max(age, outboxNow.Sub(row.createdAt))
+		if err := row.parse(r.Outbox.prefix, now, skewOf(before, outboxNow, now)); err != nil {
+			row.decide(err)
+		}
+	}
+	r.oldest = time.Now().Add(-age)
+	return rows, nil
+}
+
+// settle deletes the rows that were applied, and marks those that were refused.
+func (r *Relay) settle(ctx context.Context, rows []*row) error {
+	var applied, refused []*row
+	for _, row := range rows {
+		if row.decided && row.err == nil {
+			applied = append(applied, row)
+		} else if row.decided {
+			refused = append(refused, row)
+		}
+	}
+	removed, removeErr := r.Outbox.remove(ctx, applied)
+	marked, markErr := r.Outbox.refuse(ctx, refused)
+	r.count(removed, marked)
+	if marked > 0 {
+		example := fmt.Sprintf("row %d: %s", refused[0].id, refused[0].err)
+		r.Log.Warn("outbox rows were refused", "outbox", r.Outbox.name, "rows", marked, "example", example)
+		if r.OnRefused != nil {
+			r.OnRefused(r.Outbox.name, marked, example)
+		}
+	}
+	if err := errors.Join(removeErr, markErr); err != nil {
+		return err
+	}
+	r.standingBy = removed+marked == 0 && len(applied)+len(refused) > 0
+	return nil
+}
+
+func (r *Relay) count(applied, refused int) {
+	rows := r.Intake.Metrics.OutboxRows
+	rows.WithLabelValues(r.Outbox.name, "applied").Add(float64(applied))
+	rows.WithLabelValues(r.Outbox.name, "refused").Add(float64(refused))
+}

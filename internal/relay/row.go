@@ -1,0 +1,92 @@
+package relay
+
+import (
+	"database/sql"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	opSchedule   = "schedule"
+	opReschedule = "reschedule"
+	opCancel     = "cancel"
+)
+
+// row is one row of an outbox, and what became of it.
+type row struct {
+	id        int64
+	createdAt task.Millis // on the outbox's clock
+	op, queue string
+	task.Spec
+	// Read as text, because SQLite lets any value into a column of integers.
+	delayMS, dueAtMS sql.NullString
+	payloadSize      int // Payload is left out if this is over the limit
+
+	decided bool
+	err     error // why it was refused
+}
+
+// decide takes the store's answer. One that may be different later leaves the row waiting.
+func (r *row) decide(err error) {
+	reason := task.ReasonOf(err)
+	r.decided = err == nil || reason != "" && reason != task.Overloaded && reason != task.StoreUnavailable
+	r.err = err
+}
+
+// parse checks the row and sets When. skew is how far the store's clock is ahead of the outbox's.
+func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
+	r.op = strings.ToLower(strings.TrimSpace(r.op))
+	switch {
+	case r.op != opSchedule && r.op != opReschedule && r.op != opCancel:
+		return task.Invalid("op", "%s is not schedule, reschedule or cancel", task.Quote(r.op))
+	case !strings.HasPrefix(r.queue, prefix):
+		return task.Refuse(task.PermissionDenied, "queue: this outbox may use only queues whose names start with %q", prefix)
+	}
+	if err := task.CheckID("task_id", r.ID); err != nil || r.op == opCancel {
+		return err
+	}
+	if r.op == opSchedule && r.payloadSize > task.MaxPayload {
+		return task.Refuse(task.LimitExceeded, "payload: is %d bytes, over the limit of 256 KiB; send a reference to the data instead", r.payloadSize)
+	}
+
+	switch {
+	case r.delayMS.Valid == r.dueAtMS.Valid:
+		return task.Invalid("delay_ms", "set exactly one of delay_ms and due_at_ms, and leave the other NULL")
+	case r.delayMS.Valid:
+		delay, ok := parseMillis(r.delayMS.String)
+		if !ok || delay > task.Millis(task.MaxDelay.Milliseconds()) {
+			return task.Invalid("delay_ms", "%s is not a number of milliseconds from 0 to 10 years", task.Quote(r.delayMS.String))
+		}
+		// The cap takes off only the rounding of a delay that is right at the limit.
+		r.When.At = min((r.createdAt + delay).Add(skew), now.Add(task.MaxDelay))
+	default:
+		at, ok := parseMillis(r.dueAtMS.String)
+		if r.When.At = at; !ok || at == 0 || r.When.Check(now) != nil {
+			return task.Invalid("due_at_ms", "%s is not a time from 2000 to 10 years ahead, in Unix milliseconds (not seconds)", task.Quote(r.dueAtMS.String))
+		}
+	}
+	return nil
+}
+
+func parseMillis(text string) (task.Millis, bool) {
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(number >= 0 && number < 1<<53) {
+		return 0, false
+	}
+	return task.Millis(math.Ceil(number)), true
+}
+
+// skewOf returns how far the store's clock is ahead of an outbox's, given the
+// outbox's reading and estimates of the store's on either side of it. It errs
+// on the late side, and is 0 for clocks that agree as far as can be told.
+func skewOf(before, outbox, after task.Millis) time.Duration {
+	const estimateLag = 100 * time.Millisecond // the most that the estimates are taken to be behind
+	if skew := after.Sub(outbox); before > outbox || skew < -estimateLag {
+		return skew
+	}
+	return 0
+}
