@@ -14,6 +14,7 @@ import (
 	"github.com/delayd/delayd/internal/dburl"
 	"github.com/delayd/delayd/internal/server"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/tracing"
 )
 
 // serveFlags is the flags of serve. Those that need no parsing go straight into config.
@@ -85,6 +86,11 @@ func (f *serveFlags) parse() (err error) {
 }
 
 func serve(ctx context.Context, config server.Config) error {
+	stopTracing, err := tracing.Export(ctx, config.Version, config.Log)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	node, err := server.Start(ctx, config)
 	if err != nil {
 		return err

@@ -37,6 +37,7 @@ type Config struct {
 	NoSweep            bool // for tests of a backend
 	Targets            target.Factory
 	Alerts             *alert.Sender // nil for none
+	Version            string
 	Log                *slog.Logger
 }
 
@@ -82,6 +83,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.backend = backend
+	s.metrics.AddGauges(s.watcher.ctx, config.Version, s.store, backend.Err)
 
 	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics}
 	service := &api.Service{Store: s.store, Intake: in, Bulk: bulk.New(in, s.log), QueuesChanged: func(context.Context) {}}
@@ -109,7 +111,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.HTTPAddr, s.GRPCAddr = s.front.httpListener.Addr().String(), s.front.grpcListener.Addr().String()
 	s.log.Info("serving", "http", s.HTTPAddr, "grpc", s.GRPCAddr, "store", config.Store.String(), "dispatch", !config.NoDispatch,
-		"authentication", config.Tokens != nil, "tls", config.TLS != nil)
+		"version", config.Version, "authentication", config.Tokens != nil, "tls", config.TLS != nil)
 	return s, nil
 }
 
