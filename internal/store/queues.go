@@ -102,6 +102,10 @@ func (s *Store) writeQueue(ctx context.Context, name string, old *task.Queue, ne
 		return s.main.exec(ctx, "INSERT INTO delayd_queues (name, settings, version, created_at, updated_at) "+
 			"VALUES (?, ?, 1, "+s.now+", "+s.now+")"+s.keepExisting("num"), name, encoded)
 	}
+	// The same settings leave updated_at alone: only that tells a caller whether a masked value changed.
+	if before, err := json.Marshal(old.Settings); err == nil && string(before) == string(encoded) {
+		return 1, nil
+	}
 	// Starts that were reserved at the old rate must not hold up the new one.
 	return s.main.exec(ctx, "UPDATE delayd_queues SET settings = ?, version = version + 1, updated_at = "+s.now+
 		", rate_free_us = CASE WHEN ? THEN 0 ELSE rate_free_us END WHERE num = ? AND version = ? AND name IS NOT NULL",
