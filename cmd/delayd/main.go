@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/delayd/delayd/internal/cli"
 )
 
 func main() {
@@ -33,6 +35,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(serveCommand(), migrateCommand(), outboxCommand(), inboxCommand())
+	root.AddCommand(append(cli.Commands(flagsFromEnv), versionCommand())...)
 	return root
 }
 

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+const maxQueueFile = 4 << 20
+
+func (a *app) queueApply() *cobra.Command {
+	var file string
+	cmd := &cobra.Command{
+		Use: "apply", Short: "Create or update the queues in a YAML or JSON file",
+		Long: `Create or update the queues in a YAML or JSON file, and say for each whether it
+was created, changed or left unchanged. The fields are those of the REST API:
+
+  queues:
+    - name: order-timeout
+      http:
+        url: http://stock:9000/timeout
+        headers:
+          X-Api-Key: "${STOCK_API_KEY}"
+      signing_secrets: ["${WEBHOOK_SECRET}"]
+      retry: {max_attempts: 20, max_backoff: 1m}
+
+The file gives a queue's settings in full: one that is left out returns to its
+default. The exception is signing_secrets, which are kept unless the file has
+"signing_secrets: []". Other queues, and whether a queue is paused, stay as they are.
+
+${NAME} in a value is that environment variable, which must be set; $${ is a
+plain ${. A masked value, as "queue get" shows it, keeps what the server has.
+Keys at the top that start with x- are ignored, and can hold YAML anchors.
+
+A file with an unknown field or a malformed value changes nothing. If the server
+refuses a queue, the others are still applied and the command fails.`,
+		Example: "  delayd queue apply -f queues.yaml",
+	}
+	cmd.Flags().StringVarP(&file, "file", "f", "", "the `FILE` to read, or - for the standard input")
+	return a.define(cmd, func(ctx context.Context, _ []string) error {
+		if file == "" {
+			return errors.New("--file is missing, as in: delayd queue apply -f queues.yaml")
+		}
+		data, err := a.readFile(file, maxQueueFile)
+		if err != nil {
+			return err
+		}
+		entries, err := parseQueueFile(data)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		return each(a, entries, "queues", func(e queueEntry) error {
+			if err := a.apply(ctx, e); err != nil {
+				return fmt.Errorf("%s: line %d: queue %s: %w", file, e.line, e.queue.Name, err)
+			}
+			return nil
+		})
+	})
+}
+
+func (a *app) apply(ctx context.Context, e queueEntry) error {
+	old, err := a.existing(ctx, e.queue.Name)
+	if err != nil {
+		return err
+	}
+	if !e.namesSecrets {
+		e.queue.SigningSecrets = old.GetSigningSecrets()
+	}
+	if e.queue.Paused && !old.GetPaused() {
+		a.note("a file does not pause a queue; for that: delayd queue pause %s", e.queue.Name)
+	}
+	return a.put(ctx, old, e.queue)
+}
+
+// each goes on past an item that is refused for its own sake, and fails in the
+// end. It stops at a failure that the rest would share.
+func each[T any](a *app, items []T, noun string, do func(T) error) error {
+	failed := 0
+	for i, item := range items {
+		err := do(item)
+		if len(items) == 1 {
+			return err
+		}
+		switch task.ReasonOf(err) {
+		case task.InvalidArgument, task.LimitExceeded, task.TaskNotFound, task.WrongState, task.PayloadConflict, task.PermissionDenied:
+			failed++
+			a.note("%v", err)
+		default:
+			if err != nil {
+				return fmt.Errorf("stopped after %d of %d %s: %w", i, len(items), noun, err)
+			}
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %d %s failed", failed, len(items), noun)
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+const bulkHelp = `.
+
+It shows how many tasks meet the filter, with a sample, and asks before it starts.
+The operation runs on the server, so Ctrl-C only stops watching it. To pick it up
+again, use "delayd bulk status --wait", or repeat the command with the same
+--operation-id: no task is changed twice. "delayd bulk stop" ends it early.`
+
+// bulk is one of the four commands that start an operation.
+type bulk struct {
+	*app
+	verb, route              string
+	filter                   delaydv1.TaskFilter
+	by                       *durationpb.Duration // only for postpone
+	id                       string
+	all, dryRun, yes, noWait bool
+}
+
+func (a *app) bulkReplay() *cobra.Command {
+	b := &bulk{app: a, verb: "replay", route: "bulkReplay"}
+	return b.command(task.BulkReplay, "Replay DEAD tasks", `  delayd bulk replay order-timeout --all
+  delayd bulk replay order-timeout --last-error "HTTP 500 Internal Server Error" --dry-run`)
+}
+
+func (a *app) bulkCancel() *cobra.Command {
+	b := &bulk{app: a, verb: "cancel", route: "bulkCancel"}
+	return b.command(task.BulkCancel, "Cancel unfinished and DEAD tasks", "  delayd bulk cancel order-timeout --id-prefix test-")
+}
+
+func (a *app) bulkRun() *cobra.Command {
+	b := &bulk{app: a, verb: "run", route: "bulkRun"}
+	return b.command(task.BulkRun, "Make waiting tasks due now", "  delayd bulk run order-timeout --state retrying")
+}
+
+func (a *app) bulkPostpone() *cobra.Command {
+	b := &bulk{app: a, verb: "postpone", route: "bulkPostpone"}
+	cmd := b.command(task.BulkPostpone, "Move waiting tasks later by a duration",
+		"  delayd bulk postpone order-timeout --all --by 2h --operation-id payments-outage-1")
+	durationFlag(cmd, &b.by, "by", "the `DURATION` to add to each task's time (required)")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		switch {
+		case b.by == nil:
+			return errors.New("--by is missing, as in --by 2h")
+		case b.id == "" && !b.dryRun:
+			return errors.New("--operation-id is missing; it keeps a repeated command from moving tasks twice, so choose one, as in --operation-id payments-outage-1")
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (b *bulk) command(action task.Action, short, example string) *cobra.Command {
+	cmd := &cobra.Command{Use: b.verb + " QUEUE", Short: short, Long: short + bulkHelp, Example: example}
+	stateFlag(cmd, &b.filter.State, action.States()...)
+	filterFlag(cmd, &b.filter.IdPrefix, "id-prefix", "only ids that start with this `PREFIX`")
+	timeFlag(cmd, &b.filter.DueFrom, "due-from", "only tasks due at or after this `TIME`")
+	timeFlag(cmd, &b.filter.DueBefore, "due-before", "only tasks due before this `TIME`")
+	filterFlag(cmd, &b.filter.LastError, "last-error", "only tasks whose last error is exactly this `TEXT`")
+	flags := cmd.Flags()
+	flags.BoolVar(&b.all, "all", false, "no filter: every task of the queue that this applies to")
+	flags.BoolVar(&b.dryRun, "dry-run", false, "show the count and a sample, and change nothing")
+	flags.BoolVarP(&b.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&b.noWait, "no-wait", false, "return once the operation has started")
+	flags.StringVar(&b.id, "operation-id", "", "a `NAME` for the operation, under which it runs only once")
+	return b.define(cmd, func(ctx context.Context, args []string) error { return b.run(ctx, args[0]) })
+}
+
+func (b *bulk) run(ctx context.Context, queue string) error {
+	if filtered := proto.Size(&b.filter) > 0; filtered == b.all {
+		return errors.New("give either --all or a filter: --state, --id-prefix, --due-from, --due-before, --last-error")
+	}
+	repeated, err := b.started(ctx, queue)
+	if err != nil {
+		return err
+	}
+	if repeated && b.dryRun {
+		b.note("operation %s exists, so without --dry-run this would start nothing", b.id)
+	}
+	if !repeated || b.dryRun {
+		preview, err := b.send(ctx, queue, true)
+		if err != nil {
+			return err
+		}
+		if b.dryRun || preview.Matched == 0 {
+			return b.show(preview, func() { b.showPreview(b.printer, preview) })
+		}
+		if err := b.confirm(ctx, preview); err != nil {
+			return err
+		}
+	}
+	if b.id == "" {
+		b.id = b.verb + "-" + strings.ToLower(rand.Text()[:10])
+	}
+	op, err := b.send(ctx, queue, false)
+	if err != nil {
+		if reason := task.ReasonOf(err); reason == "" || isPassing(reason) {
+			return fmt.Errorf("%w; it may have started, so repeat the command with --operation-id %s", err, b.id)
+		}
+		return err
+	}
+	if repeated {
+		b.note("operation %s was started at %s; nothing is done twice", op.Id, timeAndDistance(op.CreatedAt))
+	} else {
+		b.note("started operation %s", op.Id)
+	}
+	if b.noWait {
+		return b.showOperation(op)
+	}
+	return b.follow(ctx, op)
+}
+
+// started reports whether the named operation exists.
+func (b *bulk) started(ctx context.Context, queue string) (bool, error) {
+	if b.id == "" {
+		return false, nil
+	}
+	if err := task.CheckID("--operation-id", b.id); err != nil {
+		return false, err
+	}
+	err := b.get(ctx, queuePath(queue, "operations", b.id), &delaydv1.Operation{})
+	if task.ReasonOf(err) == task.OperationNotFound {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (b *bulk) send(ctx context.Context, queue string, dryRun bool) (*delaydv1.Operation, error) {
+	var request proto.Message = &delaydv1.BulkRequest{Queue: queue, Filter: &b.filter, DryRun: dryRun, OperationId: b.id}
+	if b.by != nil {
+		request = &delaydv1.BulkPostponeRequest{Queue: queue, Filter: &b.filter, DryRun: dryRun, OperationId: b.id, By: b.by}
+	}
+	op := &delaydv1.Operation{}
+	return op, b.post(ctx, queuePath(queue, "tasks")+":"+b.route, request, op)
+}
+
+func (b *bulk) showPreview(p printer, preview *delaydv1.Operation) {
+	if preview.Matched == 0 {
+		p.say("no tasks match; nothing to %s", b.verb)
+		return
+	}
+	p.table(taskRows(preview.Sample))
+	if more := preview.Matched - int64(len(preview.Sample)); more > 0 {
+		p.say("and %d more", more)
+	}
+	p.say("this would %s %s in %s%s", b.verb, tasksText(preview.Matched), preview.Queue, byText(preview))
+}
+
+func (b *bulk) confirm(ctx context.Context, preview *delaydv1.Operation) error {
+	if b.yes {
+		return nil
+	}
+	b.showPreview(printer{out: b.notes}, preview)
+	if !isTerminal(b.in) {
+		return errors.New("nothing was changed, as there is no terminal to ask on; add --yes to go ahead")
+	}
+	fmt.Fprint(b.notes, "Go ahead? [y/N] ")
+	answers := make(chan string, 1)
+	go func() { // apart, so that Ctrl-C ends the wait
+		answer, _ := bufio.NewReader(b.in).ReadString('\n') // no answer is a no
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		if slices.Contains([]string{"y", "yes"}, answer) {
+			return nil
+		}
+	case <-ctx.Done():
+		b.note("")
+	}
+	return errors.New("nothing was changed")
+}

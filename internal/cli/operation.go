@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+const (
+	pollEvery = 200 * time.Millisecond
+	// patience is how long watching outlasts a server that is restarting.
+	patience = 30 * time.Second
+	barWidth = 30
+)
+
+func (a *app) bulkStatus() *cobra.Command {
+	var wait bool
+	cmd := &cobra.Command{
+		Use: "status QUEUE OPERATION", Short: "Show an operation's progress",
+		Example: "  delayd bulk status order-timeout payments-outage-1 --wait",
+	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "watch it to the end, and fail if it was stopped")
+	return a.define(cmd, func(ctx context.Context, args []string) error {
+		var op delaydv1.Operation
+		if err := a.get(ctx, queuePath(args[0], "operations", args[1]), &op); err != nil {
+			return err
+		}
+		if wait {
+			return a.follow(ctx, &op)
+		}
+		return a.showOperation(&op)
+	})
+}
+
+func (a *app) bulkStop() *cobra.Command {
+	return a.define(&cobra.Command{
+		Use: "stop QUEUE OPERATION", Short: "End an operation for good; what it has changed stays changed",
+		Example: "  delayd bulk stop order-timeout payments-outage-1",
+	}, func(ctx context.Context, args []string) error {
+		var op delaydv1.Operation
+		if err := a.post(ctx, queuePath(args[0], "operations", args[1])+":stop", nil, &op); err != nil {
+			return err
+		}
+		return a.showOperation(&op)
+	})
+}
+
+// follow watches an operation to its end.
+func (a *app) follow(ctx context.Context, op *delaydv1.Operation) error {
+	resume := fmt.Sprintf("delayd bulk status %s %s --wait", op.Queue, op.Id)
+	if err := a.watch(ctx, op); err != nil {
+		return fmt.Errorf("%w; the operation goes on in the server, so pick it up with: %s", err, resume)
+	}
+	if err := a.showOperation(op); err != nil || !op.Stopped {
+		return err
+	}
+	return fmt.Errorf("operation %s was stopped before its end", op.Id)
+}
+
+func (a *app) watch(ctx context.Context, op *delaydv1.Operation) error {
+	path, drawing := queuePath(op.Queue, "operations", op.Id), isTerminal(a.notes) && !op.Done
+	draw := func() {
+		if drawing {
+			fmt.Fprint(a.notes, "\r", progressBar(op))
+		}
+	}
+	if drawing {
+		defer a.note("")
+	}
+	defer draw()
+	for heard := time.Now(); !op.Done; {
+		draw()
+		select {
+		case <-ctx.Done():
+			return errors.New("interrupted")
+		case <-time.After(pollEvery):
+		}
+		if err := a.get(ctx, path, op); err == nil {
+			heard = time.Now()
+		} else if !isPassing(task.ReasonOf(err)) || time.Since(heard) > patience {
+			return err
+		}
+	}
+	return nil
+}
+
+func isPassing(reason task.Reason) bool {
+	return reason == unreachable || reason == task.StoreUnavailable || reason == task.Overloaded || reason == "UNAVAILABLE"
+}
+
+func progressBar(op *delaydv1.Operation) string {
+	percent := min(100, 100*op.Changed/max(op.Matched, 1))
+	bar := strings.Repeat("#", int(percent)*barWidth/100)
+	return fmt.Sprintf("[%-*s] %3d%%  %d/%d", barWidth, bar, percent, op.Changed, op.Matched)
+}
+
+func (a *app) showOperation(op *delaydv1.Operation) error {
+	return a.show(op, func() {
+		state, remark := "running", ""
+		switch {
+		case op.Stopped:
+			state = "stopped"
+		case op.Done && op.Changed < op.Matched:
+			state, remark = "done", "; the rest had moved on"
+		case op.Done:
+			state = "done"
+		}
+		a.say("%s is %s: %s%s changed %d of %s%s",
+			op.Id, state, strings.ToLower(op.Action.String()), byText(op), op.Changed, tasksText(op.Matched), remark)
+	})
+}
+
+func byText(op *delaydv1.Operation) string {
+	if op.By == nil {
+		return ""
+	}
+	return " by " + task.FormatDuration(op.By.AsDuration())
+}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// completionTimeout keeps the shell from freezing on a server that does not answer.
+const completionTimeout = 5 * time.Second
+
+func (a *app) queueGet() *cobra.Command {
+	return a.define(&cobra.Command{
+		Use: "get QUEUE", Short: "Show a queue's settings, with its secrets masked",
+		Example: "  delayd queue get order-timeout",
+	}, func(ctx context.Context, args []string) error {
+		var q delaydv1.Queue
+		if err := a.get(ctx, queuePath(args[0]), &q); err != nil {
+			return err
+		}
+		return a.show(&q, func() {
+			rows := [][]string{{"name", q.Name}, {"paused", strconv.FormatBool(q.Paused)}}
+			for _, s := range settingsOf(&q) {
+				rows = append(rows, []string{s.path, s.value})
+			}
+			a.table(append(rows, []string{"created_at", timeText(q.CreatedAt)}, []string{"updated_at", timeText(q.UpdatedAt)}))
+		})
+	})
+}
+
+func (a *app) queueList() *cobra.Command {
+	return a.define(&cobra.Command{
+		Use: "list", Short: "List the queues",
+		Example: "  delayd queue list\n  delayd queue list --json > queues.json   # queue apply takes this back",
+	}, func(ctx context.Context, _ []string) error {
+		var reply delaydv1.ListQueuesResponse
+		if err := a.get(ctx, "/v1/queues", &reply); err != nil {
+			return err
+		}
+		return a.show(&reply, func() {
+			if len(reply.Queues) == 0 {
+				a.note("no queues yet; make one with: delayd queue put demo --url http://127.0.0.1:9000/")
+				return
+			}
+			rows := [][]string{{"NAME", "PAUSED", "TARGET"}}
+			for _, q := range reply.Queues {
+				rows = append(rows, []string{q.Name, strconv.FormatBool(q.Paused), targetText(q)})
+			}
+			a.table(rows)
+		})
+	})
+}
+
+func targetText(q *delaydv1.Queue) string {
+	if q.Grpc != nil {
+		return "grpc " + q.Grpc.Address
+	}
+	return cmp.Or(q.Http.GetUrl(), q.Amqp.GetUrl())
+}
+
+// queueNames is for shell completion, which has nowhere to show an error.
+func (a *app) queueNames(cmd *cobra.Command) (names []string) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	defer cancel()
+	var reply delaydv1.ListQueuesResponse
+	if a.open(cmd) != nil || a.get(ctx, "/v1/queues", &reply) != nil {
+		return nil
+	}
+	for _, q := range reply.Queues {
+		names = append(names, plain(q.Name))
+	}
+	return names
+}
+
+func (a *app) queuePause() *cobra.Command {
+	return a.queueSwitch("pause", "Stop new attempts; the queue still accepts tasks", "paused %s; it accepts tasks and fires none")
+}
+
+func (a *app) queueResume() *cobra.Command {
+	return a.queueSwitch("resume", "Start attempts again, the longest overdue first", "resumed %s")
+}
+
+func (a *app) queueSwitch(verb, short, done string) *cobra.Command {
+	return a.define(&cobra.Command{
+		Use: verb + " QUEUE", Short: short, Example: "  delayd queue " + verb + " order-timeout",
+	}, func(ctx context.Context, args []string) error {
+		var q delaydv1.Queue
+		if err := a.post(ctx, queuePath(args[0])+":"+verb, nil, &q); err != nil {
+			return err
+		}
+		return a.show(&q, func() { a.say(done, q.Name) })
+	})
+}
+
+func (a *app) queueDelete() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use: "delete QUEUE", Short: "Delete a queue and its tasks",
+		Example: "  delayd queue delete order-timeout",
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "delete it even with unfinished or DEAD tasks, which will then never fire")
+	return a.define(cmd, func(ctx context.Context, args []string) error {
+		var reply delaydv1.DeleteQueueResponse
+		err := a.call(ctx, http.MethodDelete, fmt.Sprintf("%s?force=%t", queuePath(args[0]), force), nil, &reply)
+		if task.ReasonOf(err) == task.QueueNotEmpty {
+			return fmt.Errorf("queue %q has unfinished or DEAD tasks; cancel them first, or add --force to lose them", args[0])
+		} else if err != nil {
+			return err
+		}
+		return a.show(&reply, func() { a.say("deleted %s", args[0]) })
+	})
+}
+
+func (a *app) queueStats() *cobra.Command {
+	var exact bool
+	cmd := &cobra.Command{
+		Use: "stats QUEUE", Short: "Count a queue's tasks, and show whether it is behind or holding",
+		Example: "  delayd queue stats order-timeout",
+	}
+	cmd.Flags().BoolVar(&exact, "exact", false, "count every task; otherwise a large count stops at a cap and shows a +")
+	return a.define(cmd, func(ctx context.Context, args []string) error {
+		var stats delaydv1.QueueStats
+		if err := a.get(ctx, fmt.Sprintf("%s?exact=%t", queuePath(args[0], "stats"), exact), &stats); err != nil {
+			return err
+		}
+		return a.show(&stats, func() { a.table(statsRows(&stats)) })
+	})
+}
+
+func statsRows(s *delaydv1.QueueStats) [][]string {
+	figure := func(name string, n int64) []string {
+		if slices.Contains(s.Capped, name) {
+			return []string{name, fmt.Sprintf("%d+", n)}
+		}
+		return []string{name, fmt.Sprint(n)}
+	}
+	var soon int64
+	for _, minute := range s.DuePerMinute {
+		soon += minute.Count
+	}
+	c := s.Counts
+	rows := [][]string{
+		figure("scheduled", c.GetScheduled()), figure("running", c.GetRunning()), figure("retrying", c.GetRetrying()),
+		figure("succeeded", c.GetSucceeded()), figure("cancelled", c.GetCancelled()), figure("dead", c.GetDead()),
+		{"due_next_hour", figure("due_per_minute", soon)[1]}, figure("overdue", s.Overdue),
+	}
+	if s.Overdue > 0 {
+		rows = append(rows, []string{"oldest_overdue_age", task.FormatDuration(s.OldestOverdueAge.AsDuration())})
+	}
+	rows = append(rows, []string{"paused", strconv.FormatBool(s.Paused)})
+	if s.Hold != nil {
+		rows = append(rows, []string{"holding", "since " + timeAndDistance(s.Hold.Since) + ": " + s.Hold.Reason})
+	}
+	return rows
+}
