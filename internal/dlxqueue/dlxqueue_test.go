@@ -47,10 +47,11 @@ func testLadder(t *testing.T, kind QueueType) {
 	const far = 90 * time.Minute
 	for name, test := range map[string]func(*testing.T, rig){
 		"a short delay overtakes a long one, and a node that does not run can arm it": func(t *testing.T, r rig) {
-			wakes, api := r.Run(t, r.open()), r.open()
-			api.Arm(r.Commit(2, far, 1))
+			r.Commit(1, far, 1)
+			wakes := r.Run(t, r.open())
 			r.awaitMessages(far, 1)
-			hints := r.Commit(2, 1850*time.Millisecond, 5000)
+			api := r.open()
+			hints := r.Commit(2, 1850*time.Millisecond, 5000) // in no active queue, so no refill repeats them
 			api.Arm(hints)
 			require.NoError(t, api.Close())
 			require.Len(t, wakes.Await(hints), len(hints))
