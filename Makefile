@@ -25,7 +25,7 @@ demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis U
 test: ## Run every test, with the race detector, on throwaway servers
 	go run ./internal/testenv/runtests -race -count=1 $(TESTFLAGS) $(PACKAGES)
 
-test-long: ## Test the backends at length: Redis Sentinel, Cluster and TLS, quorum queues, larger bursts
+test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, larger bursts
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends
 
 lint: lint-console tool-golangci-lint tool-buf ## Check the Go code, the console and the .proto files

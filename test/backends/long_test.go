@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http/httptest"
 	"os"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/delayd/delayd/internal/dlxqueue"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/testenv/duelist"
 )
 
 const (
@@ -99,7 +101,7 @@ func TestOnRedisSentinel(t *testing.T) {
 	})
 }
 
-func TestOnRedisWithTLS(t *testing.T) {
+func TestOverTLS(t *testing.T) {
 	// httptest has a self-signed certificate for 127.0.0.1.
 	lender := httptest.NewTLSServer(nil)
 	lender.Close()
@@ -109,11 +111,16 @@ func TestOnRedisWithTLS(t *testing.T) {
 	require.NoError(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
 	require.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 
-	together(t, redisBackends, func(t *testing.T, name string) {
+	together(t, remoteBackends, func(t *testing.T, name string) {
 		port := testenv.FreePort(t)
-		startLockedRedis(t, "--tls-port", port, "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-auth-clients", "no")
-		b := backend{name: name, url: fmt.Sprintf("rediss://:%s@127.0.0.1:%s", password, port)}
-		_, err := b.open(t.Context(), nil, nil)
+		b := backend{name, fmt.Sprintf("rediss://:%s@127.0.0.1:%s", password, port), dlxqueue.Classic}
+		if name == "dlx" {
+			testenv.StartRabbitMQ(t, "listeners.ssl.1 = 127.0.0.1:"+port, "ssl_options.certfile = "+certFile, "ssl_options.keyfile = "+keyFile)
+			b.url = "amqps://guest:guest@127.0.0.1:" + port
+		} else {
+			startLockedRedis(t, "--tls-port", port, "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-auth-clients", "no")
+		}
+		_, err := b.open(t.Context(), duelist.New(), slog.New(slog.DiscardHandler))
 		require.ErrorContains(t, err, "certificate signed by unknown authority")
 
 		_, n := startProcess(t, testenv.MySQL(t), b, "SSL_CERT_FILE="+certFile)
