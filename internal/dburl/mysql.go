@@ -63,6 +63,9 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 
 	// Cut by hand, since people paste passwords with an unescaped # / ? or @.
 	at := strings.LastIndexByte(rest, '@')
+	if strings.HasPrefix(text, "jdbc:") && strings.Contains(rest[:max(at, 0)], "password=") {
+		at = -1 // JDBC has the password among the options
+	}
 	user, password, _ := strings.Cut(rest[:max(at, 0)], ":")
 	location, query, _ := strings.Cut(rest[at+1:], "?")
 	hosts, database, _ := strings.Cut(location, "/")

@@ -4,10 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 
@@ -49,7 +51,11 @@ func newProvider(database *dburl.Database, db *sql.DB) (*goose.Provider, error) 
 	options := []goose.ProviderOption{goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true)}
 	if !database.SQLite {
 		// A row is the lock, since Galera has no GET_LOCK.
-		locker, err := lock.NewMySQLTableLocker(lock.WithTableName("delayd_migration_lock"), lock.WithTableLockTimeout(time.Second, 600))
+		locker, err := lock.NewMySQLTableLocker(lock.WithTableName("delayd_migration_lock"), lock.WithTableLockTimeout(time.Second, 600),
+			lock.WithTableRetryPolicy(func(err error) bool {
+				_, refused := errors.AsType[*mysql.MySQLError](err) // such as a missing privilege, which no wait will mend
+				return !refused || lostToAnotherWrite(err)
+			}))
 		if err != nil {
 			return nil, err
 		}

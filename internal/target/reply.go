@@ -19,8 +19,8 @@ var unavailableStatuses = []int{http.StatusTooManyRequests, http.StatusBadGatewa
 // judge says what an HTTP reply means. The status line is the answer: a body
 // that breaks off matters only to success_when.
 func judge(response *http.Response, body []byte, bodyErr error, when *task.SuccessWhen, now task.Millis) task.Report {
-	if text := response.Header.Get("Delayd-Snooze"); text != "" {
-		snooze, err := parseSnooze(text, now)
+	if values := response.Header["Delayd-Snooze"]; len(values) > 0 {
+		snooze, err := parseSnooze(values[0], now)
 		if err != nil {
 			// Never a success: the receiver meant "not yet".
 			return failed("Delayd-Snooze: %v", err)

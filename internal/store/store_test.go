@@ -1,0 +1,519 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/testenv"
+)
+
+// suite is one queue, seen by two nodes.
+type suite struct {
+	*testing.T
+	*Store
+	other *Store
+	q     *task.Queue
+}
+
+// TestStore runs one suite on all three databases.
+func TestStore(t *testing.T) {
+	cases := map[string]func(suite){
+		"ids are bytes and payloads come back whole":          suite.idsAndPayloads,
+		"scheduling an id again changes nothing":              suite.duplicates,
+		"concurrent schedules create each task once":          suite.concurrentSchedules,
+		"a batch may be larger than a packet":                 suite.hugeBatch,
+		"a claim is never early and has one winner":           suite.claims,
+		"only the current attempt records a result":           suite.staleAttempts,
+		"each row of a batch gets its own values":             suite.perRowValues,
+		"a cancel that races a claim is honest":               suite.cancelRace,
+		"racing changes are each applied once":                suite.changeRace,
+		"a marker beats a late schedule":                      suite.markers,
+		"waiting tasks are read in due order":                 suite.dueOrder,
+		"lists and counts agree with the filter":              suite.filters,
+		"stats count by state and say where they stopped":     suite.stats,
+		"retention deletes only what has finished long since": suite.retention,
+		"a deleted queue's name starts empty on every node":   suite.deletion,
+		"nodes reserve starts that do not overlap":            suite.reservations,
+		"one node at a time runs an operation":                suite.operations,
+	}
+	testenv.EachStore(t, func(t *testing.T, url string) {
+		t.Parallel()
+		first, second := open(t, url), open(t, url)
+		n := 0
+		for name, run := range cases {
+			n++
+			t.Run(name, func(t *testing.T) {
+				s := suite{T: t, Store: first, other: second}
+				s.q = s.put(fmt.Sprint("q", n))
+				run(s)
+			})
+		}
+	})
+}
+
+func open(t *testing.T, url string) *Store {
+	database, err := dburl.Parse(url)
+	require.NoError(t, err)
+	require.NoError(t, Migrate(t.Context(), database))
+	s, err := Open(t.Context(), database, slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func (s suite) put(name string) *task.Queue {
+	q, err := s.PutQueue(s.Context(), name, func(*task.Settings) (task.Settings, error) { return task.Settings{}.WithDefaults(), nil })
+	require.NoError(s, err)
+	return q
+}
+
+func numbered(prefix string, n int) (ids []string) {
+	for i := range n {
+		ids = append(ids, fmt.Sprint(prefix, i))
+	}
+	return ids
+}
+
+// add schedules tasks. With no delay, it returns once they are due.
+func (s suite) add(delay time.Duration, ids ...string) {
+	var specs []task.Spec
+	for _, id := range ids {
+		specs = append(specs, task.Spec{ID: id, When: task.When{Delay: delay}})
+	}
+	results, err := s.Schedule(s.q.Name, specs)
+	require.NoError(s, err)
+	if delay == 0 {
+		s.waitUntil(results[0].Task.DueAt)
+	}
+}
+
+func (s suite) waitUntil(at task.Millis) {
+	require.Eventually(s, func() bool { return s.Now() > at }, time.Minute, time.Millisecond)
+}
+
+func (s suite) get(id string) *task.Task {
+	t, err := s.Get(s.Context(), s.q.Name, id)
+	require.NoError(s, err)
+	return t
+}
+
+func (s suite) claim(lease time.Duration, ids ...string) []*task.Task {
+	won, _, err := s.Claim(s.Context(), s.q.Num, ids, lease)
+	require.NoError(s, err)
+	return won
+}
+
+func (s suite) end(result task.Result, tasks ...*task.Task) {
+	var ends []Swap
+	for _, t := range tasks {
+		next := *t
+		next.Conclude(task.Report{Result: result, Error: "error of " + t.ID}, s.q.Retry, s.Now())
+		ends = append(ends, Swap{Old: t, New: &next})
+	}
+	require.NoError(s, s.Record(s.Context(), s.q.Num, ends))
+}
+
+func cancel(id string) Change {
+	return Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return t.Cancel(by), nil }}
+}
+
+func (s suite) change(changes ...Change) []Changed {
+	results, err := s.Change(s.q.Name, changes, false)
+	require.NoError(s, err)
+	return results
+}
+
+func (s suite) idsAndPayloads() {
+	every := make([]byte, 256)
+	for i := range every {
+		every[i] = byte(i)
+	}
+	specs := []task.Spec{
+		{ID: "a", Payload: every, ContentType: "image/png", When: task.When{Delay: task.MaxDelay}},
+		{ID: "A", Payload: []byte(`'); DROP TABLE delayd_tasks; -- \ ?`)}, {ID: "1"}, {ID: "01"}, {ID: "1.0"},
+	}
+	results, err := s.Schedule(s.q.Name, specs)
+	require.NoError(s, err)
+	for i, spec := range specs {
+		stored := s.get(spec.ID)
+		assert.True(s, results[i].Created)
+		assert.Equal(s, spec.Payload, stored.Payload)
+		assert.Equal(s, results[i].Task.Key, stored.Key)
+		assert.Equal(s, spec.When.Delay, stored.DueAt.Sub(stored.CreatedAt))
+		assert.WithinDuration(s, time.Now(), stored.CreatedAt.Time(), time.Minute)
+	}
+	assert.Equal(s, "image/png", s.get("a").ContentType)
+	assert.Equal(s, task.DefaultContentType, s.get("A").ContentType)
+}
+
+func (s suite) duplicates() {
+	one, two := []byte("1"), []byte("2")
+	results, err := s.Schedule(s.q.Name, []task.Spec{{ID: "a", Payload: one}, {ID: "a", Payload: one}, {ID: "a", Payload: two}})
+	require.NoError(s, err)
+	later, err := s.Schedule(s.q.Name, []task.Spec{{ID: "a", Payload: two}, {ID: "a", Payload: one, When: task.When{Delay: time.Hour}}, {ID: "b"}})
+	require.NoError(s, err)
+	results = append(results, later...)
+	for i, created := range []bool{true, false, false, false, false, true} {
+		assert.Equal(s, created, results[i].Created, i)
+	}
+	assert.Equal(s, task.PayloadConflict, task.ReasonOf(results[2].Err))
+	assert.Equal(s, task.PayloadConflict, task.ReasonOf(results[3].Err))
+	assert.Equal(s, results[0].Task.DueAt, results[4].Task.DueAt)
+	assert.Equal(s, results[0].Task.Key, results[4].Task.Key)
+}
+
+func (s suite) concurrentSchedules() {
+	var created atomic.Int64
+	var callers sync.WaitGroup
+	for caller := range 16 {
+		callers.Go(func() {
+			for _, i := range rand.New(rand.NewPCG(1, uint64(caller))).Perm(50) {
+				results, err := []*Store{s.Store, s.other}[caller%2].Schedule(s.q.Name, []task.Spec{{ID: fmt.Sprint(i)}})
+				if assert.NoError(s, err) && assert.NoError(s, results[0].Err) && results[0].Created {
+					created.Add(1)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	assert.EqualValues(s, 50, created.Load())
+}
+
+func (s suite) hugeBatch() {
+	payload := bytes.Repeat([]byte{0}, task.MaxPayload) // each byte is escaped into two
+	var specs []task.Spec
+	for _, id := range numbered("", 40) {
+		specs = append(specs, task.Spec{ID: id, Payload: payload})
+	}
+	_, err := s.Schedule(s.q.Name, specs)
+	require.NoError(s, err)
+	assert.Equal(s, payload, s.get("39").Payload)
+}
+
+func (s suite) claims() {
+	s.add(time.Hour, "later")
+	ids := numbered("", 100)
+	s.add(0, ids...)
+	var won [2][]*task.Task
+	var nodes sync.WaitGroup
+	for i, node := range []*Store{s.Store, s.other} {
+		nodes.Go(func() {
+			var early []task.Hint
+			var err error
+			won[i], early, err = node.Claim(s.Context(), s.q.Num, append([]string{"later", "unknown"}, ids...), time.Minute)
+			assert.NoError(s, err)
+			assert.Equal(s, []task.Hint{s.get("later").Hint()}, early)
+		})
+	}
+	nodes.Wait()
+	require.Len(s, slices.Concat(won[:]...), 100)
+	running := s.get("7")
+	assert.Equal(s, task.Running, running.State)
+	assert.Equal(s, 1, running.Attempts)
+	assert.Equal(s, time.Minute, running.LeaseUntil.Sub(running.StartedAt))
+	assert.GreaterOrEqual(s, running.StartedAt, running.NextAttemptAt)
+}
+
+func (s suite) staleAttempts() {
+	s.add(0, "a", "b")
+	stale, kept := s.claim(time.Millisecond, "a")[0], s.claim(time.Hour, "b")[0]
+	s.waitUntil(stale.LeaseUntil)
+	found, err := s.Unattended(s.Context(), s.q.Num, task.Cursor{}, task.Forever, 10)
+	require.NoError(s, err)
+	require.Equal(s, []Unattended{{Hint: stale.Hint(), Expired: true}}, found)
+	s.change(Change{ID: "a", Apply: (*task.Task).Expire}, Change{ID: "b", Apply: (*task.Task).Expire})
+
+	current := s.claim(time.Hour, "a")[0]
+	s.end(task.Accepted, stale, kept)
+	assert.Equal(s, task.Running, s.get("a").State)
+	assert.Equal(s, task.Succeeded, s.get("b").State)
+	s.end(task.Refused, stale, current)
+	dead := s.get("a")
+	assert.Equal(s, task.Dead, dead.State)
+	assert.Equal(s, []task.Result{task.Unknown, task.Refused}, []task.Result{dead.History[0].Result, dead.History[1].Result})
+	assert.Zero(s, dead.Failures)
+}
+
+func (s suite) perRowValues() {
+	ids := numbered("", 1000)
+	s.add(0, ids...)
+	random := rand.New(rand.NewPCG(2, 2))
+	var ends []Swap
+	for _, t := range s.claim(time.Hour, ids...) {
+		next := *t
+		next.Conclude(task.Report{Result: task.Result(1 + random.IntN(4)), Error: "订单 '" + t.ID}, s.q.Retry, s.Now()+task.Millis(random.IntN(1000)))
+		ends = append(ends, Swap{Old: t, New: &next})
+	}
+	require.Len(s, ends, 1000)
+	require.NoError(s, s.Record(s.Context(), s.q.Num, ends))
+	stored, err := s.read(s.Context(), s.q.Num, ids, whole)
+	require.NoError(s, err)
+	for _, end := range ends {
+		end.New.Token = stored[end.New.ID].Token
+		require.Equal(s, end.New, stored[end.New.ID])
+	}
+}
+
+func (s suite) cancelRace() {
+	ids := numbered("", 200)
+	s.add(0, ids...)
+	for batch := range slices.Chunk(ids, 4) {
+		claimed := make(chan []*task.Task)
+		go func() {
+			won, _, err := s.other.Claim(s.Context(), s.q.Num, batch[:3], time.Hour)
+			assert.NoError(s, err)
+			claimed <- won
+		}()
+		results := s.change(cancel(batch[1]), cancel(batch[2]), cancel(batch[3]))
+		won := <-claimed
+		for _, r := range results {
+			stored := s.get(r.After.ID)
+			require.Equal(s, task.Cancelled, stored.State)
+			require.Equal(s, stored.Outcome(), r.After.Outcome())
+			if slices.ContainsFunc(won, func(t *task.Task) bool { return t.ID == stored.ID }) {
+				require.Equal(s, task.MaybeDelivered, r.After.Outcome())
+			}
+		}
+	}
+}
+
+func (s suite) changeRace() {
+	ids := numbered("", 20)
+	s.add(time.Hour, ids...)
+	due := s.get("0").DueAt
+	var nodes sync.WaitGroup
+	for _, node := range []*Store{s.Store, s.other} {
+		nodes.Go(func() {
+			for round := range 8 {
+				var changes []Change
+				for _, id := range append(ids[:10:10], ids[10+round]) {
+					changes = append(changes, Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return true, t.Postpone(1, by) }})
+				}
+				_, err := node.Change(s.q.Name, changes, false)
+				assert.NoError(s, err)
+			}
+		})
+	}
+	nodes.Wait()
+	assert.Equal(s, due+16, s.get("0").DueAt)
+	assert.Equal(s, due+2, s.get("17").DueAt)
+}
+
+func (s suite) markers() {
+	marker := cancel("a")
+	marker.OrMarker = true
+	results := s.change(cancel("a"), marker, cancel("a"))
+	assert.Equal(s, task.TaskNotFound, task.ReasonOf(results[0].Err))
+	assert.Equal(s, task.NotScheduled, results[1].After.Outcome())
+	assert.Equal(s, task.NotScheduled, results[2].After.Outcome())
+	late, err := s.Schedule(s.q.Name, []task.Spec{{ID: "a", Payload: []byte("1")}})
+	require.NoError(s, err)
+	require.NoError(s, late[0].Err)
+	assert.False(s, late[0].Created)
+	assert.Equal(s, task.Cancelled, late[0].Task.State)
+}
+
+func (s suite) dueOrder() {
+	s.add(0, numbered("now", 30)...)
+	s.add(time.Hour, "b", "a")
+	s.add(2*time.Hour, "too-late")
+	s.end(task.Released, s.claim(time.Hour, "now3", "now20")...)
+	s.end(task.Failed, s.claim(time.Hour, "now4")...)
+	s.claim(time.Hour, "now0")
+
+	var got []task.Hint
+	for after := (task.Cursor{}); ; {
+		page, err := s.Waiting(s.Context(), s.q.Num, after, s.Now().Add(90*time.Minute), 4)
+		require.NoError(s, err)
+		if got = append(got, page...); len(page) < 4 {
+			break
+		}
+		after = page[3].Cursor()
+	}
+	require.Len(s, got, 31)
+	for i := 1; i < len(got); i++ {
+		require.True(s, got[i-1].Cursor().Before(got[i].Cursor()))
+	}
+	assert.Equal(s, []string{"now4", "a", "b"}, []string{got[28].ID, got[29].ID, got[30].ID})
+	head, err := s.Head(s.Context(), s.q.Num, 0, s.Now())
+	require.NoError(s, err)
+	assert.Equal(s, s.get("now0").NextAttemptAt, head)
+}
+
+// oneOfEach leaves a task in every state, named for it.
+func (s suite) oneOfEach() {
+	s.add(30*time.Minute, "z-scheduled")
+	s.add(0, "z-running", "z-retrying", "z-succeeded", "z-cancelled", "z-dead", "z_overdue")
+	s.claim(time.Hour, "z-running")
+	s.q.Retry.MinBackoff, s.q.Retry.MaxBackoff = 2*time.Hour, 2*time.Hour
+	s.end(task.Failed, s.claim(time.Hour, "z-retrying")...)
+	s.end(task.Accepted, s.claim(time.Hour, "z-succeeded")...)
+	s.end(task.Refused, s.claim(time.Hour, "z-dead")...)
+	s.change(cancel("z-cancelled"))
+}
+
+func (s suite) filters() {
+	// More than a window of them, so that every path is taken.
+	fill := "INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key) " +
+		"SELECT a.queue_num, concat('m', a.id, '.', b.id), 4, 1, 1, 1, 1, 'k' FROM delayd_tasks a, delayd_tasks b WHERE a.queue_num = ? AND b.queue_num = ?"
+	s.add(time.Hour, numbered("", 102)...)
+	_, err := s.reports.exec(s.Context(), fill, s.q.Num, s.q.Num)
+	require.NoError(s, err)
+	s.oneOfEach()
+	all, err := s.List(s.Context(), s.q.Num, task.Filter{}, "", 20_000)
+	require.NoError(s, err)
+	require.Len(s, all, 102+102*102+7)
+
+	filters := []task.Filter{
+		{IDPrefix: "z-"}, {IDPrefix: "z_"}, {IDPrefix: "Z"}, {IDPrefix: "m"}, {IDPrefix: "1"}, {LastError: "error of z-dead"},
+		{DueFrom: s.Now().Add(time.Minute), DueBefore: s.Now().Add(45 * time.Minute)}, {CreatedBy: 1}, {States: task.BulkCancel.States(), IDPrefix: "z"},
+	}
+	for state := task.Scheduled; state <= task.Dead; state++ {
+		filters = append(filters, task.Filter{States: []task.State{state}})
+	}
+	for _, filter := range filters {
+		want := slices.DeleteFunc(slices.Clone(all), func(t *task.Task) bool { return !filter.Matches(t) })
+		count, err := s.Count(s.Context(), s.q.Num, filter)
+		require.NoError(s, err)
+		assert.EqualValues(s, len(want), count, "%+v", filter)
+		got, err := s.List(s.Context(), s.q.Num, filter, "", 200)
+		require.NoError(s, err)
+		assert.ElementsMatch(s, want[:min(len(want), 200)], got, "%+v", filter)
+	}
+}
+
+func (s suite) stats() {
+	s.oneOfEach()
+	stats, err := s.Stats(s.Context(), s.q.Num, false)
+	require.NoError(s, err)
+	one := Count{N: 1}
+	assert.Equal(s, map[task.State]Count{
+		task.Scheduled: {N: 2}, task.Running: one, task.Retrying: one, task.Succeeded: one, task.Cancelled: one, task.Dead: one,
+	}, stats.States)
+	assert.Equal(s, one, stats.Overdue)
+	assert.Positive(s, stats.OldestOverdue)
+	var chart [60]int64
+	chart[s.get("z-scheduled").DueAt.Sub(stats.FirstMinute)/time.Minute] = 1
+	assert.Equal(s, chart, stats.PerMinute)
+	require.NoError(s, s.chart(s.Context(), s.q.Num, 1, &stats))
+	assert.True(s, stats.ChartCapped)
+
+	groups, capped, err := s.DeadGroups(s.Context(), s.q.Num)
+	require.NoError(s, err)
+	assert.False(s, capped)
+	assert.Equal(s, []DeadGroup{{LastError: "error of z-dead", ExampleID: "z-dead", Count: 1, Latest: s.get("z-dead").FinishedAt}}, groups)
+}
+
+func (s suite) retention() {
+	s.oneOfEach()
+	oldKey := s.get("z-succeeded").Key
+	s.waitUntil(s.get("z-cancelled").FinishedAt + 2)
+	for _, c := range []struct {
+		retention time.Duration
+		left      int64
+	}{{time.Hour, 7}, {time.Millisecond, 5}} {
+		for _, state := range []task.State{task.Succeeded, task.Cancelled} {
+			_, _, err := s.DeleteFinished(s.Context(), s.q.Num, state, c.retention, task.Cursor{})
+			require.NoError(s, err)
+		}
+		left, err := s.Count(s.Context(), s.q.Num, task.Filter{})
+		require.NoError(s, err)
+		assert.Equal(s, c.left, left)
+	}
+	s.add(0, "z-succeeded")
+	assert.NotEqual(s, oldKey, s.get("z-succeeded").Key)
+}
+
+func (s suite) deletion() {
+	s.add(time.Hour, "a")
+	assert.Equal(s, task.QueueNotEmpty, task.ReasonOf(s.other.DeleteQueue(s.Context(), s.q.Name, false)))
+	require.NoError(s, s.other.DeleteQueue(s.Context(), s.q.Name, true))
+	_, err := s.Schedule(s.q.Name, []task.Spec{{ID: "b"}})
+	assert.Equal(s, task.QueueNotFound, task.ReasonOf(err))
+
+	assert.Greater(s, s.put(s.q.Name).Num, s.q.Num)
+	results, err := s.other.Schedule(s.q.Name, []task.Spec{{ID: "a"}})
+	require.NoError(s, err)
+	assert.True(s, results[0].Created)
+	for more := true; more; {
+		more, err = s.Purge(s.Context())
+		require.NoError(s, err)
+	}
+	left, err := s.Count(s.Context(), s.q.Num, task.Filter{})
+	require.NoError(s, err)
+	assert.Zero(s, left)
+	assert.Equal(s, results[0].Task.Key, s.get("a").Key)
+}
+
+func (s suite) reservations() {
+	hours := make([]int, 8)
+	var nodes sync.WaitGroup
+	for i := range hours {
+		nodes.Go(func() {
+			in, err := []*Store{s.Store, s.other}[i%2].ReserveStarts(s.Context(), s.q.Num, time.Hour)
+			assert.NoError(s, err)
+			hours[i] = int(in.Round(time.Hour).Hours())
+		})
+	}
+	nodes.Wait()
+	assert.ElementsMatch(s, []int{0, 1, 2, 3, 4, 5, 6, 7}, hours)
+}
+
+func (s suite) operations() {
+	_, err := s.CreateOperation(s.Context(), task.Operation{Queue: s.q.Num, ID: "op", Bulk: task.Bulk{Action: task.BulkRun}})
+	require.NoError(s, err)
+	mine, err := s.ClaimOperation(s.Context())
+	require.NoError(s, err)
+	theirs, err := s.other.ClaimOperation(s.Context())
+	require.NoError(s, err)
+	assert.Nil(s, theirs)
+
+	stale := *mine
+	mine.After, mine.Changed = "m", 5
+	require.NoError(s, s.other.StopOperation(s.Context(), s.q.Num, "op"))
+	for _, op := range []*task.Operation{mine, &stale} {
+		held, err := s.SaveOperation(s.Context(), op, false)
+		require.NoError(s, err)
+		assert.False(s, held)
+	}
+	stored, err := s.Operation(s.Context(), s.q.Num, "op")
+	require.NoError(s, err)
+	assert.True(s, stored.Stopped)
+	assert.EqualValues(s, 5, stored.Changed)
+}
+
+func TestMigrations(t *testing.T) {
+	testenv.EachStore(t, func(t *testing.T, url string) {
+		t.Parallel()
+		database, err := dburl.Parse(url)
+		require.NoError(t, err)
+		_, err = Open(t.Context(), database, slog.New(slog.DiscardHandler))
+		require.ErrorContains(t, err, "run `delayd migrate`")
+
+		if !database.SQLite { // which is for one node
+			var nodes sync.WaitGroup
+			for range 4 {
+				nodes.Go(func() { assert.NoError(t, Migrate(t.Context(), database)) })
+			}
+			nodes.Wait()
+		}
+		s := open(t, url)
+		assert.Len(t, s.Deployment(), 12)
+
+		_, err = s.main.exec(t.Context(), "INSERT INTO delayd_migrations (version_id, is_applied) VALUES (999, 1)")
+		require.NoError(t, err)
+		assert.ErrorContains(t, Migrate(t.Context(), database), "upgrade delayd")
+	})
+}
