@@ -96,6 +96,9 @@ func convertItems[I interface{ GetQueue() string }, T any](queue string, items [
 }
 
 func checkBatch(field string, items int) error {
+	if items == 0 {
+		return task.Invalid(field, "is empty; give from 1 to 1,000 items")
+	}
 	if items > task.MaxBatch {
 		return task.Refuse(task.LimitExceeded, "%s: has %d items, over the limit of 1,000; split the batch", field, items)
 	}

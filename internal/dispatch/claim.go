@@ -86,6 +86,9 @@ func (l *lane) claimPass(ctx context.Context) (time.Duration, error) {
 	l.start(jobs)
 	if len(hints) < room {
 		sleep(ctx, claimGap-time.Since(began))
+	} else if len(jobs) == 0 && source == byBackend {
+		// Another node is ahead on the same hints. The store knows how far.
+		l.wakeups.fallBehind()
 	}
 	return 0, nil
 }

@@ -63,6 +63,13 @@ func (w *wakeups) readFrom(at task.Millis) {
 	w.miss(at)
 }
 
+// fallBehind trades the hints for a pass over their tasks.
+func (w *wakeups) fallBehind() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.dropHints()
+}
+
 // found takes the earliest overdue task that the sweep saw.
 func (w *wakeups) found(h task.Hint) {
 	w.mu.Lock()
