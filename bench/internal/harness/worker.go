@@ -1,0 +1,101 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/delayd/delayd/internal/testenv/throwaway"
+)
+
+const workCommand = "work"
+
+// Worker is the part of a peer's System that runs its Row.Work, in a copy of this program.
+type Worker struct {
+	Row     string
+	Store   *throwaway.Server
+	process *throwaway.Server
+}
+
+// Start implements System.
+func (w *Worker) Start(_ context.Context, callback string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	w.process, err = throwaway.StartProgram("worker",
+		func(string, string) *exec.Cmd { return exec.Command(self, workCommand, w.Row, w.Store.URL, callback) },
+		func(s *throwaway.Server) error {
+			if !strings.Contains(s.Logs(), "working") {
+				return errors.New("it has not said that it is working")
+			}
+			return nil
+		})
+	return err
+}
+
+// Stop implements System.
+func (w *Worker) Stop() error {
+	if w.process == nil {
+		return nil
+	}
+	defer w.Kill()
+	if err := w.process.Stop(); err != nil {
+		return fmt.Errorf("the worker: %w\n%s", err, w.process.Logs())
+	}
+	return nil
+}
+
+// Kill implements System.
+func (w *Worker) Kill() {
+	if w.process != nil {
+		w.process.Close()
+		w.process = nil
+	}
+}
+
+// Pids implements System.
+func (w *Worker) Pids() map[string][]int {
+	pids := map[string][]int{"store": {w.Store.Pid()}}
+	if w.process != nil {
+		pids["service"] = []int{w.process.Pid()}
+	}
+	return pids
+}
+
+// work is the main function of a Worker's process.
+func work(ctx context.Context, peers []Row, name, store, callback string) error {
+	i := slices.IndexFunc(peers, func(r Row) bool { return r.Name == name })
+	if i < 0 {
+		return fmt.Errorf("no peer is called %q", name)
+	}
+	transport := &http.Transport{MaxConnsPerHost: Callers, MaxIdleConnsPerHost: Callers, DisableCompression: true}
+	fmt.Println("working")
+	err := peers[i].Work(ctx, store, func(ctx context.Context, payload []byte) error {
+		// A callback that has begun ends, so that stopping repeats none.
+		request, err := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, callback, bytes.NewReader(payload))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", "application/json")
+		response, err := transport.RoundTrip(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusNoContent {
+			return errors.New(response.Status)
+		}
+		return nil
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
