@@ -162,6 +162,8 @@ func (c *connection) refusal(status string, body []byte) error {
 		return fmt.Errorf("%s expects TLS; start --server with https://", c.base)
 	case err != nil || len(reply.Details) == 0:
 		return task.Refuse(unreachable, "%s answered %s, but not as delayd does; %s", c.base, status, portHint)
+	case reply.Details[0].Reason == task.Unauthenticated && strings.Contains(reply.Message, "certificate"):
+		reply.Message += " (the command line takes it as --client-cert and --client-key)"
 	case reply.Details[0].Reason == task.Unauthenticated:
 		reply.Message += " (the command line takes it as --token or DELAYD_TOKEN)"
 	}
