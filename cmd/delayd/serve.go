@@ -67,6 +67,7 @@ SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
 }
 
 func (f *serveFlags) parse() (err error) {
+	f.config.Version = programVersion()
 	if f.config.Log, err = newLogger(f.logFormat, f.logLevel); err != nil {
 		return err
 	}

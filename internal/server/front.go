@@ -65,7 +65,7 @@ func bind(flag, address string, config Config) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; write host:port, as in 127.0.0.1:7080", flag, err)
 	}
-	if !resolved.IP.IsLoopback() && config.Tokens == nil && !config.Insecure {
+	if !config.mayListenOn(resolved.IP) {
 		return nil, fmt.Errorf("%s: %q is open to other machines, and authentication is off; give --admin-token or --tokens-file, use 127.0.0.1, or pass --insecure", flag, address)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)
@@ -74,6 +74,8 @@ func bind(flag, address string, config Config) (net.Listener, error) {
 	}
 	return listener, nil
 }
+
+func (c Config) mayListenOn(ip net.IP) bool { return ip.IsLoopback() || c.Tokens != nil || c.Insecure }
 
 func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics) (err error) {
 	f.calls = newCalls(f.config.Log, m)
