@@ -54,6 +54,19 @@ fuzz: ## Fuzz the JSON codec and the time parsers, each for FUZZTIME
 $(TSC):
 	npm install --prefix .tools/typescript-$(TYPESCRIPT) --no-save --no-audit --no-fund --ignore-scripts typescript@$(TYPESCRIPT)
 
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+
+.PHONY: dist
+dist: ## Build static binaries for PLATFORMS, and their checksums, in dist/
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		export CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
+		file="dist/delayd-$(VERSION)-$$GOOS-$$GOARCH$$(go env GOEXE)"; echo "$$file"; \
+		go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o "$$file" ./cmd/delayd; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) delayd-* >SHA256SUMS
+
 # A Go program records its own version, so a tool is built only when its pin changes.
 tool-%:
 	@built=$$(go version -m "$(TOOLS)/$*" 2>/dev/null | awk '$$1 == "path" { path = $$2 } $$1 == "mod" { print path "@" $$3 }'); \

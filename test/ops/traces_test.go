@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/outbox"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -30,8 +31,8 @@ const (
 )
 
 // tracedNode starts a node with a queue "q", and returns that queue's callbacks.
-func tracedNode(t *testing.T, env ...string) (*testenv.Node, <-chan http.Header) {
-	node := testenv.DelaydWith(t, testenv.Options{Env: env}, "--log-level", "debug")
+func tracedNode(t *testing.T, env []string, args ...string) (*testenv.Node, <-chan http.Header) {
+	node := testenv.DelaydWith(t, testenv.Options{Env: env}, append(args, "--log-level", "debug")...)
 	target, callbacks := receiver(t)
 	target.Start()
 	must(t, node, "PUT", "/v1/queues/q", `{"http": {"url": "`+target.URL+`"}}`)
@@ -40,12 +41,18 @@ func tracedNode(t *testing.T, env ...string) (*testenv.Node, <-chan http.Header)
 
 func TestWithNoCollectorATraceStillReachesTheCallback(t *testing.T) {
 	t.Parallel()
-	node, callbacks := tracedNode(t, "OTEL_EXPORTER_OTLP_ENDPOINT=", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=")
+	shopURL := testenv.SQLite(t)
+	shop := testenv.OpenApplication(t, shopURL, outbox.MySQLSchema, outbox.SQLiteSchema)
+	node, callbacks := tracedNode(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="}, "--outbox", shopURL)
 	must(t, node, "POST", "/v1/queues/q/tasks", `{"id": "rest", "delay": "0s"}`, "Traceparent", traceparent)
 	require.Equal(t, traceparent, next(t, callbacks).Get("Traceparent"))
 
 	_, err := delaydv1.NewTaskServiceClient(dial(t, node, nil)).ScheduleTask(metadata.AppendToOutgoingContext(t.Context(), "traceparent", traceparent),
 		&delaydv1.ScheduleTaskRequest{Queue: "q", Id: "grpc", Delay: durationpb.New(0)})
+	require.NoError(t, err)
+	require.Equal(t, traceparent, next(t, callbacks).Get("Traceparent"))
+
+	_, err = shop.Exec("INSERT INTO delayd_outbox (op, queue, task_id, delay_ms, traceparent) VALUES ('schedule', 'q', 'outbox', 0, ?)", traceparent)
 	require.NoError(t, err)
 	require.Equal(t, traceparent, next(t, callbacks).Get("Traceparent"))
 
@@ -97,8 +104,8 @@ func TestOneTraceRunsFromTheCallToTheCallback(t *testing.T) {
 	for _, protocol := range []string{"http/protobuf", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {
 			c := &collector{spans: make(chan *tracepb.Span, 100)}
-			node, callbacks := tracedNode(t, "OTEL_EXPORTER_OTLP_ENDPOINT="+c.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
-				"OTEL_SERVICE_NAME=timeouts", "OTEL_BSP_SCHEDULE_DELAY=50")
+			node, callbacks := tracedNode(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT="+c.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
+				"OTEL_SERVICE_NAME=timeouts", "OTEL_BSP_SCHEDULE_DELAY=50"})
 			must(t, node, "POST", "/v1/queues/q/tasks", `{"id": "1", "delay": "0s"}`, "Traceparent", traceparent)
 
 			schedule, deliver := next(t, c.spans), next(t, c.spans)

@@ -1,0 +1,82 @@
+# The job label keeps deployments apart: give each store's nodes a job of their own.
+groups:
+  - name: delayd
+    rules:
+      - alert: DelaydAbsent
+        expr: absent(delayd_build_info)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No delayd node is being scraped. If none is running, no task fires."
+
+      - alert: DelaydStoreDown
+        expr: delayd_store_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the store. It accepts nothing and fires nothing."
+
+      - alert: DelaydTasksOverdue
+        expr: >-
+          max by (job, queue) (delayd_queue_oldest_overdue_seconds) > 60
+          unless max by (job, queue) (delayd_queue_paused + delayd_queue_holding) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Queue {{ $labels.queue }} is over a minute behind. Check its receiver's speed, max_concurrency and max_rate."
+
+      - alert: DelaydQueueHolding
+        expr: max by (job, queue) (delayd_queue_holding) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Queue {{ $labels.queue }} is keeping its tasks back until its target answers again."
+
+      - alert: DelaydDeadTasks
+        expr: max by (job, queue) (delayd_queue_dead_tasks) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Queue {{ $labels.queue }} has DEAD tasks. They stay until someone replays or cancels them."
+
+      - alert: DelaydOutboxLagging
+        expr: max by (job, outbox) (delayd_outbox_lag_seconds) > 30
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Outbox {{ $labels.outbox }} is over 30 s behind, so its schedules and cancels are late."
+
+      - alert: DelaydOutboxRefusals
+        expr: sum by (job, outbox) (increase(delayd_outbox_rows_total{result="refused"}[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Outbox {{ $labels.outbox }} has refused rows. Their error column says why."
+
+      - alert: DelaydQueueLeftPaused
+        expr: max by (job, queue) (delayd_queue_paused == 1 and delayd_queue_overdue_tasks > 0)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Queue {{ $labels.queue }} has been paused for 30 minutes with tasks due."
+
+      - alert: DelaydAttemptsFailing
+        expr: >-
+          sum by (job, queue) (rate(delayd_attempts_total{result=~"failed|refused|unknown"}[5m]))
+          / sum by (job, queue) (rate(delayd_attempts_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over a tenth of the attempts of queue {{ $labels.queue }} fail."
+
+      - alert: DelaydBackendDown
+        expr: delayd_backend_up == 0 and delayd_store_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backend of {{ $labels.instance }} is failing. The sweep wakes tasks, up to 5 s late."
+
+      - alert: DelaydGaugesMissing
+        expr: delayd_queue_gauges_up == 0 and delayd_store_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot count its queues' tasks in time, so the alerts on queues may be silent."
