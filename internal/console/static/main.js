@@ -54,8 +54,9 @@ async function show(cause) {
   const keep = cause === "refresh" && hasData && passing(failure);
   const { title, detail } = explain(failure);
   stale.replaceChildren(keep ? notice("bad", title, `${detail} · What is shown below is out of date. Trying again…`) : "");
-  if (!keep && !(cause === "refresh" && !failure && inUse())) {
-    draw(page, path);
+  const content = h("div", {}, page.body);
+  if (!keep && !(cause === "refresh" && (content.isEqualNode(main.firstChild) || (!failure && inUse())))) {
+    draw(page.title, content, path);
     hasData = !failure;
   }
   main.ariaBusy = null;
@@ -81,24 +82,26 @@ function refreshIn(delay) {
 
 /** Whether drawing would take away a selection, something typed, or the button behind a dialog. */
 function inUse() {
-  return !!document.querySelector("dialog, main a:active, main button:active") || !getSelection()?.isCollapsed ||
+  // Not an empty state's command: whoever copied it is waiting to see its effect.
+  const selection = getSelection(), selecting = !selection?.isCollapsed && !selection?.anchorNode?.parentElement?.closest(".empty");
+  return selecting || !!document.querySelector("dialog, main a:active, main button:active") ||
     [...main.querySelectorAll("input")].some((box) => box.value !== box.defaultValue);
 }
 
-/** Keeps the focus and the scrolling if the page is the same one. @param {Page} page @param {string} path */
-function draw(page, path) {
-  const next = h("div", {}, page.body), focused = document.activeElement, hadFocus = focused !== main && main.contains(focused);
+/** Keeps the focus and the scrolling if the page is the same one. @param {string} title @param {Node} content @param {string} path */
+function draw(title, content, path) {
+  const focused = document.activeElement, hadFocus = focused !== main && main.contains(focused);
   const arrived = path !== shownPath, first = !main.querySelector("div");
   const twins = () => [...main.querySelectorAll("a, button, input")].filter((each) => each.textContent === focused?.textContent);
   const scrollers = () => [...main.querySelectorAll("pre, .scroll")];
   const place = twins().findIndex((each) => each === focused), offsets = scrollers().map((each) => [each.scrollLeft, each.scrollTop]);
   shownPath = path;
-  document.title = `${page.title} · delayd`;
+  document.title = `${title} · delayd`;
   forget.hidden = !token.get();
   for (const each of document.querySelectorAll(".top nav a")) {
     each.ariaCurrent = (each.getAttribute("href") === "#/dead") === (path === "/dead") ? "true" : null;
   }
-  main.replaceChildren(next);
+  main.replaceChildren(content);
   if (arrived) scrollTo(0, 0);
   else scrollers().forEach((each, i) => each.scrollTo(offsets[i]?.[0] ?? 0, offsets[i]?.[1] ?? 0));
   const target = main.querySelector("[data-focus]") ?? (arrived ? !first && main : hadFocus && (twins()[place] ?? main));

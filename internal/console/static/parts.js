@@ -44,9 +44,9 @@ export const empty = (title, ...body) => h("div", { class: "empty" }, h("h3", {}
 
 /** @param {string[]} columns A name that starts with # is of numbers. @param {Child[][]} rows */
 export function table(columns, rows) {
-  const kinds = columns.map((name) => ({ class: name.startsWith("#") && "number" }));
+  const kinds = columns.map((name) => ({ class: name.startsWith("#") && "number", "data-column": name.replace("#", "") }));
   return h("div", { class: "scroll" }, h("table", {},
-    h("thead", {}, h("tr", {}, columns.map((name, i) => h("th", { scope: "col", ...kinds[i] }, name.replace("#", ""))))),
+    h("thead", {}, h("tr", {}, kinds.map((kind) => h("th", { scope: "col", ...kind }, kind["data-column"])))),
     h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell, i) => h("td", kinds[i], cell)))))));
 }
 

@@ -48,7 +48,7 @@ export function chart(all) {
     bar.style.height = n ? `max(2px, ${100 * n / top}%)` : "0";
     return h("div", { title: `${minute}: ${plural(n, "task")}` }, bar, minute.endsWith("0") && i < 59 && h("span", {}, minute));
   });
-  return card("Due in the next hour", h("span", { class: "muted" }, `${summary} · per minute, ${local(minutes[0][0]).zone}`),
+  return card("Due each minute of the next hour", h("span", { class: "muted" }, `${summary} · times in ${local(minutes[0][0]).zone}`),
     h("div", { class: "chart", role: "img", "aria-label": `${summary} in the next hour, at most ${count(peak, capped)} in one minute` },
       h("div", { class: "axis" }, [top, top / 2, 0].map((n) => h("span", {}, count(n)))),
       h("div", { class: "bars" }, bars)),

@@ -32,7 +32,7 @@ export function timeline(task) {
     history.map((event) => event.type === "ATTEMPT" ? attempt(event) : change(task, event)),
     state === "RUNNING" && entry("info pending", `Attempt ${task.attempts} is under way`, undefined),
     state === "DEAD" && entry("bad", "Died", task.finished_at, "It stays until it is replayed or cancelled."),
-    state !== "RUNNING" && next && entry("info pending", `Attempt ${task.attempts + 1} is due ${relative(next)}`, next));
+    state !== "RUNNING" && next && entry("info pending", `Attempt ${task.attempts + 1} ${Date.parse(next) > Date.now() ? "is" : "was"} due ${relative(next)}`, next));
 }
 
 /** @param {TaskEvent} event */
@@ -40,14 +40,14 @@ function attempt({ at, attempt: n, result, duration, status, error, reply, new_t
   const [tone, verb, meaning] = results[result ?? "UNKNOWN"];
   const took = status && !error?.startsWith(`HTTP ${status}`) ? `Answered HTTP ${status} in` : "Took";
   return entry(tone, `Attempt ${n} ${verb}`, at,
-    [duration && `${took} ${duration}. `, meaning, next && [" Next attempt set for ", moment(next), "."]],
+    [duration && `${took} ${duration === "0s" ? "under 1ms" : duration}. `, meaning, next && [" Next at ", moment(next), "."]],
     error && h("p", { class: "error" }, visible(error)),
     reply && h("pre", { title: "The start of the reply" }, visible(reply)));
 }
 
 /** @param {Task} task @param {TaskEvent} event */
 function change(task, { type, at, actor, operation_id: operation, old_time: from, new_time: to }) {
-  const who = actor ? [" by ", h("span", { class: "actor" }, actor)] : " by a caller with no token";
+  const who = actor ? ` by ${actor}` : " by a caller with no token";
   const bulk = operation && [" Part of the bulk operation ", h("a", { href: operationLink(task.queue, operation) }, operation), "."];
   if (type === "RESCHEDULE") return entry("info", ["Rescheduled", who], at, ["From ", moment(from), " to ", moment(to), ".", bulk]);
   if (type === "REPLAY") return entry("info", ["Replayed", who], at, ["Same key, new retry budget.", bulk]);

@@ -14,7 +14,7 @@ export async function newPage() {
   const nameField = h("section", { class: "card" }, h("div", { class: "fields" },
     field("Name", input("name", { required: true, placeholder: "order-timeout", "data-focus": true }), "Letters, digits, dots, underscores and hyphens.")));
   const buttons = [h("a", { class: "button", href: "#/" }, "Go back"), h("button", { class: "primary" }, "Create queue")];
-  const body = form({ class: "settings" }, [heading({ title: "New queue" }), nameField, settingsFields(blank)], buttons, async (filled) => {
+  const body = form({ class: "narrow" }, [heading({ title: "New queue" }), nameField, settingsFields(blank)], buttons, async (filled) => {
     const name = valueOf(filled, "name");
     // PutQueue would replace it without a word.
     if (await getQueue(name).catch(unlessGone)) throw new Error(`name: there is already a queue ${name}; choose another name, or edit that one`);
@@ -28,7 +28,7 @@ export async function editPage(_, name) {
   const queue = await getQueue(name);
   const top = heading({ title: "Edit queue", queue: name, actions: button("Delete…", () => remove(name), "danger") });
   const buttons = [h("a", { class: "button", href: queueLink(name) }, "Go back"), h("button", { class: "primary" }, "Save changes")];
-  const body = form({ class: "settings" }, [top, settingsFields(queue)], buttons, async (filled) => {
+  const body = form({ class: "narrow" }, [top, settingsFields(queue)], buttons, async (filled) => {
     if ((await getQueue(name)).updated_at !== queue.updated_at) {
       throw new Error("The queue has changed since this page was opened. Reload it, so that saving does not undo that change.");
     }

@@ -16,7 +16,7 @@ export async function operationPage(_, queue, id) {
   return {
     title,
     refresh: done ? undefined : 500,
-    body: [
+    body: h("div", { class: "narrow" },
       heading({ title: [title, status], queue, actions: !done && stop }),
       card(`${count(changed)} of ${plural(matched, "task")} changed`, "",
         h("progress", { max: matched || 1, value: finished ? matched || 1 : changed, "aria-label": "Progress" }),
@@ -31,7 +31,6 @@ export async function operationPage(_, queue, id) {
           "Due from": filter.due_from && moment(filter.due_from),
           "Due before": filter.due_before && moment(filter.due_before),
           "Last error": filter.last_error && h("code", {}, visible(filter.last_error)),
-        })),
-    ],
+        }))),
   };
 }

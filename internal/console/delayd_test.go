@@ -1,0 +1,92 @@
+package console_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/testenv"
+)
+
+// delayd is a real node, and the test's own way into its API.
+type delayd struct {
+	*testenv.Node
+	t     *testing.T
+	token string
+}
+
+func start(t *testing.T, args ...string) (*delayd, *browser) {
+	t.Helper()
+	t.Parallel()
+	d := &delayd{Node: testenv.Delayd(t, args...), t: t}
+	return d, newBrowser(t, d.URL)
+}
+
+// call makes a request under /v1/queues/ that must succeed.
+func (d *delayd) call(method, path, body string) map[string]any {
+	d.t.Helper()
+	request, err := http.NewRequestWithContext(d.t.Context(), method, d.URL+"/v1/queues/"+path, strings.NewReader(body))
+	require.NoError(d.t, err)
+	if d.token != "" {
+		request.Header.Set("Authorization", "Bearer "+d.token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(d.t, err)
+	defer response.Body.Close()
+	var reply map[string]any
+	require.NoError(d.t, json.NewDecoder(response.Body).Decode(&reply))
+	require.Equal(d.t, http.StatusOK, response.StatusCode, reply)
+	return reply
+}
+
+func (d *delayd) get(path string) map[string]any {
+	d.t.Helper()
+	return d.call(http.MethodGet, path, "")
+}
+
+// queue makes a queue whose tasks go to handler.
+func (d *delayd) queue(name string, handler http.HandlerFunc) (url string) {
+	d.t.Helper()
+	receiver := httptest.NewServer(handler)
+	d.t.Cleanup(receiver.Close)
+	d.call(http.MethodPut, name, fmt.Sprintf(`{"http": {"url": %q}}`, receiver.URL))
+	return receiver.URL
+}
+
+func (d *delayd) schedule(queue string, tasks ...string) {
+	d.t.Helper()
+	reply := d.call(http.MethodPost, queue+"/tasks:batchSchedule", `{"tasks": [`+strings.Join(tasks, ",")+`]}`)
+	for _, result := range reply["results"].([]any) {
+		require.NotContains(d.t, result, "error")
+	}
+}
+
+func (d *delayd) waitForCount(queue, state string, want int) {
+	d.t.Helper()
+	require.EventuallyWithT(d.t, func(c *assert.CollectT) {
+		assert.EqualValues(c, want, d.get(queue + "/stats")["counts"].(map[string]any)[state])
+	}, patience, pollEvery)
+}
+
+func numbered(prefix string, n int, delay string) []string {
+	tasks := make([]string, n)
+	for i := range tasks {
+		tasks[i] = fmt.Sprintf(`{"id": "%s%02d", "delay": %q}`, prefix, i, delay)
+	}
+	return tasks
+}
+
+func accept(http.ResponseWriter, *http.Request) {}
+
+func refuse(w http.ResponseWriter, status int, reply string) {
+	w.Header().Set("Delayd-Retry", "never")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, reply)
+}
