@@ -45,6 +45,8 @@ var (
 	errReturned = service.Refuse(http.StatusConflict, "the order is closed; check out again")
 )
 
+func soldOut(sku string) error { return fmt.Errorf("%w: %s", errSoldOut, sku) }
+
 // try takes an order's items out of what is available.
 func try(ctx context.Context, tx *sql.Tx, order contract.Order) error {
 	switch past, err := lock(ctx, tx, order); {
@@ -123,7 +125,7 @@ func post(ctx context.Context, tx *sql.Tx, order contract.Order, step step, e ef
 			return err
 		}
 		if step == tried && !enough {
-			return fmt.Errorf("%w: %s", errSoldOut, item.SKU)
+			return soldOut(item.SKU)
 		}
 		_, err = tx.ExecContext(ctx,
 			`INSERT INTO ledger (order_id, sku, step, quantity, available_change, sold_change, at_ms) VALUES (?, ?, ?, ?, ?, ?, ?)`,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -85,7 +84,7 @@ func (s *sale) take(ctx context.Context, order contract.Order) error {
 	case answer[0] == "released":
 		return errReturned
 	case answer[0] == "short":
-		return fmt.Errorf("%w: %s", errSoldOut, answer[1])
+		return soldOut(answer[1])
 	}
 	return nil
 }

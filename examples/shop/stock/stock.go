@@ -79,7 +79,27 @@ func (s *Service) take(r *http.Request, order contract.Order) (contract.Taken, e
 	if s.sale != nil {
 		return contract.Taken{}, s.sale.take(ctx, order)
 	}
+	if err := s.glance(ctx, order); err != nil {
+		return contract.Taken{}, err
+	}
 	return contract.Taken{Deducted: true}, s.InTx(ctx, func(tx *sql.Tx) error { return try(ctx, tx, order) })
+}
+
+// glance turns a buyer away without a lock if an item is plainly sold out, so
+// that the crowd does not line up on its row ahead of returns and payments.
+func (s *Service) glance(ctx context.Context, order contract.Order) error {
+	for _, item := range order.Items {
+		var worthTrying bool // as it also is if this very order took the last unit
+		err := s.DB.QueryRowContext(ctx,
+			`SELECT EXISTS (SELECT 1 FROM stock WHERE sku = ? AND available >= ?) OR EXISTS (SELECT 1 FROM ledger WHERE order_id = ?)`,
+			item.SKU, item.Quantity, order.ID).Scan(&worthTrying)
+		if err != nil {
+			return err
+		} else if !worthTrying {
+			return soldOut(item.SKU)
+		}
+	}
+	return nil
 }
 
 // deduct follows up in MySQL what a buyer has won in Redis.
