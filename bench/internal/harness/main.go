@@ -145,7 +145,7 @@ func (b *benchmark) run(ctx context.Context) error {
 
 func (b *benchmark) try(ctx context.Context, row Row, w workload, run string) report.Result {
 	result := report.Result{
-		Run: run, Row: row.Name, RowAbout: row.About, Peer: row.delayd == nil, Workload: w.name, WorkloadAbout: w.about,
+		Run: run, Row: row.Name, RowAbout: row.About, Peer: row.delayd == nil, Tuned: row.Tuned, Workload: w.name, WorkloadAbout: w.about,
 		Machine: fmt.Sprintf("%s/%s, %d cores, %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version()),
 	}
 	key := siteKey{row.Name, w.needs == needsBacklog}

@@ -130,7 +130,7 @@ func (r Row) is(name string) bool {
 		"all":      true,
 		"backends": r.delayd != nil && r.Name == r.delayd.backend,
 		"peers":    r.delayd == nil,
-		"tuned":    strings.HasSuffix(r.Name, "-tuned"),
+		"tuned":    r.Tuned,
 	}[name]
 }
 

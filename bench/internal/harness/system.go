@@ -49,6 +49,7 @@ type Row struct {
 	// Work is a peer's service. It runs in a process of its own until ctx ends; see Worker.
 	Work func(ctx context.Context, store string, post func(context.Context, []byte) error) error
 
+	Tuned     bool          // a peer at its best
 	MaxBurst  int           // for a slow row, the most tasks that a drain may hold
 	Notice    time.Duration // how long before its due time the system must have a task, to be punctual
 	NoBatches bool          // ScheduleBatch is only a loop of single calls

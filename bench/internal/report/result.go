@@ -50,6 +50,7 @@ type Result struct {
 	Values        map[string]float64 `json:"values"`
 	Error         string             `json:"error,omitempty"`
 	Peer          bool               `json:"peer"`
+	Tuned         bool               `json:"tuned"`
 	RowAbout      string             `json:"row_about"`
 	WorkloadAbout string             `json:"workload_about"`
 	Machine       string             `json:"machine"`

@@ -28,8 +28,8 @@ func row(names ...string) func(Result) bool {
 
 func targets() []target {
 	const atLeast, atMost = true, false
-	peer := func(r Result) bool { return r.Peer && !strings.Contains(r.Row, "+") }
-	tuned := func(r Result) bool { return r.Peer && strings.HasSuffix(r.Row, "-tuned") }
+	peer := func(r Result) bool { return r.Peer && !strings.ContainsAny(r.Row, "+@/") }
+	tuned := func(r Result) bool { return peer(r) && r.Tuned }
 	wheel, asynq := row("wheel"), row("asynq", "asynq-tuned")
 	otherPeer := func(r Result) bool { return peer(r) && !asynq(r) }
 	list := []target{
