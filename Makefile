@@ -13,7 +13,7 @@ PACKAGES ?= ./...
 FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
-.PHONY: help demo test test-long lint lint-console generate check-generated fuzz
+.PHONY: help demo test test-long lint lint-console generate check-generated fuzz bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -66,6 +66,21 @@ dist: ## Build static binaries for PLATFORMS, and their checksums, in dist/
 		go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o "$$file" ./cmd/delayd; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) delayd-* >SHA256SUMS
+
+BENCH := "$(TOOLS)/bench"
+bench: ## Compare the backends and their peers; QUICK=1 for a short look, ARGS='-h' to choose
+	go build -C bench/peers -o $(BENCH) .
+ifdef ARGS
+	$(BENCH) $(ARGS)
+else ifdef QUICK
+	$(BENCH) -out bench/out/quick -runs 1 -duration 2s -window 3s -burst 20000 -rows wheel,zset,dlx,dbpoll,tuned
+else
+	$(BENCH) -rows all -workloads accept,cancel,late,live-1000,mix,drain,drain-accept,restart,idle
+	$(BENCH) -rows backends+100k -workloads late-1000
+	$(BENCH) -rows wheel,wheel+10m,backends+1m,tuned+1m -workloads late-1000,drain
+	$(BENCH) -rows wheel+1m -workloads postpone
+	$(BENCH) -rows wheel -workloads overdue,beside
+endif
 
 # A Go program records its own version, so a tool is built only when its pin changes.
 tool-%:
