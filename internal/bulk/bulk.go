@@ -27,12 +27,13 @@ type Runner struct {
 	store   *store.Store
 	intake  *intake.Intake
 	log     *slog.Logger
+	since   task.Millis
 	started chan struct{}
 }
 
-// New returns a Runner that is yet to Run.
-func New(in *intake.Intake, log *slog.Logger) *Runner {
-	return &Runner{store: in.Store, intake: in, log: log, started: make(chan struct{}, 1)}
+// New returns a Runner that is yet to Run. It leaves alone the operations created before since.
+func New(in *intake.Intake, since task.Millis, log *slog.Logger) *Runner {
+	return &Runner{store: in.Store, intake: in, log: log, since: since, started: make(chan struct{}, 1)}
 }
 
 // Preview counts the tasks that op would change into op.Matched, and returns a sample.
@@ -43,7 +44,7 @@ func (r *Runner) Preview(ctx context.Context, op *task.Operation) (sample []*tas
 	return r.store.List(ctx, op.Queue, op.Selection(), "", sampleSize)
 }
 
-// Start stores op, or returns the same request's operation if its id is taken.
+// Start stores op. If its id is taken by the same request, it returns that operation, resumed if it was stopped.
 func (r *Runner) Start(ctx context.Context, op task.Operation) (*task.Operation, error) {
 	if op.ID == "" {
 		op.ID = strings.ToLower(rand.Text())
@@ -60,6 +61,11 @@ func (r *Runner) Start(ctx context.Context, op task.Operation) (*task.Operation,
 	if !reflect.DeepEqual(stored.Bulk, op.Bulk) {
 		return nil, task.Refuse(task.OperationConflict, "operation_id: %q names an operation with another action, filter or duration; use a new id", op.ID)
 	}
+	if stored.Stopped {
+		if stored, err = r.store.ResumeOperation(ctx, op.Queue, op.ID); err != nil {
+			return nil, err
+		}
+	}
 	select {
 	case r.started <- struct{}{}:
 	default:
@@ -70,7 +76,7 @@ func (r *Runner) Start(ctx context.Context, op task.Operation) (*task.Operation,
 // Run works on operations until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		op, err := r.store.ClaimOperation(ctx)
+		op, err := r.store.ClaimOperation(ctx, r.since)
 		if op != nil {
 			if err = r.run(ctx, op); err == nil {
 				continue

@@ -20,13 +20,14 @@ func (l *lane) work(j job, target *sharedTarget) {
 	for target != nil {
 		size := len(j.task.Payload)
 		time.Sleep(time.Until(j.notBefore))
-		report := task.Report{Result: task.Released}
+		report, quick := task.Report{Result: task.Released}, false
 		// A node that was stopped for a while must not send what is another's by now.
 		if time.Since(j.claimed) < startWithin {
 			report = l.deliver(j, target)
+			quick = report.Took < aheadTime
 		}
 		l.conclude(j, report)
-		j, target = l.workers.next(target, report.Took, size)
+		j, target = l.workers.next(target, quick, size)
 		l.changed.raise()
 	}
 }

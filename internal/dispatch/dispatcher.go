@@ -54,7 +54,6 @@ func New(config Config) *Dispatcher {
 // Run dispatches until ctx ends. It then lets the attempts in flight finish, and records them.
 func (d *Dispatcher) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	defer running.Wait()
 	d.reload(ctx, &running)
 	running.Go(func() { d.Backend.Run(ctx, d.wake) })
 	running.Go(func() { d.retain(ctx) })
@@ -69,6 +68,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 		d.reload(ctx, &running)
 		close(done)
 	}
+	running.Wait()
 }
 
 // Reload makes a change to a queue take effect on this node now, rather than within a second.
@@ -76,7 +76,7 @@ func (d *Dispatcher) Reload(ctx context.Context) {
 	done := make(chan struct{})
 	select {
 	case d.reloads <- done:
-		<-done
+		<-done // bounded by the store's timeout
 	case <-ctx.Done():
 	case <-time.After(reloadEvery):
 	}

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -15,8 +14,9 @@ const (
 	firstProbeGap, lastProbeGap = 500 * time.Millisecond, 5 * time.Second
 	// After a hold, concurrency starts at one and doubles every rampStep.
 	rampStep = 400 * time.Millisecond
-	// confirmEvery is how often a holding node says so in the store.
-	confirmEvery = 10 * time.Second
+	// holdSettles is how long a hold must stay ended before the store shows that,
+	// so that a target that flaps makes one alert.
+	holdSettles = 5 * time.Second
 )
 
 // hold keeps an outage of the target from spending the tasks' retries. Each
@@ -25,6 +25,7 @@ type hold struct {
 	mu        sync.Mutex
 	streak    map[string]bool
 	holding   bool
+	doubtful  bool // the hold was ended on another node's word: one failure brings it back
 	reason    string
 	probeGap  time.Duration
 	nextProbe time.Time
@@ -50,16 +51,25 @@ func (h *hold) observe(id string, report task.Report, probe bool) (free bool) {
 	if h.streak == nil {
 		h.streak = map[string]bool{}
 	}
-	if h.streak[id] = true; len(h.streak) >= holdAfter {
+	if h.streak[id] = true; len(h.streak) >= holdAfter || h.doubtful {
 		h.holding, h.probeGap, h.nextProbe = true, firstProbeGap, time.Now().Add(firstProbeGap)
 	}
 	return h.holding
 }
 
 func (h *hold) end() {
-	if h.streak = nil; h.holding {
+	if h.streak, h.doubtful = nil, false; h.holding {
 		h.holding, h.ended = false, time.Now()
 	}
+}
+
+// endOnHearsay follows a node that has found the target back. That node may
+// be taking every task, and leaving none to probe with.
+func (h *hold) endOnHearsay() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.end()
+	h.doubtful = true
 }
 
 // reconsider follows a change of settings, which may have mended the target.
@@ -78,10 +88,10 @@ func (h *hold) concurrency(limit int) (allowed int, holding bool) {
 	return min(limit, 1<<min(time.Since(h.ended)/rampStep, 30)), h.holding
 }
 
-func (h *hold) state() (holding bool, reason string) {
+func (h *hold) state() (holding, settled bool, reason string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.holding, h.reason
+	return h.holding, !h.holding && time.Since(h.ended) > holdSettles, h.reason
 }
 
 // untilProbe returns how long it is to the next probe. If that is now, it sets the one after.
@@ -94,67 +104,4 @@ func (h *hold) untilProbe() time.Duration {
 	h.probeGap = min(2*h.probeGap, lastProbeGap)
 	h.nextProbe = time.Now().Add(h.probeGap)
 	return 0
-}
-
-// probe is the claim pass of a lane that is holding: it sends one task when it is time to.
-func (l *lane) probe(ctx context.Context, q *task.Queue) (time.Duration, error) {
-	if l.workers.room(q.MaxConcurrency, false) == 0 {
-		return idle, nil
-	}
-	if wait := l.hold.untilProbe(); wait > 0 {
-		return wait, nil
-	}
-	// Probes walk through the overdue tasks. Every other one tries a task that has
-	// only just fallen due, so that a run of poison tasks cannot keep the hold up.
-	h, now := &l.hold, l.Store.Now()
-	places := []task.Cursor{{At: h.probedAt + 1}, h.lastProbed, {}}
-	h.probes, h.probedAt = h.probes+1, now
-	for i := h.probes % 2; i < len(places); i++ {
-		hints, err := l.Store.Waiting(ctx, l.num, places[i], now, 1)
-		if err != nil {
-			return 0, err
-		}
-		if len(hints) == 0 {
-			continue
-		}
-		if i > 0 {
-			h.lastProbed = hints[0].Cursor()
-		}
-		jobs, err := l.claim(ctx, q, hints, byBacklog)
-		for i := range jobs {
-			jobs[i].probe = true
-		}
-		l.start(jobs)
-		return 0, err
-	}
-	return 0, nil
-}
-
-// holdLoop shows this node's hold in the store, for stats and alerts.
-func (l *lane) holdLoop(ctx context.Context) {
-	var confirmed time.Time // zero unless the store shows this node's hold
-	for sleep(ctx, time.Second) {
-		holding, reason := l.hold.state()
-		var first bool
-		var err error
-		switch {
-		case holding && time.Since(confirmed) > confirmEvery:
-			if confirmed.IsZero() {
-				l.log.Warn("the target is unavailable; holding the queue's tasks", "error", reason)
-			}
-			if first, err = l.Store.ConfirmHold(ctx, l.num, reason); err == nil {
-				confirmed = time.Now()
-			}
-		case !holding && !confirmed.IsZero():
-			l.log.Info("the hold is over")
-			if first, err = l.Store.EndHold(ctx, l.num); err == nil {
-				confirmed = time.Time{}
-			}
-		}
-		if err != nil {
-			l.warn(ctx, "recording the hold", err)
-		} else if first {
-			l.OnHold(l.queue.Load().Name, holding, reason)
-		}
-	}
 }

@@ -107,6 +107,9 @@ func (w *wakeups) plan() bool {
 		w.dropHints()
 		w.pass, w.missed = &pass{after: *w.missed, source: byBacklog}, nil
 	}
+	if w.pass != nil && len(w.hints) > 0 {
+		w.pass.source = byBacklog // the backend is at work, and its hints must not wait behind the sweep's grace
+	}
 	switch {
 	case w.swept == nil:
 	case w.pass == nil:

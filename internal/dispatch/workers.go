@@ -108,11 +108,11 @@ func (w *workers) add(jobs []job, work func(job, *sharedTarget)) {
 }
 
 // next ends a worker's job and gives it another, if there is one for it.
-func (w *workers) next(target *sharedTarget, took time.Duration, size int) (job, *sharedTarget) {
+func (w *workers) next(target *sharedTarget, quick bool, size int) (job, *sharedTarget) {
 	target.attempts.Done()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.turnStretch(); took < aheadTime {
+	if w.turnStretch(); quick {
 		w.quick.tasks++
 		w.quick.bytes += size
 	}

@@ -86,7 +86,11 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	s.metrics.AddGauges(s.watcher.ctx, config.Version, s.store, backend.Err)
 
 	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics}
-	service := &api.Service{Store: s.store, Intake: in, Bulk: bulk.New(in, s.log), QueuesChanged: func(context.Context) {}}
+	var bulkSince task.Millis
+	if config.NoDispatch {
+		bulkSince = s.store.Now() // a restored backup's half-done operation must not carry on by itself
+	}
+	service := &api.Service{Store: s.store, Intake: in, Bulk: bulk.New(in, bulkSince, s.log), QueuesChanged: func(context.Context) {}}
 	alerts := alert.New(config.Alerts, s.store, s.log)
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)

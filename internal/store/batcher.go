@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -11,9 +13,14 @@ const (
 	// A statement's size. Escaping can double the bytes, and MariaDB takes 16 MB.
 	statementRows  = 1000
 	statementBytes = 4 << 20
-	// lineLength is how many items may wait for one queue. More are refused at once.
+	// What may wait for one queue; more is refused at once.
 	lineLength = 50_000
+	lineBytes  = 128 << 20
+	// lineWait keeps a write from landing long after its caller gave up on it.
+	lineWait = 5 * time.Second
 )
+
+var errLineFull = task.Refuse(task.Overloaded, "too many writes are waiting for this queue; slow down and try again")
 
 // batcher is group commit. The first call for a key is flushed at once; the
 // calls that arrive meanwhile share the next flush. Nothing waits on a timer,
@@ -26,21 +33,23 @@ type batcher[K comparable, I any] struct {
 }
 
 type line[I any] struct {
-	calls []call[I]
-	items int
+	calls        []call[I]
+	items, bytes int
 }
 
 type call[I any] struct {
 	items []I
+	bytes int
+	since time.Time
 	done  chan error
 }
 
 // do has items flushed, in order, and returns that flush's error.
-func (b *batcher[K, I]) do(key K, items []I) error {
+func (b *batcher[K, I]) do(key K, items []I, bytes int) error {
 	if len(items) == 0 {
 		return b.flush(key, nil)
 	}
-	c := call[I]{items: items, done: make(chan error, 1)}
+	c := call[I]{items: items, bytes: bytes, since: time.Now(), done: make(chan error, 1)}
 	b.mu.Lock()
 	l := b.lines[key]
 	if l == nil {
@@ -50,43 +59,48 @@ func (b *batcher[K, I]) do(key K, items []I) error {
 		l = &line[I]{}
 		b.lines[key] = l
 		go b.serve(key, l)
-	} else if l.items+len(items) > lineLength {
+	} else if l.items+len(items) > lineLength || l.bytes+bytes > lineBytes {
 		b.mu.Unlock()
-		return task.Refuse(task.Overloaded, "over %d writes are waiting for this queue; slow down and try again", lineLength)
+		return errLineFull
 	}
-	l.calls, l.items = append(l.calls, c), l.items+len(items)
+	l.calls, l.items, l.bytes = append(l.calls, c), l.items+len(items), l.bytes+bytes
 	b.mu.Unlock()
 	return <-c.done
 }
 
 func (b *batcher[K, I]) serve(key K, l *line[I]) {
-	for {
-		calls, items := b.take(key, l)
+	for err := error(nil); ; {
+		calls, items := b.take(key, l, err)
 		if len(calls) == 0 {
 			return
 		}
-		err := b.flush(key, items)
+		err = b.flush(key, items)
 		for _, c := range calls {
 			c.done <- err
 		}
 	}
 }
 
-// take removes the next batch from l, or closes l if it is empty.
-func (b *batcher[K, I]) take(key K, l *line[I]) (calls []call[I], items []I) {
+// take removes the next batch from l, or closes l if it is empty. Calls that
+// have waited too long are refused, for the reason that the last flush failed, if it did.
+func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], items []I) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, c := range l.calls {
+	for len(l.calls) > 0 {
+		c := l.calls[0]
 		if len(calls) > 0 && len(items)+len(c.items) > statementRows {
 			break
 		}
-		calls, items = append(calls, c), append(items, c.items...)
+		l.calls[0], l.calls, l.items, l.bytes = call[I]{}, l.calls[1:], l.items-len(c.items), l.bytes-c.bytes
+		if time.Since(c.since) > lineWait {
+			c.done <- cmp.Or(last, errLineFull)
+		} else {
+			calls, items = append(calls, c), append(items, c.items...)
+		}
 	}
 	if len(calls) == 0 {
 		delete(b.lines, key)
 	}
-	clear(l.calls[:len(calls)])
-	l.calls, l.items = l.calls[len(calls):], l.items-len(items)
 	return calls, items
 }
 

@@ -47,7 +47,7 @@ func (s *Store) Change(queue string, changes []Change, wantPayload bool) ([]Chan
 	if wantPayload {
 		key.columns = whole
 	}
-	return withPending(changes, func(items []*pendingChange) error { return s.changes.do(key, items) })
+	return withPending(changes, func(items []*pendingChange) error { return s.changes.do(key, items, 0) })
 }
 
 // ChangeAside is Change for background work, which callers should not have to wait behind.

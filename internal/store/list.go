@@ -36,6 +36,11 @@ func (s *Store) List(ctx context.Context, queue task.QueueNum, filter task.Filte
 			tasks = append(tasks, t)
 		}
 	}
+	if err == nil && len(ids) == limit && len(tasks) < limit {
+		// Retention came between the two reads, and a short page would look like the last.
+		rest, err := s.List(ctx, queue, filter, ids[limit-1], limit-len(tasks))
+		return append(tasks, rest...), err
+	}
 	return tasks, err
 }
 
@@ -55,6 +60,24 @@ func (s *Store) Match(ctx context.Context, queue task.QueueNum, filter task.Filt
 
 // Count returns how many tasks meet a filter.
 func (s *Store) Count(ctx context.Context, queue task.QueueNum, filter task.Filter) (total int64, err error) {
+	if len(filter.States) > 0 {
+		// A few tasks in a large queue, as the dead ones usually are, need no walk through it.
+		var candidates int64
+		q := new(statement).add("SELECT COUNT(*) FROM (SELECT 1 FROM "+s.byWake+" WHERE queue_num = ? AND state IN (0", queue)
+		for _, state := range filter.States {
+			if q.add(", ?", state); state == task.Running {
+				q.add(", ?, ?", task.Scheduled, task.Retrying)
+			}
+		}
+		if _, err := s.reports.row(ctx, q.add(") LIMIT ?) some_tasks", scanWindow).String(), q.args, &candidates); err != nil {
+			return 0, err
+		}
+		if candidates < scanWindow {
+			q = s.filtered(new(statement).add("SELECT COUNT(*) FROM "+s.byWake), queue, filter, "")
+			_, err = s.reports.row(ctx, q.String(), q.args, &total)
+			return total, err
+		}
+	}
 	for after := ""; ; {
 		q, next, err := s.window(ctx, "COUNT(*)", queue, filter, after)
 		if err != nil {

@@ -44,9 +44,19 @@ func (s *Store) StopOperation(ctx context.Context, queue task.QueueNum, id strin
 	return err
 }
 
-// ClaimOperation takes the oldest unfinished operation that no node is running, or returns nil.
-func (s *Store) ClaimOperation(ctx context.Context) (*task.Operation, error) {
-	ops, err := s.operationsWhere(ctx, "finished_at = 0 AND lease_until <= "+s.now+" ORDER BY created_at LIMIT 1")
+// ResumeOperation lets a stopped operation go on from where it was.
+func (s *Store) ResumeOperation(ctx context.Context, queue task.QueueNum, id string) (*task.Operation, error) {
+	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0 WHERE queue_num = ? AND id = ? AND stopped = 1", queue, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.Operation(ctx, queue, id)
+}
+
+// ClaimOperation takes the oldest unfinished operation, created since a time,
+// that no node is running. It returns nil if there is none.
+func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*task.Operation, error) {
+	ops, err := s.operationsWhere(ctx, "finished_at = 0 AND lease_until <= "+s.now+" AND created_at >= ? ORDER BY created_at LIMIT 1", since)
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
@@ -62,8 +72,8 @@ func (s *Store) SaveOperation(ctx context.Context, op *task.Operation, done bool
 	token := newToken()
 	// A stopped operation still records its last chunk.
 	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, lease_until = "+s.now+" + ?, "+
-		"finished_at = CASE WHEN finished_at = 0 AND ? THEN "+s.now+" ELSE finished_at END WHERE queue_num = ? AND id = ? AND token = ?",
-		token, op.Changed, op.After, operationLease.Milliseconds(), done, op.Queue, op.ID, op.Token)
+		"stopped = stopped AND NOT ?, finished_at = CASE WHEN ? THEN "+s.now+" ELSE finished_at END WHERE queue_num = ? AND id = ? AND token = ?",
+		token, op.Changed, op.After, operationLease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
 	if err != nil || n == 0 {
 		return false, err
 	}

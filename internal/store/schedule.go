@@ -25,11 +25,11 @@ type insertion struct {
 // Schedule stores tasks, in order, leaving those that exist as they are. After
 // an error, any of them may have been stored.
 func (s *Store) Schedule(queue string, specs []task.Spec) ([]Scheduled, error) {
-	items := make([]*insertion, len(specs))
+	items, size := make([]*insertion, len(specs)), 0
 	for i, spec := range specs {
-		items[i] = &insertion{spec: spec}
+		items[i], size = &insertion{spec: spec}, size+len(spec.Payload)
 	}
-	if err := s.inserts.do(queue, items); err != nil {
+	if err := s.inserts.do(queue, items, size); err != nil {
 		return nil, err
 	}
 	results := make([]Scheduled, len(items))

@@ -43,13 +43,18 @@ func (s *Store) hold(ctx context.Context, queue task.QueueNum) (h Hold, err erro
 	return h, err
 }
 
-// ConfirmHold shows a hold for the next holdExpiry. It reports whether this call began it.
-func (s *Store) ConfirmHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error) {
-	set := "UPDATE delayd_queues SET hold_seen_at = " + s.now + ", hold_reason = ?"
-	n, err := s.main.exec(ctx, set+", hold_since = "+s.now+" WHERE num = ? AND hold_seen_at <= "+s.now+" - ?", reason, queue, holdExpiry.Milliseconds())
-	if err == nil && n == 0 {
-		_, err = s.main.exec(ctx, set+" WHERE num = ? AND hold_since > 0", reason, queue)
-	}
+// BeginHold shows a hold, and reports whether there was none.
+func (s *Store) BeginHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error) {
+	n, err := s.main.exec(ctx, "UPDATE delayd_queues SET hold_since = "+s.now+", hold_seen_at = "+s.now+", hold_reason = ? "+
+		"WHERE num = ? AND hold_seen_at <= "+s.now+" - ?", reason, queue, holdExpiry.Milliseconds())
+	return n > 0, err
+}
+
+// ConfirmHold keeps a hold from expiring, and reports false if it has been ended.
+func (s *Store) ConfirmHold(ctx context.Context, queue task.QueueNum, reason string) (stands bool, err error) {
+	// The time always changes, because MySQL counts only changed rows.
+	n, err := s.main.exec(ctx, "UPDATE delayd_queues SET hold_seen_at = CASE hold_seen_at WHEN "+s.now+" THEN hold_seen_at + 1 ELSE "+s.now+" END, "+
+		"hold_reason = ? WHERE num = ? AND hold_since > 0", reason, queue)
 	return n > 0, err
 }
 

@@ -474,9 +474,12 @@ func (s suite) reservations() {
 func (s suite) operations() {
 	_, err := s.CreateOperation(s.Context(), task.Operation{Queue: s.q.Num, ID: "op", Bulk: task.Bulk{Action: task.BulkRun}})
 	require.NoError(s, err)
-	mine, err := s.ClaimOperation(s.Context())
+	older, err := s.ClaimOperation(s.Context(), s.Now().Add(time.Hour))
 	require.NoError(s, err)
-	theirs, err := s.other.ClaimOperation(s.Context())
+	assert.Nil(s, older)
+	mine, err := s.ClaimOperation(s.Context(), 0)
+	require.NoError(s, err)
+	theirs, err := s.other.ClaimOperation(s.Context(), 0)
 	require.NoError(s, err)
 	assert.Nil(s, theirs)
 
@@ -492,6 +495,10 @@ func (s suite) operations() {
 	require.NoError(s, err)
 	assert.True(s, stored.Stopped)
 	assert.EqualValues(s, 5, stored.Changed)
+
+	resumed, err := s.ResumeOperation(s.Context(), s.q.Num, "op")
+	require.NoError(s, err)
+	assert.Equal(s, "false 0 m", fmt.Sprint(resumed.Stopped, " ", int64(resumed.FinishedAt), " ", resumed.After))
 }
 
 func TestMigrations(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"io"
+	"net"
 	"net/http"
 	"time"
 
@@ -24,6 +25,8 @@ type httpTarget struct {
 func newHTTP(q *task.Queue, roots *x509.CertPool) *httpTarget {
 	return &httpTarget{envelope: newEnvelope(q), settings: *q.HTTP, transport: &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: q.Timeout}).DialContext,
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
 		TLSClientConfig:        &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:    q.Timeout,
 		ForceAttemptHTTP2:      true,
@@ -53,6 +56,10 @@ func (h *httpTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	request.Host = request.Header.Get("Host")
 	request.Header.Set("Content-Type", a.Task.ContentType)
 	h.headers(a, request.Header.Set)
+	// Under its canonical name this header makes the transport resend a request
+	// on every idle connection in turn, outside the backoff and the history.
+	request.Header["idempotency-key"] = request.Header["Idempotency-Key"]
+	delete(request.Header, "Idempotency-Key")
 
 	// The transport, unlike a client, never follows a redirect.
 	response, err := h.transport.RoundTrip(request)

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestBatcher(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		flushed, outcome := make(chan []int, 10), make(chan error)
+		b := batcher[string, int]{flush: func(_ string, items []int) error {
+			flushed <- items
+			return <-outcome
+		}}
+		call := func(item, bytes int) <-chan error {
+			result := make(chan error, 1)
+			go func() { result <- b.do("q", []int{item}, bytes) }()
+			synctest.Wait()
+			return result
+		}
+
+		lone := call(1, 0)
+		assert.Equal(t, []int{1}, <-flushed, "a lone call waits for nobody")
+		second, third := call(2, lineBytes), call(3, 0)
+		assert.Equal(t, errLineFull, <-call(4, 1))
+		outcome <- nil
+		assert.NoError(t, <-lone)
+		assert.Equal(t, []int{2, 3}, <-flushed, "those that came meanwhile share a flush")
+
+		abandoned, stalled := call(5, 0), errors.New("stalled")
+		time.Sleep(lineWait + time.Second)
+		outcome <- stalled
+		assert.Equal(t, []error{stalled, stalled, stalled}, []error{<-second, <-third, <-abandoned})
+		synctest.Wait()
+		assert.Empty(t, flushed, "what waited too long is never written")
+		assert.Empty(t, b.lines)
+	})
+}
