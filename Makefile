@@ -14,6 +14,7 @@ FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
 .PHONY: help demo test test-long lint lint-console generate check-generated fuzz bench
+.PHONY: drill drill-full drill-cluster soak fixture check-api api-image
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,6 +28,32 @@ test: ## Run every test, with the race detector, on throwaway servers
 
 test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, larger bursts
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends
+
+DRILL = go run ./test/drill $(if $(SEED),-seed '$(SEED)') $(if $(FAULT_EVERY),-fault-every '$(FAULT_EVERY)')
+drill_with = $(DRILL) -backend '$(or $(BACKEND),$1)' -duration '$(or $(DURATION),$2)' -rate '$(or $(RATE),$3)'
+MAIN_BACKENDS := wheel,zset,dlx,dbpoll
+CLUSTERS := mysql-failover,redis-sentinel,redis-cluster,rabbitmq-quorum
+
+drill: ## Check the promises under faults (BACKEND, SEED, DURATION, RATE, FAULT_EVERY)
+	$(call drill_with,wheel,1m,300)
+
+drill-full: ## The drill on the four main backends, with 500,000 tasks in all
+	$(call drill_with,$(MAIN_BACKENDS),125s,1000)
+
+drill-cluster: ## The drill through a failover of MySQL, Redis Sentinel, Redis Cluster and RabbitMQ
+	$(call drill_with,$(CLUSTERS),45s,200)
+
+soak: ## Check that memory, connections, table size and lateness stay flat
+	$(call drill_with,wheel,20m,200) -soak
+
+fixture: ## Write the fixtures of the current schema version, which later versions must open
+	go test -count=1 -run TestWriteFixture ./test/compat -args -write
+
+check-api: tool-buf ## Fail if the .proto files would break a client of the released API
+	"$(TOOLS)/buf" breaking proto --against test/compat/api.binpb
+
+api-image: tool-buf ## Record the .proto files as the released API
+	"$(TOOLS)/buf" build proto --exclude-source-info --output test/compat/api.binpb
 
 lint: lint-console tool-golangci-lint tool-buf ## Check the Go code, the console and the .proto files
 	go vet $(PACKAGES)

@@ -3,6 +3,7 @@
 package clock
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -23,8 +24,9 @@ func localClock() func() time.Duration {
 		defer mu.Unlock()
 		if time.Since(readAt) > 50*time.Millisecond {
 			text, _ := os.ReadFile(os.Getenv("DELAYD_CLOCK_SKEW_FILE"))
-			if d, err := time.ParseDuration(strings.TrimSpace(string(text))); err == nil {
+			if d, err := time.ParseDuration(strings.TrimSpace(string(text))); err == nil && d != skew {
 				skew = d
+				fmt.Fprintln(os.Stderr, "the clock is now off by", d) // the drill's evidence
 			}
 			readAt = time.Now()
 		}

@@ -10,12 +10,53 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
+// erlang is what a RabbitMQ node's peers and its rabbitmqctl must know of it.
+type erlang struct {
+	program, node, home, epmdPort string
+	env                           []string
+}
+
+// StartPeer starts another RabbitMQ node and joins it to this one's cluster. Close it before this one.
+func (s *Server) StartPeer() (*Server, error) {
+	dir, err := newScratch(s.name)
+	if err != nil {
+		return nil, err
+	}
+	peer := &Server{scratch: dir, erlang: s.erlang}
+	peer.name, peer.log, peer.erlang.node = s.name, peer.path("log"), filepath.Base(peer.dir)+"@localhost"
+	if err = peer.prepareRabbitMQ(s.erlang.program, nil); err == nil {
+		err = peer.Start()
+	}
+	for _, step := range [][]string{{"stop_app"}, {"reset"}, {"join_cluster", s.erlang.node}, {"start_app"}} {
+		if err == nil {
+			err = peer.Rabbitmqctl(step...)
+		}
+	}
+	if err != nil {
+		peer.Close()
+		return nil, err
+	}
+	return peer, nil
+}
+
+// Rabbitmqctl runs that tool against this RabbitMQ node.
+func (s *Server) Rabbitmqctl(args ...string) error {
+	cmd := exec.Command(filepath.Join(filepath.Dir(s.erlang.program), "rabbitmqctl"), args...)
+	cmd.Env, cmd.Dir = s.erlang.env, s.dir
+	return runToEnd(cmd)
+}
+
 func (s *Server) prepareRabbitMQ(program string, options []string) error {
 	ports, err := freePorts(3)
 	if err != nil {
 		return err
 	}
-	amqpPort, erlangPort, epmdPort := ports[0], ports[1], ports[2]
+	first := s.erlang.node == ""
+	if first {
+		s.erlang = erlang{program: program, node: "rabbit@localhost", home: s.dir, epmdPort: ports[2]}
+	}
+	amqpPort, erlangPort, epmdPort := ports[0], ports[1], s.erlang.epmdPort
+	const quietOnLoopback = "+sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
 	s.Addr = "127.0.0.1:" + amqpPort
 	s.URL = "amqp://guest:guest@" + s.Addr + "/"
 	config := append([]string{"listeners.tcp.1 = " + s.Addr}, options...)
@@ -24,11 +65,11 @@ func (s *Server) prepareRabbitMQ(program string, options []string) error {
 	}
 	env := append(os.Environ(),
 		"PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"), // conda-forge keeps erl and epmd beside the server
-		"HOME="+s.dir,
+		"HOME="+s.erlang.home,
 		"ERL_CRASH_DUMP_SECONDS=0",
 		"ERL_EPMD_ADDRESS=127.0.0.1",
 		"ERL_EPMD_PORT="+epmdPort,
-		"RABBITMQ_NODENAME=rabbit@localhost",
+		"RABBITMQ_NODENAME="+s.erlang.node,
 		"RABBITMQ_DIST_PORT="+erlangPort,
 		"RABBITMQ_CONFIG_FILE="+s.path("rabbitmq.conf"),
 		"RABBITMQ_ADVANCED_CONFIG_FILE="+s.path("advanced.config"),
@@ -39,9 +80,10 @@ func (s *Server) prepareRabbitMQ(program string, options []string) error {
 		"RABBITMQ_LOGS=-",
 		"RABBITMQ_ALLOW_INPUT=1", // makes the script exec Erlang, so that Pid and Kill reach the broker itself
 		"RABBITMQ_SCHEDULER_BIND_TYPE=u",
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput +sbwt none +sbwtdcpu none +sbwtdio none"+
-			" -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput "+quietOnLoopback,
+		"RABBITMQ_CTL_ERL_ARGS="+quietOnLoopback,
 	)
+	s.erlang.env = env
 	s.command = func() *exec.Cmd {
 		cmd := exec.Command(program)
 		cmd.Env, cmd.Dir = env, s.dir
@@ -55,6 +97,9 @@ func (s *Server) prepareRabbitMQ(program string, options []string) error {
 		return conn.Close()
 	}
 
+	if !first {
+		return nil
+	}
 	// Left to itself, Erlang starts its port mapper as a daemon that stays for ever.
 	epmd := exec.Command("sh", "-c", "exec epmd")
 	epmd.Env = env

@@ -15,6 +15,7 @@ type Server struct {
 	command func() *exec.Cmd
 	ready   func() error
 	epmd    process // RabbitMQ only
+	erlang  erlang  // RabbitMQ only
 }
 
 // Start runs a server of this kind, as durable as that server is by default.

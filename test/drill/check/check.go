@@ -1,0 +1,124 @@
+// Package check holds a history to delayd's promises. It shares no logic with
+// the server: what a task may do is written out here a second time.
+package check
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/test/drill/history"
+)
+
+// Name names a check.
+type Name string
+
+// The checks: one for each promise, with "once, bar faults" and "on time" each
+// in two parts, and the lifecycle.
+const (
+	Durable        Name = "durable"
+	NeverEarly     Name = "never early"
+	OnTime         Name = "on time"
+	Recovery       Name = "recovery"
+	OnceBarFaults  Name = "once, bar faults"
+	CurrentAttempt Name = "current attempt only"
+	EffectOnce     Name = "effect once"
+	HonestCancel   Name = "honest cancel"
+	Bounded        Name = "bounded"
+	Lifecycle      Name = "lifecycle"
+)
+
+// Names lists every check.
+func Names() []Name {
+	return []Name{Durable, NeverEarly, OnTime, Recovery, OnceBarFaults, CurrentAttempt, EffectOnce, HonestCancel, Bounded, Lifecycle}
+}
+
+// memoryLimit is the same whatever the drill's size, while the backlog grows with it.
+const memoryLimit = 256 << 20
+
+// Result is the verdict on a history, and its figures.
+type Result struct {
+	// Violations has at most one line for each task and check.
+	Violations map[Name][]string
+
+	Tasks, Faults int
+	Prevented     int // tasks whose cancel said so
+	Unanswered    int // calls
+	Repeats       int // callbacks after one that was accepted
+	Recoveries    int // attempts that followed a lease's end, with the store up throughout
+	// WorstRecovery is the longest of those, from the abandoned claim to the next.
+	WorstRecovery time.Duration
+	// CalmLateness is that of each first attempt with no fault near, in rising order.
+	CalmLateness []time.Duration
+	// CalmAtEnd is how many of those came after the last fault.
+	CalmAtEnd int
+}
+
+type checker struct {
+	*history.History
+	Result
+	// outages excuse lateness. Troubles, which are all faults and their wake, excuse repeats.
+	outages, troubles spans
+	calm              map[int][]time.Duration // by how many troubles came before
+}
+
+// Run makes every check.
+func Run(h *history.History) Result {
+	c := &checker{History: h, calm: map[int][]time.Duration{}}
+	c.Violations, c.Result.Tasks, c.Result.Faults = map[Name][]string{}, len(h.Tasks), len(h.Faults)
+	c.outages, c.troubles = timeline(h)
+	perTask := map[Name]func(*history.Task) error{
+		Durable: c.durable, NeverEarly: neverEarly, OnTime: c.onTime, Recovery: c.recovery, OnceBarFaults: c.onceBarFaults,
+		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, Lifecycle: c.lifecycle,
+	}
+	for name, check := range perTask {
+		for _, t := range h.Tasks {
+			if err := check(t); err != nil {
+				c.violate(name, "%s: %v", t.ID, err)
+			}
+		}
+	}
+	c.precision()
+	if h.PeakMemory > memoryLimit {
+		c.violate(Bounded, "a node held %d MiB; the limit is %d", h.PeakMemory>>20, memoryLimit>>20)
+	}
+	return c.Result
+}
+
+func (c *checker) violate(name Name, format string, args ...any) {
+	c.Violations[name] = append(c.Violations[name], fmt.Sprintf(format, args...))
+}
+
+// asked reports whether a call of this kind may have taken effect.
+func asked(t *history.Task, op history.Op) bool {
+	return slices.ContainsFunc(t.Calls, func(c history.Call) bool { return c.Op == op && mayHaveApplied(c) })
+}
+
+func mayHaveApplied(c history.Call) bool { return acknowledged(c) || c.Reply == history.NoReply }
+
+func acknowledged(c history.Call) bool { return c.Reply == history.OK || c.Reply == history.Committed }
+
+func answered(t *history.Task, answer task.Result) bool {
+	return slices.ContainsFunc(t.Callbacks, func(c history.Callback) bool { return c.Answer == answer })
+}
+
+func events(t *history.Task) []task.Event {
+	if t.Final == nil {
+		return nil
+	}
+	return t.Final.Events
+}
+
+// truncated reports whether the store may have dropped the task's first events.
+func truncated(t *history.Task) bool { return len(events(t)) >= 20 }
+
+// recorded returns the store's account of an attempt, or the zero Event.
+func recorded(t *history.Task, attempt int) task.Event {
+	for _, e := range events(t) {
+		if e.Type == task.Attempted && e.Attempt == attempt {
+			return e
+		}
+	}
+	return task.Event{}
+}

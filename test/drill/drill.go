@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/test/drill/check"
+	"github.com/delayd/delayd/test/drill/history"
+	"github.com/delayd/delayd/test/drill/rig"
+	"github.com/delayd/delayd/test/drill/workload"
+)
+
+const (
+	// calm is how long the load runs before the first fault.
+	calm = 8 * time.Second
+	// stuckAfter is how long the drain may make no progress before what is left counts as lost.
+	stuckAfter = 30 * time.Second
+)
+
+type result struct {
+	setup  string
+	faults []history.Fault
+	check.Result
+}
+
+func drill(ctx context.Context, s stage) (*result, error) {
+	h, err := record(ctx, s)
+	if h == nil {
+		return nil, err
+	}
+	r := &result{s.setup, h.Faults, check.Run(h)}
+	printChecks(h, r.Result)
+	switch {
+	case err != nil:
+	case len(r.Violations) > 0:
+		err = fmt.Errorf("%d of %d checks", len(r.Violations), len(check.Names()))
+	case len(h.Faults) == 0:
+		err = errors.New("no fault took effect")
+	case s.Failover() && r.CalmAtEnd == 0:
+		err = errors.New("the load ended too soon after the failover to show that the backend is back; give a longer DURATION")
+	default:
+		return r, nil
+	}
+	return r, errors.Join(err, h.Save(filepath.Join(s.dir, "history.jsonl")))
+}
+
+// record runs the load and the faults, heals, and drains. It may return both a history and an error.
+func record(ctx context.Context, s stage) (*history.History, error) {
+	h := &history.History{Lease: workload.Timeout + task.LeaseMargin, MaxAttempts: workload.MaxAttempts, Start: history.Now()}
+	w, stop, err := s.startWorkload(ctx, task.Day)
+	if err != nil {
+		return nil, err
+	}
+	var watchers, injector sync.WaitGroup
+	watching, stopWatching := context.WithCancel(ctx)
+	watchers.Go(func() { h.PeakMemory = s.PeakMemory(watching) })
+	watchers.Go(func() { h.Overloads = s.Overloads(watching) })
+
+	loaded := make(chan struct{})
+	injector.Go(func() {
+		h.Faults, err = s.Inject(ctx, rig.Plan{Seed: s.seed, Calm: calm, Every: s.every, Lease: h.Lease, Until: loaded})
+	})
+	w.Run(ctx, s.tasks(), s.rate)
+	close(loaded)
+	injector.Wait()
+	fmt.Printf("  healed after %s\n", since(h.Start))
+	drain(ctx, s, w)
+	fmt.Printf("  drained after %s\n", since(h.Start))
+	stopWatching()
+	watchers.Wait()
+	if ctx.Err() != nil {
+		stop()
+		return nil, ctx.Err()
+	}
+
+	for i, n := range s.Nodes {
+		if _, down := n.Usage(time.Minute); down != nil {
+			err = errors.Join(err, fmt.Errorf("node %d is down at the end: %w", i+1, down))
+		}
+	}
+	stop()
+	h.End = history.Now()
+	if auditErr := w.Audit(ctx, s.Store); auditErr != nil {
+		return nil, errors.Join(err, auditErr)
+	}
+	h.Tasks = w.Take()
+	return h, err
+}
+
+// drain waits until nothing is pending, or until that stops falling.
+func drain(ctx context.Context, s stage, w *workload.Workload) {
+	least, progress := s.tasks(), time.Now()
+	for ; time.Since(progress) < stuckAfter && ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
+		switch pending, err := w.Pending(ctx, s.Store); {
+		case err != nil: // a connection that a fault has left broken
+		case pending == 0:
+			return
+		case pending < least:
+			least, progress = pending, time.Now()
+		}
+	}
+}

@@ -1,0 +1,123 @@
+// Package history is the record of a drill: every call, reply, callback and
+// fault, and what the databases held at the end.
+package history
+
+import (
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// Time is Unix microseconds. The drill and its store share a machine, and so a clock.
+type Time int64
+
+// Now returns the present.
+func Now() Time { return Time(time.Now().UnixMicro()) }
+
+// At converts one of the store's times.
+func At(m task.Millis) Time { return Time(m) * 1000 }
+
+// Add returns t+d.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Microseconds()) }
+
+// Sub returns t-u.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t-u) * time.Microsecond }
+
+// Time converts t.
+func (t Time) Time() time.Time { return time.UnixMicro(int64(t)) }
+
+func (t Time) String() string { return t.Time().UTC().Format("15:04:05.000") }
+
+// History is one drill.
+type History struct {
+	Lease       time.Duration
+	MaxAttempts int
+	Start, End  Time // End is after the drain
+	Faults      []Fault
+	// Overloads are when the drill itself could not run, or commit, for a second.
+	Overloads  []Span
+	PeakMemory int     // the most bytes resident in any node
+	Tasks      []*Task `json:"-"` // saved one to a line
+}
+
+// Span is a stretch of time.
+type Span struct{ From, To Time }
+
+// Fault is one that was seen to take effect. It lasts until it has been healed.
+type Fault struct {
+	Span
+	Kind      string
+	Evidence  string
+	StoreDown bool // no node could use the store
+}
+
+// Task is all that is known of one id.
+type Task struct {
+	ID        string
+	Calls     []Call
+	Callbacks []Callback // in order of their answers
+	Effects   int        // rows that the receiver committed
+	Final     *Stored    // nil if the store has no such task
+}
+
+// Op is what a call asked for.
+type Op string
+
+// The calls.
+const (
+	Schedule   Op = "schedule"
+	Cancel     Op = "cancel" // always with allow_missing
+	Reschedule Op = "reschedule"
+	Replay     Op = "replay"
+)
+
+// Reply is how a call ended.
+type Reply string
+
+// The ends of a call.
+const (
+	OK         Reply = "ok"
+	NoReply    Reply = "no reply" // it may take effect at any later time, or never
+	NotFound   Reply = "not found"
+	WrongState Reply = "wrong state"
+	Unexpected Reply = "unexpected error"
+	Committed  Reply = "committed" // to the outbox
+	RolledBack Reply = "rolled back"
+)
+
+// Call is one request to the API, or one outbox transaction.
+type Call struct {
+	Op             Op
+	Sent, Returned Time
+	Due            Time `json:",omitempty"` // the earliest time that it can be taken to ask for
+	Reply          Reply
+	Error          string       `json:",omitempty"`
+	Created        bool         `json:",omitempty"`
+	Outcome        task.Outcome `json:",omitempty"`
+	Row            Row          `json:",omitzero"` // as an OK reply showed it
+}
+
+// Row is a task at one moment.
+type Row struct {
+	Key      string
+	State    task.State
+	Attempts int
+}
+
+// Stored is a task's row at the end.
+type Stored struct {
+	Row
+	CreatedAt, DueAt Time
+	Events           []task.Event // the latest 20
+}
+
+// Callback is one request that reached the receiver.
+type Callback struct {
+	At, Answered Time
+	Key          string
+	Attempt      int
+	DueAt        Time
+	Answer       task.Result
+	SnoozeUntil  Time `json:",omitempty"`
+	Garbled      bool `json:",omitempty"` // the payload was not the task's
+}

@@ -1,0 +1,148 @@
+// Package proxy is a TCP proxy on loopback that breaks its connections on
+// request. It knows just enough of MySQL's protocol to lose the reply to a commit.
+package proxy
+
+import (
+	"bytes"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// Mode is what a proxy does to its traffic.
+type Mode int
+
+// The modes.
+const (
+	Pass Mode = iota
+	// Cut closes every connection, old or new.
+	Cut
+	// Stall holds all bytes back, and delivers them when the mode changes.
+	Stall
+	// LoseCommits lets a MySQL commit through, and closes the connection in place of the reply.
+	LoseCommits
+)
+
+// Proxy forwards to one address.
+type Proxy struct {
+	Addr string
+
+	listener net.Listener
+	mu       sync.Mutex
+	changed  *sync.Cond
+	mode     Mode
+	hits     int
+	clients  map[net.Conn]bool
+}
+
+// Start listens on a free port.
+func Start(target string) (*Proxy, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{Addr: listener.Addr().String(), listener: listener, clients: map[net.Conn]bool{}}
+	p.changed = sync.NewCond(&p.mu)
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.serve(client, target)
+		}
+	}()
+	return p, nil
+}
+
+// Set changes the mode, and returns how often the old one struck: connections
+// cut, reads held back or replies lost.
+func (p *Proxy) Set(mode Mode) (hits int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	hits, p.hits, p.mode = p.hits, 0, mode
+	if mode == Cut {
+		for client := range p.clients {
+			client.Close()
+			p.hits++
+		}
+	}
+	p.changed.Broadcast()
+	return hits
+}
+
+// Close ends the proxy and its connections.
+func (p *Proxy) Close() {
+	p.listener.Close()
+	p.Set(Cut)
+}
+
+func (p *Proxy) serve(client net.Conn, target string) {
+	defer client.Close()
+	p.mu.Lock()
+	p.clients[client] = true
+	refuse := p.mode == Cut
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.clients, client)
+	}()
+	if refuse {
+		return
+	}
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		return
+	}
+	var committing atomic.Bool
+	go p.pump(client, server, func(data []byte) bool {
+		if isCommit(data) {
+			committing.Store(true)
+		}
+		return false
+	})
+	p.pump(server, client, func([]byte) bool { return committing.Swap(false) })
+}
+
+// pump copies one way. answersCommit sees each read before it is passed on.
+func (p *Proxy) pump(from, to net.Conn, answersCommit func([]byte) bool) {
+	defer to.Close()
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if !p.admit(err == nil && answersCommit(buffer[:n])) || err != nil {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
+
+func (p *Proxy) admit(answersCommit bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	lose := p.mode == LoseCommits && answersCommit
+	if lose || p.mode == Stall {
+		p.hits++
+	}
+	for p.mode == Stall {
+		p.changed.Wait()
+	}
+	return !lose
+}
+
+// isCommit recognises the first packet of a COM_QUERY that commits: COMMIT
+// itself, or a write of delayd's, each of which is its own transaction.
+func isCommit(packet []byte) bool {
+	if len(packet) < 5 || packet[3] != 0 || packet[4] != 3 {
+		return false
+	}
+	for _, start := range []string{"COMMIT", "UPDATE delayd_", "INSERT INTO delayd_tasks", "DELETE FROM delayd_"} {
+		if bytes.HasPrefix(packet[5:], []byte(start)) {
+			return true
+		}
+	}
+	return false
+}

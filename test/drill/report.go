@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/delayd/delayd/test/drill/check"
+	"github.com/delayd/delayd/test/drill/history"
+)
+
+func newTable() *tabwriter.Writer {
+	return tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+}
+
+// quantile takes values in rising order.
+func quantile(sorted []time.Duration, q float64) time.Duration {
+	if len(sorted) == 0 {
+		return 0
+	}
+	return sorted[int(q*float64(len(sorted)-1))].Round(time.Millisecond)
+}
+
+func printChecks(h *history.History, r check.Result) {
+	var overloaded time.Duration
+	for _, span := range h.Overloads {
+		overloaded += span.To.Sub(span.From)
+	}
+	fmt.Printf("  %d PREVENTED, %d calls with no reply, %d recoveries timed, peak memory %d MiB, overloaded for %s\n",
+		r.Prevented, r.Unanswered, r.Recoveries, h.PeakMemory>>20, overloaded.Round(time.Second))
+	fmt.Printf("  lateness of %d first attempts with no fault near: p50 %s, p99 %s\n",
+		len(r.CalmLateness), quantile(r.CalmLateness, .5), quantile(r.CalmLateness, .99))
+	for _, name := range check.Names() {
+		violations := r.Violations[name]
+		if len(violations) == 0 {
+			fmt.Printf("  ok    %s\n", name)
+			continue
+		}
+		fmt.Printf("  FAIL  %s (%d)\n", name, len(violations))
+		for _, line := range violations[:min(3, len(violations))] {
+			fmt.Printf("          %s\n", line)
+		}
+	}
+}
+
+func printTotals(results []result) {
+	if len(results) == 0 {
+		return
+	}
+	total := result{setup: "total", Result: check.Result{Violations: map[check.Name][]string{}}}
+	kinds := map[string]int{}
+	for _, r := range results {
+		total.Tasks, total.Faults, total.Repeats = total.Tasks+r.Tasks, total.Faults+r.Faults, total.Repeats+r.Repeats
+		total.WorstRecovery = max(total.WorstRecovery, r.WorstRecovery)
+		for name, lines := range r.Violations {
+			total.Violations[name] = append(total.Violations[name], lines...)
+		}
+		for _, f := range r.faults {
+			kinds[f.Kind]++
+		}
+	}
+	fmt.Println("\nfaults that took effect:")
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		fmt.Printf("%6d  %s\n", kinds[kind], kind)
+	}
+	if len(results) > 1 {
+		results = append(results, total)
+	}
+	table := newTable()
+	defer table.Flush()
+	fmt.Fprint(table, "\n\ttasks\tfaults\tlost\tearly\tlate\tfalse PREVENTED\trepeats\tdouble effects\tworst recovery\t\n")
+	for _, r := range results {
+		recovery := "-"
+		if r.WorstRecovery > 0 {
+			recovery = fmt.Sprintf("%.1fs", r.WorstRecovery.Seconds())
+		}
+		v := r.Violations
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%s\t\n", r.setup, r.Tasks, r.Faults, len(v[check.Durable]), len(v[check.NeverEarly]),
+			len(v[check.OnTime])+len(v[check.Recovery]), len(v[check.HonestCancel]), r.Repeats, len(v[check.EffectOnce]), recovery)
+	}
+}

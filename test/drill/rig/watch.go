@@ -1,0 +1,75 @@
+package rig
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/test/drill/history"
+)
+
+func (n *Node) get(path string, timeout time.Duration, read func(io.Reader)) error {
+	client := http.Client{Timeout: timeout}
+	reply, err := client.Get(n.URL + path)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", path, reply.Status)
+	}
+	if read != nil {
+		read(reply.Body)
+	}
+	return nil
+}
+
+// Usage is what a node's metrics say that it uses.
+type Usage struct{ Resident, Goroutines, Files int }
+
+// Usage fails if the node is down.
+func (n *Node) Usage(timeout time.Duration) (u Usage, err error) {
+	fields := map[string]*int{"process_resident_memory_bytes": &u.Resident, "go_goroutines": &u.Goroutines, "process_open_fds": &u.Files}
+	err = n.get("/metrics", timeout, func(body io.Reader) {
+		for lines := bufio.NewScanner(body); lines.Scan(); {
+			name, text, _ := strings.Cut(lines.Text(), " ")
+			if value, err := strconv.ParseFloat(text, 64); err == nil && fields[name] != nil {
+				*fields[name] = int(value)
+			}
+		}
+	})
+	if err == nil && u.Resident == 0 {
+		err = fmt.Errorf("%s/metrics does not show the resident memory", n.URL)
+	}
+	return u, err
+}
+
+// PeakMemory samples the nodes that answer until ctx ends, and returns the most that any held.
+func (r *Rig) PeakMemory(ctx context.Context) (peak int) {
+	for sleep(ctx, time.Second) {
+		for _, n := range r.Nodes {
+			if u, err := n.Usage(time.Second); err == nil {
+				peak = max(peak, u.Resident)
+			}
+		}
+	}
+	return peak
+}
+
+// Overloads returns, when ctx ends, the times at which the machine had no spare
+// capacity: a pause and a one-row commit of the application's took a second too long.
+func (r *Rig) Overloads(ctx context.Context) (spans []history.Span) {
+	const pause = 200 * time.Millisecond
+	for from := history.Now(); sleep(ctx, pause); from = history.Now() {
+		_, _ = r.App.ExecContext(ctx, "REPLACE INTO pulse VALUES (1, ?)", int64(from)) // a slow failure says the same
+		if to := history.Now(); to.Sub(from) > pause+time.Second {
+			spans = append(spans, history.Span{From: from, To: to})
+		}
+	}
+	return spans
+}

@@ -1,0 +1,69 @@
+package workload
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/test/drill/history"
+)
+
+// OfQueue is the end of a query that selects Queue's rows in the store.
+const OfQueue = " FROM delayd_tasks WHERE queue_num = (SELECT num FROM delayd_queues WHERE name = '" + Queue + "')"
+
+// Pending counts the outbox's rows and the unfinished tasks.
+func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
+	var rows, tasks int
+	// In this order, or a row could become a task between the two.
+	err := w.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM delayd_outbox WHERE error IS NULL").Scan(&rows)
+	if err == nil {
+		err = store.QueryRowContext(ctx, "SELECT COUNT(*)"+OfQueue+" AND state < ?", task.Succeeded).Scan(&tasks)
+	}
+	return rows + tasks, err
+}
+
+// Audit adds to the history what the store and the application's database hold.
+// It reads the tables themselves, and so does not take a node's word.
+func (w *Workload) Audit(ctx context.Context, store *sql.DB) error {
+	err := eachRow(ctx, w.db, "SELECT task_id FROM effects", func(rows *sql.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		w.Update(id, func(t *history.Task) { t.Effects++ })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return eachRow(ctx, store, "SELECT id, task_key, state, attempts, lease_until, created_at, due_at, history"+OfQueue, func(rows *sql.Rows) error {
+		var (
+			id                  string
+			final               history.Stored
+			lease, created, due task.Millis
+			events              sql.RawBytes
+		)
+		err := rows.Scan(&id, &final.Key, &final.State, &final.Attempts, &lease, &created, &due, &events)
+		if err == nil && len(events) > 0 {
+			err = json.Unmarshal(events, &final.Events)
+		}
+		if final.CreatedAt, final.DueAt = history.At(created), history.At(due); lease != 0 {
+			final.State = task.Running
+		}
+		w.Update(id, func(t *history.Task) { t.Final = &final })
+		return err
+	})
+}
+
+func eachRow(ctx context.Context, db *sql.DB, query string, each func(*sql.Rows) error) error {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

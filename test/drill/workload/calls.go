@@ -1,0 +1,171 @@
+package workload
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/outbox"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+	"github.com/delayd/delayd/test/drill/history"
+)
+
+const (
+	callTimeout = 2 * time.Second
+	// callTries outlasts any one fault.
+	callTries = 30
+)
+
+// again paces the tries of one call, and reports whether to make this one.
+// After each round of the nodes it pauses.
+func (w *Workload) again(ctx context.Context, try int) bool {
+	if try > 0 && try%len(w.nodes) == 0 {
+		sleepUntil(ctx, history.Now().Add(time.Second))
+	}
+	return try < callTries && ctx.Err() == nil
+}
+
+func replyOf(err error) history.Reply {
+	switch status.Code(err) {
+	case codes.OK:
+		return history.OK
+	case codes.NotFound:
+		return history.NotFound
+	case codes.FailedPrecondition:
+		return history.WrongState
+	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.ResourceExhausted:
+		return history.NoReply
+	default:
+		return history.Unexpected
+	}
+}
+
+func (o *order) record(call history.Call, shown *delaydv1.Task, err error) {
+	if call.Returned = history.Now(); call.Reply == "" {
+		call.Reply = replyOf(err)
+	}
+	if call.Reply == history.Unexpected {
+		call.Error = err.Error()
+	}
+	call.Row = history.Row{Key: shown.GetKey(), State: task.State(shown.GetState()), Attempts: int(shown.GetAttempts())}
+	o.Update(o.id, func(t *history.Task) { t.Calls = append(t.Calls, call) })
+}
+
+// call tries one node after another until one replies, and records every try.
+func (o *order) call(ctx context.Context, op history.Op, send func(context.Context, node, *history.Call) (*delaydv1.Task, error)) {
+	for try := 0; o.again(ctx, try); try++ {
+		o.node++
+		bounded, cancel := context.WithTimeout(ctx, callTimeout)
+		call := history.Call{Op: op, Sent: history.Now()}
+		shown, err := send(bounded, o.nodes[o.node%len(o.nodes)], &call)
+		cancel()
+		// A replay that is repeated may replay twice.
+		if o.record(call, shown, err); replyOf(err) != history.NoReply || op == history.Replay {
+			return
+		}
+	}
+}
+
+func (o *order) request() *delaydv1.ScheduleTaskRequest {
+	return &delaydv1.ScheduleTaskRequest{Queue: Queue, Id: o.id, DueAt: timestamppb.New(o.due.Time()), Payload: payload(o.id, o.script)}
+}
+
+func (o *order) schedule(ctx context.Context, byDelay bool) {
+	o.call(ctx, history.Schedule, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
+		request := o.request()
+		if call.Due = o.due; byDelay {
+			request.DueAt, request.Delay, call.Due = nil, durationpb.New(o.delay), wholeMillis(call.Sent.Add(o.delay))
+		}
+		reply, err := n.ScheduleTask(ctx, request)
+		if call.Created = reply.GetCreated(); reply.GetTask().GetDueAt() != nil {
+			o.due = history.Time(reply.Task.DueAt.AsTime().UnixMicro())
+		}
+		return reply.GetTask(), err
+	})
+}
+
+func (w *Workload) scheduleAll(ctx context.Context, orders []*order) {
+	for try := 0; len(orders) > 0 && w.again(ctx, try); try++ {
+		request := &delaydv1.BatchScheduleTasksRequest{Queue: Queue}
+		for _, o := range orders {
+			request.Tasks = append(request.Tasks, o.request())
+		}
+		bounded, cancel := context.WithTimeout(ctx, callTimeout)
+		sent := history.Now()
+		reply, callErr := w.nodes[(orders[0].node+try)%len(w.nodes)].BatchScheduleTasks(bounded, request)
+		cancel()
+		var open []*order
+		for i, o := range orders {
+			var result *delaydv1.BatchScheduleTasksResponse_Result
+			err := callErr
+			if err == nil {
+				result = reply.Results[i]
+				err = status.Error(codes.Code(result.GetError().GetCode()), result.GetError().GetMessage())
+			}
+			o.record(history.Call{Op: history.Schedule, Sent: sent, Due: o.due, Created: result.GetCreated()}, result.GetTask(), err)
+			if replyOf(err) == history.NoReply {
+				open = append(open, o)
+			}
+		}
+		orders = open
+	}
+}
+
+func (o *order) cancel(ctx context.Context) {
+	o.call(ctx, history.Cancel, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
+		reply, err := n.CancelTask(ctx, &delaydv1.CancelTaskRequest{Queue: Queue, Id: o.id, AllowMissing: true})
+		call.Outcome = task.Outcome(reply.GetOutcome())
+		return reply.GetTask(), err
+	})
+}
+
+func (o *order) reschedule(ctx context.Context, due history.Time) {
+	o.call(ctx, history.Reschedule, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
+		call.Due = due
+		return n.RescheduleTask(ctx, &delaydv1.RescheduleTaskRequest{Queue: Queue, Id: o.id, DueAt: timestamppb.New(due.Time())})
+	})
+}
+
+func (o *order) replay(ctx context.Context) {
+	o.call(ctx, history.Replay, func(ctx context.Context, n node, _ *history.Call) (*delaydv1.Task, error) {
+		return n.ReplayTask(ctx, &delaydv1.ReplayTaskRequest{Queue: Queue, Id: o.id})
+	})
+}
+
+// throughOutbox is the life of an order that never calls the API.
+func (o *order) throughOutbox(ctx context.Context) {
+	if !o.transact(ctx, history.Schedule, o.due, func(tx *sql.Tx) error {
+		return outbox.ScheduleAt(ctx, tx, Queue, o.id, o.due.Time(), payload(o.id, o.script))
+	}) {
+		return
+	}
+	sleepUntil(ctx, o.due.Add(-o.upTo(500*time.Millisecond)))
+	switch kind, later := o.random.IntN(100), o.due.Add(o.upTo(3*time.Second)); {
+	case kind < 40:
+		o.transact(ctx, history.Cancel, 0, func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, Queue, o.id) })
+	case kind < 55:
+		o.transact(ctx, history.Reschedule, later, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, Queue, o.id, later.Time()) })
+	}
+}
+
+// transact writes to the outbox, rolls one transaction in ten back, and reports whether this one may have committed.
+func (o *order) transact(ctx context.Context, op history.Op, due history.Time, write func(*sql.Tx) error) bool {
+	call := history.Call{Op: op, Sent: history.Now(), Due: due, Reply: history.RolledBack}
+	rollBack := o.chance(10)
+	if tx, err := o.db.BeginTx(ctx, nil); err == nil {
+		defer tx.Rollback()
+		if write(tx) == nil && !rollBack {
+			if call.Reply = history.NoReply; tx.Commit() == nil {
+				call.Reply = history.Committed
+			}
+		}
+	}
+	o.record(call, nil, nil)
+	return call.Reply != history.RolledBack
+}

@@ -1,0 +1,117 @@
+package workload
+
+import (
+	"context"
+	"database/sql"
+	"encoding/base64"
+	"fmt"
+	"net/http/httptest"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/delayd/delayd/inbox"
+	"github.com/delayd/delayd/outbox"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// The bad neighbours: queues whose overdue tasks must cost Queue nothing.
+const (
+	pausedQueue = "paused"
+	slowQueue   = "slow"
+	deadQueue   = "dead"
+)
+
+// Schema creates the application's tables. Nothing but the inbox keeps a task out of effects twice.
+func Schema() []string {
+	return []string{outbox.MySQLSchema, inbox.MySQLSchema,
+		"CREATE TABLE effects (n BIGINT AUTO_INCREMENT PRIMARY KEY, task_id VARBINARY(128) NOT NULL)"}
+}
+
+type node struct {
+	delaydv1.TaskServiceClient
+	conn *grpc.ClientConn
+}
+
+// Config says what a workload runs against.
+type Config struct {
+	Seed      uint64
+	Nodes     []string // gRPC addresses
+	DB        *sql.DB  // with the Schema
+	Retention time.Duration
+	Backlog   int // overdue tasks for the bad neighbours
+}
+
+// Start starts the receiver and creates the queues.
+func Start(ctx context.Context, config Config) (*Workload, error) {
+	secrets := []string{"whsec_" + base64.StdEncoding.EncodeToString([]byte("only for a drill on loopback"))}
+	in, err := inbox.New(config.DB, inbox.Config{Secrets: secrets})
+	if err != nil {
+		return nil, err
+	}
+	w := &Workload{seed: config.Seed, db: config.DB}
+	for _, addr := range config.Nodes {
+		conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 5 * time.Second,
+		}))
+		if err != nil {
+			return nil, err
+		}
+		w.nodes = append(w.nodes, node{delaydv1.NewTaskServiceClient(conn), conn})
+	}
+	w.receiver = &receiver{w: w, inbox: in.Handler(apply)}
+	w.receiver.Server = httptest.NewServer(w.receiver)
+	if err := w.createQueues(ctx, config, secrets); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *Workload) createQueues(ctx context.Context, config Config, secrets []string) error {
+	queues := delaydv1.NewQueueServiceClient(w.nodes[0].conn)
+	for _, q := range []*delaydv1.Queue{
+		// A hold would make tasks late on purpose, whenever the receiver has lost its database.
+		{Name: Queue, MaxConcurrency: 256, DisableHold: true, Retry: &delaydv1.RetryPolicy{
+			MaxAttempts: MaxAttempts, MinBackoff: durationpb.New(200 * time.Millisecond), MaxBackoff: durationpb.New(time.Second),
+		}},
+		{Name: slowQueue, MaxConcurrency: 8, DisableHold: true}, {Name: deadQueue}, {Name: pausedQueue},
+	} {
+		q.Http, q.SigningSecrets = &delaydv1.HttpTarget{Url: w.receiver.URL + "/" + q.Name}, secrets
+		q.Timeout, q.Retention = durationpb.New(Timeout), durationpb.New(config.Retention)
+		if _, err := queues.PutQueue(ctx, q); err != nil {
+			return err
+		}
+	}
+	if _, err := queues.PauseQueue(ctx, &delaydv1.PauseQueueRequest{Name: pausedQueue}); err != nil {
+		return err
+	}
+	neighbours := []string{pausedQueue, slowQueue, deadQueue}
+	for batch := 0; batch*1000 < config.Backlog; batch++ {
+		request := &delaydv1.BatchScheduleTasksRequest{Queue: neighbours[batch%len(neighbours)]}
+		for i := range 1000 {
+			request.Tasks = append(request.Tasks, &delaydv1.ScheduleTaskRequest{Id: fmt.Sprintf("backlog-%d-%d", batch, i), Delay: durationpb.New(0)})
+		}
+		if _, err := w.nodes[0].BatchScheduleTasks(ctx, request); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CancelDead does an operator's chore, without which DEAD tasks would pile up.
+func (w *Workload) CancelDead(ctx context.Context) error {
+	_, err := w.nodes[0].BulkCancelTasks(ctx, &delaydv1.BulkRequest{Queue: Queue, Filter: &delaydv1.TaskFilter{State: delaydv1.Task_DEAD}})
+	return err
+}
+
+// Close waits for the callbacks that are being answered. Stop the nodes first.
+func (w *Workload) Close() {
+	w.receiver.Close()
+	for _, n := range w.nodes {
+		n.conn.Close()
+	}
+}
