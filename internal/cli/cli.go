@@ -26,7 +26,7 @@ type app struct {
 // Commands returns the client commands. fromEnv fills the flags that were not given from their variables.
 func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 	a := &app{fromEnv: fromEnv}
-	a.connection.addFlags()
+	a.addFlags()
 	return []*cobra.Command{
 		a.group("queue", "Create, inspect and pause queues",
 			a.queuePut(), a.queueApply(), a.queueGet(), a.queueList(), a.queueStats(), a.queuePause(), a.queueResume(), a.queueDelete()),

@@ -104,7 +104,7 @@ func TestOneTraceRunsFromTheCallToTheCallback(t *testing.T) {
 	for _, protocol := range []string{"http/protobuf", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {
 			c := &collector{spans: make(chan *tracepb.Span, 100)}
-			node, callbacks := tracedNode(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT="+c.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
+			node, callbacks := tracedNode(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.listen(t, protocol), "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol,
 				"OTEL_SERVICE_NAME=timeouts", "OTEL_BSP_SCHEDULE_DELAY=50"})
 			must(t, node, "POST", "/v1/queues/q/tasks", `{"id": "1", "delay": "0s"}`, "Traceparent", traceparent)
 

@@ -179,8 +179,9 @@ func TestCancelsThatRaceTheDueInstantAreHonest(t *testing.T) {
 	for i, id := range ids {
 		outcomes[i] = make(chan string, 1)
 		// Aimed from well before the instant to well after it, but mostly at it.
-		offset := time.Duration(i%21-10) * time.Millisecond
-		time.AfterFunc(time.Until(first.Add(time.Duration(i)*step+offset*offset.Abs()/time.Millisecond)), func() {
+		n := i%21 - 10
+		offset := time.Duration(n*n*n) * time.Millisecond
+		time.AfterFunc(time.Until(first.Add(time.Duration(i)*step+offset)), func() {
 			outcomes[i] <- payments.call(t, "POST /v1/queues/"+q.name+"/tasks/"+id+":cancel", "").at("outcome")
 		})
 	}
