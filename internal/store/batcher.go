@@ -105,11 +105,11 @@ func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], it
 }
 
 // statements splits rows into runs that each fit one statement.
-func statements[T any](rows []T, size func(T) int) iter.Seq[[]T] {
+func statements[T any](rows []T, most int, size func(T) int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		for len(rows) > 0 {
 			n, bytes := 1, size(rows[0])
-			for ; n < min(len(rows), statementRows); n++ {
+			for ; n < min(len(rows), most); n++ {
 				if bytes += size(rows[n]); bytes > statementBytes {
 					break
 				}

@@ -9,6 +9,9 @@ import (
 type dialect struct {
 	now     string // the store's clock, rounded down
 	writers int    // connections that can usefully write at once
+	// swapRows is how many rows one UPDATE gives values of their own. SQLite
+	// takes time to compile it that grows with their square.
+	swapRows int
 	// The task table, with the index to use. The planner is never left to choose:
 	// its choice sets the order of locks, and flips with the table's statistics.
 	byID, byWake string
@@ -22,7 +25,7 @@ type dialect struct {
 func dialectOf(database *dburl.Database) dialect {
 	if database.SQLite {
 		return dialect{
-			now: database.NowSQL(), writers: 1,
+			now: database.NowSQL(), writers: 1, swapRows: 100,
 			byID:         "delayd_tasks INDEXED BY delayd_tasks_id",
 			byWake:       "delayd_tasks INDEXED BY delayd_tasks_wake",
 			deleteByID:   "DELETE FROM delayd_tasks INDEXED BY delayd_tasks_id",
@@ -33,7 +36,7 @@ func dialectOf(database *dburl.Database) dialect {
 		}
 	}
 	return dialect{
-		now: database.NowSQL(), writers: 24,
+		now: database.NowSQL(), writers: 24, swapRows: statementRows,
 		byID:         "delayd_tasks FORCE INDEX (PRIMARY)",
 		byWake:       "delayd_tasks FORCE INDEX (delayd_tasks_wake)",
 		deleteByID:   "DELETE delayd_tasks FROM delayd_tasks FORCE INDEX (PRIMARY)",

@@ -48,7 +48,7 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 		swaps[i].history = encodeHistory(swaps[i].New)
 	}
 
-	for rows := range statements(swaps, func(w Swap) int { return len(w.history) }) {
+	for rows := range statements(swaps, s.swapRows, func(w Swap) int { return len(w.history) }) {
 		ids := make([]string, len(rows))
 		for i, w := range rows {
 			ids[i] = w.Old.ID
