@@ -1,12 +1,14 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/delayd/delayd/test/drill/history"
@@ -83,6 +85,9 @@ func (r *Rig) Inject(ctx context.Context, plan Plan) (faults []history.Fault, er
 		return func() error {
 			defer locks[n].Unlock()
 			defer func() { <-spare }()
+			if n.Signal(syscall.Signal(0)) != nil {
+				return fmt.Errorf("the node at %s is not running: %w", n.HTTPAddr, cmp.Or(n.Wait(), errors.New("exit status 0")))
+			}
 			return await(ctx, "a healed node to be ready", func() error { return n.get("/readyz", time.Second, nil) })
 		}
 	}
