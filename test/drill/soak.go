@@ -75,9 +75,10 @@ func soak(ctx context.Context, s stage) (*result, error) {
 	ticks := time.Tick(s.duration / samples)
 	for i := range samples {
 		note := ""
-		if i == holdFrom {
+		switch i {
+		case holdFrom:
 			held, err = holdSnapshot(ctx, s.Store)
-		} else if i == holdUntil {
+		case holdUntil:
 			err = held.Commit() // fails if it did not stay open
 		}
 		if err != nil {

@@ -100,7 +100,13 @@ func TestAFlashSaleIsSpreadAtMaxRateOverBothNodes(t *testing.T) {
 	for i := range got[most:] {
 		require.Greater(t, got[i+most].at.Sub(got[i].at), 5*time.Second)
 	}
-	t.Logf("%.1f attempts a second", float64(tasks-1)/got[tasks-1].at.Sub(got[0].at).Seconds())
+	var windows []int
+	for _, c := range got {
+		if end := slices.IndexFunc(got, func(later callback) bool { return later.at.Sub(c.at) >= 5*time.Second }); end >= 0 {
+			windows = append(windows, end-len(windows))
+		}
+	}
+	t.Logf("%d to %d attempts in any 5 s", slices.Min(windows), slices.Max(windows))
 	for _, node := range n.nodes {
 		assert.Positive(t, q.wakeups(node, "backend")+q.wakeups(node, "backlog"))
 	}

@@ -139,9 +139,9 @@ func rollingRestart(s strike) (string, error) {
 func stepClock(s strike) (string, error) {
 	const acknowledgement = "the clock is now off by"
 	before := strings.Count(s.node.Logs(), acknowledgement)
-	for _, sign := range []time.Duration{1, -1, time.Duration(2*s.random.IntN(2) - 1)} {
+	for _, sign := range []int{1, -1, 2*s.random.IntN(2) - 1} {
 		size := []time.Duration{time.Second, 3 * time.Second, time.Minute, time.Hour}[s.random.IntN(4)]
-		if err := os.WriteFile(s.node.skewFile, []byte((sign * size).String()), 0o600); err != nil {
+		if err := os.WriteFile(s.node.skewFile, []byte((time.Duration(sign) * size).String()), 0o600); err != nil {
 			return "", err
 		}
 		s.pause(500 * time.Millisecond)

@@ -86,8 +86,11 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 	reply := httptest.NewRecorder()
 	request.Body = io.NopCloser(bytes.NewReader(body))
-	// The work goes on after delayd has hung up, so that it can overlap the next attempt.
-	r.inbox.ServeHTTP(reply, request.WithContext(context.WithValue(context.Background(), scriptKey{}, s)))
+	// The work goes on for a while after delayd has hung up, so that it can overlap
+	// the next attempt. Not for ever: on a slow machine it would pile up without end.
+	work, cancel := context.WithTimeout(context.WithValue(context.Background(), scriptKey{}, s), 2*Timeout)
+	defer cancel()
+	r.inbox.ServeHTTP(reply, request.WithContext(work))
 	switch s {
 	case applyThenStall:
 		sleepUntil(request.Context(), arrived.Add(2*Timeout))
