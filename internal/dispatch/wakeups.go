@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -40,6 +41,7 @@ type wakeups struct {
 type pass struct {
 	after  task.Cursor
 	source source
+	grace  time.Duration // what has been due for less is left to the backend
 }
 
 func (w *wakeups) add(hints []task.Hint) {
@@ -108,12 +110,12 @@ func (w *wakeups) plan() bool {
 		w.pass, w.missed = &pass{after: *w.missed, source: byBacklog}, nil
 	}
 	if w.pass != nil && len(w.hints) > 0 {
-		w.pass.source = byBacklog // the backend is at work, and its hints must not wait behind the sweep's grace
+		w.pass.grace = 0 // the backend is at work, and its hints must not wait behind the sweep's grace
 	}
 	switch {
 	case w.swept == nil:
 	case w.pass == nil:
-		w.pass = &pass{after: *w.swept, source: bySweep}
+		w.pass = &pass{after: *w.swept, source: bySweep, grace: sweepGrace}
 	case w.swept.Before(w.pass.after):
 		w.pass.after = *w.swept
 	}
@@ -124,10 +126,7 @@ func (w *wakeups) plan() bool {
 // peek returns up to n tasks to claim. They stay first in line until taken.
 func (w *wakeups) peek(ctx context.Context, n int) ([]task.Hint, source, error) {
 	if p := w.pass; p != nil {
-		until := w.store.Now()
-		if p.source == bySweep {
-			until = until.Add(-sweepGrace) // the rest is the backend's to wake
-		}
+		until := w.store.Now().Add(-p.grace)
 		w.mu.Lock()
 		w.hints = slices.DeleteFunc(w.hints, func(h task.Hint) bool { return p.after.Before(h.Cursor()) && h.At <= until })
 		w.mu.Unlock()
