@@ -84,7 +84,7 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 		}
 	}
 	stop()
-	h.End = history.Now()
+	h.End, h.Overloads = history.Now(), append(h.Overloads, w.Overloads()...)
 	if auditErr := w.Audit(ctx, s.Store); auditErr != nil {
 		return nil, errors.Join(err, auditErr)
 	}

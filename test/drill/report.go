@@ -25,12 +25,8 @@ func quantile(sorted []time.Duration, q float64) time.Duration {
 }
 
 func printChecks(h *history.History, r check.Result) {
-	var overloaded time.Duration
-	for _, span := range h.Overloads {
-		overloaded += span.To.Sub(span.From)
-	}
 	fmt.Printf("  %d PREVENTED, %d calls with no reply, %d recoveries timed, peak memory %d MiB, overloaded for %s\n",
-		r.Prevented, r.Unanswered, r.Recoveries, h.PeakMemory>>20, overloaded.Round(time.Second))
+		r.Prevented, r.Unanswered, r.Recoveries, h.PeakMemory>>20, r.Overloaded.Round(time.Second))
 	fmt.Printf("  lateness of %d first attempts with no fault near: p50 %s, p99 %s\n",
 		len(r.CalmLateness), quantile(r.CalmLateness, .5), quantile(r.CalmLateness, .99))
 	for _, name := range check.Names() {

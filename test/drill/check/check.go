@@ -49,6 +49,7 @@ type Result struct {
 	Recoveries    int // attempts that followed a lease's end, with the store up throughout
 	// WorstRecovery is the longest of those, from the abandoned claim to the next.
 	WorstRecovery time.Duration
+	Overloaded    time.Duration // in all
 	// CalmLateness is that of each first attempt with no fault near, in rising order.
 	CalmLateness []time.Duration
 	// CalmAtEnd is how many of those came after the last fault.
@@ -68,6 +69,9 @@ func Run(h *history.History) Result {
 	c := &checker{History: h, calm: map[int][]time.Duration{}}
 	c.Violations, c.Result.Tasks, c.Result.Faults = map[Name][]string{}, len(h.Tasks), len(h.Faults)
 	c.outages, c.troubles = timeline(h)
+	for _, span := range merged(slices.Clone(h.Overloads)) {
+		c.Overloaded += span.To.Sub(span.From)
+	}
 	perTask := map[Name]func(*history.Task) error{
 		Durable: c.durable, NeverEarly: neverEarly, OnTime: c.onTime, Recovery: c.recovery, OnceBarFaults: c.onceBarFaults,
 		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, Lifecycle: c.lifecycle,

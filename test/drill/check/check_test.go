@@ -186,6 +186,13 @@ func TestABackendThatLeavesTheWakingToTheSweepIsNotOnTime(t *testing.T) {
 	assert.Zero(t, judge(fault(50_000, 51_000, false), prompt...).CalmAtEnd)
 }
 
+func TestAnOverloadExcusesLatenessAndIsReported(t *testing.T) {
+	r := Run(&history.History{End: at(100_000), Tasks: []*history.Task{life(task.Succeeded, succeeds(9001))},
+		Overloads: []history.Span{{From: at(4000), To: at(6000)}, {From: at(3000), To: at(5000)}}})
+	assert.Empty(t, r.Violations)
+	assert.Equal(t, 3*time.Second, r.Overloaded)
+}
+
 func TestFigures(t *testing.T) {
 	r := judge(fault(2000, 4000, false),
 		life(task.Succeeded, abandoned(task.Accepted), succeeds(10_001)),

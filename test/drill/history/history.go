@@ -34,7 +34,7 @@ type History struct {
 	MaxAttempts int
 	Start, End  Time // End is after the drain
 	Faults      []Fault
-	// Overloads are when the drill itself could not run, or commit, for a second.
+	// Overloads are when the application could not commit for a second. They may overlap.
 	Overloads  []Span
 	PeakMemory int     // the most bytes resident in any node
 	Tasks      []*Task `json:"-"` // saved one to a line

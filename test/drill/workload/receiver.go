@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/delayd/delayd/inbox"
@@ -55,7 +56,35 @@ type receiver struct {
 	*httptest.Server
 	w     *Workload
 	inbox http.Handler
+	slots chan struct{} // one for each transaction under way
+
+	mu        sync.Mutex
+	overloads []history.Span
 }
+
+// enter waits for a slot, for half the timeout. A deadline on the work itself would
+// close the database's connections just when they are scarce.
+func (r *receiver) enter() bool {
+	from := history.Now()
+	select {
+	case r.slots <- struct{}{}:
+		return true
+	case <-time.After(Timeout / 2):
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if last := len(r.overloads) - 1; last >= 0 && from <= r.overloads[last].To {
+		r.overloads[last].To = history.Now()
+	} else {
+		r.overloads = append(r.overloads, history.Span{From: from, To: history.Now()})
+	}
+	return false
+}
+
+func (r *receiver) leave() { <-r.slots }
+
+// Overloads returns the times at which the receiver turned work away. Call it after Close.
+func (w *Workload) Overloads() []history.Span { return w.receiver.overloads }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	arrived := history.Now()
@@ -86,11 +115,13 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 	reply := httptest.NewRecorder()
 	request.Body = io.NopCloser(bytes.NewReader(body))
-	// The work goes on for a while after delayd has hung up, so that it can overlap
-	// the next attempt. Not for ever: on a slow machine it would pile up without end.
-	work, cancel := context.WithTimeout(context.WithValue(context.Background(), scriptKey{}, s), 2*Timeout)
-	defer cancel()
-	r.inbox.ServeHTTP(reply, request.WithContext(work))
+	if r.enter() {
+		// The work goes on after delayd has hung up, so that it can overlap the next attempt.
+		r.inbox.ServeHTTP(reply, request.WithContext(context.WithValue(context.Background(), scriptKey{}, s)))
+		r.leave()
+	} else {
+		reply.Code = http.StatusServiceUnavailable
+	}
 	switch s {
 	case applyThenStall:
 		sleepUntil(request.Context(), arrived.Add(2*Timeout))

@@ -25,6 +25,9 @@ const (
 	deadQueue   = "dead"
 )
 
+// transactions is how many the receiver has open at most. The rest of the pool is for the callers.
+const transactions = 24
+
 // Schema creates the application's tables. Nothing but the inbox keeps a task out of effects twice.
 func Schema() []string {
 	return []string{outbox.MySQLSchema, inbox.MySQLSchema,
@@ -62,7 +65,7 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 		}
 		w.nodes = append(w.nodes, node{delaydv1.NewTaskServiceClient(conn), conn})
 	}
-	w.receiver = &receiver{w: w, inbox: in.Handler(apply)}
+	w.receiver = &receiver{w: w, inbox: in.Handler(apply), slots: make(chan struct{}, transactions)}
 	w.receiver.Server = httptest.NewServer(w.receiver)
 	if err := w.createQueues(ctx, config, secrets); err != nil {
 		w.Close()

@@ -44,6 +44,9 @@ func (w *Workload) Run(ctx context.Context, count, perSecond int) {
 	pace := rate.NewLimiter(rate.Limit(perSecond), 2*round)
 	waiting := make(chan struct{}, roundsWaiting)
 	for first := 0; first < count && pace.WaitN(ctx, round) == nil; first += round {
+		// New orders wait their turn behind the callbacks, so a slow machine makes a longer drill, not a backlog.
+		w.receiver.slots <- struct{}{}
+		w.receiver.leave()
 		waiting <- struct{}{}
 		var batch []*order
 		for n := first; n < min(first+round, count); n++ {
