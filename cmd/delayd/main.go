@@ -49,7 +49,7 @@ func flagsFromEnv(flags *pflag.FlagSet) (err error) {
 			return
 		}
 		values := []string{strings.TrimSpace(text)}
-		if _, repeatable := flag.Value.(pflag.SliceValue); repeatable {
+		if _, repeatable := flag.Value.(pflag.SliceValue); repeatable && values[0] != "" {
 			values = strings.Fields(text)
 		} else if values[0] == "" && flag.DefValue != "" {
 			// Most likely a secret that failed to mount: the default must not stand in for it.

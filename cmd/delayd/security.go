@@ -1,24 +1,19 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/pflag"
 
 	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/server"
-	"github.com/delayd/delayd/internal/task"
 )
 
 // securityFlags says who may call a node, and whom it trusts.
 type securityFlags struct {
 	adminToken, tokensFile                string
 	certFile, keyFile, clientCA, targetCA string
-	flags                                 *pflag.FlagSet
 }
 
 func (f *securityFlags) add(flags *pflag.FlagSet) {
-	f.flags = flags
 	flags.StringVar(&f.adminToken, "admin-token", "", "turn authentication on, with this token allowed everything")
 	flags.StringVar(&f.tokensFile, "tokens-file", "", "turn authentication on, with the tokens in this YAML file; edits need no restart")
 	flags.StringVar(&f.certFile, "tls-cert", "", "serve TLS on both addresses, with this PEM certificate; renewals need no restart")
@@ -28,12 +23,6 @@ func (f *securityFlags) add(flags *pflag.FlagSet) {
 }
 
 func (f *securityFlags) parse(config *server.Config) (err error) {
-	// A secret that failed to arrive must not turn a protection off.
-	for _, name := range []string{"admin-token", "tokens-file", "tls-cert", "tls-key", "tls-client-ca"} {
-		if flag := f.flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-			return task.Invalid("--"+name, "is set but empty; give it a value, or leave out the flag and its variable")
-		}
-	}
 	if f.adminToken != "" || f.tokensFile != "" {
 		if config.Tokens, err = access.Open(f.adminToken, f.tokensFile); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -41,6 +42,9 @@ SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
 			if err := flagsFromEnv(cmd.Flags()); err != nil {
 				return err
 			}
+			if err := refuseEmpty(cmd.Flags()); err != nil {
+				return err
+			}
 			if err := f.parse(); err != nil {
 				return err
 			}
@@ -64,6 +68,16 @@ SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug (every call and attempt), info, warn or error")
 	return cmd
+}
+
+// refuseEmpty keeps a secret that failed to arrive from turning off a protection or the alerts.
+func refuseEmpty(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if strings.TrimSpace(flag.Value.String()) == "" {
+			err = task.Invalid("--"+flag.Name, "is set but empty; give it a value, or leave out the flag and its variable")
+		}
+	})
+	return err
 }
 
 func (f *serveFlags) parse() (err error) {

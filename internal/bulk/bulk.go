@@ -62,7 +62,7 @@ func (r *Runner) Start(ctx context.Context, op task.Operation) (*task.Operation,
 		return nil, task.Refuse(task.OperationConflict, "operation_id: %q names an operation with another action, filter or duration; use a new id", op.ID)
 	}
 	if stored.Stopped {
-		if stored, err = r.store.ResumeOperation(ctx, op.Queue, op.ID); err != nil {
+		if stored, err = r.store.ResumeOperation(ctx, op.Queue, op.ID, op.Actor); err != nil {
 			return nil, err
 		}
 	}
@@ -132,6 +132,9 @@ func (r *Runner) step(ctx context.Context, queue *task.Queue, op *task.Operation
 	for _, result := range results {
 		if result.Err == nil && op.Touched(result.After) {
 			op.Changed++
+		}
+		if op.Action == task.BulkCancel && result.After != result.Before {
+			r.intake.CountCancel(queue.Name, result.After)
 		}
 	}
 	op.After = next

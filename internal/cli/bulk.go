@@ -22,7 +22,8 @@ const bulkHelp = `.
 It shows how many tasks meet the filter, with a sample, and asks before it starts.
 The operation runs on the server, so Ctrl-C only stops watching it. To pick it up
 again, use "delayd bulk status --wait", or repeat the command with the same
---operation-id: no task is changed twice. "delayd bulk stop" ends it early.`
+--operation-id: no task is changed twice. "delayd bulk stop" stops it early, and
+repeating the command then asks whether to resume it.`
 
 // bulk is one of the four commands that start an operation.
 type bulk struct {
@@ -87,11 +88,14 @@ func (b *bulk) run(ctx context.Context, queue string) error {
 	if filtered := proto.Size(&b.filter) > 0; filtered == b.all {
 		return errors.New("give either --all or a filter: --state, --id-prefix, --due-from, --due-before, --last-error")
 	}
-	repeated, err := b.started(ctx, queue)
+	earlier, err := b.earlier(ctx, queue)
 	if err != nil {
 		return err
 	}
-	if repeated && b.dryRun {
+	repeated := earlier != nil
+	if earlier.GetStopped() {
+		b.note("operation %s was stopped after %d of %s; this resumes it", b.id, earlier.Changed, tasksText(earlier.Matched))
+	} else if repeated && b.dryRun {
 		b.note("operation %s exists, so without --dry-run this would start nothing", b.id)
 	}
 	if !repeated || b.dryRun {
@@ -102,7 +106,12 @@ func (b *bulk) run(ctx context.Context, queue string) error {
 		if b.dryRun || preview.Matched == 0 {
 			return b.show(preview, func() { b.showPreview(b.printer, preview) })
 		}
-		if err := b.confirm(ctx, preview); err != nil {
+		if !b.yes {
+			b.showPreview(printer{out: b.notes}, preview)
+		}
+	}
+	if !repeated || earlier.Stopped {
+		if err := b.confirm(ctx); err != nil {
 			return err
 		}
 	}
@@ -127,19 +136,20 @@ func (b *bulk) run(ctx context.Context, queue string) error {
 	return b.follow(ctx, op)
 }
 
-// started reports whether the named operation exists.
-func (b *bulk) started(ctx context.Context, queue string) (bool, error) {
+// earlier returns the named operation, or nil if there is none yet.
+func (b *bulk) earlier(ctx context.Context, queue string) (*delaydv1.Operation, error) {
 	if b.id == "" {
-		return false, nil
+		return nil, nil
 	}
 	if err := task.CheckID("--operation-id", b.id); err != nil {
-		return false, err
+		return nil, err
 	}
-	err := b.get(ctx, queuePath(queue, "operations", b.id), &delaydv1.Operation{})
+	op := &delaydv1.Operation{}
+	err := b.get(ctx, queuePath(queue, "operations", b.id), op)
 	if task.ReasonOf(err) == task.OperationNotFound {
-		return false, nil
+		return nil, nil
 	}
-	return err == nil, err
+	return op, err
 }
 
 func (b *bulk) send(ctx context.Context, queue string, dryRun bool) (*delaydv1.Operation, error) {
@@ -163,11 +173,10 @@ func (b *bulk) showPreview(p printer, preview *delaydv1.Operation) {
 	p.say("this would %s %s in %s%s", b.verb, tasksText(preview.Matched), preview.Queue, byText(preview))
 }
 
-func (b *bulk) confirm(ctx context.Context, preview *delaydv1.Operation) error {
+func (b *bulk) confirm(ctx context.Context) error {
 	if b.yes {
 		return nil
 	}
-	b.showPreview(printer{out: b.notes}, preview)
 	if !isTerminal(b.in) {
 		return errors.New("nothing was changed, as there is no terminal to ask on; add --yes to go ahead")
 	}

@@ -41,7 +41,7 @@ func (a *app) bulkStatus() *cobra.Command {
 
 func (a *app) bulkStop() *cobra.Command {
 	return a.define(&cobra.Command{
-		Use: "stop QUEUE OPERATION", Short: "End an operation for good; what it has changed stays changed",
+		Use: "stop QUEUE OPERATION", Short: "Stop an operation; what it has changed stays changed",
 		Example: "  delayd bulk stop order-timeout payments-outage-1",
 	}, func(ctx context.Context, args []string) error {
 		var op delaydv1.Operation

@@ -175,6 +175,9 @@ func (f *putFlags) layLimits(q *delaydv1.Queue) error {
 			return fmt.Errorf("--%s: give 1 or more, or use --unset %[1]s for the default", name)
 		}
 	}
+	if f.named("max-rate") && f.queue.MaxRate == 0 {
+		return errors.New("--max-rate: 0 could mean no limit or no attempts; use --unset max-rate, or delayd queue pause")
+	}
 	lay(f, "signing-secret", &q.SigningSecrets, f.queue.SigningSecrets)
 	lay(f, "timeout", &q.Timeout, f.queue.Timeout)
 	lay(f, "max-attempts", &q.Retry.MaxAttempts, f.retry.MaxAttempts)

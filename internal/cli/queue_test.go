@@ -26,6 +26,7 @@ func TestPutKeepsWhatIsNotNamed(t *testing.T) {
 	u.fails("signing_secrets[0]", "queue put q --signing-secret", "")
 	u.fails("has no value", "queue put q --header X-Key:")
 	u.fails("give 1 or more", "queue put q --max-attempts 0")
+	u.fails("--unset max-rate", "queue put q --max-rate 0")
 	u.fails("names no unit", "queue put q --timeout 30")
 	u.fails("mix kinds", "queue put q --grpc-tls")
 	u.fails(`"url" is unknown`, "queue put q --unset url")
@@ -87,6 +88,15 @@ http: {success_when: {field: code, equals: "0"}}
 		assert.Equal(t, map[string]string{"X-Version": "1.10", "X-Day": "2030-01-02", "X-Text": "${HOME} $5", "404": "no"}, q.Http.Headers)
 		assert.Equal(t, 0.0, q.Http.SuccessWhen.Equals.AsInterface())
 		assert.Equal(t, "0", entries[1].queue.Http.SuccessWhen.Equals.AsInterface())
+	}
+}
+
+func TestAVariableInEqualsIsTypedUnlessQuoted(t *testing.T) {
+	t.Setenv("CODE", "0")
+	for written, want := range map[string]any{`${CODE}`: 0.0, `"${CODE}"`: "0", `v${CODE}`: "v0"} {
+		entries, err := parseQueueFile([]byte("name: a\nhttp:\n  success_when:\n    equals: " + written))
+		require.NoError(t, err)
+		assert.Equal(t, want, entries[0].queue.Http.SuccessWhen.Equals.AsInterface())
 	}
 }
 

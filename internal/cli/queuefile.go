@@ -116,6 +116,8 @@ func asWritten(node *yaml.Node, typed bool) (err error) {
 	if tag := node.ShortTag(); node.Kind == yaml.ScalarNode && tag != "!!null" && tag != "!!merge" {
 		if !typed || tag == "!!timestamp" {
 			node.Tag = "!!str"
+		} else if node.Style == 0 && variable.MatchString(node.Value) {
+			node.Tag = "" // unquoted, so its type is that of the variable's value
 		}
 		node.Value = variable.ReplaceAllStringFunc(node.Value, func(match string) string {
 			if match == "$${" {

@@ -82,10 +82,15 @@ func (in *Intake) Cancel(queue string, ids []string, allowMissing bool, caller C
 	results, err := in.change(queue, changes, make([]store.Changed, len(ids)), caller)
 	for _, r := range results {
 		if r.Err == nil {
-			in.Metrics.Cancels.WithLabelValues(queue, strings.ToLower(r.After.Outcome().String())).Inc()
+			in.CountCancel(queue, r.After)
 		}
 	}
 	return results, err
+}
+
+// CountCancel adds the outcome of a cancel to the metrics.
+func (in *Intake) CountCancel(queue string, after *task.Task) {
+	in.Metrics.Cancels.WithLabelValues(queue, strings.ToLower(after.Outcome().String())).Inc()
 }
 
 // Reschedule moves waiting tasks.

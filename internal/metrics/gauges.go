@@ -62,9 +62,9 @@ type queueGauges struct {
 	mu      sync.Mutex
 	reading chan struct{} // closed when the latest reading has ended
 	busy    bool
-	readAt  time.Time
+	triedAt time.Time
+	readAt  time.Time // of the figures
 	figures []prometheus.Metric
-	err     error
 }
 
 func (g *queueGauges) Describe(out chan<- *prometheus.Desc) {
@@ -79,7 +79,7 @@ func (g *queueGauges) Collect(out chan<- prometheus.Metric) {
 	case <-time.After(scrapeWait):
 	}
 	g.mu.Lock()
-	figures, usable := g.figures, g.err == nil && time.Since(g.readAt) < readingUsableFor
+	figures, usable := g.figures, time.Since(g.readAt) < readingUsableFor
 	g.mu.Unlock()
 	out <- prometheus.MustNewConstMetric(g.up, prometheus.GaugeValue, oneIf(usable))
 	if usable {
@@ -93,13 +93,15 @@ func (g *queueGauges) Collect(out chan<- prometheus.Metric) {
 func (g *queueGauges) refresh() <-chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.busy && time.Since(g.readAt) >= readingFreshFor {
+	if !g.busy && time.Since(g.triedAt) >= readingFreshFor {
 		g.busy, g.reading = true, make(chan struct{})
 		go func() {
 			figures, err := g.read()
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			g.busy, g.readAt, g.figures, g.err = false, time.Now(), figures, err
+			if g.busy, g.triedAt = false, time.Now(); err == nil {
+				g.readAt, g.figures = g.triedAt, figures
+			}
 			close(g.reading)
 		}()
 	}

@@ -64,6 +64,8 @@ func TestScrapesShareAReadingAndOutliveAHungStore(t *testing.T) {
 		}
 		require.EqualValues(t, 3, st.reads.Load(), "readings do not pile up")
 		time.Sleep(readingTimeout)
+		require.Equal(t, 2.0, scrape()[dead], "one failure does not reset an alert's timer")
+		time.Sleep(readingUsableFor)
 		gauges := scrape()
 		require.NotContains(t, gauges, dead)
 		require.Zero(t, gauges[up])

@@ -79,7 +79,8 @@ func (c Config) mayListenOn(ip net.IP) bool { return ip.IsLoopback() || c.Tokens
 
 func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics) (err error) {
 	f.calls = newCalls(f.config.Log, m)
-	var outer []grpc.ServerOption
+	// Idle and dead connections end, as HTTP's do.
+	outer := []grpc.ServerOption{grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: 30 * time.Minute, Time: 2 * time.Minute})}
 	if f.config.TLS != nil {
 		outer = append(outer, grpc.Creds(credentials.NewTLS(f.config.TLS)))
 	}

@@ -23,12 +23,15 @@ func (f *front) admit(ctx context.Context, call *tap.Info) (context.Context, err
 	if f.config.Tokens == nil {
 		return ctx, nil
 	}
-	if access.IsOpen(call.FullMethodName) {
-		return f.admitOpen(ctx)
-	}
 	var authorization string
 	if values := call.Header["authorization"]; len(values) > 0 {
 		authorization = values[0]
+	}
+	if access.IsOpen(call.FullMethodName) {
+		if f.config.Tokens.Check(authorization) == nil {
+			return ctx, nil // strangers must not crowd out a client's health checks
+		}
+		return f.admitOpen(ctx)
 	}
 	ctx, err := f.config.Tokens.Admit(ctx, call.FullMethodName, authorization)
 	if err != nil {

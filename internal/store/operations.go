@@ -44,9 +44,10 @@ func (s *Store) StopOperation(ctx context.Context, queue task.QueueNum, id strin
 	return err
 }
 
-// ResumeOperation lets a stopped operation go on from where it was.
-func (s *Store) ResumeOperation(ctx context.Context, queue task.QueueNum, id string) (*task.Operation, error) {
-	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0 WHERE queue_num = ? AND id = ? AND stopped = 1", queue, id)
+// ResumeOperation lets a stopped operation go on from where it was, in the name of actor.
+func (s *Store) ResumeOperation(ctx context.Context, queue task.QueueNum, id, actor string) (*task.Operation, error) {
+	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0, actor = ? WHERE queue_num = ? AND id = ? AND stopped = 1",
+		actor, queue, id)
 	if err != nil {
 		return nil, err
 	}

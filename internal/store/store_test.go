@@ -496,9 +496,9 @@ func (s suite) operations() {
 	assert.True(s, stored.Stopped)
 	assert.EqualValues(s, 5, stored.Changed)
 
-	resumed, err := s.ResumeOperation(s.Context(), s.q.Num, "op")
+	resumed, err := s.ResumeOperation(s.Context(), s.q.Num, "op", "second")
 	require.NoError(s, err)
-	assert.Equal(s, "false 0 m", fmt.Sprint(resumed.Stopped, " ", int64(resumed.FinishedAt), " ", resumed.After))
+	assert.Equal(s, "false 0 m second", fmt.Sprint(resumed.Stopped, " ", int64(resumed.FinishedAt), " ", resumed.After, " ", resumed.Actor))
 }
 
 func TestMigrations(t *testing.T) {

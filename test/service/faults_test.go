@@ -137,6 +137,8 @@ func TestAMistakeAtStartIsOneLine(t *testing.T) {
 		{"--grpc-addr " + running.GRPCAddr, "", "address already in use"},
 		{"--alert-url hooks.example", "", "--alert-url"},
 		{"", "DELAYD_STORE=", "DELAYD_STORE is set but empty"},
+		{"", "DELAYD_OUTBOX= ", "DELAYD_OUTBOX is set but empty"},
+		{"", "DELAYD_ALERT_URL=", "--alert-url: is set but empty"},
 		{"", "DELAYD_NO_MIGRATE=maybe", "DELAYD_NO_MIGRATE"},
 	} {
 		cmd := exec.CommandContext(t.Context(), program, strings.Fields("serve --http-addr 127.0.0.1:0 --grpc-addr 127.0.0.1:0 "+c.args)...)

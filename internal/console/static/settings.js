@@ -43,7 +43,9 @@ export function readSettings(form, old) {
   /** @param {string} name */
   const number = (name) => {
     if (!Number.isFinite(Number(get(name)))) throw new Error(`${name}: “${get(name)}” is not a number; use digits, with no separator or unit`);
-    return Number(get(name)); // 0 takes the default
+    // To the API a zero means the default, which is far from what it says.
+    if (get(name) && !Number(get(name))) throw new Error(`${name}: must be above 0; leave it empty for the default, or pause the queue`);
+    return Number(get(name));
   };
   const [successField, equals] = [get("http.success_when.field"), get("http.success_when.equals")];
   return {
