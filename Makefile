@@ -26,7 +26,7 @@ demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis U
 test: ## Run every test, with the race detector, on throwaway servers
 	go run ./internal/testenv/runtests -race -count=1 $(TESTFLAGS) $(PACKAGES)
 
-test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, larger bursts
+test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, strict deadlines
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends
 
 DRILL = go run ./test/drill $(if $(SEED),-seed '$(SEED)') $(if $(FAULT_EVERY),-fault-every '$(FAULT_EVERY)')

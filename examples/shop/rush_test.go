@@ -28,13 +28,14 @@ type habit int
 const (
 	neverPays habit = iota
 	paysAtTheTimeout
+	paysTooLate
 	paysAtOnce
 	paysAndReturns
 )
 
 // habitOf has most buyers pay at the timeout.
 func habitOf(buyer int) habit {
-	return [...]habit{neverPays, paysAtOnce, paysAndReturns, paysAtTheTimeout}[min(buyer%7, 3)]
+	return [...]habit{neverPays, paysAtOnce, paysAndReturns, paysTooLate, paysAtTheTimeout}[min(buyer%9, 4)]
 }
 
 // purchase is what one buyer saw.
@@ -108,6 +109,7 @@ func TestAThousandBuyersChaseAHundredUnitsThroughCrashes(t *testing.T) {
 		}
 		t.Logf("the buyers' outcomes: %v", outcomes)
 		assert.NotZero(t, outcomes["timed_out "])
+		assert.NotZero(t, outcomes["timed_out refunding"])
 		assert.NotZero(t, outcomes["paid kept"])
 		assert.Equal(t, buyers-outcomes["sold out"], s.count(s.orders, "orders WHERE state <> 'abandoned'"))
 		assert.Equal(t, outcomes["paid kept"], s.count(s.orders, "payments WHERE state <> 'refunded'"), "every other payment went back")
@@ -144,6 +146,10 @@ func (s *shop) follow(order orders.Order, habit habit) purchase {
 		return p
 	case paysAtTheTimeout: // from 10 ms before to 30 ms after
 		time.Sleep(time.Until(order.PayBy.Add(time.Duration(order.User%41-10) * time.Millisecond)))
+	case paysTooLate:
+		assert.Eventually(s, func() bool {
+			return s.count(s.orders, "orders WHERE id = ? AND state = 'timed_out'", order.ID) == 1
+		}, patience, 200*time.Millisecond)
 	}
 	if p.payment = s.pay(order.ID, "pay-"+order.ID); p.payment == orders.Kept && habit == paysAndReturns {
 		must[any](s.T, http.MethodPost, s.orders.url+"/orders/"+order.ID+"/refund", nil)

@@ -111,9 +111,11 @@ func TestTheShopsRules(t *testing.T) {
 
 		t.Log("stock goes back if the order's transaction fails")
 		s.exec(s.orders, `ALTER TABLE orders ADD CONSTRAINT fails CHECK (user_id <> 4 OR state = 'abandoned')`)
-		failed, err := s.submit(s.checkOut(4, lamp))
-		require.NoError(t, err)
-		assert.Equal(t, contract.Abandoned, failed.State)
+		failing := s.checkOut(4, lamp)
+		for range 2 {
+			_, err := s.submit(failing)
+			assert.ErrorContains(t, err, "check out again")
+		}
 
 		t.Log("a return that overtakes its deduction returns nothing and blocks it")
 		early := contract.Order{ID: "early", Items: []contract.Item{lamp}}
@@ -128,6 +130,14 @@ func TestTheShopsRules(t *testing.T) {
 		assert.Contains(t, s.reconcile().Repaired, "order orphan is abandoned: entered its cancel")
 		s.assertLamps(3, 0)
 		assert.Equal(t, stock.Report{}, s.reconcile())
+
+		t.Log("and that of an order whose timeout never came")
+		stuck, err := s.submit(s.checkOut(7, lamp))
+		require.NoError(t, err)
+		s.assertLamps(2, 0)
+		s.exec(s.orders, `UPDATE orders SET pay_by_ms = 1 WHERE id = ?`, stuck.ID)
+		assert.Contains(t, s.reconcile().Repaired, "order "+stuck.ID+" is timed_out: entered its cancel")
+		s.assertLamps(3, 0)
 
 		if flash {
 			s.checkRedisGoingWrong()
@@ -151,6 +161,11 @@ func (s *shop) checkRedisGoingWrong() {
 	s.Log("Redis is rebuilt from MySQL")
 	require.NoError(s, r.Del(s.Context(), keys...).Err())
 	assert.Len(s, s.reconcile().Repaired, 2)
+	assert.Equal(s, "0", r.HGet(s.Context(), keys[0], "lamp").Val())
+
+	s.Log("a restock after the loss of Redis sells no held unit again")
+	require.NoError(s, r.Del(s.Context(), keys...).Err())
+	s.supply("lamp", 3)
 	assert.Equal(s, "0", r.HGet(s.Context(), keys[0], "lamp").Val())
 
 	s.Log("a deduction that can never succeed is DEAD at once")

@@ -9,25 +9,30 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-const checkInterval = time.Second
+const (
+	checkInterval = time.Second
+	longestRest   = time.Minute
+)
 
 // roster has every queue that this node has seen, and whether it is still active.
 type roster map[task.QueueNum]bool
 
 func (m *Mirror) keepFilled(ctx context.Context) {
-	ticker := time.NewTicker(checkInterval)
-	defer ticker.Stop()
 	seen := roster{}
 	for {
+		began, rest := time.Now(), checkInterval
 		err := m.mend(ctx, seen)
 		if ctx.Err() != nil {
 			return
 		}
-		m.writing.Record(err)
+		if m.writing.Record(err); err == nil {
+			// A server that keeps losing hints, as a full Redis does, must not keep the store scanning.
+			rest = max(rest, min(4*time.Since(began), longestRest))
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(rest):
 		}
 	}
 }

@@ -27,6 +27,27 @@ func TestCancelsGoFirstEvenFromBehindABacklog(t *testing.T) {
 	})
 }
 
+func TestARowAppliedAgainAfterItsTaskIsGoneHasTheSameKey(t *testing.T) {
+	f := newFixture(t, testenv.SQLite(t))
+	r := f.relay()
+	keyAfterApplying := func() string {
+		rows, err := r.read(t.Context(), 1)
+		require.NoError(t, err)
+		require.NoError(t, r.apply(t.Context(), rows))
+		key := f.task("a").Key
+		require.NoError(t, f.store.DeleteQueue(t.Context(), "q", true))
+		f.putQueue("q")
+		return key
+	}
+	f.write(opSchedule, "a", 1)
+	first := keyAfterApplying()
+	assert.Equal(t, first, keyAfterApplying())
+
+	f.write(opSchedule, "a", 1)
+	f.exec(`DELETE FROM delayd_outbox WHERE id = 1`)
+	assert.NotEqual(t, first, keyAfterApplying(), "another row is another use of the id")
+}
+
 func TestEachTasksRowsGoInOrder(t *testing.T) {
 	f := newFixture(t, testenv.SQLite(t))
 	f.backend.on = func(hints []task.Hint) {

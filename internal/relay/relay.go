@@ -52,6 +52,13 @@ type Relay struct {
 	oldest     time.Time // when the oldest row that may be waiting was written
 }
 
+// CatchUp relays the rows that are waiting, until ctx ends. It leaves any failure to Run.
+func (r *Relay) CatchUp(ctx context.Context) {
+	for more, err := true, error(nil); more && err == nil; {
+		_, more, err = r.pass(ctx)
+	}
+}
+
 // Run relays until ctx ends. It outlives any outage.
 func (r *Relay) Run(ctx context.Context) {
 	log, metrics, name := r.Log.With("outbox", r.Outbox.name), r.Intake.Metrics, r.Outbox.name

@@ -1,7 +1,10 @@
 package relay
 
 import (
+	"crypto/sha256"
 	"database/sql"
+	"encoding/base32"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -37,9 +40,16 @@ func (r *row) decide(err error) {
 	r.err = err
 }
 
-// parse checks the row and sets When. skew is how far the store's clock is ahead of the outbox's.
+// key is the same whenever the row is applied, so an inbox knows its task again
+// even if retention has removed it before the row could be deleted.
+func (r *row) key() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d %d", r.queue, r.ID, r.id, int64(r.createdAt)))
+	return base32.StdEncoding.EncodeToString(sum[:])[:26] // in the form of a random one
+}
+
+// parse checks the row and sets When and Key. skew is how far the store's clock is ahead of the outbox's.
 func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
-	r.op = strings.ToLower(strings.TrimSpace(r.op))
+	r.op, r.Key = strings.ToLower(strings.TrimSpace(r.op)), r.key()
 	switch {
 	case r.op != opSchedule && r.op != opReschedule && r.op != opCancel:
 		return task.Invalid("op", "%s is not schedule, reschedule or cancel", task.Quote(r.op))

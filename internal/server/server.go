@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/alert"
@@ -94,9 +95,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	alerts := alert.New(config.Alerts, s.store, s.log)
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)
-	for _, outbox := range s.outboxes {
-		s.workers.run((&relay.Relay{Outbox: outbox, Intake: in, Log: s.log, OnRefused: alerts.Refused}).Run)
-	}
+	s.startRelays(ctx, in, alerts)
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
 			Store: s.store, Backend: s.backend, NewTarget: config.Targets.New,
@@ -117,6 +116,22 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	s.log.Info("serving", "http", s.HTTPAddr, "grpc", s.GRPCAddr, "store", config.Store.String(), "dispatch", !config.NoDispatch,
 		"version", config.Version, "authentication", config.Tokens != nil, "tls", config.TLS != nil)
 	return s, nil
+}
+
+// startRelays gives the outboxes a head start on the dispatcher: after an outage
+// they hold the cancels of tasks that are overdue by now.
+func (s *Server) startRelays(ctx context.Context, in *intake.Intake, alerts *alert.Alerter) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	var catchingUp sync.WaitGroup
+	for _, outbox := range s.outboxes {
+		r := &relay.Relay{Outbox: outbox, Intake: in, Log: s.log, OnRefused: alerts.Refused}
+		catchingUp.Go(func() {
+			r.CatchUp(ctx)
+			s.workers.run(r.Run)
+		})
+	}
+	catchingUp.Wait()
 }
 
 func openStore(ctx context.Context, config Config) (*store.Store, error) {

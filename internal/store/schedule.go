@@ -54,8 +54,10 @@ func (s *Store) flushInserts(queue string, items []*insertion) error {
 		}
 	}
 	settle := func(stored *task.Task) {
+		offer := offers[stored.ID]
 		for i, item := range byID[stored.ID] {
-			item.settle(queue, stored, i == 0 && stored.Key == offers[stored.ID].Key)
+			// The time tells two offers of one outbox row apart.
+			item.settle(queue, stored, i == 0 && stored.Key == offer.Key && stored.CreatedAt == offer.CreatedAt)
 		}
 		delete(offers, stored.ID)
 	}

@@ -62,13 +62,17 @@ type Spec struct {
 	Payload     []byte
 	ContentType string
 	Traceparent string
+	Key         string // empty for a random one
 }
 
 // New returns the task that spec asks for.
 func New(queue QueueNum, spec Spec, now Millis) Task {
+	if spec.Key == "" {
+		spec.Key = rand.Text()
+	}
 	due := spec.When.From(now)
 	return Task{
-		Queue: queue, ID: spec.ID, Key: rand.Text(), State: Scheduled,
+		Queue: queue, ID: spec.ID, Key: spec.Key, State: Scheduled,
 		Payload: spec.Payload, ContentType: spec.ContentType, Traceparent: spec.Traceparent,
 		CreatedAt: now, DueAt: due, NextAttemptAt: max(due, now),
 	}

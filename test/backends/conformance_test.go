@@ -181,6 +181,7 @@ func burst(t *testing.T, b backend) {
 	q := newQueue(t, e.node, time.Minute)
 	q.settle(e.node)
 	// Any that are scheduled after this instant are due at once anyway.
+	const burstSize = 20_000
 	ids := q.series("burst", burstSize, time.Now().Add(burstSize*ms/2), 0)
 	q.awaitOnce(ids...)
 	q.settle(e.node)

@@ -25,9 +25,8 @@ import (
 )
 
 const (
-	burstSize = 20_000
-	slack     = 0
-	password  = "s3cret"
+	slack    = 0
+	password = "s3cret"
 )
 
 var redisBackends = []string{"zset", "expiry"}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/outbox"
 )
 
 func TestAfterAKillInABurstEveryTaskFinishes(t *testing.T) {
@@ -153,4 +154,23 @@ func TestAMistakeAtStartIsOneLine(t *testing.T) {
 	output, err := exec.CommandContext(t.Context(), program, "migrate", "--store", store).CombinedOutput()
 	require.NoError(t, err, string(output))
 	newQueue(t, start(t, store, "--no-migrate"), "")
+}
+
+func TestCancelsThatWaitInAnOutboxComeBeforeOverdueTasks(t *testing.T) {
+	t.Parallel()
+	store, application := testenv.SQLite(t), testenv.SQLite(t)
+	db := testenv.OpenApplication(t, application, outbox.MySQLSchema, outbox.SQLiteSchema)
+	q := newQueue(t, start(t, store, "--no-dispatch"), "")
+	ids := q.fill("order", 601, time.Now(), 0)
+	q.Kill()
+	tx, err := db.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	for _, id := range ids[:600] {
+		require.NoError(t, outbox.Cancel(t.Context(), tx, q.name, id))
+	}
+	require.NoError(t, tx.Commit())
+
+	q.node = start(t, store, "--outbox", application)
+	q.awaitState(ids[600], "SUCCEEDED")
+	assert.Len(t, q.received(), 1)
 }

@@ -12,7 +12,11 @@ import (
 	"github.com/delayd/delayd/examples/shop/service"
 )
 
-const submitTimeout = time.Minute
+const (
+	submitTimeout = time.Minute
+	// timeoutOverdue is how long past an order's deadline reconciliation waits for its timeout.
+	timeoutOverdue = 5 * time.Minute
+)
 
 // submit takes the stock and then creates the order. Repeated, it returns the same order.
 func (s *Service) submit(r *http.Request, checkout Checkout) (Order, error) {
@@ -24,7 +28,7 @@ func (s *Service) submit(r *http.Request, checkout Checkout) (Order, error) {
 		return Order{}, err
 	}
 	if earlier, err := s.find(ctx, checkout.Token); err == nil && earlier.Buyer == checkout.Buyer {
-		return earlier, nil
+		return unlessAbandoned(earlier, nil)
 	} else if err != nil && !errors.Is(err, errNoOrder) {
 		return Order{}, err
 	}
@@ -49,9 +53,17 @@ func (s *Service) submit(r *http.Request, checkout Checkout) (Order, error) {
 		if stored.State == contract.Abandoned {
 			slog.Error("the order was not created", "order", order.ID, "error", err)
 		}
-		return stored, failure
+		return unlessAbandoned(stored, failure)
 	}
 	return order, nil
+}
+
+// unlessAbandoned keeps a buyer from going on to pay for an order that was not created.
+func unlessAbandoned(order Order, err error) (Order, error) {
+	if order.State == contract.Abandoned {
+		return Order{}, service.Refuse(http.StatusConflict, "the order could not be created; check out again")
+	}
+	return order, err
 }
 
 // place writes the order, its timeout and its reminder, which commit together.
@@ -89,7 +101,7 @@ func (s *Service) abandon(ctx context.Context, order Order) (Order, error) {
 	return stored, err
 }
 
-// answer gives the stock service's reconciliation the state of each order that exists.
+// answer gives the stock service's reconciliation the state of each order, after closing those that are stuck.
 func (s *Service) answer(r *http.Request, inquiries []contract.Inquiry) (map[string]contract.State, error) {
 	states := map[string]contract.State{}
 	for _, inquiry := range inquiries {
@@ -99,6 +111,11 @@ func (s *Service) answer(r *http.Request, inquiries []contract.Inquiry) (map[str
 				continue
 			}
 			order, err = s.abandon(r.Context(), Order{Order: inquiry.Order})
+		} else if err == nil && (order.State == contract.Confirming || order.State == contract.Unpaid) && time.Since(order.PayBy) > timeoutOverdue {
+			// Its timeout is DEAD, or its outbox row was refused.
+			if err = s.InTx(r.Context(), func(tx *sql.Tx) error { return timeOut(r.Context(), tx, order.Order) }); err == nil {
+				order, err = s.find(r.Context(), order.ID)
+			}
 		}
 		if err != nil {
 			return nil, err

@@ -58,12 +58,12 @@ func (s *Service) restock(r *http.Request, supply Supply) ([]Level, error) {
 		}
 		return err
 	})
+	if err == nil && s.sale != nil {
+		// Not just a recount: if Redis has lost its holds, that would sell their units again.
+		err = s.checkRedis(ctx, &Report{})
+	}
 	if err != nil {
 		return nil, err
 	}
-	levels, err := s.levels(ctx)
-	if err == nil && s.sale != nil {
-		_, err = s.sale.recount(ctx, levels)
-	}
-	return levels, err
+	return s.levels(ctx)
 }
