@@ -17,9 +17,10 @@ import (
 
 // postgresScript takes the programs' folder, the data's, and a port.
 const postgresScript = `"$1/initdb" --no-sync --auth=trust --username=bench --locale=C --encoding=UTF8 "$2" &&
-exec "$1/postgres" -D "$2" -h 127.0.0.1 -p "$3" -k '' -c shared_buffers=1GB -c max_wal_size=1GB -c max_connections=200`
+exec "$1/postgres" -D "$2" -h 127.0.0.1 -p "$3" -k '' -c shared_buffers=1GB -c max_wal_size=1GB -c max_connections=200 -c autovacuum_naptime=1`
 
 // startPostgres runs a server with default durability, and with 1 GB of cache and of log, as MySQL has.
+// Autovacuum looks every second, so that no trial runs on the plans of an empty table.
 func startPostgres() (*throwaway.Server, error) {
 	initdb, err := exec.LookPath("initdb")
 	if err != nil {

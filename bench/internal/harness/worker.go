@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -74,6 +75,9 @@ func work(ctx context.Context, peers []Row, name, store, callback string) error 
 	i := slices.IndexFunc(peers, func(r Row) bool { return r.Name == name })
 	if i < 0 {
 		return fmt.Errorf("no peer is called %q", name)
+	}
+	if peers[i].Tuned {
+		debug.SetGCPercent(400)
 	}
 	transport := &http.Transport{MaxConnsPerHost: Callers, MaxIdleConnsPerHost: Callers, DisableCompression: true}
 	fmt.Println("working")
