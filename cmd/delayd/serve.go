@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -101,6 +102,9 @@ func (f *serveFlags) parse() (err error) {
 }
 
 func serve(ctx context.Context, config server.Config) error {
+	// The live heap is a few megabytes, so a burst would spend a sixth of its CPU collecting it.
+	// Unlike a higher GOGC, ballast adds no more than its own size to a large heap.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	stopTracing, err := tracing.Export(ctx, config.Version, config.Log)
 	if err != nil {
 		return err

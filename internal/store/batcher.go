@@ -18,6 +18,8 @@ const (
 	lineBytes  = 128 << 20
 	// lineWait keeps a write from landing long after its caller gave up on it.
 	lineWait = 5 * time.Second
+	// worthACommit is how many items must be waiting for a flush to start beside another.
+	worthACommit = 16
 )
 
 var errLineFull = task.Refuse(task.Overloaded, "too many writes are waiting for this queue; slow down and try again")
@@ -27,6 +29,9 @@ var errLineFull = task.Refuse(task.Overloaded, "too many writes are waiting for 
 // and a caller always waits for its flush, so there is no last one to make.
 type batcher[K comparable, I any] struct {
 	flush func(K, []I) error
+	// overlap is how many more flushes may run beside a key's first, to use the
+	// time in which it waits for the disk. With none, calls are flushed in order.
+	overlap int
 
 	mu    sync.Mutex
 	lines map[K]*line[I]
@@ -35,6 +40,7 @@ type batcher[K comparable, I any] struct {
 type line[I any] struct {
 	calls        []call[I]
 	items, bytes int
+	flushers     int
 }
 
 type call[I any] struct {
@@ -58,12 +64,15 @@ func (b *batcher[K, I]) do(key K, items []I, bytes int) error {
 		}
 		l = &line[I]{}
 		b.lines[key] = l
-		go b.serve(key, l)
 	} else if l.items+len(items) > lineLength || l.bytes+bytes > lineBytes {
 		b.mu.Unlock()
 		return errLineFull
 	}
 	l.calls, l.items, l.bytes = append(l.calls, c), l.items+len(items), l.bytes+bytes
+	if l.flushers == 0 || l.flushers <= b.overlap && l.items >= worthACommit {
+		l.flushers++
+		go b.serve(key, l)
+	}
 	b.mu.Unlock()
 	return <-c.done
 }
@@ -81,12 +90,12 @@ func (b *batcher[K, I]) serve(key K, l *line[I]) {
 	}
 }
 
-// take removes the next batch from l, or closes l if it is empty. Calls that
+// take removes the next batch from l, or retires the flusher. Calls that
 // have waited too long are refused, for the reason that the last flush failed, if it did.
 func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], items []I) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for len(l.calls) > 0 {
+	for needed := l.flushers == 1 || l.items >= worthACommit; needed && len(l.calls) > 0; {
 		c := l.calls[0]
 		if len(calls) > 0 && len(items)+len(c.items) > statementRows {
 			break
@@ -99,7 +108,9 @@ func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], it
 		}
 	}
 	if len(calls) == 0 {
-		delete(b.lines, key)
+		if l.flushers--; l.flushers == 0 {
+			delete(b.lines, key)
+		}
 	}
 	return calls, items
 }

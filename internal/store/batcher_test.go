@@ -40,3 +40,23 @@ func TestBatcher(t *testing.T) {
 		assert.Empty(t, b.lines)
 	})
 }
+
+func TestFlushesOverlapOnlyForEnoughItems(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sizes, release := make(chan int, 10), make(chan struct{})
+		b := batcher[string, int]{overlap: 1, flush: func(_ string, items []int) error {
+			sizes <- len(items)
+			<-release
+			return nil
+		}}
+		for _, size := range []int{1, worthACommit - 1, 1, worthACommit, 2} {
+			go func() { assert.NoError(t, b.do("q", make([]int, size), 0)) }()
+			synctest.Wait()
+		}
+		assert.Equal(t, []int{1, worthACommit, 0}, []int{<-sizes, <-sizes, len(sizes)})
+		close(release)
+		synctest.Wait()
+		assert.Equal(t, worthACommit+2, <-sizes)
+		assert.Empty(t, b.lines)
+	})
+}

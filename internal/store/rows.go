@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
@@ -82,12 +83,16 @@ func scanTask(rows *sql.Rows, queue task.QueueNum) (*task.Task, error) {
 // wakeAt is the one indexed time: of the next attempt, or of the finish.
 func wakeAt(t *task.Task) int64 { return int64(cmp.Or(t.NextAttemptAt, t.FinishedAt)) }
 
+// historyRoom holds the one event that most tasks ever have, a cancel or an attempt.
+// Padded to it, the row does not grow, so MySQL updates it in place and splits no page.
+const historyRoom = 96
+
 func encodeHistory(t *task.Task) []byte {
-	if len(t.History) == 0 {
-		return nil
+	encoded := []byte("[]")
+	if len(t.History) > 0 {
+		encoded, _ = json.Marshal(t.History) // numbers and strings always encode
 	}
-	encoded, _ := json.Marshal(t.History) // numbers and strings always encode
-	return encoded
+	return append(encoded, bytes.Repeat([]byte{' '}, max(historyRoom-len(encoded), 0))...)
 }
 
 // unless stores the usual value of a column as NULL, to keep rows narrow.

@@ -46,6 +46,7 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 	s.main = pool{db: database.Open(s.writers), timeout: 5 * time.Second, failure: &s.failure}
 	s.reports = pool{db: database.Open(8), timeout: time.Minute, failure: &s.failure}
 	s.inserts.flush, s.changes.flush = s.flushInserts, s.flushChanges
+	s.inserts.overlap = min(s.writers-1, 2)
 
 	err := checkSchema(ctx, database, s.probe)
 	if err == nil {
