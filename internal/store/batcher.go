@@ -19,7 +19,7 @@ const (
 	// lineWait keeps a write from landing long after its caller gave up on it.
 	lineWait = 5 * time.Second
 	// worthACommit is how many items must be waiting for a flush to start beside another.
-	worthACommit = 16
+	worthACommit = 24
 )
 
 var errLineFull = task.Refuse(task.Overloaded, "too many writes are waiting for this queue; slow down and try again")
