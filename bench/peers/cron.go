@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +25,7 @@ func cronRows() []harness.Row {
 	const about = "a table in MySQL and one scanner, one row a commit over 64 connections; scans every "
 	return []harness.Row{
 		cronRow(time.Second, harness.Row{Name: "cron", About: about + "second"}),
-		cronRow(10*time.Millisecond, harness.Row{Name: "cron-tuned", About: about + "10 ms", Tuned: true}),
+		cronRow(10*time.Millisecond, harness.Row{Name: "cron-tuned", About: about + "10 ms; MySQL as for wheel-tuned", Tuned: true}),
 	}
 }
 
@@ -46,6 +47,9 @@ func cronRow(interval time.Duration, row harness.Row) harness.Row {
 		return err
 	}
 	row.Open = func(mysqld []string) (harness.System, error) {
+		if row.Tuned {
+			mysqld = slices.Concat(harness.TunedMySQL, mysqld)
+		}
 		mysql, err := harness.StartMySQL(mysqld)
 		if err != nil {
 			return nil, err

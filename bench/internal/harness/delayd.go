@@ -21,6 +21,7 @@ type delaydConfig struct {
 	backend string
 	sqlite  bool
 	nodes   int
+	mysqld  []string
 
 	binary, storeOptions string
 	flags, env           []string
@@ -35,6 +36,8 @@ func delaydRows() []Row {
 		rows = append(rows, Row{Name: backend, About: "delayd on MySQL with --backend " + backend, delayd: &delaydConfig{backend: backend, nodes: 1}})
 	}
 	return append(rows,
+		Row{Name: "wheel-tuned", About: "the wheel, on MySQL with " + strings.Join(TunedMySQL, " "),
+			delayd: &delaydConfig{backend: "wheel", nodes: 1, mysqld: TunedMySQL}},
 		Row{Name: "sqlite", About: "delayd on SQLite with the wheel", delayd: &delaydConfig{backend: "wheel", nodes: 1, sqlite: true}},
 		Row{Name: "three-nodes", About: "three delayd nodes with the wheel on one MySQL, sharing the calls; 64 callbacks in flight on each",
 			delayd: &delaydConfig{backend: "wheel", nodes: 3}})
@@ -64,7 +67,7 @@ func openDelayd(config delaydConfig, mysqld []string) (_ System, err error) {
 		return nil, err
 	}
 	if d.addresses == nil && !d.sqlite {
-		if d.mysql, err = StartMySQL(mysqld); err != nil {
+		if d.mysql, err = StartMySQL(slices.Concat(d.mysqld, mysqld)); err != nil {
 			return nil, err
 		}
 	}

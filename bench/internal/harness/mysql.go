@@ -19,6 +19,9 @@ type MySQL struct {
 	DB *sql.DB
 }
 
+// TunedMySQL is the options that save CPU on a small machine, and give up no durability.
+var TunedMySQL = []string{"--binlog-row-image=minimal", "--binlog-cache-size=1M", "--innodb-log-writer-threads=off", "--performance-schema=off"}
+
 // StartMySQL starts one with 1 GB of cache and 1 GB of log, as Postgres has.
 func StartMySQL(options []string) (*MySQL, error) {
 	if err := throwaway.MySQL.Install(); err != nil {

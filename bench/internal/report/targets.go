@@ -34,6 +34,7 @@ func targets() []target {
 	otherPeer := func(r Result) bool { return peer(r) && !asynq(r) }
 	list := []target{
 		{"drain, to the best peer", figure{wheel, "drain", Rate}, &figure{peer, "drain", Rate}, atLeast, 1.5},
+		{"the same, with MySQL tuned", figure{row("wheel-tuned"), "drain", Rate}, &figure{peer, "drain", Rate}, atLeast, 1.5},
 		{"p99 at 1,000/s, to the best tuned peer", figure{wheel, "late-1000", P99}, &figure{tuned, "late-1000", P99}, atMost, .25},
 		{"p99 at 1,000/s, ms", figure{wheel, "late-1000", P99}, nil, atMost, 25},
 		{"p99 at 3,000/s, ms", figure{wheel, "late-3000", P99}, nil, atMost, 100},
