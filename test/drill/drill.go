@@ -18,6 +18,8 @@ import (
 const (
 	// calm is how long the load runs before the first fault.
 	calm = 8 * time.Second
+	// lastTasks come when no fault is an excuse any more, to show that the backend is waking tasks again.
+	lastTasks = 1000
 	// stuckAfter is how long the drain may make no progress before what is left counts as lost.
 	stuckAfter = 30 * time.Second
 )
@@ -41,8 +43,8 @@ func drill(ctx context.Context, s stage) (*result, error) {
 		err = fmt.Errorf("%d of %d checks", len(r.Violations), len(check.Names()))
 	case len(h.Faults) == 0:
 		err = errors.New("no fault took effect")
-	case s.Failover() && r.CalmAtEnd == 0:
-		err = errors.New("the load ended too soon after the failover to show that the backend is back; give a longer DURATION")
+	case r.CalmAtEnd == 0:
+		err = errors.New("the machine was too overloaded after the last fault to show that the backend is back")
 	default:
 		return r, nil
 	}
@@ -69,6 +71,11 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	close(loaded)
 	injector.Wait()
 	fmt.Printf("  healed after %s\n", since(h.Start))
+	select {
+	case <-ctx.Done():
+	case <-time.After(h.Lease + check.Promised):
+		w.Run(ctx, lastTasks, min(s.rate, 200))
+	}
 	drain(ctx, s, w)
 	fmt.Printf("  drained after %s\n", since(h.Start))
 	stopWatching()

@@ -109,6 +109,12 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 		"a committed outbox row that vanished": {task: &history.Task{
 			Calls: []history.Call{call(history.Schedule, 1000, history.Committed, history.Row{})}}, want: []Name{Durable, Lifecycle}},
 
+		"an outbox reschedule that vanished": {task: with(good(), reschedule(1500, 5000, history.Committed)), want: []Name{Durable}},
+		"no violation: an outbox reschedule whose schedule never committed": {task: &history.Task{RowRefused: true, Calls: []history.Call{
+			call(history.Schedule, 1000, history.NoReply, history.Row{}), reschedule(1500, 5000, history.Committed)}}},
+		"no violation: an outbox reschedule that was refused": {
+			task: edit(with(good(), reschedule(1999, 5000, history.Committed)), func(t *history.Task) { t.RowRefused = true })},
+
 		"a claim one millisecond early": {task: life(task.Succeeded, succeeds(1999)), want: []Name{NeverEarly}},
 		"a callback that the store misdates": {
 			task: edit(good(), func(t *history.Task) { t.Callbacks[0].At = at(1500) }), want: []Name{NeverEarly}},
@@ -128,6 +134,10 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 			faults: fault(-20_000, -11_000, false), want: []Name{OnceBarFaults}},
 		"one attempt sent twice": {
 			task: edit(good(), func(t *history.Task) { t.Callbacks = append(t.Callbacks, t.Callbacks[0]) }), want: []Name{OnceBarFaults}},
+		"one attempt sent twice in a fault": {faults: nodeFault,
+			task: edit(good(), func(t *history.Task) { t.Callbacks = append(t.Callbacks, t.Callbacks[0]) }), want: []Name{OnceBarFaults}},
+		"a recorded success repeated in a fault": {faults: nodeFault,
+			task: life(task.Succeeded, succeeds(2001), succeeds(2100)), want: []Name{OnceBarFaults}},
 		"another key": {task: edit(good(), func(t *history.Task) { t.Callbacks[0].Key = "new" }), want: []Name{OnceBarFaults}},
 
 		"a stale attempt's result": {task: edit(good(), func(t *history.Task) { t.Final.Attempts = 2 }), faults: nodeFault, want: []Name{CurrentAttempt}},

@@ -17,10 +17,14 @@ func (c *checker) durable(t *history.Task) error {
 		case call.Reply == history.NoReply:
 			c.Unanswered++
 		case !acknowledged(call):
+		case call.Reply == history.Committed && call.Op == history.Reschedule && t.RowRefused: // too late, or its schedule never committed
 		case t.Final == nil:
 			return fmt.Errorf("its %s was acknowledged at %s, and the store has no such task", call.Op, call.Returned)
 		case call.Reply == history.OK && call.Row.Key != t.Final.Key:
 			return fmt.Errorf("it was acknowledged with key %s, and the store has %s", call.Row.Key, t.Final.Key)
+		case call.Reply == history.Committed && call.Op == history.Reschedule && !truncated(t) &&
+			!slices.ContainsFunc(events(t), func(e task.Event) bool { return e.Type == task.Rescheduled }):
+			return errors.New("its reschedule left the outbox, and was neither applied nor refused")
 		}
 	}
 	switch final := t.Final; {
@@ -98,8 +102,10 @@ func (c *checker) onceBarFaults(t *history.Task) (err error) {
 			}
 			repeat = true
 			end := recorded(t, min(before.Attempt, cb.Attempt))
-			timedOut := before.Attempt != cb.Attempt && (end.Result == task.Failed || end.Result == task.Held) && end.Status == 0
-			if !timedOut && !c.troubles.touch(min(before.At, cb.At), cb.Answered) {
+			timedOut := (end.Result == task.Failed || end.Result == task.Held) && end.Status == 0
+			if before.Attempt == cb.Attempt || end.Result == task.Accepted {
+				err = fmt.Errorf("attempt %d at %s repeated attempt %d, which no fault can explain", cb.Attempt, cb.At, before.Attempt)
+			} else if !timedOut && !c.troubles.touch(min(before.At, cb.At), cb.Answered) {
 				err = fmt.Errorf("attempt %d at %s repeated attempt %d at %s, with no fault or timeout", cb.Attempt, cb.At, before.Attempt, before.At)
 			}
 		}

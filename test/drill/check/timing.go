@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// promised is how late an attempt may be while the store is up, whatever else is down.
-	promised = 5 * time.Second
+	// Promised is how late an attempt may be while the store is up, whatever else is down.
+	Promised = 5 * time.Second
 	// A backend that works keeps the median below precise. The sweep alone cannot.
 	precise = 500 * time.Millisecond
 	// enoughForMedian is the least number of attempts by which a calm stretch is judged.
@@ -33,7 +33,7 @@ func timeline(h *history.History) (outages, troubles spans) {
 		}
 	}
 	for i := range all {
-		all[i].To = all[i].To.Add(h.Lease + promised)
+		all[i].To = all[i].To.Add(h.Lease + Promised)
 	}
 	return merged(outages), merged(all)
 }
@@ -132,7 +132,7 @@ func (c *checker) onTime(t *history.Task) error {
 			stretch := c.troubles.over(w.from)
 			c.calm[stretch] = append(c.calm[stretch], w.to.Sub(w.from))
 		}
-		if gap := c.outages.longestGap(w.from, w.to); w.abandonedAt == 0 && gap > promised {
+		if gap := c.outages.longestGap(w.from, w.to); w.abandonedAt == 0 && gap > Promised {
 			return fmt.Errorf("attempt %d could start at %s and did at %s; the store was up for %s on end", w.attempt, w.from, w.to, gap)
 		}
 	}
@@ -149,7 +149,7 @@ func (c *checker) recovery(t *history.Task) error {
 			c.Recoveries++
 			c.WorstRecovery = max(c.WorstRecovery, w.to.Sub(w.abandonedAt))
 		}
-		if c.outages.longestGap(w.from, w.to) > promised {
+		if c.outages.longestGap(w.from, w.to) > Promised {
 			return fmt.Errorf("attempt %d came %s after the claim at %s that was abandoned; the lease is %s",
 				w.attempt, w.to.Sub(w.abandonedAt), w.abandonedAt, c.Lease)
 		}

@@ -53,11 +53,12 @@ type Fault struct {
 
 // Task is all that is known of one id.
 type Task struct {
-	ID        string
-	Calls     []Call
-	Callbacks []Callback // in order of their answers
-	Effects   int        // rows that the receiver committed
-	Final     *Stored    // nil if the store has no such task
+	ID         string
+	Calls      []Call
+	Callbacks  []Callback // in order of their answers
+	Effects    int        // rows that the receiver committed
+	RowRefused bool       `json:",omitempty"` // one of its outbox rows is left, with an error
+	Final      *Stored    // nil if the store has no such task
 }
 
 // Op is what a call asked for.

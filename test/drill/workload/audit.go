@@ -26,14 +26,18 @@ func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
 // Audit adds to the history what the store and the application's database hold.
 // It reads the tables themselves, and so does not take a node's word.
 func (w *Workload) Audit(ctx context.Context, store *sql.DB) error {
-	err := eachRow(ctx, w.db, "SELECT task_id FROM effects", func(rows *sql.Rows) error {
-		var id string
-		err := rows.Scan(&id)
-		w.Update(id, func(t *history.Task) { t.Effects++ })
-		return err
-	})
-	if err != nil {
-		return err
+	for query, note := range map[string]func(*history.Task){
+		"SELECT task_id FROM effects":                               func(t *history.Task) { t.Effects++ },
+		"SELECT task_id FROM delayd_outbox WHERE error IS NOT NULL": func(t *history.Task) { t.RowRefused = true },
+	} {
+		if err := eachRow(ctx, w.db, query, func(rows *sql.Rows) error {
+			var id string
+			err := rows.Scan(&id)
+			w.Update(id, note)
+			return err
+		}); err != nil {
+			return err
+		}
 	}
 	return eachRow(ctx, store, "SELECT id, task_key, state, attempts, lease_until, created_at, due_at, history"+OfQueue, func(rows *sql.Rows) error {
 		var (

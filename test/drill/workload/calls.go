@@ -140,22 +140,33 @@ func (o *order) replay(ctx context.Context) {
 
 // throughOutbox is the life of an order that never calls the API.
 func (o *order) throughOutbox(ctx context.Context) {
-	if !o.transact(ctx, history.Schedule, o.due, func(tx *sql.Tx) error {
+	kind, soon := o.random.IntN(100), o.due
+	// Only its cancel can end such a task, so a cancel that the relay loses leaves it unfinished.
+	farOff := kind < 15
+	if farOff {
+		o.due = o.due.Add(task.Day)
+	}
+	if o.transact(ctx, history.Schedule, o.due, func(tx *sql.Tx) error {
 		return outbox.ScheduleAt(ctx, tx, Queue, o.id, o.due.Time(), payload(o.id, o.script))
-	}) {
+	}) == history.RolledBack {
 		return
 	}
-	sleepUntil(ctx, o.due.Add(-o.upTo(500*time.Millisecond)))
-	switch kind, later := o.random.IntN(100), o.due.Add(o.upTo(3*time.Second)); {
-	case kind < 40:
-		o.transact(ctx, history.Cancel, 0, func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, Queue, o.id) })
-	case kind < 55:
+	sleepUntil(ctx, soon.Add(-o.upTo(500*time.Millisecond)))
+	cancel := func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, Queue, o.id) }
+	switch later := o.due.Add(o.upTo(3 * time.Second)); {
+	case farOff:
+		for try := 0; try < 4*callTries && o.transact(ctx, history.Cancel, 0, cancel) != history.Committed; try++ {
+			sleepUntil(ctx, history.Now().Add(time.Second))
+		}
+	case kind < 45:
+		o.transact(ctx, history.Cancel, 0, cancel)
+	case kind < 60:
 		o.transact(ctx, history.Reschedule, later, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, Queue, o.id, later.Time()) })
 	}
 }
 
-// transact writes to the outbox, rolls one transaction in ten back, and reports whether this one may have committed.
-func (o *order) transact(ctx context.Context, op history.Op, due history.Time, write func(*sql.Tx) error) bool {
+// transact writes to the outbox, and rolls one transaction in ten back.
+func (o *order) transact(ctx context.Context, op history.Op, due history.Time, write func(*sql.Tx) error) history.Reply {
 	call := history.Call{Op: op, Sent: history.Now(), Due: due, Reply: history.RolledBack}
 	rollBack := o.chance(10)
 	if tx, err := o.db.BeginTx(ctx, nil); err == nil {
@@ -167,5 +178,5 @@ func (o *order) transact(ctx context.Context, op history.Op, due history.Time, w
 		}
 	}
 	o.record(call, nil, nil)
-	return call.Reply != history.RolledBack
+	return call.Reply
 }

@@ -35,21 +35,24 @@ type Workload struct {
 	nodes    []node
 	db       *sql.DB // the application's: outbox, inbox and effects
 	receiver *receiver
+	started  int // tasks, in earlier runs
 }
 
-// Run starts count tasks at perSecond, and returns when their callers are done.
+// Run starts count more tasks at perSecond, and returns when their callers are done.
 func (w *Workload) Run(ctx context.Context, count, perSecond int) {
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	pace := rate.NewLimiter(rate.Limit(perSecond), 2*round)
 	waiting := make(chan struct{}, roundsWaiting)
-	for first := 0; first < count && pace.WaitN(ctx, round) == nil; first += round {
+	begin, end := w.started, w.started+count
+	w.started = end
+	for first := begin; first < end && pace.WaitN(ctx, round) == nil; first += round {
 		// New orders wait their turn behind the callbacks, so a slow machine makes a longer drill, not a backlog.
 		w.receiver.slots <- struct{}{}
 		w.receiver.leave()
 		waiting <- struct{}{}
 		var batch []*order
-		for n := first; n < min(first+round, count); n++ {
+		for n := first; n < min(first+round, end); n++ {
 			if o := w.newOrder(n); n%2 == 0 {
 				batch = append(batch, o)
 			} else {
