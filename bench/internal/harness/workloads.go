@@ -187,24 +187,32 @@ func drain(accepting bool) func(context.Context, *trial) error {
 		if err != nil {
 			return err
 		}
-		return t.measure(ctx, func() (int, error) {
-			var drained atomic.Bool
-			var group errgroup.Group
-			if accepting {
-				group.Go(func() error { return t.acceptBeside(ctx, func() bool { return !drained.Load() }) })
-			}
-			group.Go(func() error {
-				defer drained.Store(true)
-				return t.ledger.Wait(ctx, patience)
-			})
-			err := group.Wait()
-			// From the first callback, so that a smaller burst is not charged more for the wait until a poll.
-			if s := t.ledger.Summary(); s.Last.After(s.First) {
-				t.values[report.Rate] = float64(s.Delivered) / s.Last.Sub(s.First).Seconds()
-			}
-			return count, err
-		})
+		if accepting {
+			err = t.acceptDuringDrain(ctx)
+		} else {
+			err = t.measure(ctx, func() (int, error) { return count, t.ledger.Wait(ctx, patience) })
+		}
+		// From the first callback, so that a smaller burst is not charged more for the wait until a poll.
+		if s := t.ledger.Summary(); s.Last.After(s.First) {
+			t.values[report.Tasks], t.values[report.Rate] = float64(count), float64(s.Delivered)/s.Last.Sub(s.First).Seconds()
+		}
+		return err
 	}
+}
+
+// acceptDuringDrain schedules from the first callback to the last. It records no costs, since two kinds of work share them.
+func (t *trial) acceptDuringDrain(ctx context.Context) error {
+	var drained atomic.Bool
+	var group errgroup.Group
+	group.Go(func() error {
+		defer drained.Store(true)
+		return t.ledger.Wait(ctx, patience)
+	})
+	for !t.ledger.Begun() && !drained.Load() {
+		time.Sleep(time.Millisecond)
+	}
+	group.Go(func() error { return t.acceptBeside(ctx, func() bool { return !drained.Load() }) })
+	return group.Wait()
 }
 
 func restart(ctx context.Context, t *trial) error {

@@ -69,6 +69,13 @@ func (l *Ledger) Arrive(number int64, at time.Time) {
 	}
 }
 
+// Begun reports whether any task has arrived.
+func (l *Ledger) Begun() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.lastSeen.IsZero()
+}
+
 // Wait returns when every due time has passed and nothing is owed, or nothing
 // has arrived for patience. So a slow system is waited for, and not said to lose tasks.
 func (l *Ledger) Wait(ctx context.Context, patience time.Duration) error {
