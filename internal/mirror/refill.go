@@ -11,6 +11,7 @@ import (
 
 const (
 	checkInterval = time.Second
+	restPerHint   = 100 * time.Microsecond
 	longestRest   = time.Minute
 )
 
@@ -20,15 +21,13 @@ type roster map[task.QueueNum]bool
 func (m *Mirror) keepFilled(ctx context.Context) {
 	seen := roster{}
 	for {
-		began, rest := time.Now(), checkInterval
-		err := m.mend(ctx, seen)
+		copied, err := m.mend(ctx, seen)
 		if ctx.Err() != nil {
 			return
 		}
-		if m.writing.Record(err); err == nil {
-			// A server that keeps losing hints, as a full Redis does, must not keep the store scanning.
-			rest = max(rest, min(4*time.Since(began), longestRest))
-		}
+		m.writing.Record(err)
+		// A server that keeps losing hints, as a full Redis does, must not keep the store scanning.
+		rest := min(checkInterval+time.Duration(copied)*restPerHint, longestRest)
 		select {
 		case <-ctx.Done():
 			return
@@ -37,10 +36,10 @@ func (m *Mirror) keepFilled(ctx context.Context) {
 	}
 }
 
-// mend gives the server whatever it may lack.
-func (m *Mirror) mend(ctx context.Context, seen roster) error {
+// mend gives the server whatever it may lack, and returns how many hints that was.
+func (m *Mirror) mend(ctx context.Context, seen roster) (copied int, err error) {
 	var active []task.QueueNum
-	err := bounded(ctx, func(ctx context.Context) error {
+	err = bounded(ctx, func(ctx context.Context) error {
 		lost, err := m.server.Check(ctx)
 		if lost {
 			m.Lost()
@@ -51,19 +50,19 @@ func (m *Mirror) mend(ctx context.Context, seen roster) error {
 		return err
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// A refill, by any node, leaves out the queues that are paused at the time.
 	unseen, resumed := seen.update(active)
 	if m.lost.Swap(false) || resumed {
-		err = m.refill(ctx, active)
+		copied, err = m.refill(ctx, active)
 	} else {
-		_, err = m.fill(ctx, unseen)
+		copied, err = m.fill(ctx, unseen)
 	}
 	if err != nil {
 		m.Lost()
 	}
-	return err
+	return copied, err
 }
 
 func (r roster) update(active []task.QueueNum) (unseen []task.QueueNum, resumed bool) {
@@ -83,19 +82,18 @@ func (r roster) update(active []task.QueueNum) (unseen []task.QueueNum, resumed 
 	return unseen, resumed
 }
 
-func (m *Mirror) refill(ctx context.Context, queues []task.QueueNum) error {
+func (m *Mirror) refill(ctx context.Context, queues []task.QueueNum) (count int, err error) {
 	if err := bounded(ctx, m.server.BeginRefill); err != nil {
-		return err
+		return 0, err
 	}
-	count, err := m.fill(ctx, queues)
-	if err != nil {
-		return err
+	if count, err = m.fill(ctx, queues); err != nil {
+		return count, err
 	}
 	if err := bounded(ctx, m.server.EndRefill); err != nil {
-		return err
+		return count, err
 	}
 	m.log.Info("backend refilled from the store", "hints", count)
-	return nil
+	return count, nil
 }
 
 // fill copies the queues' waiting tasks to the server. It always reads on in

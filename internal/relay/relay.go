@@ -55,6 +55,7 @@ type Relay struct {
 // CatchUp relays the rows that are waiting, until ctx ends. It leaves any failure to Run.
 func (r *Relay) CatchUp(ctx context.Context) {
 	for more, err := true, error(nil); more && err == nil; {
+		r.standingBy = false // it matters that the rows are gone, not who took them
 		_, more, err = r.pass(ctx)
 	}
 }
