@@ -102,11 +102,12 @@ ifdef ARGS
 else ifdef QUICK
 	$(BENCH) -out bench/out/quick -runs 1 -duration 2s -window 3s -burst 20000 -rows wheel,zset,dlx,dbpoll,tuned
 else
-	$(BENCH) -rows all -workloads accept,cancel,late,live-1000,mix,drain,drain-accept,restart,idle
-	$(BENCH) -rows backends+100k -workloads late-1000
-	$(BENCH) -rows wheel,wheel+10m,backends+1m,tuned+1m -workloads late-1000,drain
-	$(BENCH) -rows wheel+1m -workloads postpone
-	$(BENCH) -rows wheel -workloads overdue,beside
+	$(BENCH) -out bench/out/headline -rows wheel,tuned,beanstalkd,wheel-tuned -workloads accept,late-1000,drain
+	$(BENCH) -out bench/out/all -rows all -workloads accept,cancel,late,live-1000,mix,drain,drain-accept,restart,idle
+	$(BENCH) -out bench/out/all -rows wheel -workloads overdue,beside
+	$(BENCH) -out bench/out/waiting -rows backends+100k -workloads late-1000
+	$(BENCH) -out bench/out/waiting -rows wheel,wheel+10m,backends+1m,tuned+1m -workloads late-1000,drain
+	$(BENCH) -out bench/out/waiting -rows wheel+1m -workloads postpone
 endif
 
 # A Go program records its own version, so a tool is built only when its pin changes.
