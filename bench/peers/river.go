@@ -136,6 +136,13 @@ func (r *riverSystem) Cancel(ctx context.Context, t harness.Task) (bool, error) 
 	return err == nil && job.State == rivertype.JobStateCancelled, err
 }
 
+// Analyze does not wait for autovacuum, which may hear of a short load too late: on the
+// statistics of the trial before, the scheduler's query can run into its 30 s timeout.
+func (r *riverSystem) Analyze(ctx context.Context) error {
+	_, err := r.pool.Exec(ctx, "ANALYZE river_job")
+	return err
+}
+
 func (r *riverSystem) Reset(ctx context.Context) error {
 	r.jobs.Clear()
 	_, err := r.pool.Exec(ctx, "TRUNCATE river_job, river_leader")

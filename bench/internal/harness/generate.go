@@ -82,6 +82,11 @@ func (t *trial) preload(ctx context.Context, count int, offset func() time.Durat
 	if loaded, err = t.load(ctx, count, deadline, func() Task { return t.owed(start.Add(offset())) }); err != nil {
 		return start, 0, err
 	}
+	if a, ok := t.system.(analyzer); ok {
+		if err := a.Analyze(ctx); err != nil {
+			return start, 0, err
+		}
+	}
 	if time.Now().After(start) {
 		return start, 0, errors.New("the tasks fell due before they were all stored; is the machine busy?")
 	}

@@ -42,6 +42,11 @@ type statementCounter interface {
 	Statements(ctx context.Context) (count float64, known bool, err error)
 }
 
+// analyzer is a System whose query plans need fresh statistics after a load.
+type analyzer interface {
+	Analyze(ctx context.Context) error
+}
+
 // Row is a system in one configuration.
 type Row struct {
 	Name, About string
