@@ -90,6 +90,14 @@ func (s *Server) prepareRabbitMQ(program string, options []string) error {
 		return cmd
 	}
 	s.ready = func() error {
+		// The broker opens its listeners one by one, and serves on each at once.
+		for _, option := range options {
+			if key, addr, _ := strings.Cut(option, " = "); strings.HasPrefix(key, "listeners.") {
+				if err := listening(addr); err != nil {
+					return err
+				}
+			}
+		}
 		conn, err := amqp.Dial(s.URL)
 		if err != nil {
 			return err
@@ -104,11 +112,13 @@ func (s *Server) prepareRabbitMQ(program string, options []string) error {
 	epmd := exec.Command("sh", "-c", "exec epmd")
 	epmd.Env = env
 	s.epmd.name, s.epmd.log = "epmd", s.log
-	return s.epmd.launch(epmd, func() error {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+epmdPort)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	return s.epmd.launch(epmd, func() error { return listening("127.0.0.1:" + epmdPort) })
+}
+
+func listening(addr string) error {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
