@@ -22,7 +22,7 @@ type mysqlServers struct {
 var sessionSetup = []string{
 	// The gap locks of REPEATABLE READ block inserts and deadlock with them.
 	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-	"SET SESSION autocommit = 1, innodb_lock_wait_timeout = 2",
+	"SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1",
 }
 
 func (m *mysqlServers) Driver() driver.Driver { return &mysql.MySQLDriver{} }

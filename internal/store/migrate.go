@@ -54,7 +54,7 @@ func newProvider(database *dburl.Database, db *sql.DB) (*goose.Provider, error) 
 		locker, err := lock.NewMySQLTableLocker(lock.WithTableName("delayd_migration_lock"), lock.WithTableLockTimeout(time.Second, 600),
 			lock.WithTableRetryPolicy(func(err error) bool {
 				_, refused := errors.AsType[*mysql.MySQLError](err) // such as a missing privilege, which no wait will mend
-				return !refused || lostToAnotherWrite(err)
+				return !refused || lostToAnotherWrite(err) || waitedForLock(err)
 			}))
 		if err != nil {
 			return nil, err

@@ -15,7 +15,10 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// pool runs statements within a time limit. Its errors are refusals for the reason StoreUnavailable.
+// errLocked is the error of a statement that gave up waiting for a lock, and so changed nothing.
+var errLocked = task.Refuse(task.Overloaded, "another database session holds a lock that this request needs; try again, or end that session's transaction")
+
+// pool runs statements within a time limit. Its errors are errLocked, or refusals for the reason StoreUnavailable.
 type pool struct {
 	db      *sql.DB
 	timeout time.Duration
@@ -81,21 +84,31 @@ func (p pool) run(ctx context.Context, statement func(context.Context) error) er
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	if err := statement(ctx); err != nil {
+	switch err := statement(ctx); {
+	case err == nil:
+		return nil
+	case waitedForLock(err):
+		return errLocked
+	default:
 		return unavailable(err)
 	}
-	return nil
 }
 
 func unavailable(cause error) error {
 	return task.Refuse(task.StoreUnavailable, "the store is unavailable (%v); try again shortly", cause)
 }
 
-// lostToAnotherWrite reports a deadlock, a lock timeout or MariaDB's snapshot
-// conflict. Each rolls back an autocommit statement whole.
+// lostToAnotherWrite reports a deadlock or MariaDB's snapshot conflict.
+// Each rolls back an autocommit statement whole.
 func lostToAnotherWrite(err error) bool {
 	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && slices.Contains([]uint16{1213, 1205, 1020}, e.Number)
+	return ok && slices.Contains([]uint16{1213, 1020}, e.Number)
+}
+
+// waitedForLock reports a lock wait that timed out, or that NOWAIT forbade.
+func waitedForLock(err error) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains([]uint16{1205, 3572}, e.Number)
 }
 
 // statement builds SQL whose length depends on a batch. Values are only ever arguments.

@@ -18,6 +18,9 @@ type Queue struct {
 	Version   int64 // counts the changes to Settings
 	CreatedAt Millis
 	UpdatedAt Millis
+	// Unsupported says why this node must leave the queue alone, or is "". The
+	// Settings of such a queue, which a later version wrote, are not to be acted on.
+	Unsupported string
 }
 
 // Settings is what PutQueue sets. The JSON form is stored.
