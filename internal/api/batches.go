@@ -39,7 +39,7 @@ func (s *Service) BatchRescheduleTasks(ctx context.Context, r *delaydv1.BatchRes
 	if err != nil {
 		return nil, err
 	}
-	results, err := s.Intake.Reschedule(r.Queue, moves, intake.Caller{Actor: actor(ctx)})
+	results, err := s.Intake.Reschedule(ctx, r.Queue, moves, intake.Caller{Actor: actor(ctx)})
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (s *Service) BatchCancelTasks(ctx context.Context, r *delaydv1.BatchCancelT
 	if err := checkBatch("ids", len(r.Ids)); err != nil {
 		return nil, err
 	}
-	results, err := s.Intake.Cancel(r.Queue, r.Ids, r.AllowMissing, intake.Caller{Actor: actor(ctx)})
+	results, err := s.Intake.Cancel(ctx, r.Queue, r.Ids, r.AllowMissing, intake.Caller{Actor: actor(ctx)})
 	if err != nil {
 		return nil, err
 	}

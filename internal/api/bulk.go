@@ -52,7 +52,7 @@ func (s *Service) bulk(ctx context.Context, r bulkRequest, request task.Bulk) (_
 	if request.Filter, err = filterFrom(r.GetFilter(), request.Action); err != nil {
 		return nil, err
 	}
-	if err := checkPrefix("operation_id", r.GetOperationId()); err != nil {
+	if err := task.CheckOptionalID("operation_id", r.GetOperationId()); err != nil {
 		return nil, err
 	}
 	q, err := s.queue(ctx, "queue", r.GetQueue())
@@ -120,7 +120,7 @@ func filterFrom(f *delaydv1.TaskFilter, action task.Action) (task.Filter, error)
 	case before != 0 && from >= before:
 		return filter, task.Invalid("filter.due_before", "is not after due_from; swap them")
 	}
-	return filter, cmp.Or(stateErr, fromErr, beforeErr, checkPrefix("filter.id_prefix", f.IdPrefix))
+	return filter, cmp.Or(stateErr, fromErr, beforeErr, task.CheckOptionalID("filter.id_prefix", f.IdPrefix))
 }
 
 // boundFrom refuses a zero time, which would otherwise read as no bound at all.

@@ -25,6 +25,9 @@ func taskOf(queue string, t *task.Task) *delaydv1.Task {
 	whole := summaryOf(queue, t)
 	whole.Payload = t.Payload
 	for _, e := range t.History {
+		if e.Type == task.Created {
+			continue
+		}
 		event := &delaydv1.Event{
 			Type: delaydv1.Event_Type(e.Type), At: timestampOf(e.At), Result: delaydv1.Event_Result(e.Result),
 			Attempt: unlessZero(int32(e.Attempt)), Status: unlessZero(int32(e.Status)), Reply: unlessZero(e.Reply), Error: unlessZero(e.Error),
@@ -76,11 +79,4 @@ func statesFrom(field string, state delaydv1.Task_State) ([]task.State, error) {
 		return nil, nil
 	}
 	return []task.State{task.State(state)}, nil
-}
-
-func checkPrefix(field, prefix string) error {
-	if prefix == "" {
-		return nil
-	}
-	return task.CheckID(field, prefix)
 }

@@ -21,7 +21,7 @@ const (
 // ListTasks implements TaskService.
 func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (*delaydv1.ListTasksResponse, error) {
 	states, err := statesFrom("state", r.State)
-	if err := cmp.Or(err, checkPrefix("id_prefix", r.IdPrefix)); err != nil {
+	if err := cmp.Or(err, task.CheckOptionalID("id_prefix", r.IdPrefix)); err != nil {
 		return nil, err
 	}
 	if r.PageSize < 0 || r.PageSize > task.MaxBatch {

@@ -27,7 +27,7 @@ func (s *Service) ScheduleTask(ctx context.Context, r *delaydv1.ScheduleTaskRequ
 
 func specFrom(r *delaydv1.ScheduleTaskRequest) (task.Spec, error) {
 	when, err := whenFrom(r.Delay, r.DueAt)
-	return task.Spec{ID: r.Id, When: when, Payload: r.Payload, ContentType: r.ContentType, Traceparent: r.Traceparent}, err
+	return task.Spec{ID: r.Id, When: when, Payload: r.Payload, ContentType: r.ContentType, Traceparent: r.Traceparent, RequestID: r.RequestId}, err
 }
 
 // GetTask implements TaskService.
@@ -51,7 +51,7 @@ func checkQueueAndID(queue, id string) error {
 
 // CancelTask implements TaskService.
 func (s *Service) CancelTask(ctx context.Context, r *delaydv1.CancelTaskRequest) (*delaydv1.CancelTaskResponse, error) {
-	t, err := only(s.Intake.Cancel(r.Queue, []string{r.Id}, r.AllowMissing, intake.Caller{Actor: actor(ctx), WantPayload: true}))
+	t, err := only(s.Intake.Cancel(ctx, r.Queue, []string{r.Id}, r.AllowMissing, intake.Caller{Actor: actor(ctx), WantPayload: true}))
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *Service) RescheduleTask(ctx context.Context, r *delaydv1.RescheduleTask
 	if err != nil {
 		return nil, err
 	}
-	t, err := only(s.Intake.Reschedule(r.Queue, []intake.Move{move}, intake.Caller{Actor: actor(ctx), WantPayload: true}))
+	t, err := only(s.Intake.Reschedule(ctx, r.Queue, []intake.Move{move}, intake.Caller{Actor: actor(ctx), WantPayload: true}))
 	if err != nil {
 		return nil, err
 	}
@@ -73,12 +73,12 @@ func (s *Service) RescheduleTask(ctx context.Context, r *delaydv1.RescheduleTask
 
 func moveFrom(r *delaydv1.RescheduleTaskRequest) (intake.Move, error) {
 	when, err := whenFrom(r.Delay, r.DueAt)
-	return intake.Move{ID: r.Id, When: when}, err
+	return intake.Move{ID: r.Id, When: when, RequestID: r.RequestId}, err
 }
 
 // ReplayTask implements TaskService.
 func (s *Service) ReplayTask(ctx context.Context, r *delaydv1.ReplayTaskRequest) (*delaydv1.Task, error) {
-	t, err := only(s.Intake.Replay(r.Queue, r.Id, intake.Caller{Actor: actor(ctx), WantPayload: true}))
+	t, err := only(s.Intake.Replay(ctx, r.Queue, r.Id, r.RequestId, intake.Caller{Actor: actor(ctx), WantPayload: true}))
 	if err != nil {
 		return nil, err
 	}

@@ -99,6 +99,9 @@ func (l *lane) claim(ctx context.Context, q *task.Queue, hints []task.Hint, sour
 		ids[i] = h.ID
 	}
 	slices.Sort(ids)
+	if l.MayClaim != nil {
+		l.MayClaim(ctx, q.Name)
+	}
 	sent := time.Now()
 	// A claim that is cut short by a shutdown would strand its tasks for a lease.
 	won, early, err := l.Store.Claim(context.WithoutCancel(ctx), l.num, slices.Compact(ids), q.Lease())

@@ -6,6 +6,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -30,9 +31,10 @@ type Caller struct {
 
 // Move is a request to reschedule a task.
 type Move struct {
-	ID     string
-	When   task.When
-	Origin task.Origin // from an outbox, whose rows may come twice or late
+	ID        string
+	When      task.When
+	RequestID string
+	Origin    task.Origin // from an outbox, whose rows may come twice or late
 }
 
 // Schedule creates tasks. One without a traceparent of its own continues ctx's trace.
@@ -52,7 +54,7 @@ func (in *Intake) Schedule(ctx context.Context, queue string, specs []task.Spec)
 	if len(valid) == 0 && len(specs) > 0 {
 		return results, nil
 	}
-	stored, err := in.Store.Schedule(queue, valid)
+	stored, err := in.Store.Schedule(ctx, queue, valid)
 	if err != nil {
 		return nil, err
 	}
@@ -72,14 +74,14 @@ func (in *Intake) Schedule(ctx context.Context, queue string, specs []task.Spec)
 }
 
 // Cancel cancels tasks. Each outcome is that of the task after it.
-func (in *Intake) Cancel(queue string, ids []string, allowMissing bool, caller Caller) ([]store.Changed, error) {
+func (in *Intake) Cancel(ctx context.Context, queue string, ids []string, allowMissing bool, caller Caller) ([]store.Changed, error) {
 	changes := make([]store.Change, len(ids))
 	for i, id := range ids {
 		changes[i] = store.Change{ID: id, OrMarker: allowMissing, Apply: func(t *task.Task, by task.Cause) (bool, error) {
 			return t.Cancel(by), nil
 		}}
 	}
-	results, err := in.change(queue, changes, make([]store.Changed, len(ids)), caller)
+	results, err := in.change(ctx, queue, changes, make([]store.Changed, len(ids)), caller)
 	for _, r := range results {
 		if r.Err == nil {
 			in.CountCancel(queue, r.After)
@@ -94,36 +96,41 @@ func (in *Intake) CountCancel(queue string, after *task.Task) {
 }
 
 // Reschedule moves waiting tasks.
-func (in *Intake) Reschedule(queue string, moves []Move, caller Caller) ([]store.Changed, error) {
+func (in *Intake) Reschedule(ctx context.Context, queue string, moves []Move, caller Caller) ([]store.Changed, error) {
 	now := in.Store.Now()
 	changes, results := make([]store.Change, len(moves)), make([]store.Changed, len(moves))
 	for i, move := range moves {
 		results[i].Err = move.When.Check(now)
-		changes[i] = store.Change{ID: move.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
-			if t.Outdates(move.Origin) {
+		changes[i] = store.Change{ID: move.ID, Request: move.RequestID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+			if t.HasHad(task.Rescheduled, by.Request) || t.Outdates(move.Origin) {
 				return false, nil
 			}
 			by.Origin = move.Origin
 			return true, t.Reschedule(move.When.From(by.At), by)
 		}}
 	}
-	return in.change(queue, changes, results, caller)
+	return in.change(ctx, queue, changes, results, caller)
 }
 
 // Replay tries a dead task again.
-func (in *Intake) Replay(queue, id string, caller Caller) ([]store.Changed, error) {
-	replay := store.Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return true, t.Replay(by) }}
-	return in.change(queue, []store.Change{replay}, make([]store.Changed, 1), caller)
+func (in *Intake) Replay(ctx context.Context, queue, id, requestID string, caller Caller) ([]store.Changed, error) {
+	replay := store.Change{ID: id, Request: requestID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+		if t.HasHad(task.Replayed, by.Request) {
+			return false, nil
+		}
+		return true, t.Replay(by)
+	}}
+	return in.change(ctx, queue, []store.Change{replay}, make([]store.Changed, 1), caller)
 }
 
 // change applies the changes whose results hold no error yet, and fills those results in.
-func (in *Intake) change(queue string, changes []store.Change, results []store.Changed, caller Caller) ([]store.Changed, error) {
+func (in *Intake) change(ctx context.Context, queue string, changes []store.Change, results []store.Changed, caller Caller) ([]store.Changed, error) {
 	if err := task.CheckQueueName("queue", queue); err != nil {
 		return nil, err
 	}
 	valid := make([]store.Change, 0, len(changes))
 	for i, change := range changes {
-		if err := task.CheckID("id", change.ID); err != nil {
+		if err := cmp.Or(task.CheckID("id", change.ID), task.CheckOptionalID("request_id", change.Request)); err != nil {
 			results[i].Err = err
 		} else if results[i].Err == nil {
 			change.Actor = caller.Actor
@@ -133,7 +140,7 @@ func (in *Intake) change(queue string, changes []store.Change, results []store.C
 	if len(valid) == 0 && len(changes) > 0 {
 		return results, nil
 	}
-	changed, err := in.Store.Change(queue, valid, caller.WantPayload)
+	changed, err := in.Store.Change(ctx, queue, valid, caller.WantPayload)
 	if err != nil {
 		return nil, err
 	}

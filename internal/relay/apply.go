@@ -99,22 +99,26 @@ func (r *Relay) step(ctx context.Context, queue string, rows []*row, call func(c
 	return undecided
 }
 
-func (r *Relay) cancel(_ context.Context, queue string, rows []*row) ([]error, error) {
+func (r *Relay) cancel(ctx context.Context, queue string, rows []*row) ([]error, error) {
 	ids := collect(rows, func(r *row) string { return r.ID })
-	results, err := r.Intake.Cancel(queue, ids, true, intake.Caller{Actor: actor})
+	results, err := r.Intake.Cancel(ctx, queue, ids, true, intake.Caller{Actor: actor})
 	return collect(results, func(c store.Changed) error { return c.Err }), err
 }
 
 func (r *Relay) schedule(ctx context.Context, queue string, rows []*row) ([]error, error) {
-	results, err := r.Intake.Schedule(ctx, queue, collect(rows, func(r *row) task.Spec { return r.Spec }))
+	specs := collect(rows, func(r *row) task.Spec {
+		r.RequestID = r.Key
+		return r.Spec
+	})
+	results, err := r.Intake.Schedule(ctx, queue, specs)
 	return collect(results, func(s store.Scheduled) error { return s.Err }), err
 }
 
-func (r *Relay) reschedule(_ context.Context, queue string, rows []*row) ([]error, error) {
+func (r *Relay) reschedule(ctx context.Context, queue string, rows []*row) ([]error, error) {
 	moves := collect(rows, func(r *row) intake.Move {
-		return intake.Move{ID: r.ID, When: r.When, Origin: task.Origin{Row: r.id, At: r.createdAt}}
+		return intake.Move{ID: r.ID, When: r.When, RequestID: r.Key, Origin: task.Origin{Row: r.id, At: r.createdAt}}
 	})
-	results, err := r.Intake.Reschedule(queue, moves, intake.Caller{Actor: actor})
+	results, err := r.Intake.Reschedule(ctx, queue, moves, intake.Caller{Actor: actor})
 	return collect(results, func(c store.Changed) error { return c.Err }), err
 }
 

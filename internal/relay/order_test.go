@@ -109,7 +109,7 @@ func TestAStalledRelayCannotUndoNewerChanges(t *testing.T) {
 		newer := f.write(opReschedule, "by-row", 3)
 		f.write(opCancel, "cancelled", 0)
 		f.drain(other)
-		_, err = other.Intake.Reschedule("q", []intake.Move{{ID: "by-api", When: task.When{At: newer}}}, intake.Caller{})
+		_, err = other.Intake.Reschedule(t.Context(), "q", []intake.Move{{ID: "by-api", When: task.When{At: newer}}}, intake.Caller{})
 		require.NoError(t, err)
 
 		require.NoError(t, stalled.apply(ctx, held))

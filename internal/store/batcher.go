@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"iter"
 	"sync"
 	"time"
@@ -16,7 +17,7 @@ const (
 	// What may wait for one queue; more is refused at once.
 	lineLength = 50_000
 	lineBytes  = 128 << 20
-	// lineWait keeps a write from landing long after its caller gave up on it.
+	// lineWait bounds the wait of a caller that has no deadline of its own.
 	lineWait = 5 * time.Second
 	// worthACommit is how many items must be waiting for a flush to start beside another.
 	worthACommit = 24
@@ -44,18 +45,20 @@ type line[I any] struct {
 }
 
 type call[I any] struct {
+	ctx   context.Context
 	items []I
 	bytes int
 	since time.Time
 	done  chan error
 }
 
-// do has items flushed, in order, and returns that flush's error.
-func (b *batcher[K, I]) do(key K, items []I, bytes int) error {
+// do has items flushed, in order, and returns that flush's error. If ctx ends
+// while they wait, they are never flushed.
+func (b *batcher[K, I]) do(ctx context.Context, key K, items []I, bytes int) error {
 	if len(items) == 0 {
 		return b.flush(key, nil)
 	}
-	c := call[I]{items: items, bytes: bytes, since: time.Now(), done: make(chan error, 1)}
+	c := call[I]{ctx: ctx, items: items, bytes: bytes, since: time.Now(), done: make(chan error, 1)}
 	b.mu.Lock()
 	l := b.lines[key]
 	if l == nil {
@@ -95,16 +98,20 @@ func (b *batcher[K, I]) serve(key K, l *line[I]) {
 func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], items []I) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for needed := l.flushers == 1 || l.items >= worthACommit; needed && len(l.calls) > 0; {
+	needed := l.flushers == 1 || l.items >= worthACommit
+	for bytes := 0; needed && len(l.calls) > 0; {
 		c := l.calls[0]
-		if len(calls) > 0 && len(items)+len(c.items) > statementRows {
+		if len(calls) > 0 && (len(items)+len(c.items) > statementRows || bytes+c.bytes > statementBytes) {
 			break
 		}
 		l.calls[0], l.calls, l.items, l.bytes = call[I]{}, l.calls[1:], l.items-len(c.items), l.bytes-c.bytes
-		if time.Since(c.since) > lineWait {
+		switch {
+		case c.ctx.Err() != nil:
+			c.done <- c.ctx.Err()
+		case time.Since(c.since) > lineWait:
 			c.done <- cmp.Or(last, errLineFull)
-		} else {
-			calls, items = append(calls, c), append(items, c.items...)
+		default:
+			calls, items, bytes = append(calls, c), append(items, c.items...), bytes+c.bytes
 		}
 	}
 	if len(calls) == 0 {

@@ -18,15 +18,15 @@ func TestBatcher(t *testing.T) {
 		}}
 		call := func(item, bytes int) <-chan error {
 			result := make(chan error, 1)
-			go func() { result <- b.do("q", []int{item}, bytes) }()
+			go func() { result <- b.do(t.Context(), "q", []int{item}, bytes) }()
 			synctest.Wait()
 			return result
 		}
 
 		lone := call(1, 0)
 		assert.Equal(t, []int{1}, <-flushed, "a lone call waits for nobody")
-		second, third := call(2, lineBytes), call(3, 0)
-		assert.Equal(t, errLineFull, <-call(4, 1))
+		second, third := call(2, statementBytes), call(3, 0)
+		assert.Equal(t, errLineFull, <-call(4, lineBytes))
 		outcome <- nil
 		assert.NoError(t, <-lone)
 		assert.Equal(t, []int{2, 3}, <-flushed, "those that came meanwhile share a flush")
@@ -50,7 +50,7 @@ func TestFlushesOverlapOnlyForEnoughItems(t *testing.T) {
 			return nil
 		}}
 		for _, size := range []int{1, worthACommit - 1, 1, worthACommit, 2} {
-			go func() { assert.NoError(t, b.do("q", make([]int, size), 0)) }()
+			go func() { assert.NoError(t, b.do(t.Context(), "q", make([]int, size), 0)) }()
 			synctest.Wait()
 		}
 		assert.Equal(t, []int{1, worthACommit, 0}, []int{<-sizes, <-sizes, len(sizes)})

@@ -20,8 +20,8 @@ type Change struct {
 	// It is called again, with a fresh t, if another write comes first.
 	Apply func(t *task.Task, by task.Cause) (changed bool, err error)
 	// OrMarker leaves a marker if there is no such task.
-	OrMarker         bool
-	Actor, Operation string
+	OrMarker                  bool
+	Actor, Operation, Request string
 }
 
 // Changed is the result of one Change.
@@ -31,6 +31,7 @@ type Changed struct {
 }
 
 type pendingChange struct {
+	caller context.Context
 	Change
 	Changed
 }
@@ -42,17 +43,17 @@ type changeKey struct {
 
 // Change applies changes in order, sharing statements with concurrent calls.
 // After an error, any of them may have been applied.
-func (s *Store) Change(queue string, changes []Change, wantPayload bool) ([]Changed, error) {
+func (s *Store) Change(ctx context.Context, queue string, changes []Change, wantPayload bool) ([]Changed, error) {
 	key := changeKey{queue: queue, columns: withoutPayload}
 	if wantPayload {
 		key.columns = whole
 	}
-	return withPending(changes, func(items []*pendingChange) error { return s.changes.do(key, items, 0) })
+	return withPending(ctx, changes, func(items []*pendingChange) error { return s.changes.do(ctx, key, items, 0) })
 }
 
 // ChangeAside is Change for background work, which callers should not have to wait behind.
 func (s *Store) ChangeAside(ctx context.Context, queue *task.Queue, changes []Change) ([]Changed, error) {
-	return withPending(changes, func(items []*pendingChange) error {
+	return withPending(ctx, changes, func(items []*pendingChange) error {
 		now, err := s.readNow(ctx)
 		if err != nil {
 			return err
@@ -61,10 +62,10 @@ func (s *Store) ChangeAside(ctx context.Context, queue *task.Queue, changes []Ch
 	})
 }
 
-func withPending(changes []Change, apply func([]*pendingChange) error) ([]Changed, error) {
+func withPending(ctx context.Context, changes []Change, apply func([]*pendingChange) error) ([]Changed, error) {
 	items := make([]*pendingChange, len(changes))
 	for i, change := range changes {
-		items[i] = &pendingChange{Change: change}
+		items[i] = &pendingChange{caller: ctx, Change: change}
 	}
 	if err := apply(items); err != nil {
 		return nil, err
@@ -142,9 +143,12 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 // applyAll runs one task's changes in order. It returns row itself if none changed it.
 func applyAll(queue task.QueueNum, queueName string, row *task.Task, changes []*pendingChange, by task.Cause) *task.Task {
 	for _, c := range changes {
-		by.Actor, by.Operation = c.Actor, c.Operation
+		by.Actor, by.Operation, by.Request = c.Actor, c.Operation, c.Request
 		c.Changed = Changed{Before: row, After: row}
 		switch {
+		case c.caller.Err() != nil:
+			// The caller has given up, and may have asked for something else since.
+			c.Changed = Changed{Err: c.caller.Err()}
 		case row != nil:
 			next := *row
 			if changed, err := c.Apply(&next, by); err != nil {

@@ -92,7 +92,11 @@ func encodeHistory(t *task.Task) []byte {
 	if len(t.History) > 0 {
 		encoded, _ = json.Marshal(t.History) // numbers and strings always encode
 	}
-	return append(encoded, bytes.Repeat([]byte{' '}, max(historyRoom-len(encoded), 0))...)
+	room := historyRoom
+	if len(t.History) > 0 && t.History[0].Type == task.Created {
+		room += len(`{"t":5,"req":""},`) + len(t.History[0].Request)
+	}
+	return append(encoded, bytes.Repeat([]byte{' '}, max(room-len(encoded), 0))...)
 }
 
 // unless stores the usual value of a column as NULL, to keep rows narrow.

@@ -24,12 +24,12 @@ type insertion struct {
 
 // Schedule stores tasks, in order, leaving those that exist as they are. After
 // an error, any of them may have been stored.
-func (s *Store) Schedule(queue string, specs []task.Spec) ([]Scheduled, error) {
+func (s *Store) Schedule(ctx context.Context, queue string, specs []task.Spec) ([]Scheduled, error) {
 	items, size := make([]*insertion, len(specs)), 0
 	for i, spec := range specs {
 		items[i], size = &insertion{spec: spec}, size+len(spec.Payload)
 	}
-	if err := s.inserts.do(queue, items, size); err != nil {
+	if err := s.inserts.do(ctx, queue, items, size); err != nil {
 		return nil, err
 	}
 	results := make([]Scheduled, len(items))
@@ -94,7 +94,7 @@ func (s *Store) flushInserts(queue string, items []*insertion) error {
 }
 
 func (item *insertion) settle(queue string, stored *task.Task, created bool) {
-	if stored.IsMarker() || bytes.Equal(stored.Payload, item.spec.Payload) {
+	if stored.IsMarker() || stored.HasHad(task.Created, item.spec.RequestID) || bytes.Equal(stored.Payload, item.spec.Payload) {
 		item.Task, item.Created = stored, created
 		return
 	}

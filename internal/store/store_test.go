@@ -92,7 +92,7 @@ func (s suite) add(delay time.Duration, ids ...string) {
 	for _, id := range ids {
 		specs = append(specs, task.Spec{ID: id, When: task.When{Delay: delay}})
 	}
-	results, err := s.Schedule(s.q.Name, specs)
+	results, err := s.Schedule(s.Context(), s.q.Name, specs)
 	require.NoError(s, err)
 	if delay == 0 {
 		s.waitUntil(results[0].Task.DueAt)
@@ -130,7 +130,7 @@ func cancel(id string) Change {
 }
 
 func (s suite) change(changes ...Change) []Changed {
-	results, err := s.Change(s.q.Name, changes, false)
+	results, err := s.Change(s.Context(), s.q.Name, changes, false)
 	require.NoError(s, err)
 	return results
 }
@@ -144,7 +144,7 @@ func (s suite) idsAndPayloads() {
 		{ID: "a", Payload: every, ContentType: "image/png", When: task.When{Delay: task.MaxDelay}},
 		{ID: "A", Payload: []byte(`'); DROP TABLE delayd_tasks; -- \ ?`)}, {ID: "1"}, {ID: "01"}, {ID: "1.0"},
 	}
-	results, err := s.Schedule(s.q.Name, specs)
+	results, err := s.Schedule(s.Context(), s.q.Name, specs)
 	require.NoError(s, err)
 	for i, spec := range specs {
 		stored := s.get(spec.ID)
@@ -160,9 +160,9 @@ func (s suite) idsAndPayloads() {
 
 func (s suite) duplicates() {
 	one, two := []byte("1"), []byte("2")
-	results, err := s.Schedule(s.q.Name, []task.Spec{{ID: "a", Payload: one}, {ID: "a", Payload: one}, {ID: "a", Payload: two}})
+	results, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a", Payload: one}, {ID: "a", Payload: one}, {ID: "a", Payload: two}})
 	require.NoError(s, err)
-	later, err := s.Schedule(s.q.Name, []task.Spec{{ID: "a", Payload: two}, {ID: "a", Payload: one, When: task.When{Delay: time.Hour}}, {ID: "b"}})
+	later, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a", Payload: two}, {ID: "a", Payload: one, When: task.When{Delay: time.Hour}}, {ID: "b"}})
 	require.NoError(s, err)
 	results = append(results, later...)
 	for i, created := range []bool{true, false, false, false, false, true} {
@@ -180,7 +180,7 @@ func (s suite) concurrentSchedules() {
 	for caller := range 16 {
 		callers.Go(func() {
 			for _, i := range rand.New(rand.NewPCG(1, uint64(caller))).Perm(50) {
-				results, err := []*Store{s.Store, s.other}[caller%2].Schedule(s.q.Name, []task.Spec{{ID: fmt.Sprint(i)}})
+				results, err := []*Store{s.Store, s.other}[caller%2].Schedule(s.Context(), s.q.Name, []task.Spec{{ID: fmt.Sprint(i)}})
 				if assert.NoError(s, err) && assert.NoError(s, results[0].Err) && results[0].Created {
 					created.Add(1)
 				}
@@ -197,7 +197,7 @@ func (s suite) hugeBatch() {
 	for _, id := range numbered("", 40) {
 		specs = append(specs, task.Spec{ID: id, Payload: payload})
 	}
-	_, err := s.Schedule(s.q.Name, specs)
+	_, err := s.Schedule(s.Context(), s.q.Name, specs)
 	require.NoError(s, err)
 	assert.Equal(s, payload, s.get("39").Payload)
 }
@@ -301,7 +301,7 @@ func (s suite) changeRace() {
 				for _, id := range append(ids[:10:10], ids[10+round]) {
 					changes = append(changes, Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return true, t.Postpone(1, by) }})
 				}
-				_, err := node.Change(s.q.Name, changes, false)
+				_, err := node.Change(s.Context(), s.q.Name, changes, false)
 				assert.NoError(s, err)
 			}
 		})
@@ -318,7 +318,7 @@ func (s suite) markers() {
 	assert.Equal(s, task.TaskNotFound, task.ReasonOf(results[0].Err))
 	assert.Equal(s, task.NotScheduled, results[1].After.Outcome())
 	assert.Equal(s, task.NotScheduled, results[2].After.Outcome())
-	late, err := s.Schedule(s.q.Name, []task.Spec{{ID: "a", Payload: []byte("1")}})
+	late, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a", Payload: []byte("1")}})
 	require.NoError(s, err)
 	require.NoError(s, late[0].Err)
 	assert.False(s, late[0].Created)
@@ -440,11 +440,11 @@ func (s suite) deletion() {
 	s.add(time.Hour, "a")
 	assert.Equal(s, task.QueueNotEmpty, task.ReasonOf(s.other.DeleteQueue(s.Context(), s.q.Name, false)))
 	require.NoError(s, s.other.DeleteQueue(s.Context(), s.q.Name, true))
-	_, err := s.Schedule(s.q.Name, []task.Spec{{ID: "b"}})
+	_, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "b"}})
 	assert.Equal(s, task.QueueNotFound, task.ReasonOf(err))
 
 	assert.Greater(s, s.put(s.q.Name).Num, s.q.Num)
-	results, err := s.other.Schedule(s.q.Name, []task.Spec{{ID: "a"}})
+	results, err := s.other.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a"}})
 	require.NoError(s, err)
 	assert.True(s, results[0].Created)
 	for more := true; more; {

@@ -14,13 +14,15 @@ const (
 	Rescheduled EventType = 2
 	CancelledBy EventType = 3
 	Replayed    EventType = 4
+	// Created only remembers the request that scheduled the task. The API does not show it.
+	Created EventType = 5
 )
 
 // Event is one line of a task's history. The JSON form is stored, in every
 // row, which is why its names are short.
 type Event struct {
 	Type    EventType `json:"t"`
-	At      Millis    `json:"at"`
+	At      Millis    `json:"at,omitempty"`
 	OldTime Millis    `json:"old,omitempty"`
 	NewTime Millis    `json:"new,omitempty"`
 
@@ -33,6 +35,7 @@ type Event struct {
 
 	Actor     string `json:"by,omitempty"`
 	Operation string `json:"op,omitempty"`
+	Request   string `json:"req,omitempty"`
 	Write     int64  `json:"w,omitempty"`
 	Origin    Origin `json:"src,omitzero"`
 }
@@ -51,11 +54,17 @@ func (t *Task) Outdates(o Origin) bool {
 	return o != Origin{} && (t.State == Cancelled || slices.ContainsFunc(t.History, seen))
 }
 
+// HasHad reports whether a request has already made a change of this kind.
+func (t *Task) HasHad(kind EventType, request string) bool {
+	return request != "" && slices.ContainsFunc(t.History, func(e Event) bool { return e.Type == kind && e.Request == request })
+}
+
 // Cause says when, and for whom, a task is being changed.
 type Cause struct {
 	At        Millis
 	Actor     string // the name of the caller's token
 	Operation string // the id of the bulk operation, if any
+	Request   string // the caller's request_id, if any
 	// Write is the token of the write. Kept in the history, it tells the writer
 	// that it won even after someone else has changed the row again.
 	Write  int64
@@ -63,7 +72,10 @@ type Cause struct {
 }
 
 func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
-	return Event{Type: kind, At: c.At, OldTime: oldTime, NewTime: newTime, Actor: c.Actor, Operation: c.Operation, Write: c.Write, Origin: c.Origin}
+	return Event{
+		Type: kind, At: c.At, OldTime: oldTime, NewTime: newTime,
+		Actor: c.Actor, Operation: c.Operation, Request: c.Request, Write: c.Write, Origin: c.Origin,
+	}
 }
 
 // record appends to a copy, because copies of a Task share the history.

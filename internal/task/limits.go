@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"mime"
 	"strings"
 	"time"
@@ -30,6 +31,14 @@ func CheckQueueName(field, name string) error { return checkName(field, name, Ma
 
 // CheckID refuses what cannot be the id of a task or an operation.
 func CheckID(field, id string) error { return checkName(field, id, MaxID, "._-:") }
+
+// CheckOptionalID is CheckID for a field that may be left out.
+func CheckOptionalID(field, id string) error {
+	if id == "" {
+		return nil
+	}
+	return CheckID(field, id)
+}
 
 func checkName(field, name string, most int, marks string) error {
 	if name == "" {
@@ -73,7 +82,7 @@ func At(t time.Time) When {
 
 // Check refuses a spec that is outside the limits.
 func (s *Spec) Check(now Millis) error {
-	if err := CheckID("id", s.ID); err != nil {
+	if err := cmp.Or(CheckID("id", s.ID), CheckOptionalID("request_id", s.RequestID)); err != nil {
 		return err
 	}
 	if len(s.Payload) > MaxPayload {

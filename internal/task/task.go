@@ -63,6 +63,7 @@ type Spec struct {
 	ContentType string
 	Traceparent string
 	Key         string // empty for a random one
+	RequestID   string
 }
 
 // New returns the task that spec asks for.
@@ -71,11 +72,15 @@ func New(queue QueueNum, spec Spec, now Millis) Task {
 		spec.Key = rand.Text()
 	}
 	due := spec.When.From(now)
-	return Task{
+	t := Task{
 		Queue: queue, ID: spec.ID, Key: spec.Key, State: Scheduled,
 		Payload: spec.Payload, ContentType: spec.ContentType, Traceparent: spec.Traceparent,
 		CreatedAt: now, DueAt: due, NextAttemptAt: max(due, now),
 	}
+	if spec.RequestID != "" {
+		t.History = []Event{{Type: Created, Request: spec.RequestID}}
+	}
+	return t
 }
 
 // NewMarker returns a cancelled task that holds an id against a late schedule.

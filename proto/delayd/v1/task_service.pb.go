@@ -38,7 +38,10 @@ type ScheduleTaskRequest struct {
 	// Default application/json.
 	ContentType string `protobuf:"bytes,6,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
 	// The W3C trace that the callback continues. Default: the trace of this call.
-	Traceparent   string `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// Names this call, in the alphabet of ids. While the task's history holds the name,
+	// the call changes nothing if it comes again, and answers with the task as it is then.
+	RequestId     string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +121,13 @@ func (x *ScheduleTaskRequest) GetContentType() string {
 func (x *ScheduleTaskRequest) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *ScheduleTaskRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -479,8 +489,10 @@ type RescheduleTaskRequest struct {
 	Queue string `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Id    string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// From now. Exactly one of delay and due_at is required.
-	Delay         *durationpb.Duration   `protobuf:"bytes,3,opt,name=delay,proto3" json:"delay,omitempty"`
-	DueAt         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
+	Delay *durationpb.Duration   `protobuf:"bytes,3,opt,name=delay,proto3" json:"delay,omitempty"`
+	DueAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
+	// As in ScheduleTaskRequest. It keeps a repeat from undoing a later move.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,10 +555,19 @@ func (x *RescheduleTaskRequest) GetDueAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *RescheduleTaskRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type ReplayTaskRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Id    string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// As in ScheduleTaskRequest. It keeps a repeat from reviving a task that has died again.
+	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +612,13 @@ func (x *ReplayTaskRequest) GetQueue() string {
 func (x *ReplayTaskRequest) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *ReplayTaskRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -1242,7 +1270,7 @@ var File_delayd_v1_task_service_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfe\x01\n" +
+	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\x02\n" +
 	"\x13ScheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
@@ -1250,7 +1278,9 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x06due_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x18\n" +
 	"\apayload\x18\x05 \x01(\fR\apayload\x12!\n" +
 	"\fcontent_type\x18\x06 \x01(\tR\vcontentType\x12 \n" +
-	"\vtraceparent\x18\a \x01(\tR\vtraceparent\"U\n" +
+	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\b \x01(\tR\trequestId\"U\n" +
 	"\x14ScheduleTaskResponse\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.delayd.v1.TaskR\x04task\x12\x18\n" +
 	"\acreated\x18\x02 \x01(\bR\acreated\"6\n" +
@@ -1273,15 +1303,19 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\rallow_missing\x18\x03 \x01(\bR\fallowMissing\"m\n" +
 	"\x12CancelTaskResponse\x122\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x18.delayd.v1.CancelOutcomeR\aoutcome\x12#\n" +
-	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"\xa1\x01\n" +
+	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"\xc0\x01\n" +
 	"\x15RescheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
 	"\x05delay\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x05delay\x121\n" +
-	"\x06due_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\"9\n" +
+	"\x06due_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"X\n" +
 	"\x11ReplayTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"g\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"g\n" +
 	"\x19BatchScheduleTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x124\n" +
 	"\x05tasks\x18\x02 \x03(\v2\x1e.delayd.v1.ScheduleTaskRequestR\x05tasks\"\xeb\x01\n" +
