@@ -60,16 +60,16 @@ func (f *backendFlags) parse(log *slog.Logger) (newBackend, error) {
 	case "dbpoll":
 		return f.local(log, func(s task.DueSource) task.Backend { return dbpoll.New(s, interval, log) }), nil
 	case "zset":
-		return f.remote("--redis", f.redis, "redis://localhost:6379", func(ctx context.Context, s task.DueSource) (task.Backend, error) {
-			return zsetqueue.Open(ctx, s, f.redis, log)
+		return f.remote("--redis", f.redis, "redis://localhost:6379", func(s task.DueSource) (task.Backend, error) {
+			return zsetqueue.Open(s, f.redis, log)
 		})
 	case "expiry":
-		return f.remote("--redis", f.redis, "redis://localhost:6379", func(ctx context.Context, s task.DueSource) (task.Backend, error) {
-			return keyexpiry.Open(ctx, s, f.redis, log)
+		return f.remote("--redis", f.redis, "redis://localhost:6379", func(s task.DueSource) (task.Backend, error) {
+			return keyexpiry.Open(s, f.redis, log)
 		})
 	case "dlx":
-		return f.remote("--amqp", f.amqp, "amqp://user:password@localhost:5672", func(ctx context.Context, s task.DueSource) (task.Backend, error) {
-			return dlxqueue.Open(ctx, s, f.amqp, queueType, log)
+		return f.remote("--amqp", f.amqp, "amqp://user:password@localhost:5672", func(s task.DueSource) (task.Backend, error) {
+			return dlxqueue.Open(s, f.amqp, queueType, log)
 		})
 	default:
 		return nil, task.Invalid("--backend", "%s is unknown; use %s", task.Quote(f.name), backendNames)
@@ -86,12 +86,12 @@ func (f *backendFlags) local(log *slog.Logger, create func(task.DueSource) task.
 }
 
 // remote wraps a backend whose server's URL is given by flag.
-func (f *backendFlags) remote(flag, url, example string, open newBackend) (newBackend, error) {
+func (f *backendFlags) remote(flag, url, example string, open func(task.DueSource) (task.Backend, error)) (newBackend, error) {
 	if url == "" {
 		return nil, task.Invalid(flag, "is required by --backend %s; give a URL such as %s", f.name, example)
 	}
-	return func(ctx context.Context, source task.DueSource) (task.Backend, error) {
-		backend, err := open(ctx, source)
+	return func(_ context.Context, source task.DueSource) (task.Backend, error) {
+		backend, err := open(source)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", flag, err)
 		}

@@ -42,17 +42,14 @@ type Backend struct {
 	consuming *outage.Tracker
 }
 
-// Open connects to a broker and declares the ladder. urls is one amqp:// URL,
-// or those of a cluster's nodes with commas between them.
-func Open(ctx context.Context, source task.DueSource, urls string, kind QueueType, log *slog.Logger) (*Backend, error) {
+// Open fails only for malformed urls: one amqp:// URL, or those of a cluster's nodes
+// with commas between them. It declares the ladder whenever the broker answers.
+func Open(source task.DueSource, urls string, kind QueueType, log *slog.Logger) (*Backend, error) {
 	nodes, err := parseAddresses(urls)
 	if err != nil {
 		return nil, err
 	}
 	p := &publisher{nodes: nodes, ladder: newLadder(source.Deployment(), kind), source: source}
-	if err := p.connect(ctx); err != nil {
-		return nil, err
-	}
 	return &Backend{
 		Mirror:    mirror.Start(source, p, log),
 		publisher: p,
@@ -65,6 +62,11 @@ func (b *Backend) Disarm([]task.Hint) {}
 
 // Run consumes expired messages until ctx ends.
 func (b *Backend) Run(ctx context.Context, wake func([]task.Hint)) {
+	select {
+	case <-b.Tried(): // a healthy broker has the queues by then
+	case <-ctx.Done():
+		return
+	}
 	b.consuming.Persist(ctx, func() error { return b.consume(ctx, wake) })
 }
 
@@ -178,6 +180,8 @@ func (b *Backend) Err() error { return cmp.Or(b.Mirror.Err(), b.consuming.Err())
 // Close publishes the last hints and disconnects.
 func (b *Backend) Close() error {
 	b.Mirror.Close()
-	b.publisher.link.Load().close()
+	if l := b.publisher.link.Load(); l != nil {
+		l.close()
+	}
 	return nil
 }

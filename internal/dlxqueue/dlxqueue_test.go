@@ -1,6 +1,7 @@
 package dlxqueue
 
 import (
+	"errors"
 	"log/slog"
 	"net/url"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/mirror"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	"github.com/delayd/delayd/internal/testenv/duelist"
@@ -25,8 +27,9 @@ type rig struct {
 }
 
 func (r rig) open() *Backend {
-	b, err := Open(r.t.Context(), r.List, testenv.RabbitMQ(r.t), r.ladder.kind, slog.New(slog.NewTextHandler(r.t.Output(), nil)))
+	b, err := Open(r.List, testenv.RabbitMQ(r.t), r.ladder.kind, slog.New(slog.NewTextHandler(r.t.Output(), nil)))
 	require.NoError(r.t, err)
+	require.Eventually(r.t, func() bool { return b.Err() == nil }, time.Minute, 10*time.Millisecond)
 	return b
 }
 
@@ -126,7 +129,12 @@ func TestAWrongURLNamesItsCauseAndShowsNoSecret(t *testing.T) {
 		"amqp://guest:hunter@" + closed:                       "connection refused",
 		strings.TrimSuffix(broker.String(), "/") + "/nowhere": "vhost nowhere not found",
 	} {
-		_, err := Open(t.Context(), duelist.New(), text, Classic, slog.New(slog.DiscardHandler))
+		b, err := Open(duelist.New(), text, Classic, slog.New(slog.DiscardHandler))
+		if err == nil {
+			require.Eventually(t, func() bool { return !errors.Is(b.Err(), mirror.ErrNotReached) }, time.Minute, 10*time.Millisecond)
+			err = b.Err()
+			require.NoError(t, b.Close())
+		}
 		require.ErrorContains(t, err, cause)
 		assert.NotRegexp(t, "hun|\n", err.Error())
 	}

@@ -37,6 +37,9 @@ func parseAddresses(list string) (addresses, error) {
 		if err != nil {
 			return nil, err
 		}
+		if _, err := amqp.ParseURI(u.String()); err != nil {
+			return nil, err
+		}
 		all = append(all, u)
 	}
 	return all, nil
@@ -52,7 +55,7 @@ func (a addresses) dial(ctx context.Context, purpose string) (*link, error) {
 		}
 		failures = append(failures, fmt.Sprintf("cannot use the RabbitMQ at %s: %v", a[i].Host, err))
 	}
-	return nil, errors.New(strings.Join(failures, "; "))
+	return nil, errors.New(strings.Join(failures, "; ") + "; check that it is running, and the URL in --amqp")
 }
 
 // link is one connection, and a channel on it. After any failure it is cut,

@@ -25,7 +25,7 @@ type publisher struct {
 	nodes  addresses
 	ladder *ladder
 	source task.DueSource
-	link   atomic.Pointer[link]
+	link   atomic.Pointer[link] // nil until the broker has first answered
 
 	// Only the mirror's refill loop uses these.
 	control *amqp.Channel
@@ -98,6 +98,9 @@ type message struct {
 // publish returns once the broker has confirmed every message.
 func (p *publisher) publish(ctx context.Context, messages ...*message) error {
 	l := p.link.Load()
+	if l == nil {
+		return mirror.ErrNotReached
+	}
 	return l.do(ctx, func() (err error) {
 		confirms := make([]*amqp.DeferredConfirmation, len(messages))
 		for i, m := range messages {
@@ -118,9 +121,12 @@ func (p *publisher) publish(ctx context.Context, messages ...*message) error {
 // Remove does nothing: a message cannot be taken from the middle of a queue.
 func (p *publisher) Remove(context.Context, []task.Hint) error { return nil }
 
-// Check reconnects after any failure, and then counts hints as lost.
+// Check connects, at first and after any failure, and then counts hints as lost.
 func (p *publisher) Check(ctx context.Context) (lost bool, err error) {
 	l := p.link.Load()
+	if l == nil {
+		return true, p.connect(ctx)
+	}
 	if l.err() != nil || l.channel.IsClosed() {
 		l.cut(amqp.ErrClosed)
 		return true, p.connect(ctx)

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -28,27 +29,26 @@ const setting = "notify-keyspace-events"
 // Backend is a task.Backend on expiring Redis keys.
 type Backend struct {
 	*mirror.Mirror
-	source    task.DueSource
-	keys      *keys
-	listening *outage.Tracker
+	source     task.DueSource
+	keys       *keys
+	listening  *outage.Tracker
+	warnHidden func()
 }
 
-// Open connects to the Redis at url, and fails if its notifications are off.
-func Open(ctx context.Context, source task.DueSource, url string, log *slog.Logger) (*Backend, error) {
-	client, err := redisconn.Dial(ctx, url)
+// Open fails only for a malformed url. It joins that Redis whenever it answers.
+func Open(source task.DueSource, url string, log *slog.Logger) (*Backend, error) {
+	client, err := redisconn.New(url)
 	if err != nil {
 		return nil, err
-	}
-	if err := client.EachMaster(ctx, checkNotifications); hidesConfig(err) {
-		log.Warn("Redis does not show its settings; make sure that "+setting+" includes Ex", "error", err)
-	} else if err != nil {
-		return nil, errors.Join(err, client.Close())
 	}
 	keys := newKeys(client, source)
 	return &Backend{
 		Mirror: mirror.Start(source, keys, log),
 		source: source, keys: keys,
 		listening: outage.NewTracker(log, "listening for expired keys"),
+		warnHidden: sync.OnceFunc(func() {
+			log.Warn("Redis does not show its settings; make sure that " + setting + " includes Ex")
+		}),
 	}, nil
 }
 
@@ -119,6 +119,7 @@ func (b *Backend) inspect(ctx context.Context, witness *redisconn.Witness) error
 	if err := b.keys.client.EachMaster(ctx, checkNotifications); !hidesConfig(err) {
 		return err
 	}
+	b.warnHidden()
 	return nil
 }
 

@@ -18,18 +18,23 @@ import (
 func start(t *testing.T, redisOptions ...string) (*duelist.List, *Backend, *duelist.Wakes) {
 	list := duelist.New(1)
 	server := testenv.StartRedis(t, append(redisOptions, "--"+setting, "Ex")...)
-	b, err := Open(t.Context(), list, server.URL+"/3", slog.New(slog.DiscardHandler))
+	b, err := Open(list, server.URL+"/3", slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	wakes := list.Run(t, b)
 	wakes.Await([]task.Hint{{Queue: 1, At: 1}})
 	return list, b, wakes
 }
 
-func TestWithNotificationsOffTheStartSaysHowToTurnThemOn(t *testing.T) {
+func TestWithNotificationsOffErrSaysHowToTurnThemOn(t *testing.T) {
 	t.Parallel()
-	server := testenv.StartRedis(t, "--"+setting, "K$")
-	_, err := Open(t.Context(), duelist.New(), server.URL, slog.New(slog.DiscardHandler))
-	require.ErrorContains(t, err, `run "CONFIG SET notify-keyspace-events $KEx"`)
+	server, list := testenv.StartRedis(t, "--"+setting, "K$"), duelist.New()
+	b, err := Open(list, server.URL, slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	list.Run(t, b)
+	require.Eventually(t, func() bool {
+		err := b.Err()
+		return err != nil && strings.Contains(err.Error(), `run "CONFIG SET notify-keyspace-events $KEx"`)
+	}, time.Minute, 10*time.Millisecond)
 }
 
 func TestNotificationsThatAreTurnedOffLaterShowInErr(t *testing.T) {

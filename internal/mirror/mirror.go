@@ -8,6 +8,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -27,6 +28,9 @@ const (
 	// Timeout bounds one exchange with the server or the store.
 	Timeout = 5 * time.Second
 )
+
+// ErrNotReached is the state of a server that has not answered since the node started.
+var ErrNotReached = errors.New("the server has not answered yet")
 
 // Server is where the hints are kept.
 type Server interface {
@@ -49,6 +53,7 @@ type Mirror struct {
 	log     *slog.Logger
 	writing *outage.Tracker
 	lost    atomic.Bool
+	tried   chan struct{}
 
 	mu      sync.Mutex
 	pending map[task.Hint]bool // true to add, false to remove; the last word counts
@@ -59,13 +64,14 @@ type Mirror struct {
 	writer, keeper sync.WaitGroup
 }
 
-// Start returns a mirror that works until Close. It begins with a refill,
-// because a crash, or a spell on another backend, leaves no trace on the server.
+// Start returns at once, with a mirror that works until Close. It begins with a
+// refill, because a crash, or a spell on another backend, leaves no trace on the server.
 func Start(source task.DueSource, server Server, log *slog.Logger) *Mirror {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Mirror{
 		source: source, server: server, log: log,
 		writing: outage.NewTracker(log, "writing hints"),
+		tried:   make(chan struct{}),
 		pending: map[task.Hint]bool{},
 		nudge:   make(chan struct{}, 1),
 		closing: make(chan struct{}),
@@ -87,7 +93,17 @@ func (m *Mirror) Disarm(hints []task.Hint) { m.buffer(hints, false) }
 func (m *Mirror) Lost() { m.lost.Store(true) }
 
 // Err says why the server may lack hints. It is nil again after the refill.
-func (m *Mirror) Err() error { return m.writing.Err() }
+func (m *Mirror) Err() error {
+	select {
+	case <-m.tried:
+		return m.writing.Err()
+	default:
+		return ErrNotReached
+	}
+}
+
+// Tried is closed when the first try to reach the server has ended, either way.
+func (m *Mirror) Tried() <-chan struct{} { return m.tried }
 
 // Close writes what is buffered, for at most Timeout, and stops.
 func (m *Mirror) Close() {
@@ -116,6 +132,7 @@ func (m *Mirror) buffer(hints []task.Hint, add bool) {
 }
 
 func (m *Mirror) keepWriting(ctx context.Context) {
+	<-m.tried
 	for open := true; open; {
 		select {
 		case <-m.nudge:

@@ -125,13 +125,14 @@ func TestMirror(t *testing.T) {
 			r.Lost()
 			require.Equal(t, []task.Hint{{Queue: 1, At: overdue[0].At}, future[0]}, r.pass(time.Second).added[1000:])
 		},
-		"a queue that was paused during a refill is filled when it is resumed": func(t *testing.T, r rig) {
+		"a queue that was paused during a refill is filled, alone, when it is resumed": func(t *testing.T, r rig) {
 			hints := r.Commit(1, time.Hour, 1)
 			r.Pause(1)
 			r.Lost()
 			require.Equal(t, calls{refills: 1}, r.pass(time.Minute))
+			r.Commit(2, time.Hour, 1) // which a refill of every queue would add
 			r.Activate(1)
-			require.Equal(t, calls{added: hints, refills: 1}, r.pass(time.Minute))
+			require.Equal(t, calls{added: hints}, r.pass(time.Minute))
 		},
 		"a queue that is new to the node is filled alone": func(t *testing.T, r rig) {
 			r.Commit(1, time.Hour, 1)

@@ -1,8 +1,10 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,13 +17,23 @@ const (
 	longestRest   = time.Minute
 )
 
-// roster has every queue that this node has seen, and whether it is still active.
-type roster map[task.QueueNum]bool
+// progress is how far this node has copied the queues to the server.
+type progress struct {
+	// places has, for each active queue, the last hint copied. Its time is task.Forever once all have been.
+	places    map[task.QueueNum]task.Hint
+	refilling bool // BeginRefill awaits its EndRefill
+}
 
 func (m *Mirror) keepFilled(ctx context.Context) {
-	seen := roster{}
+	var p progress
+	err := m.check(ctx)
+	m.writing.Record(err)
+	close(m.tried)
 	for {
-		copied, err := m.mend(ctx, seen)
+		copied := 0
+		if err == nil {
+			copied, err = m.mend(ctx, &p)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -33,105 +45,102 @@ func (m *Mirror) keepFilled(ctx context.Context) {
 			return
 		case <-time.After(rest):
 		}
+		err = m.check(ctx)
 	}
 }
 
-// mend gives the server whatever it may lack, and returns how many hints that was.
-func (m *Mirror) mend(ctx context.Context, seen roster) (copied int, err error) {
-	var active []task.QueueNum
-	err = bounded(ctx, func(ctx context.Context) error {
+func (m *Mirror) check(ctx context.Context) error {
+	return bounded(ctx, func(ctx context.Context) error {
 		lost, err := m.server.Check(ctx)
 		if lost {
 			m.Lost()
 		}
-		if err == nil {
-			active, err = m.source.ActiveQueues(ctx)
-		}
 		return err
 	})
+}
+
+// mend gives the server whatever it may lack, and returns how many hints that was.
+func (m *Mirror) mend(ctx context.Context, p *progress) (copied int, err error) {
+	listing, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	active, err := m.source.ActiveQueues(listing)
 	if err != nil {
 		return 0, err
 	}
-	// A refill, by any node, leaves out the queues that are paused at the time.
-	unseen, resumed := seen.update(active)
-	if m.lost.Swap(false) || resumed {
-		copied, err = m.refill(ctx, active)
-	} else {
-		copied, err = m.fill(ctx, unseen)
+	if m.lost.Swap(false) {
+		*p = progress{refilling: true}
+		if err := m.write(ctx, m.server.BeginRefill); err != nil {
+			return 0, err
+		}
 	}
+	// A refill, by any node, leaves out the queues that are paused at the time.
+	// So those are forgotten here, and filled afresh when they are resumed.
+	places := make(map[task.QueueNum]task.Hint, len(active))
+	for _, queue := range active {
+		places[queue] = cmp.Or(p.places[queue], task.Hint{Queue: queue})
+	}
+	p.places = places
+	copied, err = m.fill(ctx, places)
+	if err != nil || !p.refilling {
+		return copied, err
+	}
+	if err := m.write(ctx, m.server.EndRefill); err != nil {
+		return copied, err
+	}
+	p.refilling = false
+	m.log.Info("backend refilled from the store", "hints", copied)
+	return copied, nil
+}
+
+// write makes one call to the server. If that fails, the server may lack anything.
+func (m *Mirror) write(ctx context.Context, call func(context.Context) error) error {
+	err := bounded(ctx, call)
 	if err != nil {
 		m.Lost()
 	}
-	return copied, err
+	return err
 }
 
-func (r roster) update(active []task.QueueNum) (unseen []task.QueueNum, resumed bool) {
-	for _, queue := range active {
-		if wasActive, known := r[queue]; !known {
-			unseen = append(unseen, queue)
-		} else if !wasActive {
-			resumed = true
+// fill copies waiting tasks to the server, and moves the places on. It always
+// reads on in the queue that is furthest behind, so the soonest tasks go first.
+// A queue that cannot be read keeps its place for the next time.
+func (m *Mirror) fill(ctx context.Context, places map[task.QueueNum]task.Hint) (count int, unread error) {
+	open := slices.SortedFunc(maps.Values(places), func(a, b task.Hint) int { return cmp.Compare(a.Queue, b.Queue) })
+	for {
+		SortByTime(open)
+		if len(open) == 0 || open[0].At == task.Forever {
+			return count, unread
 		}
-	}
-	for queue := range r {
-		r[queue] = false
-	}
-	for _, queue := range active {
-		r[queue] = true
-	}
-	return unseen, resumed
-}
-
-func (m *Mirror) refill(ctx context.Context, queues []task.QueueNum) (count int, err error) {
-	if err := bounded(ctx, m.server.BeginRefill); err != nil {
-		return 0, err
-	}
-	if count, err = m.fill(ctx, queues); err != nil {
-		return count, err
-	}
-	if err := bounded(ctx, m.server.EndRefill); err != nil {
-		return count, err
-	}
-	m.log.Info("backend refilled from the store", "hints", count)
-	return count, nil
-}
-
-// fill copies the queues' waiting tasks to the server. It always reads on in
-// the queue that is furthest behind, so the soonest tasks go first.
-func (m *Mirror) fill(ctx context.Context, queues []task.QueueNum) (count int, err error) {
-	places := make([]task.Hint, len(queues))
-	for i, queue := range queues {
-		places[i].Queue = queue
-	}
-	for len(places) > 0 {
-		SortByTime(places)
-		page, err := m.copyPage(ctx, places[0])
+		queue := open[0].Queue
+		page, err := m.readPage(ctx, open[0])
 		if err != nil {
-			return count, err
-		}
-		if count += len(page); len(page) < batchSize {
-			places = slices.Delete(places, 0, 1)
+			unread, open = cmp.Or(unread, err), open[1:]
 			continue
 		}
-		last := page[len(page)-1]
-		if now := m.source.Now(); last.At < now {
+		count += len(page)
+		next := task.Hint{Queue: queue, At: task.Forever}
+		if len(page) == batchSize {
+			next = page[len(page)-1]
+		}
+		if now := m.source.Now(); next.At < now {
 			// Copying a backlog would only delay the tasks that can still be on time.
-			if err := inBatches(ctx, []task.Hint{{Queue: last.Queue, At: last.At}}, m.server.Add); err != nil {
+			page, next = append(page, task.Hint{Queue: queue, At: next.At}), task.Hint{Queue: queue, At: now}
+		}
+		if len(page) > 0 {
+			if err := m.write(ctx, func(ctx context.Context) error { return m.server.Add(ctx, page) }); err != nil {
 				return count, err
 			}
-			last = task.Hint{Queue: last.Queue, At: now}
 		}
-		places[0] = last
+		open[0], places[queue] = next, next
 	}
-	return count, nil
 }
 
-func (m *Mirror) copyPage(ctx context.Context, after task.Hint) ([]task.Hint, error) {
-	reading, cancel := context.WithTimeout(ctx, Timeout)
+func (m *Mirror) readPage(ctx context.Context, after task.Hint) ([]task.Hint, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	page, err := m.source.Waiting(reading, after.Queue, after.Cursor(), task.Forever, batchSize)
+	page, err := m.source.Waiting(ctx, after.Queue, after.Cursor(), task.Forever, batchSize)
 	if err != nil {
 		return nil, fmt.Errorf("refill: %w", err)
 	}
-	return page, inBatches(ctx, page, m.server.Add)
+	return page, nil
 }

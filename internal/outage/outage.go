@@ -1,26 +1,42 @@
-// Package outage remembers whether a piece of a backend works, and logs each
-// change once, however often the failing call is tried.
+// Package outage remembers whether a piece of a backend, or a relay, works. It
+// logs each cause of an outage once, however often the failing call is tried.
 package outage
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
+	"slices"
 	"sync"
 	"time"
 )
 
+// maxCauses bounds the lines that one outage puts in the log.
+const maxCauses = 8
+
+// numbers, such as a connection's port, differ between two failures of one cause.
+var numbers = regexp.MustCompile(`\d+`)
+
 // Tracker follows one activity. It is safe for concurrent use.
 type Tracker struct {
-	log *slog.Logger
+	failing   func(error)
+	recovered func()
 
-	mu  sync.Mutex
-	err error
+	mu     sync.Mutex
+	err    error
+	causes []string // that this outage has logged
 }
 
-// NewTracker returns a tracker for an activity, such as "reading from Redis".
+// New returns a tracker that logs through two functions.
+func New(failing func(error), recovered func()) *Tracker {
+	return &Tracker{failing: failing, recovered: recovered}
+}
+
+// NewTracker returns a tracker for a backend's activity, such as "reading from Redis".
 func NewTracker(log *slog.Logger, activity string) *Tracker {
-	return &Tracker{log: log.With("activity", activity)}
+	log = log.With("activity", activity)
+	return New(func(err error) { log.Warn("backend is failing", "error", err) }, func() { log.Info("backend has recovered") })
 }
 
 // Record takes the result of the latest try. Being stopped is no failure.
@@ -31,10 +47,16 @@ func (t *Tracker) Record(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
-	case err != nil && t.err == nil:
-		t.log.Warn("backend is failing", "error", err)
-	case err == nil && t.err != nil:
-		t.log.Info("backend has recovered")
+	case err != nil:
+		// A server that was down may come back and refuse the password.
+		cause := numbers.ReplaceAllString(err.Error(), "")
+		if len(t.causes) < maxCauses && !slices.Contains(t.causes, cause) {
+			t.causes = append(t.causes, cause)
+			t.failing(err)
+		}
+	case t.err != nil:
+		t.causes = nil
+		t.recovered()
 	}
 	t.err = err
 }

@@ -25,10 +25,13 @@ var silenceLibrary = sync.OnceFunc(logging.Disable)
 const noRetries = -1
 
 // Client is a connection pool to whichever kind of Redis the URL named.
-type Client struct{ redis.UniversalClient }
+type Client struct {
+	redis.UniversalClient
+	scheme, host string
+}
 
-// Dial connects and logs in. Its errors never show the password.
-func Dial(ctx context.Context, rawURL string) (*Client, error) {
+// New checks a URL, and connects to nothing until it is used. Its errors never show the password.
+func New(rawURL string) (*Client, error) {
 	silenceLibrary()
 	u, err := serverurl.Parse(rawURL, "redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster")
 	if err != nil {
@@ -38,15 +41,15 @@ func Dial(ctx context.Context, rawURL string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{pool}
-	if _, err := c.Identity(ctx); err != nil {
-		_ = c.Close()
-		if redis.IsAuthError(err) {
-			return nil, fmt.Errorf("the Redis at %s refused the login; check the user and password in %s://user:password@host (%w)", u.Host, u.Scheme, err)
-		}
-		return nil, fmt.Errorf("cannot use the Redis at %s: %w", u.Host, err)
+	return &Client{UniversalClient: pool, scheme: u.Scheme, host: u.Host}, nil
+}
+
+// explain gives a failure its mend.
+func (c *Client) explain(err error) error {
+	if redis.IsAuthError(err) {
+		return fmt.Errorf("the Redis at %s refused the login; check the user and password in %s://user:password@host (%w)", c.host, c.scheme, err)
 	}
-	return c, nil
+	return fmt.Errorf("cannot use the Redis at %s; check that it is running, and the URL in --redis (%w)", c.host, err)
 }
 
 func newPool(u url.URL) (redis.UniversalClient, error) {
@@ -124,8 +127,11 @@ func (c *Client) Identity(ctx context.Context) (string, error) {
 		runs = append(runs, info.Item("Server", "run_id"))
 		return nil
 	})
+	if err != nil {
+		return "", c.explain(err)
+	}
 	slices.Sort(runs)
-	return strings.Join(runs, " "), err
+	return strings.Join(runs, " "), nil
 }
 
 // Witness notices when Redis has been replaced. It is not safe for concurrent use.

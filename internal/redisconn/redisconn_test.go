@@ -15,7 +15,9 @@ func TestURLsAsPeopleWriteThem(t *testing.T) {
 	for _, url := range []string{
 		"redis://:hunter%402@" + addr, "redis://default:hunter@2@" + addr + "/2", " REDIS://hunter%402@" + addr + "/\n",
 	} {
-		client, err := redisconn.Dial(t.Context(), url)
+		client, err := redisconn.New(url)
+		require.NoError(t, err, url)
+		_, err = client.Identity(t.Context())
 		require.NoError(t, err, url)
 		require.NoError(t, client.Close())
 	}
@@ -26,7 +28,11 @@ func TestAWrongURLNamesItsCauseAndShowsNoSecret(t *testing.T) {
 	cluster := testenv.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", testenv.FreePort(t))
 	addr := server.Addr
 	refused := func(url, cause string) {
-		_, err := redisconn.Dial(t.Context(), url)
+		client, err := redisconn.New(url)
+		if err == nil {
+			defer client.Close()
+			_, err = client.Identity(t.Context())
+		}
 		require.ErrorContains(t, err, cause, url)
 		assert.NotRegexp(t, "hunter|\n", err.Error())
 	}

@@ -64,7 +64,7 @@ func (f *fixture) putQueue(name string) {
 
 // relay returns another node's relay, not yet running.
 func (f *fixture) relay() *Relay {
-	o, err := Open(f.Context(), f.url)
+	o, err := Open(f.url)
 	require.NoError(f, err)
 	f.Cleanup(func() { o.Close() })
 	return &Relay{Outbox: o, Log: slog.New(slog.DiscardHandler), Intake: &intake.Intake{Store: f.store, Backend: f.backend, Metrics: f.metrics}}

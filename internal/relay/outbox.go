@@ -3,11 +3,15 @@ package relay
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/delayd/delayd/internal/dburl"
 	"github.com/delayd/delayd/internal/task"
@@ -24,12 +28,14 @@ type Outbox struct {
 	db     *sql.DB
 	name   string // without the password
 	prefix string // of the queues that it may write to
+	file   string // of a SQLite database
+	schema string // the command that prints the table
 
 	selectSQL, deleteSQL, updateSQL string
 }
 
-// Open connects to the outbox at a URL, and checks that it can be relayed.
-func Open(ctx context.Context, url string) (*Outbox, error) {
+// Open checks an outbox's URL, and connects to nothing until it is used.
+func Open(url string) (*Outbox, error) {
 	url, prefix, err := cutPrefixOption(strings.TrimSpace(url))
 	if err != nil {
 		return nil, err
@@ -38,16 +44,14 @@ func Open(ctx context.Context, url string) (*Outbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &Outbox{name: database.String(), prefix: prefix}
+	o := &Outbox{name: database.String(), prefix: prefix, schema: "`delayd outbox schema`"}
 	// Left to itself, MySQL scans a small table, and waits there for the rows of an open transaction.
-	byLane, byID, schema := "FORCE INDEX (delayd_outbox_lane)", "FORCE INDEX (PRIMARY)", "`delayd outbox schema`"
+	byLane, byID := "FORCE INDEX (delayd_outbox_lane)", "FORCE INDEX (PRIMARY)"
 	o.deleteSQL = "DELETE delayd_outbox FROM delayd_outbox " + byID
 	if database.SQLite {
-		byLane, byID, schema = "INDEXED BY delayd_outbox_lane", "", "`delayd outbox schema --dialect sqlite`"
+		byLane, byID, o.schema = "INDEXED BY delayd_outbox_lane", "", "`delayd outbox schema --dialect sqlite`"
 		o.deleteSQL = "DELETE FROM delayd_outbox"
-		if _, err := os.Stat(strings.TrimPrefix(o.name, "sqlite:")); err != nil { // opening it would create it
-			return nil, fmt.Errorf("%w; name the application's database, with the table of %s", err, schema)
-		}
+		o.file = strings.TrimPrefix(o.name, "sqlite:")
 	}
 	o.updateSQL = "UPDATE delayd_outbox " + byID
 	o.selectSQL = fmt.Sprintf(`
@@ -56,10 +60,6 @@ func Open(ctx context.Context, url string) (*Outbox, error) {
 		FROM delayd_outbox %s WHERE lane < 2 ORDER BY lane, id LIMIT ?`, task.MaxPayload, database.NowSQL(), byLane)
 
 	o.db = database.Open(1)
-	if err := o.check(ctx, schema); err != nil {
-		o.Close()
-		return nil, fmt.Errorf("%s: %w", o.name, err)
-	}
 	return o, nil
 }
 
@@ -75,25 +75,35 @@ func cutPrefixOption(url string) (rest, prefix string, err error) {
 	return rest, match[2], task.CheckQueueName("queue_prefix", match[2])
 }
 
-func (o *Outbox) check(ctx context.Context, schema string) error {
-	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
-	defer cancel()
-	if err := o.db.PingContext(ctx); err != nil {
-		return fmt.Errorf("%w; check the URL's address, database, user and password", err)
-	}
-	_, _, err := o.read(ctx, 1)
+// checkRights shows a missing right before there is a row that needs it.
+func (o *Outbox) checkRights(ctx context.Context) error {
 	nothing := []*row{{id: -1, err: context.Canceled}}
-	if err == nil {
-		_, err = o.remove(ctx, nothing)
-	}
+	_, err := o.remove(ctx, nothing)
 	if err == nil {
 		_, err = o.refuse(ctx, nothing)
 	}
-	if err != nil {
-		return fmt.Errorf("%w; create the table that %s prints, and grant SELECT, UPDATE and DELETE on it", err, schema)
-	}
-	return nil
+	return err
 }
+
+// explain gives a statement's failure its mend.
+func (o *Outbox) explain(err error) error {
+	// An unknown column, a right that is missing on the table or a column, no table, no index.
+	aboutTheTable := []uint16{1054, 1142, 1143, 1146, 1176}
+	refusal, refused := errors.AsType[*mysql.MySQLError](err)
+	switch {
+	case err == nil:
+		return nil
+	case o.file != "":
+		return fmt.Errorf("%w; name the application's database, with the table of %s", err, o.schema)
+	case refused && slices.Contains(aboutTheTable, refusal.Number):
+		return fmt.Errorf("%w; create the table that %s prints, and grant SELECT, UPDATE and DELETE on it", err, o.schema)
+	default:
+		return fmt.Errorf("%w; check that the database is running, and the URL's address, database, user and password", err)
+	}
+}
+
+// Name is the outbox's URL without the password.
+func (o *Outbox) Name() string { return o.name }
 
 // Close releases the connection.
 func (o *Outbox) Close() error { return o.db.Close() }
@@ -102,6 +112,12 @@ func (o *Outbox) Close() error { return o.db.Close() }
 // It always starts from the head: ids become visible out of order, so a cursor
 // would skip a late commit.
 func (o *Outbox) read(ctx context.Context, limit int) (rows []*row, now task.Millis, err error) {
+	defer func() { err = o.explain(err) }()
+	if o.file != "" {
+		if _, err := os.Stat(o.file); err != nil { // connecting would create it
+			return nil, 0, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	found, err := o.db.QueryContext(ctx, o.selectSQL, limit)
@@ -149,7 +165,7 @@ func (o *Outbox) write(ctx context.Context, statement string, args []any, rows [
 	statement += " id IN (?" + strings.Repeat(",?", len(rows)-1) + ") AND created_at_ms <= ?"
 	result, err := o.db.ExecContext(ctx, statement, append(args, int64(newest))...)
 	if err != nil {
-		return 0, err
+		return 0, o.explain(err)
 	}
 	written, err := result.RowsAffected()
 	return int(written), err

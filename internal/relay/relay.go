@@ -16,9 +16,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/outage"
 )
 
 const (
@@ -33,7 +36,9 @@ const (
 	busyPause    = 10 * time.Millisecond
 	idlePause    = 50 * time.Millisecond
 	standbyPause = 500 * time.Millisecond
-	failurePause = 500 * time.Millisecond
+	failurePause = 250 * time.Millisecond
+
+	watchEvery = 100 * time.Millisecond
 
 	actor = "outbox" // in a task's history
 )
@@ -46,39 +51,50 @@ type Relay struct {
 	// OnRefused, if set, hears of each batch of newly refused rows. It must not block.
 	OnRefused func(outbox string, refused int, example string)
 
-	limit      int       // of the next read; 0 for batchRows
-	standingBy bool      // another node is at work
-	head       int64     // the first waiting row at the last look, while standing by
-	oldest     time.Time // when the oldest row that may be waiting was written
+	limit      int   // of the next read; 0 for batchRows
+	standingBy bool  // another node is at work
+	head       int64 // the first waiting row at the last look, while standing by
+
+	headStart headStart
+	progress  progress
+	working   atomic.Bool
 }
 
-// CatchUp relays the rows that are waiting, until ctx ends. It leaves any failure to Run.
-func (r *Relay) CatchUp(ctx context.Context) {
-	for more, err := true, error(nil); more && err == nil; {
-		r.standingBy = false // it matters that the rows are gone, not who took them
-		_, more, err = r.pass(ctx)
-	}
-}
+// Working reports whether the latest try to relay succeeded.
+func (r *Relay) Working() bool { return r.working.Load() }
 
 // Run relays until ctx ends. It outlives any outage.
 func (r *Relay) Run(ctx context.Context) {
-	log, metrics, name := r.Log.With("outbox", r.Outbox.name), r.Intake.Metrics, r.Outbox.name
-	lag := metrics.OutboxLag.WithLabelValues(name)
+	log := r.Log.With("outbox", r.Outbox.name)
+	failures := outage.New(
+		func(err error) { log.Error("the outbox is not being relayed", "error", err) },
+		func() { log.Info("the outbox is being relayed again") })
 	r.count(0, 0) // so that the first refusal shows as an increase
-	r.oldest = time.Now()
+	r.progress.begin()
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	watchers.Go(func() { every(ctx, watchEvery, r.watch) })
+	watchers.Go(func() { every(ctx, recordEvery, func() { r.record(ctx) }) })
 
-	for pause, failing := time.Duration(0), false; ; {
+	for pause := time.Duration(0); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
 		found, more, err := r.pass(ctx)
-		lag.Set(time.Since(r.oldest).Truncate(time.Millisecond).Seconds())
+		if err == nil && !found && !r.Working() {
+			err = r.Outbox.checkRights(ctx)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		failures.Record(err)
+		r.working.Store(err == nil)
 		switch {
 		case err != nil:
 			pause = failurePause
-		case r.standingBy:
+		case r.standingBy && !r.holds():
 			pause = standbyPause
 		case more:
 			pause = 0
@@ -87,18 +103,31 @@ func (r *Relay) Run(ctx context.Context) {
 		default:
 			pause = min(max(2*pause, busyPause), idlePause)
 		}
-		if err != nil && !failing && ctx.Err() == nil {
-			log.Error("the outbox is not being relayed", "error", err)
-		} else if err == nil && failing {
-			log.Info("the outbox is being relayed again")
+	}
+}
+
+// watch does what must go on while a pass hangs.
+func (r *Relay) watch() {
+	r.holds() // to notice an outage of the store in which nobody asks
+	r.Intake.Metrics.OutboxLag.WithLabelValues(r.Outbox.name).Set(r.progress.lag().Truncate(time.Millisecond).Seconds())
+}
+
+// every calls do at once, and then at an interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ctx.Err() == nil {
+		do()
+		select {
+		case <-ctx.Done():
+		case <-time.After(interval):
 		}
-		failing = err != nil
 	}
 }
 
 // pass relays one batch. It reports whether there were rows, and whether more are known to wait.
 func (r *Relay) pass(ctx context.Context) (found, more bool, err error) {
-	if r.standingBy {
+	began := time.Now()
+	// While claims wait, it matters that the rows are gone, not who took them.
+	if r.standingBy && !r.holds() {
 		rows, err := r.read(ctx, 1)
 		if err != nil || len(rows) == 0 {
 			return false, false, err
@@ -107,8 +136,8 @@ func (r *Relay) pass(ctx context.Context) (found, more bool, err error) {
 			r.head = rows[0].id
 			return false, false, nil
 		}
-		r.standingBy = false
 	}
+	r.standingBy = false
 
 	fresh, cancel := context.WithTimeout(ctx, batchLife)
 	defer cancel()
@@ -117,32 +146,54 @@ func (r *Relay) pass(ctx context.Context) (found, more bool, err error) {
 	if err != nil || len(rows) == 0 {
 		return false, false, err
 	}
-	size := 0
-	for _, row := range rows {
-		size += len(row.Payload)
-	}
+	size, more := sizeOf(rows), isFull(rows, limit)
 	// Ask next for about as many rows of this size as fit, since the rest are read in vain.
 	r.limit = min(batchRows, 1+int(int64(batchBytes)*int64(len(rows))/int64(size+1)))
 
 	err = r.apply(fresh, rows)
-	return true, len(rows) == limit || size >= batchBytes, errors.Join(err, r.settle(ctx, rows))
+	if err != nil {
+		r.headStart.fellBehind()
+	} else if !more {
+		r.headStart.caughtUp(began)
+	}
+	return true, more, errors.Join(err, r.settle(ctx, rows))
 }
+
+func sizeOf(rows []*row) (size int) {
+	for _, row := range rows {
+		size += len(row.Payload)
+	}
+	return size
+}
+
+// isFull reports whether a read may have left rows out.
+func isFull(rows []*row, limit int) bool { return len(rows) == limit || sizeOf(rows) >= batchBytes }
 
 // read returns the first waiting rows, with the invalid ones already refused.
 func (r *Relay) read(ctx context.Context, limit int) ([]*row, error) {
-	before := r.Intake.Store.Now()
+	began, before := r.headStart.reading(), r.Intake.Store.Now()
 	rows, outboxNow, err := r.Outbox.read(ctx, limit)
 	if err != nil {
+		r.headStart.unreadable()
 		return nil, err
 	}
-	now, age := r.Intake.Store.Now(), time.Duration(0)
+	now := r.Intake.Store.Now()
+	var age, cancelAge time.Duration
 	for _, row := range rows {
-		age = max(age, outboxNow.Sub(row.createdAt))
 		if err := row.parse(r.Outbox.prefix, now, skewOf(before, outboxNow, now)); err != nil {
 			row.decide(err)
 		}
+		age = max(age, outboxNow.Sub(row.createdAt))
+		if row.op == opCancel {
+			cancelAge = age // they come first
+		}
 	}
-	r.oldest = time.Now().Add(-age)
+	r.headStart.read(cancelAge)
+	if len(rows) == 0 {
+		r.headStart.caughtUp(began)
+	}
+	// A full batch of cancels says nothing of the rows behind them.
+	r.progress.read(before, age, !isFull(rows, limit) || rows[len(rows)-1].op != opCancel)
 	return rows, nil
 }
 

@@ -176,7 +176,7 @@ func TestADelayIsCorrectedForAnOutboxWhoseClockIsWrong(t *testing.T) {
 	}
 }
 
-func TestOpenNamesTheMend(t *testing.T) {
+func TestAFailureNamesTheMend(t *testing.T) {
 	mysql, missing, empty := testenv.MySQL(t), testenv.SQLite(t), testenv.SQLite(t)
 	require.NoError(t, os.WriteFile(strings.TrimPrefix(empty, "sqlite:"), nil, 0o600))
 
@@ -198,9 +198,16 @@ func TestOpenNamesTheMend(t *testing.T) {
 		"mysql://" + reader + ":hunter3@" + location: "user and password",
 		"mysql://" + reader + ":hunter2@" + location: "grant SELECT, UPDATE and DELETE",
 		f.url + "?queue_prefix=":                     "queue_prefix: is required",
-		f.url + "?queue-prefix=q":                    "check the URL",
+		f.url + "?queue-prefix=q":                    "the URL's address",
 	} {
-		_, err := Open(t.Context(), url)
+		o, err := Open(url)
+		if err == nil {
+			defer o.Close()
+			_, _, err = o.read(t.Context(), 1)
+		}
+		if err == nil {
+			err = o.checkRights(t.Context())
+		}
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter")
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/alert"
@@ -19,6 +18,7 @@ import (
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/metrics"
 	"github.com/delayd/delayd/internal/relay"
+	"github.com/delayd/delayd/internal/retention"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
@@ -73,7 +73,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.watcher.run(s.store.Watch)
 	for _, url := range config.Outboxes {
-		outbox, err := relay.Open(ctx, url)
+		outbox, err := relay.Open(url)
 		if err != nil {
 			return nil, fmt.Errorf("--outbox: %w", err)
 		}
@@ -95,7 +95,8 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	alerts := alert.New(config.Alerts, s.store, s.log)
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)
-	s.startRelays(ctx, in, alerts)
+	relays := s.startRelays(in, alerts)
+	relays.AwaitCancels(ctx, "")
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
 			Store: s.store, Backend: s.backend, NewTarget: config.Targets.New,
@@ -103,6 +104,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		})
 		service.QueuesChanged = dispatcher.Reload
 		s.workers.run(dispatcher.Run)
+		s.workers.run(func(ctx context.Context) { retention.Run(ctx, s.store, s.log) })
 	}
 
 	if err := s.front.serve(service, s.store, s.metrics); err != nil {
@@ -118,20 +120,15 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	return s, nil
 }
 
-// startRelays gives the outboxes a head start on the dispatcher: after an outage
-// they hold the cancels of tasks that are overdue by now.
-func (s *Server) startRelays(ctx context.Context, in *intake.Intake, alerts *alert.Alerter) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	var catchingUp sync.WaitGroup
+func (s *Server) startRelays(in *intake.Intake, alerts *alert.Alerter) (relays relay.Relays) {
+	working := map[string]func() bool{}
 	for _, outbox := range s.outboxes {
 		r := &relay.Relay{Outbox: outbox, Intake: in, Log: s.log, OnRefused: alerts.Refused}
-		catchingUp.Go(func() {
-			r.CatchUp(ctx)
-			s.workers.run(r.Run)
-		})
+		relays, working[outbox.Name()] = append(relays, r), r.Working
+		s.workers.run(r.Run)
 	}
-	catchingUp.Wait()
+	s.metrics.AddOutboxes(working)
+	return relays
 }
 
 func openStore(ctx context.Context, config Config) (*store.Store, error) {

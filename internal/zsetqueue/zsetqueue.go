@@ -36,9 +36,9 @@ type Backend struct {
 	popping *outage.Tracker
 }
 
-// Open connects to the Redis at url.
-func Open(ctx context.Context, source task.DueSource, url string, log *slog.Logger) (*Backend, error) {
-	client, err := redisconn.Dial(ctx, url)
+// Open fails only for a malformed url. It joins that Redis whenever it answers.
+func Open(source task.DueSource, url string, log *slog.Logger) (*Backend, error) {
+	client, err := redisconn.New(url)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 func open(t *testing.T, list *duelist.List, url string) *Backend {
-	b, err := Open(t.Context(), list, url, slog.New(slog.DiscardHandler))
+	b, err := Open(list, url, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	return b
 }

@@ -145,7 +145,7 @@ func writeJunk(t *testing.T, e *engine) {
 	junk := []string{"", "junk", "\xff\x00", "1:2", "-1:1:x", "99999999999999999999:1:x", "1:1:'; DROP TABLE"}
 	switch e.config.name {
 	case "zset", "expiry":
-		client, err := redisconn.Dial(t.Context(), e.config.url)
+		client, err := redisconn.New(e.config.url)
 		require.NoError(t, err)
 		defer client.Close()
 		prefix := "delayd:" + e.deployment

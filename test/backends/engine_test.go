@@ -55,7 +55,7 @@ func usual(t *testing.T, name string) backend {
 	}
 }
 
-func (b backend) open(ctx context.Context, source task.DueSource, log *slog.Logger) (task.Backend, error) {
+func (b backend) open(source task.DueSource, log *slog.Logger) (task.Backend, error) {
 	switch b.name {
 	case "wheel":
 		return horizon.New(source, wheel.New(source.Now()), log), nil
@@ -64,11 +64,11 @@ func (b backend) open(ctx context.Context, source task.DueSource, log *slog.Logg
 	case "dbpoll":
 		return dbpoll.New(source, dbpoll.DefaultInterval, log), nil
 	case "zset":
-		return zsetqueue.Open(ctx, source, b.url, log)
+		return zsetqueue.Open(source, b.url, log)
 	case "expiry":
-		return keyexpiry.Open(ctx, source, b.url, log)
+		return keyexpiry.Open(source, b.url, log)
 	default:
-		return dlxqueue.Open(ctx, source, b.url, b.queueType, log)
+		return dlxqueue.Open(source, b.url, b.queueType, log)
 	}
 }
 
@@ -106,9 +106,9 @@ func startEngine(t *testing.T, store string, b backend, adjust func(*server.Conf
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	config := server.Config{
 		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", Store: database, Log: log,
-		NewBackend: func(ctx context.Context, source task.DueSource) (_ task.Backend, err error) {
+		NewBackend: func(_ context.Context, source task.DueSource) (_ task.Backend, err error) {
 			e.deployment = source.Deployment()
-			e.Backend, err = b.open(ctx, source, log)
+			e.Backend, err = b.open(source, log)
 			return e, err
 		},
 	}

@@ -119,8 +119,12 @@ func TestOverTLS(t *testing.T) {
 		} else {
 			startLockedRedis(t, "--tls-port", port, "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-auth-clients", "no")
 		}
-		_, err := b.open(t.Context(), duelist.New(), slog.New(slog.DiscardHandler))
-		require.ErrorContains(t, err, "certificate signed by unknown authority")
+		distrustful, err := b.open(duelist.New(), slog.New(slog.DiscardHandler))
+		require.NoError(t, err)
+		eventually(t, "the certificate is refused", func() bool {
+			return strings.Contains(fmt.Sprint(distrustful.Err()), "certificate signed by unknown authority")
+		})
+		require.NoError(t, distrustful.Close())
 
 		_, n := startProcess(t, testenv.MySQL(t), b, "SSL_CERT_FILE="+certFile)
 		newQueue(t, n, time.Minute).settle(n)

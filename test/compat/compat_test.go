@@ -111,9 +111,13 @@ func assertShows(t *testing.T, path string, want, got any) {
 	}
 }
 
-func TestTheCurrentVersionHasFixtures(t *testing.T) {
+// The latest migration may still be edited, so it gets its fixtures when it is released.
+func TestEveryEarlierVersionHasFixtures(t *testing.T) {
 	for engine := range engines() {
-		assert.FileExists(t, currentFixture(t, engine)+".sql", "run `make fixture`")
+		all := fixtures(t, engine)
+		for _, fixture := range all[:len(all)-1] {
+			assert.FileExists(t, fixture+".sql", "run `make fixture` before adding a migration")
+		}
 	}
 }
 

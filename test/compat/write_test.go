@@ -28,13 +28,16 @@ import (
 
 var write = flag.Bool("write", false, "write the fixtures of the current schema version")
 
-// currentFixture is named after the latest migration.
-func currentFixture(t *testing.T, engine string) string {
+// fixtures are named after the migrations, oldest first.
+func fixtures(t *testing.T, engine string) (names []string) {
 	migrations, err := filepath.Glob("../../internal/store/migrations/" + engine + "/*.sql")
 	require.NoError(t, err)
 	require.NotEmpty(t, migrations)
-	version, _, _ := strings.Cut(filepath.Base(migrations[len(migrations)-1]), "_")
-	return "testdata/" + version + "." + engine
+	for _, migration := range migrations {
+		version, _, _ := strings.Cut(filepath.Base(migration), "_")
+		names = append(names, "testdata/"+version+"."+engine)
+	}
+	return names
 }
 
 func open(t *testing.T, url string) *sql.DB {
@@ -54,7 +57,8 @@ func TestWriteFixture(t *testing.T) {
 	}
 	for engine, create := range engines() {
 		t.Run(engine, func(t *testing.T) {
-			url, fixture := create(t), currentFixture(t, engine)
+			all := fixtures(t, engine)
+			url, fixture := create(t), all[len(all)-1]
 			populate(t, url)
 			n := start(t, "--store", url, "--no-dispatch")
 			n.await("orders", "running", delaydv1.Task_RUNNING)

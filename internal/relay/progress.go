@@ -1,0 +1,53 @@
+package relay
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+const recordEvery = 2 * time.Second
+
+// progress is how far a relay has got, for its metric and for every node's retention.
+type progress struct {
+	mu     sync.Mutex
+	oldest time.Time // when the oldest row that may be waiting was written
+	// On the store's clock, and 0 until the first read.
+	readAt, relayedUntil task.Millis
+}
+
+func (p *progress) begin() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.oldest = time.Now()
+}
+
+// read takes when a read began, the age of its oldest row, and whether it reached past the cancels.
+func (p *progress) read(at task.Millis, age time.Duration, pastCancels bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.oldest, p.readAt = time.Now().Add(-age), at
+	if pastCancels {
+		p.relayedUntil = at.Add(-age)
+	}
+}
+
+func (p *progress) lag() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.oldest)
+}
+
+// record tells the store, even of an outbox that has never been read.
+func (r *Relay) record(ctx context.Context) {
+	r.progress.mu.Lock()
+	outbox := store.Outbox{Name: r.Outbox.name, QueuePrefix: r.Outbox.prefix, ReadAt: r.progress.readAt, RelayedUntil: r.progress.relayedUntil}
+	r.progress.mu.Unlock()
+	err := r.Intake.Store.RecordOutbox(ctx, outbox)
+	if err != nil && ctx.Err() == nil && r.Intake.Store.Err() == nil {
+		r.Log.Warn("recording how far the outbox has been relayed failed", "outbox", r.Outbox.name, "error", err)
+	}
+}

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"context"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	// outboxPatience is how much longer retention keeps a cancelled task for an
+	// outbox that is behind, and how long it remembers one that no node relays.
+	outboxPatience = 7 * task.Day
+	maxOutboxName  = 1024
+)
+
+// Outbox is how far an application's outbox has been relayed. Its times are 0 if it has never been read.
+type Outbox struct {
+	Name, QueuePrefix string
+	ReadAt            task.Millis
+	// RelayedUntil is a time before which no waiting schedule was written.
+	RelayedUntil task.Millis
+}
+
+// RecordOutbox keeps the furthest that any node has got.
+func (s *Store) RecordOutbox(ctx context.Context, o Outbox) error {
+	name := o.Name[:min(len(o.Name), maxOutboxName)]
+	changed, err := s.main.exec(ctx, "UPDATE delayd_outboxes SET seen_at = "+s.now+
+		", read_at = CASE WHEN read_at < ? THEN ? ELSE read_at END, relayed_until = CASE WHEN relayed_until < ? THEN ? ELSE relayed_until END"+
+		" WHERE name = ? AND queue_prefix = ?", o.ReadAt, o.ReadAt, o.RelayedUntil, o.RelayedUntil, name, o.QueuePrefix)
+	if err != nil || changed > 0 {
+		return err
+	}
+	_, err = s.main.exec(ctx, "INSERT INTO delayd_outboxes (name, queue_prefix, seen_at, read_at, relayed_until) VALUES (?, ?, "+s.now+", ?, ?)"+
+		s.keepExisting("seen_at"), name, o.QueuePrefix, o.ReadAt, o.RelayedUntil)
+	return err
+}
+
+// relayedUntil returns how far the slowest outbox that may write to a queue has been relayed, within outboxPatience.
+func (s *Store) relayedUntil(ctx context.Context, queue task.QueueNum) (until task.Millis, err error) {
+	_, err = s.main.row(ctx, "SELECT COALESCE(MIN(relayed_until), ?) FROM delayd_outboxes "+
+		"WHERE queue_prefix = SUBSTR((SELECT name FROM delayd_queues WHERE num = ?), 1, LENGTH(queue_prefix))", []any{task.Forever, queue}, &until)
+	return max(until, s.Now().Add(-outboxPatience)), err
+}
+
+func (s *Store) forgetOutboxes(ctx context.Context) error {
+	_, err := s.main.exec(ctx, "DELETE FROM delayd_outboxes WHERE seen_at < "+s.now+" - ?", outboxPatience.Milliseconds())
+	return err
+}
