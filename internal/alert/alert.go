@@ -2,6 +2,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -147,8 +148,8 @@ func (a *Alerter) checkRefusals() {
 // checkDeaths counts in the store, so that all nodes' deaths make one alert and a restart loses none.
 func (a *Alerter) checkDeaths(ctx context.Context) error {
 	queues, err := a.store.Queues(ctx)
-	for i := 0; err == nil && i < len(queues); i++ {
-		err = a.tellDeaths(ctx, queues[i])
+	for _, q := range queues {
+		err = cmp.Or(err, a.tellDeaths(ctx, q))
 	}
 	return err
 }

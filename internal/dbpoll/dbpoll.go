@@ -6,6 +6,7 @@
 package dbpoll
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -34,6 +35,10 @@ type Backend struct {
 	source   task.DueSource
 	interval time.Duration
 	polling  *outage.Tracker
+
+	// Only Run uses these.
+	listed task.Millis                   // the time of the last poll that could list the queues
+	behind map[task.QueueNum]task.Millis // for a queue that it could not read, that of the last which could
 
 	mu    sync.Mutex
 	woken map[task.Hint]bool // within the overlap, so as to wake each once
@@ -65,13 +70,9 @@ func (b *Backend) Disarm([]task.Hint) {}
 func (b *Backend) Run(ctx context.Context, wake func([]task.Hint)) {
 	ticker := time.NewTicker(b.interval)
 	defer ticker.Stop()
-	polled := b.source.Now()
+	b.listed = b.source.Now()
 	for {
-		now := b.source.Now()
-		err := b.poll(ctx, min(polled, now).Add(-overlap), now, wake)
-		if b.polling.Record(err); err == nil {
-			polled = now
-		}
+		b.polling.Record(b.poll(ctx, wake))
 		select {
 		case <-ctx.Done():
 			return
@@ -86,9 +87,11 @@ func (b *Backend) Err() error { return b.polling.Err() }
 // Close has nothing to release.
 func (b *Backend) Close() error { return nil }
 
-func (b *Backend) poll(ctx context.Context, from, until task.Millis, wake func([]task.Hint)) error {
+func (b *Backend) poll(ctx context.Context, wake func([]task.Hint)) (failure error) {
+	now := b.source.Now()
+	polled := func(queue task.QueueNum) task.Millis { return min(cmp.Or(b.behind[queue], b.listed), now) }
 	b.mu.Lock()
-	maps.DeleteFunc(b.woken, func(h task.Hint, _ bool) bool { return h.At < from || h.At > until })
+	maps.DeleteFunc(b.woken, func(h task.Hint, _ bool) bool { return h.At < polled(h.Queue).Add(-overlap) || h.At > now })
 	b.mu.Unlock()
 
 	listing, cancel := context.WithTimeout(ctx, readTimeout)
@@ -97,12 +100,14 @@ func (b *Backend) poll(ctx context.Context, from, until task.Millis, wake func([
 	if err != nil {
 		return err
 	}
+	behind := map[task.QueueNum]task.Millis{}
 	for _, queue := range queues {
-		if err := b.pollQueue(ctx, queue, task.Cursor{At: from}, until, wake); err != nil {
-			return err
+		if err := b.pollQueue(ctx, queue, task.Cursor{At: polled(queue).Add(-overlap)}, now, wake); err != nil {
+			behind[queue], failure = polled(queue), cmp.Or(failure, err)
 		}
 	}
-	return nil
+	b.listed, b.behind = now, behind
+	return failure
 }
 
 func (b *Backend) pollQueue(ctx context.Context, queue task.QueueNum, place task.Cursor, until task.Millis, wake func([]task.Hint)) error {

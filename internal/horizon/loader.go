@@ -1,6 +1,7 @@
 package horizon
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -61,6 +62,7 @@ func (b *Backend) load(ctx context.Context, places cursors) (cursors, error) {
 	}
 	oldest := now.Add(-lookBack)
 	moved := make(cursors, len(queues))
+	var failure error
 	for _, queue := range queues {
 		place, known := places[queue]
 		if known && place.At < oldest {
@@ -70,12 +72,10 @@ func (b *Backend) load(ctx context.Context, places cursors) (cursors, error) {
 		if place.At < oldest {
 			place = task.Cursor{At: oldest}
 		}
-		if err == nil {
-			place, err = b.loadQueue(ctx, queue, place, until)
-		}
-		moved[queue] = place
+		moved[queue], err = b.loadQueue(ctx, queue, place, until)
+		failure = cmp.Or(failure, err)
 	}
-	return moved, err
+	return moved, failure
 }
 
 // loadQueue arms a queue's tasks from place to until, and returns how far it got.
