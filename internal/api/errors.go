@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -19,6 +20,8 @@ var codeOf = map[task.Reason]codes.Code{
 	task.LimitExceeded:     codes.InvalidArgument,
 	task.QueueNotFound:     codes.NotFound,
 	task.QueueNotEmpty:     codes.FailedPrecondition,
+	task.QueueUnsupported:  codes.FailedPrecondition,
+	task.Internal:          codes.Internal,
 	task.TaskNotFound:      codes.NotFound,
 	task.PayloadConflict:   codes.AlreadyExists,
 	task.WrongState:        codes.FailedPrecondition,
@@ -53,7 +56,7 @@ func itemError(err error) *delaydv1.ItemError {
 	if err == nil {
 		return nil
 	}
-	reason := task.ReasonOf(err)
+	reason := cmp.Or(task.ReasonOf(err), task.Internal)
 	return &delaydv1.ItemError{Code: int32(codeOf[reason]), Reason: string(reason), Message: validText(err.Error())}
 }
 

@@ -38,6 +38,9 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 // GetQueue implements QueueService.
 func (s *Service) GetQueue(ctx context.Context, r *delaydv1.GetQueueRequest) (*delaydv1.Queue, error) {
 	q, err := s.queue(ctx, "name", r.Name)
+	if err == nil {
+		err = q.CheckSupported() // part of the settings, put back through another node, would lose the rest
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,22 @@ func (d *Database) NowSQL() string {
 	return "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)"
 }
 
+// WritableSQL is an expression that is false on a server that has been demoted.
+// Pools leave such a server within a second; a read that cannot be that stale asks this too.
+func (d *Database) WritableSQL() string {
+	if d.SQLite {
+		return "1"
+	}
+	return writableSQL
+}
+
+// DropSessions keeps every pool from using again a connection to a server that is open now.
+func (d *Database) DropSessions() {
+	if servers, ok := d.connector.(*mysqlServers); ok {
+		servers.era.Add(1)
+	}
+}
+
 func parseSQLite(path string) (*Database, error) {
 	if path == "" || strings.HasPrefix(path, ":memory:") {
 		return nil, errors.New("SQLite needs a file, as in sqlite:delayd.db")

@@ -27,6 +27,7 @@ func parseMySQL(text string) (*Database, error) {
 	config.ClientFoundRows = false  // the affected count tells who won a write
 	config.RejectReadOnly = true    // leave a server that a failover has demoted
 	config.ParseTime = true         // the migration lock reads a DATETIME
+	config.MaxAllowedPacket = 0     // ask the server, which hangs up on a larger one as if it were down
 	config.Timeout = cmp.Or(config.Timeout, 2*time.Second)
 	config.Logger = &mysql.NopLogger{} // its errors are returned, too
 

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,17 +13,17 @@ import (
 )
 
 // mysqlServers connects to whichever of its servers takes writes, so that
-// delayd follows a failover.
+// delayd follows a failover. All the pools of a Database share it.
 type mysqlServers struct {
 	all   []driver.Connector
 	first atomic.Int32 // where to look first
-}
 
-// sessionSetup overrides the server defaults that would break a promise.
-var sessionSetup = []string{
-	// The gap locks of REPEATABLE READ block inserts and deadlock with them.
-	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-	"SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1",
+	era       atomic.Int64 // sessions of an earlier one are not used again
+	opened    atomic.Int64 // counts sessions
+	checkedAt atomic.Pointer[time.Time]
+
+	mu      sync.Mutex
+	current int // the server of this era's sessions
 }
 
 func (m *mysqlServers) Driver() driver.Driver { return &mysql.MySQLDriver{} }
@@ -31,14 +32,19 @@ func (m *mysqlServers) Connect(ctx context.Context) (driver.Conn, error) {
 	var failure error
 	first := int(m.first.Load())
 	for i := range m.all {
-		at := (first + i) % len(m.all)
+		at, era := (first+i)%len(m.all), m.era.Load()
 		conn, err := connectWritable(ctx, m.all[at])
 		if err == nil {
 			m.first.Store(int32(at))
-			return conn, nil
+			return m.admit(conn, at, era), nil
+		}
+		if errors.Is(err, ErrReadOnly) {
+			m.leave(at)
 		}
 		// A server that hangs may use up the caller's time: let the next caller start past it.
-		m.first.CompareAndSwap(int32(at), int32((at+1)%len(m.all)))
+		if !errors.Is(err, context.Canceled) {
+			m.first.CompareAndSwap(int32(at), int32((at+1)%len(m.all)))
+		}
 		if failure != nil {
 			err = fmt.Errorf("%w; %w", failure, err)
 		}
@@ -49,37 +55,37 @@ func (m *mysqlServers) Connect(ctx context.Context) (driver.Conn, error) {
 	return nil, failure
 }
 
-func connectWritable(ctx context.Context, server driver.Connector) (driver.Conn, error) {
+// admit makes a session of a connection that was begun in era. One to another server ends the era.
+func (m *mysqlServers) admit(conn mysqlConn, server int, era int64) *session {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.current != server {
+		m.current, era = server, m.era.Add(1)
+	}
+	m.checkedAt.Store(new(time.Now()))
+	return &session{mysqlConn: conn, servers: m, era: era, opened: m.opened.Add(1)}
+}
+
+// leave ends the era if its sessions are on a server.
+func (m *mysqlServers) leave(server int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.current == server {
+		m.era.Add(1)
+	}
+}
+
+func connectWritable(ctx context.Context, server driver.Connector) (mysqlConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	conn, err := server.Connect(ctx)
+	opened, err := server.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
+	conn := opened.(mysqlConn)
 	if err := prepareSession(ctx, conn); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, nil
-}
-
-func prepareSession(ctx context.Context, conn driver.Conn) error {
-	for _, statement := range sessionSetup {
-		if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
-			return err
-		}
-	}
-	rows, err := conn.(driver.QueryerContext).QueryContext(ctx, "SELECT CONCAT(@@read_only) IN ('0', 'OFF')", nil)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	writable := make([]driver.Value, 1)
-	if err := rows.Next(writable); err != nil {
-		return err
-	}
-	if writable[0] != int64(1) {
-		return errors.New("the server is read-only; name the primary, or list every server: host1:3306,host2:3306")
-	}
-	return nil
 }

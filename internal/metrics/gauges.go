@@ -2,6 +2,8 @@ package metrics
 
 import (
 	"context"
+	"errors"
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"time"
@@ -36,39 +38,61 @@ func (m *Metrics) AddGauges(ctx context.Context, version string, st Store, backe
 		promauto.With(m.Registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return oneIf(isTrue()) })
 	}
 	gauge("delayd_build_info", "Always 1.", prometheus.Labels{"version": version, "go_version": runtime.Version()}, func() bool { return true })
-	gauge("delayd_store_up", "Whether the store answered the latest probe.", nil, func() bool { return st.Err() == nil })
+	gauge("delayd_store_up", "Whether the store took the latest probe's write.", nil, func() bool { return st.Err() == nil })
 	gauge("delayd_backend_up", "Whether the backend can wake tasks.", nil, func() bool { return backendErr() == nil })
+	m.Registry.MustRegister(outageGauge{st, prometheus.NewDesc("delayd_store_outage", "1, with the cause, while delayd_store_up is 0.", []string{"cause"}, nil)})
 
 	perQueue := func(name, help string) *prometheus.Desc {
 		return prometheus.NewDesc(name, help, []string{"queue"}, nil)
 	}
 	m.Registry.MustRegister(&queueGauges{
 		ctx: ctx, store: st,
-		up:      prometheus.NewDesc("delayd_queue_gauges_up", "Whether the queues' gauges could be read from the store.", nil, nil),
-		oldest:  perQueue("delayd_queue_oldest_overdue_seconds", "How long the oldest task that has not started has been due."),
-		overdue: perQueue("delayd_queue_overdue_tasks", "Tasks that are due and have not started. Counting stops at 100,000 new and 100,000 retrying."),
-		dead:    perQueue("delayd_queue_dead_tasks", "DEAD tasks. Counting stops at 100,000."),
-		paused:  perQueue("delayd_queue_paused", "Whether the queue is paused."),
-		holding: perQueue("delayd_queue_holding", "Whether the queue is keeping tasks back because its target is unavailable."),
+		up:          prometheus.NewDesc("delayd_queue_gauges_up", "Whether every queue's gauges could be read from the store.", nil, nil),
+		oldest:      perQueue("delayd_queue_oldest_overdue_seconds", "How long the oldest task that has not started has been due."),
+		overdue:     perQueue("delayd_queue_overdue_tasks", "Tasks that are due and have not started. Counting stops at 100,000 new and 100,000 retrying."),
+		dead:        perQueue("delayd_queue_dead_tasks", "DEAD tasks. Counting stops at 100,000."),
+		paused:      perQueue("delayd_queue_paused", "Whether the queue is paused."),
+		holding:     perQueue("delayd_queue_holding", "Whether the queue is keeping tasks back because its target is unavailable."),
+		unsupported: perQueue("delayd_queue_unsupported", "Whether this node leaves the queue alone because it does not understand its settings."),
 	})
+}
+
+// outageGauge is apart from delayd_store_up, so that a change of cause does not restart that one's alerts.
+type outageGauge struct {
+	store Store
+	desc  *prometheus.Desc
+}
+
+func (g outageGauge) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
+
+func (g outageGauge) Collect(out chan<- prometheus.Metric) {
+	if outage, ok := errors.AsType[*store.Outage](g.store.Err()); ok {
+		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, 1, outage.Cause.Name)
+	}
 }
 
 // queueGauges shows each queue's backlog. Every node shows the same figures.
 type queueGauges struct {
-	ctx                                        context.Context
-	store                                      Store
-	up, oldest, overdue, dead, paused, holding *prometheus.Desc
+	ctx                                                     context.Context
+	store                                                   Store
+	up, oldest, overdue, dead, paused, holding, unsupported *prometheus.Desc
 
-	mu      sync.Mutex
-	reading chan struct{} // closed when the latest reading has ended
-	busy    bool
-	triedAt time.Time
-	readAt  time.Time // of the figures
+	mu       sync.Mutex
+	reading  chan struct{} // closed when the latest reading has ended
+	busy     bool
+	triedAt  time.Time
+	listedAt time.Time                      // when the queues were last listed
+	queues   map[task.QueueNum]queueReading // replaced whole, never changed
+}
+
+// queueReading is the latest figures of one queue. It is zero if there have been none.
+type queueReading struct {
+	at      time.Time
 	figures []prometheus.Metric
 }
 
 func (g *queueGauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.up, g.oldest, g.overdue, g.dead, g.paused, g.holding} {
+	for _, desc := range []*prometheus.Desc{g.up, g.oldest, g.overdue, g.dead, g.paused, g.holding, g.unsupported} {
 		out <- desc
 	}
 }
@@ -79,14 +103,18 @@ func (g *queueGauges) Collect(out chan<- prometheus.Metric) {
 	case <-time.After(scrapeWait):
 	}
 	g.mu.Lock()
-	figures, usable := g.figures, time.Since(g.readAt) < readingUsableFor
+	queues, complete := g.queues, time.Since(g.listedAt) < readingUsableFor
 	g.mu.Unlock()
-	out <- prometheus.MustNewConstMetric(g.up, prometheus.GaugeValue, oneIf(usable))
-	if usable {
-		for _, figure := range figures {
+	for _, reading := range queues {
+		if time.Since(reading.at) >= readingUsableFor {
+			complete = false
+			continue
+		}
+		for _, figure := range reading.figures {
 			out <- figure
 		}
 	}
+	out <- prometheus.MustNewConstMetric(g.up, prometheus.GaugeValue, oneIf(complete))
 }
 
 // refresh starts a reading, unless one is under way or fresh.
@@ -95,12 +123,13 @@ func (g *queueGauges) refresh() <-chan struct{} {
 	defer g.mu.Unlock()
 	if !g.busy && time.Since(g.triedAt) >= readingFreshFor {
 		g.busy, g.reading = true, make(chan struct{})
+		previous := g.queues
 		go func() {
-			figures, err := g.read()
+			queues, err := g.read(previous)
 			g.mu.Lock()
 			defer g.mu.Unlock()
 			if g.busy, g.triedAt = false, time.Now(); err == nil {
-				g.readAt, g.figures = g.triedAt, figures
+				g.listedAt, g.queues = g.triedAt, queues
 			}
 			close(g.reading)
 		}()
@@ -108,26 +137,33 @@ func (g *queueGauges) refresh() <-chan struct{} {
 	return g.reading
 }
 
-func (g *queueGauges) read() (figures []prometheus.Metric, err error) {
+// read keeps the previous reading of a queue that cannot be read.
+func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.QueueNum]queueReading, error) {
 	ctx, cancel := context.WithTimeout(g.ctx, readingTimeout)
 	defer cancel()
 	queues, err := g.store.Queues(ctx)
 	if err != nil {
 		return nil, err
 	}
+	// A queue that used up the time would otherwise cost those after it their turn, every time.
+	rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
+	readings := make(map[task.QueueNum]queueReading, len(queues))
 	for _, q := range queues {
 		backlog, err := g.store.Backlog(ctx, q.Num, false)
 		if err != nil {
-			return nil, err
+			readings[q.Num] = previous[q.Num]
+			continue
 		}
+		reading := queueReading{at: time.Now()}
 		for desc, value := range map[*prometheus.Desc]float64{
 			g.oldest: backlog.OldestOverdue.Seconds(), g.overdue: float64(backlog.Overdue.N), g.dead: float64(backlog.Dead.N),
-			g.paused: oneIf(q.Paused), g.holding: oneIf(backlog.Hold.Since != 0),
+			g.paused: oneIf(q.Paused), g.holding: oneIf(backlog.Hold.Since != 0), g.unsupported: oneIf(q.Unsupported != ""),
 		} {
-			figures = append(figures, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, q.Name))
+			reading.figures = append(reading.figures, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, q.Name))
 		}
+		readings[q.Num] = reading
 	}
-	return figures, nil
+	return readings, nil
 }
 
 func oneIf(condition bool) float64 {

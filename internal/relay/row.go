@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,11 +34,14 @@ type row struct {
 	err     error // why it was refused
 }
 
-// decide takes the store's answer. One that may be different later leaves the row waiting.
+// rowsOwnFault is the reasons for which a row is refused for good.
+var rowsOwnFault = []task.Reason{
+	task.InvalidArgument, task.LimitExceeded, task.PermissionDenied, task.QueueNotFound, task.TaskNotFound, task.PayloadConflict, task.WrongState,
+}
+
+// decide takes the store's answer. An outage, or a fault of delayd's, leaves the row waiting.
 func (r *row) decide(err error) {
-	reason := task.ReasonOf(err)
-	r.decided = err == nil || reason != "" && reason != task.Overloaded && reason != task.StoreUnavailable
-	r.err = err
+	r.decided, r.err = err == nil || slices.Contains(rowsOwnFault, task.ReasonOf(err)), err
 }
 
 // key is the same whenever the row is applied, so an inbox knows its task again

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -33,8 +34,8 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 	})
 	// A backend that is down does not count: tasks are still accepted, and the sweep wakes them.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if st.Err() != nil {
-			http.Error(w, "the store is unavailable", http.StatusServiceUnavailable)
+		if outage, ok := errors.AsType[*store.Outage](st.Err()); ok {
+			http.Error(w, "the store is unavailable: "+outage.Cause.Text, http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")

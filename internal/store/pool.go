@@ -1,44 +1,51 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/delayd/delayd/internal/task"
 )
 
-// errLocked is the error of a statement that gave up waiting for a lock, and so changed nothing.
-var errLocked = task.Refuse(task.Overloaded, "another database session holds a lock that this request needs; try again, or end that session's transaction")
-
-// pool runs statements within a time limit. Its errors are errLocked, or refusals for the reason StoreUnavailable.
+// pool runs statements within a time limit. Its errors are errLocked, or refusals for the reason StoreUnavailable or Internal.
 type pool struct {
 	db      *sql.DB
 	timeout time.Duration
-	failure *atomic.Pointer[error]
+	health  *health
 }
 
 // exec returns how many rows changed. After an error, the statement may or may not have committed.
 func (p pool) exec(ctx context.Context, query string, args ...any) (changed int64, err error) {
-	err = p.run(ctx, func(ctx context.Context) error {
-		for {
-			result, err := p.db.ExecContext(ctx, query, args...)
-			if err == nil {
-				changed, err = result.RowsAffected()
-			}
-			if !lostToAnotherWrite(err) {
-				return err
-			}
-		}
+	// Writes that hang would fill the pool, and stop the reads too.
+	if outage := p.health.outage.Load(); outage != nil && errors.Is(outage.err, context.DeadlineExceeded) {
+		return 0, refusalOf(outage)
+	}
+	err = p.run(ctx, func(ctx context.Context) (err error) {
+		changed, err = execWhole(ctx, p.db, query, args...)
+		return err
 	})
+	if changed > 0 && strings.Contains(query, "delayd_tasks") {
+		p.health.taskWrites.Add(1)
+	}
 	return changed, err
+}
+
+// execWhole runs a statement again for as long as other writes roll it back.
+func execWhole(ctx context.Context, db *sql.DB, query string, args ...any) (int64, error) {
+	for {
+		result, err := db.ExecContext(ctx, query, args...)
+		if err == nil {
+			return result.RowsAffected()
+		}
+		if !lostToAnotherWrite(err) {
+			return 0, err
+		}
+	}
 }
 
 // query calls each for every row.
@@ -51,7 +58,7 @@ func (p pool) query(ctx context.Context, query string, args []any, each func(*sq
 		defer rows.Close()
 		for rows.Next() {
 			if err := each(rows); err != nil {
-				return err
+				return cmp.Or(ctx.Err(), rows.Err(), fault(err)) // unless the read was cut short, the row itself is bad
 			}
 		}
 		return rows.Err()
@@ -79,36 +86,16 @@ func column[T any](ctx context.Context, p pool, query string, args ...any) (valu
 func (p pool) run(ctx context.Context, statement func(context.Context) error) error {
 	// A server that refuses connections fails a call at once by itself. One that
 	// hangs would keep every caller for the whole timeout.
-	if err := p.failure.Load(); err != nil && errors.Is(*err, context.DeadlineExceeded) {
-		return unavailable(errors.New("it has stopped answering"))
+	if outage := p.health.outage.Load(); outage != nil && outage.Cause == silent {
+		return refusalOf(outage)
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	switch err := statement(ctx); {
-	case err == nil:
-		return nil
-	case waitedForLock(err):
-		return errLocked
-	default:
-		return unavailable(err)
+	err := statement(ctx)
+	if err != nil {
+		p.health.note(err)
 	}
-}
-
-func unavailable(cause error) error {
-	return task.Refuse(task.StoreUnavailable, "the store is unavailable (%v); try again shortly", cause)
-}
-
-// lostToAnotherWrite reports a deadlock or MariaDB's snapshot conflict.
-// Each rolls back an autocommit statement whole.
-func lostToAnotherWrite(err error) bool {
-	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && slices.Contains([]uint16{1213, 1020}, e.Number)
-}
-
-// waitedForLock reports a lock wait that timed out, or that NOWAIT forbade.
-func waitedForLock(err error) bool {
-	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && slices.Contains([]uint16{1205, 3572}, e.Number)
+	return refusalOf(err)
 }
 
 // statement builds SQL whose length depends on a batch. Values are only ever arguments.

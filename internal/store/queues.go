@@ -8,23 +8,34 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// resolve returns a queue's number and the store's time, rounded up. Every
-// request starts with it, which is why no node can act on a stale name.
+// queuesOrNull yields a row even if no queue meets the condition that follows it,
+// since "there is none" must come from the primary too.
+const queuesOrNull = " FROM (SELECT 1) always LEFT JOIN delayd_queues ON "
+
+// resolve returns a queue's number and the store's time, rounded up. Every request
+// starts with it, which is why no node can act on a stale name or a demoted server.
 func (s *Store) resolve(ctx context.Context, name string) (num task.QueueNum, now task.Millis, err error) {
+	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), " + s.now + queuesOrNull + "name = ?"
 	now, err = s.clock.Read(func() (now task.Millis, err error) {
-		found, err := s.main.row(ctx, "SELECT num, "+s.now+" FROM delayd_queues WHERE name = ?", []any{name}, &num, &now)
-		if err == nil && !found {
-			err = noSuchQueue(name)
-		}
-		return now, err
+		err = s.onPrimary(func(writable *bool) error {
+			_, err := s.main.row(ctx, query, []any{name}, writable, &num, &now)
+			return err
+		})
+		return now, refusalOf(err)
 	})
+	if err == nil && num == 0 {
+		err = noSuchQueue(name)
+	}
 	return num, now + 1, err
 }
 
 // readNow returns the store's time, rounded up.
 func (s *Store) readNow(ctx context.Context) (now task.Millis, err error) {
-	_, err = s.main.row(ctx, "SELECT "+s.now+" + 1", nil, &now)
-	return now, err
+	err = s.onPrimary(func(writable *bool) error {
+		_, err := s.main.row(ctx, "SELECT "+s.database.WritableSQL()+", "+s.now+" + 1", nil, writable, &now)
+		return err
+	})
+	return now, refusalOf(err)
 }
 
 func noSuchQueue(name string) error {
@@ -54,17 +65,25 @@ func (s *Store) ActiveQueues(ctx context.Context) ([]task.QueueNum, error) {
 }
 
 func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*task.Queue, err error) {
-	query := "SELECT num, name, settings, version, paused, created_at, updated_at FROM delayd_queues WHERE " + condition
-	err = s.main.query(ctx, query, args, func(rows *sql.Rows) error {
-		var q task.Queue
-		var settings sql.RawBytes
-		if err := rows.Scan(&q.Num, &q.Name, &settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt); err != nil {
+	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), " +
+		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0)" + queuesOrNull + condition
+	err = s.onPrimary(func(writable *bool) error {
+		queues = nil
+		return s.main.query(ctx, query, args, func(rows *sql.Rows) error {
+			var q task.Queue
+			var settings []byte
+			err := rows.Scan(writable, &q.Num, &q.Name, &settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt)
+			if err == nil && q.Num != 0 {
+				q.Decode(settings)
+				queues = append(queues, &q)
+			}
 			return err
-		}
-		queues = append(queues, &q)
-		return json.Unmarshal(settings, &q.Settings)
+		})
 	})
-	return queues, err
+	if err != nil {
+		return nil, refusalOf(err)
+	}
+	return queues, nil
 }
 
 // PutQueue creates a queue or replaces its settings. settings is given the old
@@ -74,8 +93,9 @@ func (s *Store) PutQueue(ctx context.Context, name string, settings func(old *ta
 		old, err := s.Queue(ctx, name)
 		var oldSettings *task.Settings
 		if err == nil {
-			oldSettings = &old.Settings
-		} else if task.ReasonOf(err) != task.QueueNotFound {
+			oldSettings, err = &old.Settings, old.CheckSupported()
+		}
+		if err != nil && task.ReasonOf(err) != task.QueueNotFound {
 			return nil, err
 		}
 		next, err := settings(oldSettings)

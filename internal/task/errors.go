@@ -15,6 +15,7 @@ const (
 	LimitExceeded     Reason = "LIMIT_EXCEEDED"
 	QueueNotFound     Reason = "QUEUE_NOT_FOUND"
 	QueueNotEmpty     Reason = "QUEUE_NOT_EMPTY"
+	QueueUnsupported  Reason = "QUEUE_UNSUPPORTED"
 	TaskNotFound      Reason = "TASK_NOT_FOUND"
 	PayloadConflict   Reason = "PAYLOAD_CONFLICT"
 	WrongState        Reason = "WRONG_STATE"
@@ -23,6 +24,8 @@ const (
 	RouteNotFound     Reason = "ROUTE_NOT_FOUND"
 	Unauthenticated   Reason = "UNAUTHENTICATED"
 	PermissionDenied  Reason = "PERMISSION_DENIED"
+	// Internal is a fault of delayd's or of its stored data: not the caller's, and no outage.
+	Internal Reason = "INTERNAL"
 	// The two below are passing: the same request may succeed later.
 	Overloaded       Reason = "OVERLOADED"
 	StoreUnavailable Reason = "STORE_UNAVAILABLE"

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"bytes"
 	"encoding/json"
 	"math/rand/v2"
 	"time"
@@ -21,6 +22,25 @@ type Queue struct {
 	// Unsupported says why this node must leave the queue alone, or is "". The
 	// Settings of such a queue, which a later version wrote, are not to be acted on.
 	Unsupported string
+}
+
+// Decode sets Settings from their stored form, or else Unsupported. It keeps no
+// part of settings that it does not wholly understand, lest they be taken for the whole.
+func (q *Queue) Decode(stored []byte) {
+	decoder := json.NewDecoder(bytes.NewReader(stored))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&q.Settings); err != nil {
+		q.Settings = Settings{Retention: MaxDelay} // a retention of 0 would delete every finished task
+		q.Unsupported = "this version of delayd does not understand its settings (" + err.Error() + ")"
+	}
+}
+
+// CheckSupported refuses to show or replace settings that this node does not understand.
+func (q *Queue) CheckSupported() error {
+	if q.Unsupported == "" {
+		return nil
+	}
+	return Refuse(QueueUnsupported, "queue %q: %s; use a node of the version that wrote them, or upgrade this one", q.Name, q.Unsupported)
 }
 
 // Settings is what PutQueue sets. The JSON form is stored.

@@ -1,0 +1,95 @@
+package dburl
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"time"
+)
+
+// ErrReadOnly is the error for a server that is not the primary.
+var ErrReadOnly = errors.New("the server is read-only; name the primary, or list every server: host1:3306,host2:3306")
+
+// Aurora's readers set only innodb_read_only, and MariaDB may give a word in place of a number.
+const writableSQL = "(CONCAT(@@read_only) IN ('0', 'OFF') AND CONCAT(@@innodb_read_only) IN ('0', 'OFF'))"
+
+// recheckEvery bounds how long a user that only reads stays on a demoted server.
+const recheckEvery = time.Second
+
+// sessionSetup overrides the server defaults that would break a promise.
+var sessionSetup = []string{
+	// The gap locks of REPEATABLE READ block inserts and deadlock with them.
+	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+	"SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1",
+}
+
+// mysqlConn is what database/sql uses of the driver's connection.
+type mysqlConn interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ConnPrepareContext
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.NamedValueChecker
+	driver.Pinger
+	driver.SessionResetter
+	driver.Validator
+}
+
+// session is a connection that leaves its pool once its server is not the one to use.
+type session struct {
+	mysqlConn
+	servers *mysqlServers
+	era     int64 // in which it was opened
+	opened  int64 // how many sessions had been opened when it last found its server writable
+}
+
+// ResetSession runs before each use of a pooled connection. After ErrBadConn, database/sql takes another.
+func (s *session) ResetSession(ctx context.Context) error {
+	if s.era != s.servers.era.Load() {
+		return driver.ErrBadConn
+	}
+	if err := s.mysqlConn.ResetSession(ctx); err != nil {
+		return err
+	}
+	// A newer session may have reached a successor at the same address, through DNS or a proxy.
+	opened := s.servers.opened.Load()
+	if s.opened == opened && time.Since(*s.servers.checkedAt.Load()) < recheckEvery {
+		return nil
+	}
+	s.opened = opened
+	s.servers.checkedAt.Store(new(time.Now()))
+	err := checkWritable(ctx, s)
+	if errors.Is(err, ErrReadOnly) {
+		s.servers.era.CompareAndSwap(s.era, s.era+1)
+	}
+	if err != nil {
+		return driver.ErrBadConn
+	}
+	return nil
+}
+
+func prepareSession(ctx context.Context, conn mysqlConn) error {
+	for _, statement := range sessionSetup {
+		if _, err := conn.ExecContext(ctx, statement, nil); err != nil {
+			return err
+		}
+	}
+	return checkWritable(ctx, conn)
+}
+
+func checkWritable(ctx context.Context, conn mysqlConn) error {
+	rows, err := conn.QueryContext(ctx, "SELECT "+writableSQL, nil)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	writable := make([]driver.Value, 1)
+	if err := rows.Next(writable); err != nil {
+		return err
+	}
+	if writable[0] != int64(1) {
+		return ErrReadOnly
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+package metrics
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// firstUnreadable fails the reads of one queue only, which no real server does on demand.
+type firstUnreadable struct{}
+
+func (firstUnreadable) Err() error { return nil }
+
+func (firstUnreadable) Queues(context.Context) ([]*task.Queue, error) {
+	return []*task.Queue{{Num: 1, Name: "unreadable"}, {Num: 2, Name: "orders"}}, nil
+}
+
+func (firstUnreadable) Backlog(_ context.Context, queue task.QueueNum, _ bool) (store.Backlog, error) {
+	if queue == 1 {
+		return store.Backlog{}, errors.New("unreadable")
+	}
+	return store.Backlog{Dead: store.Count{N: 7}}, nil
+}
+
+func TestAQueueThatCannotBeReadHidesNoOther(t *testing.T) {
+	m, st := New(), firstUnreadable{}
+	m.AddGauges(t.Context(), "test", st, st.Err)
+	families, err := m.Registry.Gather()
+	require.NoError(t, err)
+	gauges := map[string][]float64{}
+	for _, family := range families {
+		for _, metric := range family.Metric {
+			gauges[family.GetName()] = append(gauges[family.GetName()], metric.GetGauge().GetValue())
+		}
+	}
+	require.Equal(t, []float64{7}, gauges["delayd_queue_dead_tasks"])
+	require.Equal(t, []float64{0}, gauges["delayd_queue_gauges_up"])
+}
