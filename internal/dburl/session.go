@@ -44,9 +44,20 @@ type session struct {
 	opened  int64 // how many sessions had been opened when it last found its server writable
 }
 
+// IsValid runs when a connection goes back to its pool.
+func (s *session) IsValid() bool { return s.era == s.servers.era.Load() && s.mysqlConn.IsValid() }
+
+// QueryContext also stops a connection that has lain in its pool unused, which is never reset.
+func (s *session) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	if !s.IsValid() {
+		return nil, driver.ErrBadConn
+	}
+	return s.mysqlConn.QueryContext(ctx, query, args)
+}
+
 // ResetSession runs before each use of a pooled connection. After ErrBadConn, database/sql takes another.
 func (s *session) ResetSession(ctx context.Context) error {
-	if s.era != s.servers.era.Load() {
+	if !s.IsValid() {
 		return driver.ErrBadConn
 	}
 	if err := s.mysqlConn.ResetSession(ctx); err != nil {
