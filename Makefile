@@ -13,7 +13,7 @@ PACKAGES ?= ./...
 FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
-.PHONY: help demo test test-long lint lint-console generate check-generated fuzz bench
+.PHONY: help demo test test-strict test-long lint lint-console generate check-generated fuzz bench
 .PHONY: drill drill-full drill-cluster soak fixture check-api api-image
 
 help: ## List the targets
@@ -25,6 +25,11 @@ demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis U
 
 test: ## Run every test, with the race detector, on throwaway servers
 	go run ./internal/testenv/runtests -race -count=1 $(TESTFLAGS) $(PACKAGES)
+
+# One test at a time and without the race detector, so that only delayd can make a task late.
+TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock
+test-strict: ## Hold every backend to the 5 s promises with no slack; it needs the machine to itself
+	go run ./internal/testenv/runtests -tags long -count=1 -parallel 1 -run '$(TIMED)' $(TESTFLAGS) ./test/backends
 
 test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, strict deadlines
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends

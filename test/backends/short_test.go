@@ -5,4 +5,5 @@ package backends_test
 import "time"
 
 // slack widens each promised time, because other packages' tests are starving these of CPU.
+// `make test-strict` runs the tests that use it without any: name a new one in the Makefile.
 const slack = 15 * time.Second
