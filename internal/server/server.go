@@ -96,11 +96,10 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)
 	relays := s.startRelays(in, alerts)
-	relays.AwaitCancels(ctx, "")
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
 			Store: s.store, Backend: s.backend, NewTarget: config.Targets.New,
-			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep,
+			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep, MayClaim: relays.AwaitCancels,
 		})
 		service.QueuesChanged = dispatcher.Reload
 		s.workers.run(dispatcher.Run)

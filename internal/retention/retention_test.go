@@ -1,0 +1,92 @@
+package retention
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/testenv"
+)
+
+const kept = time.Hour
+
+// troubled is a real store, some of whose reads time out.
+type troubled struct {
+	*store.Store
+	fails func(task.QueueNum, task.Cursor) bool
+}
+
+func (s troubled) DeleteFinished(ctx context.Context, queue task.QueueNum, state task.State, retention time.Duration, after task.Cursor) (task.Cursor, bool, error) {
+	if s.fails(queue, after) {
+		return after, false, context.DeadlineExceeded
+	}
+	return s.Store.DeleteFinished(ctx, queue, state, retention, after)
+}
+
+func TestDeleting(t *testing.T) {
+	testenv.EachStore(t, func(t *testing.T, url string) {
+		ctx := t.Context()
+		database, err := dburl.Parse(url)
+		require.NoError(t, err)
+		require.NoError(t, store.Migrate(ctx, database))
+		s, err := store.Open(ctx, database, slog.New(slog.DiscardHandler))
+		require.NoError(t, err)
+		defer s.Close()
+		db := database.Open(1)
+		defer db.Close()
+		queues := map[string]task.QueueNum{}
+		for _, name := range []string{"bank", "shop.orders"} {
+			q, err := s.PutQueue(ctx, name, func(*task.Settings) (task.Settings, error) { return task.Settings{Retention: kept}, nil })
+			require.NoError(t, err)
+			queues[name] = q.Num
+		}
+		expired := func(queue, id string, ago time.Duration) {
+			_, err := db.Exec("INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key) VALUES (?, ?, ?, ?, 1, 0, 0, '')",
+				queues[queue], id, task.Cancelled, s.Now().Add(-kept-ago))
+			require.NoError(t, err)
+		}
+		exists := func(id string) (found bool) {
+			require.NoError(t, db.QueryRow("SELECT COUNT(*) FROM delayd_tasks WHERE id = ?", id).Scan(&found))
+			return found
+		}
+		pass := func(w *walk) error {
+			_, err := w.pass(ctx)
+			return err
+		}
+
+		expired("shop.orders", "behind-a-failing-queue", time.Second)
+		require.Error(t, pass(&walk{store: troubled{s, func(q task.QueueNum, _ task.Cursor) bool { return q == queues["bank"] }}}))
+		require.False(t, exists("behind-a-failing-queue"))
+
+		expired("bank", "recent", time.Second)
+		expired("bank", "old", task.Day)
+		everyday := &walk{store: troubled{s, func(_ task.QueueNum, after task.Cursor) bool { return after.At == 0 }}}
+		require.NoError(t, pass(everyday), "it never reads from the head")
+		require.False(t, exists("recent"))
+		require.NoError(t, pass(&walk{store: s, fromHead: true}))
+		require.False(t, exists("old"))
+
+		outbox := store.Outbox{Name: "never read", QueuePrefix: "shop."}
+		require.NoError(t, s.RecordOutbox(ctx, outbox))
+		expired("shop.orders", "may-be-needed", 6*task.Day)
+		expired("shop.orders", "given-up-on", 8*task.Day)
+		expired("bank", "not-its-queue", time.Second)
+		require.NoError(t, pass(everyday))
+		require.NoError(t, pass(&walk{store: s, fromHead: true}))
+		require.True(t, exists("may-be-needed"))
+		require.False(t, exists("given-up-on"))
+		require.False(t, exists("not-its-queue"))
+
+		for _, outbox.RelayedUntil = range []task.Millis{s.Now(), 0} { // the second is a node that cannot reach it
+			require.NoError(t, s.RecordOutbox(ctx, outbox))
+		}
+		require.NoError(t, pass(everyday))
+		require.False(t, exists("may-be-needed"))
+	})
+}
