@@ -1,10 +1,12 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -34,19 +36,33 @@ func writeError(w http.ResponseWriter, httpStatus int, grpcCode codes.Code, reas
 	if grpcCode == codes.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	w.WriteHeader(httpStatus)
-	encoder := json.NewEncoder(w)
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
 	info := errorInfo{"type.googleapis.com/google.rpc.ErrorInfo", reason, "delayd"}
-	_ = encoder.Encode(errorReply{uint32(grpcCode), message, [1]errorInfo{info}}) // fails only if the caller has gone
+	_ = encoder.Encode(errorReply{uint32(grpcCode), message, [1]errorInfo{info}}) // numbers and strings
+	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+	w.WriteHeader(httpStatus)
+	_, _ = body.WriteTo(w) // fails only if the caller has gone
+}
+
+func writeOverloaded(w http.ResponseWriter, err error) {
+	writeError(w, http.StatusTooManyRequests, codes.ResourceExhausted, task.Overloaded, err.Error())
 }
 
 func handleError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+	if task.ReasonOf(err) == task.Overloaded {
+		writeOverloaded(w, err)
+		return
+	}
 	if reason := task.ReasonOf(err); reason != "" { // refused here, before the call
 		writeError(w, http.StatusBadRequest, codes.InvalidArgument, reason, err.Error())
 		return
 	}
-	s := status.Convert(err)
+	s, ok := status.FromError(err)
+	if !ok {
+		s = status.FromContextError(err)
+	}
 	// gRPC's own failures, such as a deadline, bring no reason but their code.
 	reason := code.Code(s.Code()).String()
 	for _, detail := range s.Details() {

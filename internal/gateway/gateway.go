@@ -17,15 +17,22 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/delayd/delayd/internal/apijson"
+	"github.com/delayd/delayd/internal/inflight"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 	routes "github.com/delayd/delayd/proto/gateway/delayd/v1"
 )
 
-// New returns the handler for /v1/, which calls the services at conn.
-func New(conn *grpc.ClientConn) (http.Handler, error) {
+// Node is the services, and the room that they have for messages.
+type Node interface {
+	grpc.ClientConnInterface
+	Budget() *inflight.Budget
+}
+
+// New returns the handler for /v1/.
+func New(node Node) (http.Handler, error) {
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &replies{}),
-		runtime.WithMiddlewares(setInputAside),
+		runtime.WithMiddlewares(setInputAside(node.Budget())),
 		runtime.WithIncomingHeaderMatcher(isTraceHeader), // Authorization is always forwarded
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
 		runtime.WithErrorHandler(handleError),
@@ -37,8 +44,8 @@ func New(conn *grpc.ClientConn) (http.Handler, error) {
 		runtime.WithWriteContentLength(),
 	)
 	err := errors.Join(
-		routes.RegisterQueueServiceHandlerClient(context.Background(), mux, delaydv1.NewQueueServiceClient(inputConn{conn})),
-		routes.RegisterTaskServiceHandlerClient(context.Background(), mux, delaydv1.NewTaskServiceClient(inputConn{conn})),
+		routes.RegisterQueueServiceHandlerClient(context.Background(), mux, delaydv1.NewQueueServiceClient(inputConn{node})),
+		routes.RegisterTaskServiceHandlerClient(context.Background(), mux, delaydv1.NewTaskServiceClient(inputConn{node})),
 	)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		setHeaders(w.Header())

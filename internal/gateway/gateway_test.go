@@ -26,6 +26,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/delayd/delayd/internal/gateway"
+	"github.com/delayd/delayd/internal/inflight"
 	"github.com/delayd/delayd/internal/task"
 	api "github.com/delayd/delayd/proto"
 	pb "github.com/delayd/delayd/proto/delayd/v1"
@@ -37,6 +38,13 @@ type call struct {
 	request  proto.Message
 	metadata metadata.MD
 }
+
+type node struct {
+	*grpc.ClientConn
+	budget *inflight.Budget
+}
+
+func (n node) Budget() *inflight.Budget { return n.budget }
 
 // serve puts a gateway before a gRPC server that records each call and gives one answer.
 func serve(t *testing.T, reply proto.Message, failure error) (http.Handler, chan call) {
@@ -55,7 +63,7 @@ func serve(t *testing.T, reply proto.Message, failure error) (http.Handler, chan
 	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	handler, err := gateway.New(conn)
+	handler, err := gateway.New(node{conn, inflight.New(func(context.Context, error) {})})
 	require.NoError(t, err)
 	return handler, calls
 }

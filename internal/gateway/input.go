@@ -2,23 +2,21 @@ package gateway
 
 import (
 	"context"
-	"errors"
-	"io"
 	"maps"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/delayd/delayd/internal/apijson"
+	"github.com/delayd/delayd/internal/inflight"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -29,49 +27,55 @@ type input struct {
 	path   map[string]string
 	query  string
 	body   []byte
+
+	writer http.ResponseWriter
+	hold   *inflight.Hold // the body's room, then the reply's
 }
 
 type inputKey struct{}
 
 // setInputAside moves the body and the query from a routed request into its context.
-func setInputAside(next runtime.HandlerFunc) runtime.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
-		if answerProbe(r) {
-			return
+func setInputAside(budget *inflight.Budget) runtime.Middleware {
+	return func(next runtime.HandlerFunc) runtime.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+			if answerProbe(r) {
+				return
+			}
+			in := &input{method: r.Method, path: path, query: r.URL.RawQuery, writer: w}
+			defer func() { in.hold.Release() }()
+			var err error
+			if in.body, in.hold, err = readBody(w, r, budget); err != nil {
+				in.body = nil
+				refuseBody(w, r, err)
+				return
+			}
+			r = r.WithContext(context.WithValue(r.Context(), inputKey{}, in))
+			r.URL, r.Body, r.Form = &url.URL{Path: r.URL.Path}, http.NoBody, url.Values{}
+			r.PostForm = r.Form
+			next(w, r, path)
 		}
-		body, err := readBody(w, r)
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			writeError(w, http.StatusRequestEntityTooLarge, codes.InvalidArgument, task.LimitExceeded,
-				"body: is over the limit of 4 MiB; split the batch")
-			return
-		} else if err != nil {
-			writeError(w, http.StatusBadRequest, codes.InvalidArgument, task.InvalidArgument,
-				"body: did not arrive whole; send the request again")
-			return
-		}
-		r = r.WithContext(context.WithValue(r.Context(), inputKey{}, &input{r.Method, path, r.URL.RawQuery, body}))
-		r.URL, r.Body, r.Form = &url.URL{Path: r.URL.Path}, http.NoBody, url.Values{}
-		r.PostForm = r.Form
-		next(w, r, path)
 	}
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength > task.MaxRequest {
-		return nil, &http.MaxBytesError{Limit: task.MaxRequest}
-	}
-	return io.ReadAll(http.MaxBytesReader(w, r.Body, task.MaxRequest))
-}
-
-// inputConn fills each request message from the input that was set aside, then sends it.
-type inputConn struct{ *grpc.ClientConn }
+// inputConn fills each request message from the input that was set aside, makes the call, and finds room for its reply.
+type inputConn struct{ Node }
 
 func (c inputConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
-	if err := ctx.Value(inputKey{}).(*input).fill(request.(proto.Message)); err != nil {
+	in := ctx.Value(inputKey{}).(*input)
+	defer in.hold.Release()
+	err := in.fill(request.(proto.Message))
+	in.body = nil
+	if err != nil {
 		return err
 	}
-	// The services bound their own replies.
-	return c.ClientConn.Invoke(ctx, method, request, reply, append(options, grpc.MaxCallRecvMsgSize(math.MaxInt32))...)
+	if err := c.Node.Invoke(ctx, method, request, reply, options...); err != nil {
+		return err
+	}
+	if in.hold, err = c.Budget().Reply(ctx, proto.Size(reply.(proto.Message))); err != nil {
+		return err
+	}
+	in.hold.Watch(func() { _ = http.NewResponseController(in.writer).SetWriteDeadline(time.Now()) })
+	return nil
 }
 
 func (in *input) fill(request proto.Message) error {

@@ -93,7 +93,7 @@ func (c *calls) logCall(ctx context.Context, method string, request any, code co
 	c.log.Log(ctx, level, "call", attrs...)
 }
 
-// refused notes a call that was turned away on its headers.
+// refused notes a call that was turned away on its headers, or for want of room.
 func (c *calls) refused(ctx context.Context, err error, attrs ...any) {
 	c.metrics.Refused.WithLabelValues(strings.ToLower(string(task.ReasonOf(err)))).Inc()
 	if c.refusals.Allow() {

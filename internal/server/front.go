@@ -18,18 +18,20 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/inflight"
 	"github.com/delayd/delayd/internal/metrics"
 	"github.com/delayd/delayd/internal/store"
-	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
-// drainCalls is how long a stopping node waits for the calls in flight.
-const drainCalls = 10 * time.Second
+const (
+	// drainCalls is how long a stopping node waits for the calls in flight.
+	drainCalls   = 10 * time.Second
+	http2Streams = 250
+)
 
 // front is the node's listeners.
 type front struct {
@@ -39,17 +41,15 @@ type front struct {
 	calls                      *calls
 	openCalls                  atomic.Int32 // in flight with no token
 
-	http   *http.Server
-	grpc   *grpc.Server
-	health *health.Server
-	// REST calls a second gRPC server, in memory, so that both ways pass the same interceptors.
-	inner     *grpc.Server
-	innerConn *grpc.ClientConn
+	http      *http.Server
+	grpc      *grpc.Server
+	health    *health.Server
+	innerConn *local // what REST calls
 }
 
 // listen binds both addresses before anything else starts, so that a mistake in one fails at once.
 func listen(config Config) (f *front, err error) {
-	f = &front{config: config, failed: make(chan error, 3), health: health.NewServer()}
+	f = &front{config: config, failed: make(chan error, 2), health: health.NewServer()}
 	if f.httpListener, err = bind("--http-addr", config.HTTPAddr, config); err != nil {
 		return nil, err
 	}
@@ -77,24 +77,16 @@ func bind(flag, address string, config Config) (net.Listener, error) {
 
 func (c Config) mayListenOn(ip net.IP) bool { return ip.IsLoopback() || c.Tokens != nil || c.Insecure }
 
-func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics) (err error) {
+func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics) error {
 	f.calls = newCalls(f.config.Log, m)
-	// Idle and dead connections end, as HTTP's do.
-	outer := []grpc.ServerOption{grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: 30 * time.Minute, Time: 2 * time.Minute})}
-	if f.config.TLS != nil {
-		outer = append(outer, grpc.Creds(credentials.NewTLS(f.config.TLS)))
-	}
-	f.grpc, f.inner = f.newGRPC(service, outer...), f.newGRPC(service)
+	budget := inflight.New(func(ctx context.Context, err error) { f.calls.refused(ctx, err) })
+	f.grpc = f.newGRPC()
+	service.Register(bounded{f.grpc, budget})
 	healthpb.RegisterHealthServer(f.grpc, f.health)
 	reflection.Register(f.grpc)
 
-	pipe := bufconn.Listen(256 << 10)
-	f.innerConn, err = grpc.NewClient("passthrough:inner", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16*task.MaxRequest)))
-	if err != nil {
-		return err
-	}
+	f.innerConn = &local{admit: f.admit, intercept: f.intercept, budget: budget, methods: map[string]localMethod{}}
+	service.Register(f.innerConn)
 	handler, err := f.routes(st, m)
 	if err != nil {
 		return err
@@ -103,8 +95,12 @@ func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics)
 		Handler: handler, TLSConfig: forHTTP(f.config.TLS), ErrorLog: slog.NewLogLogger(f.config.Log.Handler(), slog.LevelDebug),
 		MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute,
 		WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+		// Requests that wait for room must not use up the window of the connection that they share with others.
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: http2Streams, MaxReceiveBufferPerStream: inflight.Window,
+			MaxReceiveBufferPerConnection: http2Streams * inflight.Window, MaxReadFrameSize: 16 << 10,
+		},
 	}
-	go f.report(func() error { return f.inner.Serve(pipe) })
 	go f.report(func() error { return f.grpc.Serve(f.grpcListener) })
 	go f.report(f.serveHTTP)
 	return nil
@@ -117,16 +113,30 @@ func (f *front) serveHTTP() error {
 	return f.http.Serve(f.httpListener)
 }
 
-func (f *front) newGRPC(service *api.Service, options ...grpc.ServerOption) *grpc.Server {
-	server := grpc.NewServer(append(options,
-		grpc.InTapHandle(f.admit), grpc.ChainUnaryInterceptor(f.calls.observe, api.Statuses, access.Confine),
-		grpc.MaxRecvMsgSize(task.MaxRequest), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(2048),
+func (f *front) newGRPC() *grpc.Server {
+	security := insecure.NewCredentials()
+	if f.config.TLS != nil {
+		security = credentials.NewTLS(f.config.TLS)
+	}
+	return grpc.NewServer(append(boundedOptions(security),
+		grpc.InTapHandle(f.admit), grpc.UnaryInterceptor(f.intercept),
+		grpc.MaxRecvMsgSize(inflight.Window), // for health and reflection, which are outside the budget
+		grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(2048),
+		// Idle and dead connections end, as HTTP's do.
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: 30 * time.Minute, Time: 2 * time.Minute}),
 		grpc.ConnectionTimeout(10*time.Second),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.NumStreamWorkers(128), // a call on a warm goroutine does not have to grow a stack
 	)...)
-	service.Register(server)
-	return server
+}
+
+// intercept is what every call passes, over gRPC and REST alike.
+func (f *front) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	return f.calls.observe(ctx, request, info, func(ctx context.Context, request any) (any, error) {
+		return api.Statuses(ctx, request, info, func(ctx context.Context, request any) (any, error) {
+			return access.Confine(ctx, request, info, handler)
+		})
+	})
 }
 
 func (f *front) report(serve func() error) {
@@ -170,7 +180,6 @@ func (f *front) stop() {
 	if f.http.Shutdown(ctx) != nil {
 		f.http.Close()
 	}
-	f.innerConn.Close()
-	f.inner.GracefulStop()
+	f.innerConn.drain()
 	draining.Wait()
 }

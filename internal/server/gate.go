@@ -12,7 +12,7 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// A health check needs no token, yet may send as much as any call. These bound what strangers can make a node hold.
+// A health check needs no token. These bound what strangers can make a node hold.
 const (
 	openCalls       = 16
 	openCallTimeout = 5 * time.Second
