@@ -23,6 +23,8 @@ func Delayd(t testing.TB, args ...string) *Node {
 type Options struct {
 	Tags string   // build tags, separated by commas
 	Env  []string // NAME=value
+	// NoRace builds it without the race detector, which multiplies its memory.
+	NoRace bool
 }
 
 // DelaydWith is Delayd with options.
@@ -30,7 +32,7 @@ func DelaydWith(t testing.TB, options Options, args ...string) *Node {
 	t.Helper()
 	// By default the race detector sleeps a second at exit.
 	env := append([]string{"GORACE=atexit_sleep_ms=0"}, options.Env...)
-	node, err := throwaway.StartNode(Build(t, "./cmd/delayd", options.Tags), env, args...)
+	node, err := throwaway.StartNode(build(t, "./cmd/delayd", options.Tags, hasRace() && !options.NoRace), env, args...)
 	check(t, err)
 	t.Cleanup(func() {
 		defer node.Close()
@@ -49,9 +51,19 @@ func DelaydWith(t testing.TB, options Options, args ...string) *Node {
 // compiled once in a test binary, and with the race detector if the test is.
 func Build(t testing.TB, pkg string, tags ...string) string {
 	t.Helper()
-	flags := []string{"-tags=" + strings.Join(tags, ",")}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	return build(t, pkg, strings.Join(tags, ","), hasRace())
+}
+
+func hasRace() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func build(t testing.TB, pkg, tags string, race bool) string {
+	t.Helper()
+	flags := []string{"-tags=" + tags}
+	if race {
 		flags = append(flags, "-race")
 	}
-	return once(t, pkg+flags[0], func() (string, error) { return throwaway.Build(pkg, flags...) })
+	return once(t, pkg+strings.Join(flags, " "), func() (string, error) { return throwaway.Build(pkg, flags...) })
 }
