@@ -43,6 +43,15 @@ func TestPutKeepsWhatIsNotNamed(t *testing.T) {
 	assert.Empty(t, u.json("queue list")["queues"])
 }
 
+func TestPutAsksForASecretAgainWhenTheServerChanges(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --header X-Key:one --header X-Other:two --url " + unused)
+	u.run("queue put q --url " + unused + "path")
+	const move = "queue put q --url http://localhost:9/"
+	u.fails(`give "X-Key" and "X-Other" again, or remove it (with --header "Name: value", or --unset header:Name)`, move)
+	assert.Contains(t, u.run(move+" --header X-Key:one --unset header:X-Other"), "-> http://localhost:9/")
+}
+
 func TestApply(t *testing.T) {
 	u := newUser(t)
 	t.Setenv("SECRET", secret)

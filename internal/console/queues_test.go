@@ -79,6 +79,11 @@ func TestManageQueues(t *testing.T) {
 	assert.Equal(t, "a: b", header.Get("X-Key"))
 	assert.Equal(t, "Basic dXNlcjpoaWRkZW4=", header.Get("Authorization"))
 
+	b.open("#/queues/http/edit")
+	b.fill("http.url", "http://localhost:9/")
+	b.click("Save changes")
+	b.see(`another scheme, host or port; give "X-Key" again`)
+
 	b.open("#/queues/grpc/edit")
 	b.click("HTTP")
 	b.fill("http.url", receiver.URL)

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -30,6 +31,7 @@ func (s Settings) Masked() Settings {
 }
 
 // Unmasked returns a copy in which each masked value is the one that it stands for in old, which may be nil.
+// Header values and passwords are sent as they are, so they are kept only for the server that has them already.
 func (s Settings) Unmasked(old *Settings) (_ Settings, err error) {
 	s = s.clone()
 	was := Settings{HTTP: &HTTPTarget{}, AMQP: &AMQPTarget{}}
@@ -52,19 +54,58 @@ func (s Settings) Unmasked(old *Settings) (_ Settings, err error) {
 		}
 	}
 	if s.HTTP != nil {
-		for name, value := range s.HTTP.Headers {
-			if kept, found := was.HTTP.Headers[name]; value == mask && found {
-				s.HTTP.Headers[name] = kept
-			} else if value == mask {
-				return s, nothingToKeep("http.headers: " + Quote(name))
-			}
-		}
-		s.HTTP.URL, err = unmaskURL("http.url", s.HTTP.URL, was.HTTP.URL)
+		err = s.HTTP.unmask(was.HTTP)
 	}
 	if s.AMQP != nil && err == nil {
-		s.AMQP.URL, err = unmaskURL("amqp.url", s.AMQP.URL, was.AMQP.URL)
+		s.AMQP.URL, err = unmaskURL("amqp.url", s.AMQP.URL, was.AMQP.URL, !sameServer(s.AMQP.URL, was.AMQP.URL))
 	}
 	return s, err
+}
+
+func (h *HTTPTarget) unmask(was *HTTPTarget) (err error) {
+	var masked []string
+	for _, name := range slices.Sorted(maps.Keys(h.Headers)) {
+		if h.Headers[name] != mask {
+			continue
+		}
+		kept, found := was.Headers[name]
+		if !found {
+			return nothingToKeep("http.headers: " + Quote(name))
+		}
+		h.Headers[name], masked = kept, append(masked, Quote(name))
+	}
+	// A proxy chooses the server by the Host header.
+	moved := !sameServer(h.URL, was.URL) || !strings.EqualFold(h.hostHeader(), was.hostHeader())
+	if moved && len(masked) > 0 {
+		return Invalid("http.headers", "a masked value does not follow the queue to another scheme, host or port; give %s again, or remove it",
+			strings.Join(masked, " and "))
+	}
+	h.URL, err = unmaskURL("http.url", h.URL, was.URL, moved)
+	return err
+}
+
+func (h *HTTPTarget) hostHeader() string {
+	var hosts []string
+	for name, value := range h.Headers {
+		if strings.EqualFold(name, "Host") {
+			hosts = append(hosts, value)
+		}
+	}
+	slices.Sort(hosts)
+	return strings.Join(hosts, " ")
+}
+
+// sameServer reports whether two URLs have one scheme, host and port.
+func sameServer(a, b string) bool {
+	defaultPorts := map[string]string{"http": "80", "https": "443", "amqp": "5672", "amqps": "5671"}
+	serverOf := func(text string) [3]string {
+		u, err := url.Parse(text)
+		if err != nil {
+			return [3]string{text}
+		}
+		return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme])}
+	}
+	return serverOf(a) == serverOf(b)
 }
 
 func (s Settings) clone() Settings {
@@ -100,7 +141,7 @@ func maskURL(text string) string {
 	return strings.Replace(u.Redacted(), ":xxxxx@", ":"+mask+"@", 1)
 }
 
-func unmaskURL(field, text, old string) (string, error) {
+func unmaskURL(field, text, old string, moved bool) (string, error) {
 	u, err := url.Parse(text)
 	if err != nil {
 		return text, nil //nolint:nilerr // Check refuses it, with a better message
@@ -109,7 +150,10 @@ func unmaskURL(field, text, old string) (string, error) {
 		return text, nil
 	}
 	if was, err := url.Parse(old); err == nil {
-		if password, has := was.User.Password(); has {
+		password, has := was.User.Password()
+		if has && moved {
+			return "", Invalid(field, "a masked password does not follow the queue to another scheme, host or port; write the real one in place of %s", mask)
+		} else if has {
 			u.User = url.UserPassword(u.User.Username(), password)
 			return u.String(), nil
 		}
