@@ -49,9 +49,15 @@ type encoder struct {
 func (e *encoder) message(m protoreflect.Message) {
 	e.out.WriteByte('{')
 	fields := m.Descriptor().Fields()
+	var unknown map[string]json.RawMessage
+	if len(m.GetUnknown()) > 0 {
+		unknown = maps.Collect(unknownMembers(m))
+	}
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if !m.Has(field) && !AlwaysShown(field) {
+		if m.Has(field) {
+			delete(unknown, field.TextName())
+		} else if !AlwaysShown(field) || unknown[field.TextName()] != nil {
 			continue
 		}
 		switch value := m.Get(field); {
@@ -66,6 +72,12 @@ func (e *encoder) message(m protoreflect.Message) {
 		default:
 			e.key(string(field.Name()))
 			e.single(field, value)
+		}
+	}
+	for key, value := range unknownMembers(m) {
+		if unknown[key] != nil {
+			e.key(key)
+			e.out.Write(value)
 		}
 	}
 	e.out.WriteByte('}')

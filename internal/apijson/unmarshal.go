@@ -19,13 +19,17 @@ import (
 
 // Unmarshal replaces m with the JSON object in data. Blank data is an empty
 // object. An error is a *task.Error that starts with the path of the field.
-func Unmarshal(data []byte, m proto.Message) error {
+func Unmarshal(data []byte, m proto.Message) error { return decoder{}.unmarshal(data, m) }
+
+type decoder struct{ keepUnknown bool }
+
+func (d decoder) unmarshal(data []byte, m proto.Message) error {
 	proto.Reset(m)
 	value, err := wellFormed(data)
 	if err != nil || len(value) == 0 || isNull(value) {
 		return err
 	}
-	return decodeMessage("", value, m.ProtoReflect())
+	return d.decodeMessage("", value, m.ProtoReflect())
 }
 
 // UnmarshalQuery is Unmarshal for a URL's parameters. An empty one is unset.
@@ -41,10 +45,10 @@ func UnmarshalQuery(query url.Values, m proto.Message) error {
 			members = append(members, member{key, value})
 		}
 	}
-	return decodeMembers("", members, m.ProtoReflect())
+	return decoder{}.decodeMembers("", members, m.ProtoReflect())
 }
 
-func decodeMessage(path string, value json.RawMessage, m protoreflect.Message) error {
+func (d decoder) decodeMessage(path string, value json.RawMessage, m protoreflect.Message) error {
 	members, err := membersOf(cmp.Or(path, wholeBody), value)
 	if err != nil {
 		return err
@@ -52,14 +56,18 @@ func decodeMessage(path string, value json.RawMessage, m protoreflect.Message) e
 	if path != "" {
 		path += "."
 	}
-	return decodeMembers(path, members, m)
+	return d.decodeMembers(path, members, m)
 }
 
-func decodeMembers(prefix string, members []member, m protoreflect.Message) error {
+func (d decoder) decodeMembers(prefix string, members []member, m protoreflect.Message) error {
 	seen := map[string]bool{}
 	var jsonPayload []byte
 	for _, member := range members {
 		field, name := findField(m.Descriptor(), member.key)
+		if d.keepUnknown && (field == nil || namesUnknownValue(field, member.value)) {
+			keepUnknown(m, member)
+			continue
+		}
 		if field == nil {
 			return unknownField(prefix, member.key, m.Descriptor())
 		}
@@ -81,12 +89,12 @@ func decodeMembers(prefix string, members []member, m protoreflect.Message) erro
 		var err error
 		switch {
 		case field.IsList():
-			err = decodeList(path, member.value, m, field)
+			err = d.decodeList(path, member.value, m, field)
 		case field.IsMap():
-			err = decodeMap(path, member.value, field.MapValue(), m.Mutable(field).Map())
+			err = d.decodeMap(path, member.value, field.MapValue(), m.Mutable(field).Map())
 		default:
 			var value protoreflect.Value
-			if value, err = decodeSingle(path, member.value, field, m.NewField(field)); err == nil {
+			if value, err = d.decodeSingle(path, member.value, field, m.NewField(field)); err == nil {
 				m.Set(field, value)
 			}
 		}
@@ -100,7 +108,7 @@ func decodeMembers(prefix string, members []member, m protoreflect.Message) erro
 	return nil
 }
 
-func decodeList(path string, value json.RawMessage, m protoreflect.Message, field protoreflect.FieldDescriptor) error {
+func (d decoder) decodeList(path string, value json.RawMessage, m protoreflect.Message, field protoreflect.FieldDescriptor) error {
 	if value[0] != '[' {
 		return wrongType(path, value, "a list, in [ ]")
 	}
@@ -118,7 +126,7 @@ func decodeList(path string, value json.RawMessage, m protoreflect.Message, fiel
 		if err := items.Decode(&item); err != nil {
 			return err
 		}
-		element, err := decodeSingle(fmt.Sprintf("%s[%d]", path, list.Len()), item, field, list.NewElement())
+		element, err := d.decodeSingle(fmt.Sprintf("%s[%d]", path, list.Len()), item, field, list.NewElement())
 		if err != nil {
 			return err
 		}
@@ -127,7 +135,7 @@ func decodeList(path string, value json.RawMessage, m protoreflect.Message, fiel
 	return nil
 }
 
-func decodeMap(path string, value json.RawMessage, field protoreflect.FieldDescriptor, entries protoreflect.Map) error {
+func (d decoder) decodeMap(path string, value json.RawMessage, field protoreflect.FieldDescriptor, entries protoreflect.Map) error {
 	members, err := membersOf(path, value)
 	if err != nil {
 		return err
@@ -142,7 +150,7 @@ func decodeMap(path string, value json.RawMessage, field protoreflect.FieldDescr
 		if isNull(member.value) {
 			continue
 		}
-		entry, err := decodeSingle(path, member.value, field, entries.NewValue())
+		entry, err := d.decodeSingle(path, member.value, field, entries.NewValue())
 		if err != nil {
 			return err
 		}

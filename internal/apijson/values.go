@@ -36,12 +36,12 @@ func isAnyValue(field protoreflect.FieldDescriptor) bool {
 }
 
 // decodeSingle reads one value of a field's type. For a message it fills blank.
-func decodeSingle(path string, value json.RawMessage, field protoreflect.FieldDescriptor, blank protoreflect.Value) (protoreflect.Value, error) {
+func (d decoder) decodeSingle(path string, value json.RawMessage, field protoreflect.FieldDescriptor, blank protoreflect.Value) (protoreflect.Value, error) {
 	var decoded any
 	var err error
 	switch field.Kind() {
 	case protoreflect.MessageKind:
-		return blank, decodeNested(path, value, blank.Message())
+		return blank, d.decodeNested(path, value, blank.Message())
 	case protoreflect.StringKind:
 		decoded, err = decodeString(path, value, TakesInteger(field))
 	case protoreflect.BytesKind:
@@ -65,17 +65,17 @@ func decodeSingle(path string, value json.RawMessage, field protoreflect.FieldDe
 	return protoreflect.ValueOf(decoded), nil
 }
 
-func decodeNested(path string, value json.RawMessage, into protoreflect.Message) error {
+func (d decoder) decodeNested(path string, value json.RawMessage, into protoreflect.Message) error {
 	switch m := into.Interface().(type) {
 	case *durationpb.Duration:
 		if value[0] != '"' && !isNumber(value) {
 			return wrongType(path, value, `a duration such as "30m"`)
 		}
-		d, err := task.ParseDuration(textOf(value))
+		length, err := task.ParseDuration(textOf(value))
 		if err != nil {
 			return task.Invalid(path, "%v", err)
 		}
-		proto.Merge(m, durationpb.New(d))
+		proto.Merge(m, durationpb.New(length))
 	case *timestamppb.Timestamp:
 		if value[0] != '"' {
 			return wrongType(path, value, `an RFC 3339 time such as "2030-01-02T15:04:05Z"`)
@@ -95,7 +95,7 @@ func decodeNested(path string, value json.RawMessage, into protoreflect.Message)
 			return task.Invalid(path, "has too many digits to keep as a number; put it in quotes")
 		}
 	default:
-		return decodeMessage(path, value, into)
+		return d.decodeMessage(path, value, into)
 	}
 	return nil
 }

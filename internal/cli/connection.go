@@ -146,7 +146,7 @@ func (c *connection) call(ctx context.Context, method, path string, request, rep
 	if response.StatusCode != http.StatusOK || !json.Valid(body) {
 		return c.refusal(response.Status, body)
 	}
-	if err := apijson.Unmarshal(body, reply); err != nil {
+	if err := apijson.UnmarshalReply(body, reply); err != nil {
 		return fmt.Errorf("%s took the request, but its reply is not understood (%v); use the server's version of delayd", c.base, err.Error())
 	}
 	return nil

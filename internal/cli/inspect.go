@@ -24,7 +24,7 @@ func (a *app) taskGet() *cobra.Command {
 		}
 		return a.show(&t, func() {
 			a.table(slices.DeleteFunc([][]string{
-				{"queue", t.Queue}, {"id", t.Id}, {"state", t.State.String()}, {"key", t.Key},
+				{"queue", t.Queue}, {"id", t.Id}, {"state", stateText(&t)}, {"key", t.Key},
 				{"created_at", timeAndDistance(t.CreatedAt)}, {"due_at", timeAndDistance(t.DueAt)},
 				{"next_attempt_at", timeAndDistance(t.NextAttemptAt)}, {"finished_at", timeAndDistance(t.FinishedAt)},
 				{"attempts", fmt.Sprint(t.Attempts)}, {"last_error", t.LastError},
@@ -44,7 +44,7 @@ func (a *app) taskGet() *cobra.Command {
 }
 
 func eventRow(e *delaydv1.Event) []string {
-	name := strings.ToLower(e.Type.String())
+	name := strings.ToLower(enumText(e, "type", e.Type))
 	var details []string
 	add := func(when bool, format string, value any) {
 		if when {
@@ -54,7 +54,8 @@ func eventRow(e *delaydv1.Event) []string {
 	if e.Attempt != nil {
 		name = fmt.Sprint(name, " ", e.GetAttempt())
 	}
-	add(e.Result != 0, "%s", e.Result)
+	result := enumText(e, "result", e.Result)
+	add(result != delaydv1.Event_RESULT_UNSPECIFIED.String(), "%s", result)
 	add(e.Duration != nil, "took %s", task.FormatDuration(e.Duration.AsDuration()))
 	add(e.GetStatus() != 0 && !strings.HasPrefix(e.GetError(), "HTTP "), "HTTP %d", e.GetStatus())
 	add(e.GetError() != "", "%s", e.GetError())
@@ -122,7 +123,7 @@ func (a *app) taskList() *cobra.Command {
 func taskRows(tasks []*delaydv1.Task) [][]string {
 	rows := [][]string{{"QUEUE", "ID", "STATE", "DUE", "ATTEMPTS", "LAST ERROR"}}
 	for _, t := range tasks {
-		rows = append(rows, []string{t.Queue, t.Id, t.State.String(), timeText(t.DueAt), fmt.Sprint(t.Attempts), t.LastError})
+		rows = append(rows, []string{t.Queue, t.Id, stateText(t), timeText(t.DueAt), fmt.Sprint(t.Attempts), t.LastError})
 	}
 	return rows
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/delayd/delayd/internal/apijson"
 	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
 // printer is the only way to the terminal, and lets no control character through.
@@ -129,6 +131,13 @@ func timeAndDistance(t *timestamppb.Timestamp) string {
 		return timeText(t) + " (now)"
 	}
 }
+
+// enumText is the name in one of m's enum fields, even one that only the server knows.
+func enumText(m proto.Message, field string, value fmt.Stringer) string {
+	return cmp.Or(strings.Trim(apijson.Unknown(m)[field], `"`), value.String())
+}
+
+func stateText(t *delaydv1.Task) string { return enumText(t, "state", t.GetState()) }
 
 func tasksText(n int64) string {
 	if n == 1 {

@@ -37,7 +37,8 @@ func (a *app) queuePut() *cobra.Command {
 
 Unlike the API's PUT, this keeps every setting that you do not name, secrets and
 headers included. Only --unset removes one, and a target of another kind
-replaces the old target. A new queue needs --url, --grpc-address or --amqp-url.`,
+replaces the old target. A new queue needs --url, --grpc-address or --amqp-url.
+A URL with another scheme, host or port needs each --header again.`,
 		Example: `  delayd queue put order-timeout --url http://127.0.0.1:9000/timeout
   delayd queue put order-timeout --signing-secret "$SECRET" --header "X-Api-Key: $KEY"
   delayd queue put order-timeout --max-rate 200 --max-attempts 20
@@ -68,11 +69,18 @@ replaces the old target. A new queue needs --url, --grpc-address or --amqp-url.`
 		if err != nil {
 			return err
 		}
+		if old == nil && !f.named("url", "grpc-address", "amqp-url") {
+			return fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address or --amqp-url", args[0])
+		}
 		q := proto.CloneOf(cmp.Or(old, &delaydv1.Queue{Name: args[0], Retry: &delaydv1.RetryPolicy{}}))
 		if err := cmp.Or(f.remove(q), f.layTarget(q), f.layLimits(q)); err != nil {
 			return err
 		}
-		return a.put(ctx, old, q)
+		err = a.put(ctx, old, q)
+		if err != nil && strings.HasPrefix(err.Error(), "http.headers: a masked value") {
+			return fmt.Errorf(`%w (with --header "Name: value", or --unset header:Name)`, err)
+		}
+		return err
 	})
 }
 
@@ -123,12 +131,9 @@ func (f *putFlags) layTarget(q *delaydv1.Queue) error {
 		q.Http, q.Grpc, q.Amqp = nil, nil, cmp.Or(q.Amqp, &delaydv1.AmqpTarget{})
 		q.Amqp.Url = f.amqp.Url
 	}
-	switch {
-	case q.Http == nil && q.Grpc == nil && q.Amqp == nil:
-		return fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address or --amqp-url", q.Name)
-	case q.Http == nil && f.named("header", "success-when"),
-		q.Grpc == nil && f.named("grpc-address", "grpc-tls"),
-		q.Amqp == nil && f.named("amqp-url", "amqp-exchange", "amqp-routing-key"):
+	if q.Http == nil && f.named("header", "success-when") ||
+		q.Grpc == nil && f.named("grpc-address", "grpc-tls") ||
+		q.Amqp == nil && f.named("amqp-url", "amqp-exchange", "amqp-routing-key") {
 		return errors.New("a queue has one target, and these flags mix kinds; use those of --url, of --grpc-address or of --amqp-url")
 	}
 	lay(f, "grpc-tls", &cmp.Or(q.Grpc, &f.grpc).Tls, f.grpc.Tls)

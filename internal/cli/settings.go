@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/delayd/delayd/internal/apijson"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -48,6 +49,12 @@ func settingsOf(q *delaydv1.Queue) (settings []setting) {
 	add("max_rate", q.MaxRate)
 	add("retention", task.FormatDuration(q.Retention.AsDuration()))
 	add("disable_hold", q.DisableHold)
+	newer := apijson.Unknown(q)
+	for _, path := range slices.Sorted(maps.Keys(newer)) {
+		if value := newer[path]; value != `""` && value != "[]" {
+			add(path, value)
+		}
+	}
 	return settings
 }
 
