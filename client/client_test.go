@@ -147,6 +147,54 @@ func TestARetryDoesNotPushTheDeadlineBack(t *testing.T) {
 	assert.GreaterOrEqual(t, moved.DueAt.AsTime().UnixMilli(), start.Add(time.Hour).UnixMilli())
 }
 
+func TestARetryDoesNotUndoALaterReschedule(t *testing.T) {
+	node, later := startNode(t), time.Now().Add(time.Hour).Truncate(time.Millisecond).UTC()
+	other := connect(t, node)
+	require.NoError(t, errOf(other.Schedule(t.Context(), "q", "a", time.Minute, nil)))
+	var tries atomic.Int32
+	c := connect(t, startProxy(t, node, func(ctx context.Context, r any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+		reply, err := next(ctx, r)
+		if tries.Add(1) == 1 {
+			assert.NoError(t, errOf(other.RescheduleAt(ctx, "q", "a", later)))
+			return nil, status.Error(codes.Unavailable, "the reply was lost")
+		}
+		return reply, err
+	}))
+	moved, err := c.Reschedule(t.Context(), "q", "a", 2*time.Second)
+	require.NoError(t, err)
+	assert.Equal(t, later, moved.DueAt.AsTime())
+}
+
+func TestEachCallHasOneRequestIDForAllItsTries(t *testing.T) {
+	ids := make(chan string, 12)
+	c, ctx := connect(t, startProxy(t, startNode(t), func(ctx context.Context, r any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+		switch r := r.(type) {
+		case *delaydv1.BatchScheduleTasksRequest:
+			ids <- r.Tasks[0].RequestId
+		case *delaydv1.BatchRescheduleTasksRequest:
+			ids <- r.Tasks[0].RequestId
+		case *delaydv1.ReplayTaskRequest:
+			ids <- r.RequestId
+		}
+		if len(ids)%2 == 1 {
+			return nil, status.Error(codes.Unavailable, "the request was lost")
+		}
+		return next(ctx, r)
+	})), t.Context()
+	for range 2 {
+		require.NoError(t, errOf(c.Schedule(ctx, "q", "a", time.Hour, nil)))
+		require.NoError(t, errOf(c.Reschedule(ctx, "q", "a", time.Hour)))
+		require.ErrorContains(t, errOf(c.Replay(ctx, "q", "a")), "only a DEAD task")
+	}
+	seen := []string{""}
+	for range 6 {
+		id := <-ids
+		assert.Equal(t, id, <-ids)
+		assert.NotContains(t, seen, id)
+		seen = append(seen, id)
+	}
+}
+
 func TestCallsMoveOnFromNodesThatFail(t *testing.T) {
 	node, down := startNode(t), listen(t)
 	down.Close()

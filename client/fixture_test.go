@@ -73,6 +73,10 @@ func (p proxy) BatchScheduleTasks(ctx context.Context, r *delaydv1.BatchSchedule
 	return p.node.BatchScheduleTasks(ctx, r)
 }
 
+func (p proxy) ReplayTask(ctx context.Context, r *delaydv1.ReplayTaskRequest) (*delaydv1.Task, error) {
+	return p.node.ReplayTask(ctx, r)
+}
+
 func (p proxy) BatchRescheduleTasks(ctx context.Context, r *delaydv1.BatchRescheduleTasksRequest) (*delaydv1.BatchRescheduleTasksResponse, error) {
 	return p.node.BatchRescheduleTasks(ctx, r)
 }

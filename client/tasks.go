@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -61,8 +62,8 @@ func (c *Client) ScheduleAt(ctx context.Context, queue, id string, at time.Time,
 	return c.schedule(ctx, queue, id, when{at: timestamppb.New(at)}, payload, opts)
 }
 
-// Reschedule moves a waiting task to the delay after this call. If the reply is
-// lost and the task starts before the retry, the error is ErrWrongState.
+// Reschedule moves a waiting task to the delay after this call. Its tries share
+// a request id, so it is applied once, and a late one cannot undo a later call.
 func (c *Client) Reschedule(ctx context.Context, queue, id string, delay time.Duration) (*delaydv1.Task, error) {
 	return c.reschedule(ctx, queue, id, when{delay: delay})
 }
@@ -70,6 +71,18 @@ func (c *Client) Reschedule(ctx context.Context, queue, id string, delay time.Du
 // RescheduleAt is Reschedule with a time.
 func (c *Client) RescheduleAt(ctx context.Context, queue, id string, at time.Time) (*delaydv1.Task, error) {
 	return c.reschedule(ctx, queue, id, when{at: timestamppb.New(at)})
+}
+
+// Replay tries a DEAD task again, with the same key and a new retry budget. Its
+// tries share a request id, so a task that dies again meanwhile stays DEAD.
+func (c *Client) Replay(ctx context.Context, queue, id string) (*delaydv1.Task, error) {
+	if err := check(queue, task.Spec{ID: id}); err != nil {
+		return nil, err
+	}
+	request := &delaydv1.ReplayTaskRequest{Queue: queue, Id: id, RequestId: rand.Text()}
+	return retry(ctx, c.timeout, func(ctx context.Context, _ time.Duration) (*delaydv1.Task, error) {
+		return c.tasks.ReplayTask(ctx, request, promptly{})
+	})
 }
 
 // Cancel cancels a task, and says whether that came in time. Repeating it gives the same outcome.
@@ -118,11 +131,11 @@ func (c *Client) schedule(ctx context.Context, queue, id string, due when, paylo
 		return nil, err
 	}
 	payload = bytes.Clone(payload) // a batch can outlive a caller that gives up
-	trace := propagation.MapCarrier{}
+	requestID, trace := rand.Text(), propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, trace)
 	return retry(ctx, c.timeout, func(ctx context.Context, elapsed time.Duration) (*delaydv1.ScheduleTaskResponse, error) {
 		result, err := c.schedules.do(ctx, queue, &delaydv1.ScheduleTaskRequest{
-			Id: id, Delay: due.remaining(elapsed), DueAt: due.at,
+			Id: id, RequestId: requestID, Delay: due.remaining(elapsed), DueAt: due.at,
 			Payload: payload, ContentType: o.contentType, Traceparent: trace.Get("traceparent"),
 		}, len(payload))
 		if err != nil {
@@ -136,8 +149,11 @@ func (c *Client) reschedule(ctx context.Context, queue, id string, due when) (*d
 	if err := check(queue, task.Spec{ID: id}); err != nil {
 		return nil, err
 	}
+	requestID := rand.Text()
 	return retry(ctx, c.timeout, func(ctx context.Context, elapsed time.Duration) (*delaydv1.Task, error) {
-		result, err := c.reschedules.do(ctx, queue, &delaydv1.RescheduleTaskRequest{Id: id, Delay: due.remaining(elapsed), DueAt: due.at}, 0)
+		result, err := c.reschedules.do(ctx, queue, &delaydv1.RescheduleTaskRequest{
+			Id: id, RequestId: requestID, Delay: due.remaining(elapsed), DueAt: due.at,
+		}, 0)
 		if err != nil {
 			return nil, err
 		}

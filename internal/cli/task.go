@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
@@ -25,6 +27,29 @@ func (a *app) eachTask(cmd *cobra.Command, do func(ctx context.Context, queue, i
 	})
 }
 
+// requestIDFlag adds --request-id, without which the id is a new one.
+func requestIDFlag(cmd *cobra.Command, into *string) {
+	*into = rand.Text()
+	cmd.Flags().Func("request-id", "name this change with an `ID`, so that repeating the command changes nothing (random by default)", func(text string) error {
+		*into = text
+		return task.CheckID("request_id", text)
+	})
+}
+
+type namedChange interface {
+	proto.Message
+	GetRequestId() string
+}
+
+// change posts a request, and says how to repeat one whose fate is unknown.
+func (a *app) change(ctx context.Context, path string, request namedChange, reply proto.Message) error {
+	err := a.post(ctx, path, request, reply)
+	if reason := task.ReasonOf(err); reason == unreachable || reason == task.Overloaded || reason == task.StoreUnavailable {
+		return fmt.Errorf("%w; to repeat the command safely, add --request-id %s", err, request.GetRequestId())
+	}
+	return err
+}
+
 func (a *app) taskSchedule() *cobra.Command {
 	var request delaydv1.ScheduleTaskRequest
 	var payload, file string
@@ -40,6 +65,7 @@ time, and with another payload it is refused.`,
 	cmd.Flags().StringVar(&file, "payload-file", "", "take the payload from a `FILE`, or - for the standard input")
 	cmd.Flags().StringVar(&request.ContentType, "content-type", "", "the payload's `TYPE`, if it is not JSON")
 	cmd.MarkFlagsMutuallyExclusive("payload", "payload-file")
+	requestIDFlag(cmd, &request.RequestId)
 	return a.define(cmd, func(ctx context.Context, args []string) (err error) {
 		if request.Payload = []byte(payload); cmd.Flags().Changed("payload-file") {
 			if request.Payload, err = a.readFile(file, task.MaxPayload); err != nil {
@@ -54,7 +80,7 @@ time, and with another payload it is refused.`,
 		return each(a, args[1:], "tasks", func(id string) error {
 			var reply delaydv1.ScheduleTaskResponse
 			request.Queue, request.Id = args[0], id
-			if err := a.post(ctx, queuePath(args[0], "tasks"), &request, &reply); err != nil {
+			if err := a.change(ctx, queuePath(args[0], "tasks"), &request, &reply); err != nil {
 				return err
 			}
 			return a.show(&reply, func() {
@@ -62,9 +88,9 @@ time, and with another payload it is refused.`,
 				case reply.Created:
 					a.say("scheduled %s for %s", id, timeAndDistance(t.GetDueAt()))
 				case t.GetNextAttemptAt() != nil:
-					a.say("%s exists and is unchanged: %s for %s", id, t.State, timeAndDistance(t.NextAttemptAt))
+					a.say("%s exists and is unchanged: %s for %s", id, stateText(t), timeAndDistance(t.NextAttemptAt))
 				default:
-					a.say("%s exists and is unchanged: %s; to schedule it again, use a new id", id, t.GetState())
+					a.say("%s exists and is unchanged: %s; to schedule it again, use a new id", id, stateText(t))
 				}
 			})
 		})
@@ -88,7 +114,7 @@ DELIVERED or NOT_SCHEDULED. Each outcome exits 0, so a script should read it.`,
 			return err
 		}
 		return a.show(&reply, func() {
-			a.say("%s %s: %s", id, reply.Outcome, map[delaydv1.CancelOutcome]string{
+			a.say("%s %s: %s", id, enumText(&reply, "outcome", reply.Outcome), map[delaydv1.CancelOutcome]string{
 				delaydv1.CancelOutcome_PREVENTED:       "no callback was sent, and none will be",
 				delaydv1.CancelOutcome_MAYBE_DELIVERED: "an attempt had started; no further one will",
 				delaydv1.CancelOutcome_DELIVERED:       "too late, it had already succeeded",
@@ -106,25 +132,42 @@ func (a *app) taskReschedule() *cobra.Command {
   delayd task reschedule order-timeout order-1001 --delay 0s   # run it now`,
 	}
 	whenFlags(cmd, &request.Delay, &request.DueAt)
+	requestIDFlag(cmd, &request.RequestId)
 	return a.eachTask(cmd, func(ctx context.Context, queue, id string) error {
 		var t delaydv1.Task
 		request.Queue, request.Id = queue, id
-		if err := a.post(ctx, queuePath(queue, "tasks", id)+":reschedule", &request, &t); err != nil {
+		if err := a.change(ctx, queuePath(queue, "tasks", id)+":reschedule", &request, &t); err != nil {
 			return err
 		}
-		return a.show(&t, func() { a.say("rescheduled %s for %s", id, timeAndDistance(t.DueAt)) })
+		return a.show(&t, func() {
+			if t.NextAttemptAt == nil {
+				a.say("%s was rescheduled by this request before, and is %s", id, stateText(&t))
+				return
+			}
+			a.say("rescheduled %s for %s", id, timeAndDistance(t.DueAt))
+		})
 	})
 }
 
 func (a *app) taskReplay() *cobra.Command {
-	return a.eachTask(&cobra.Command{
+	var request delaydv1.ReplayTaskRequest
+	cmd := &cobra.Command{
 		Use: "replay QUEUE ID...", Short: "Try a DEAD task again now, with the same key and a new retry budget",
 		Example: "  delayd task replay order-timeout order-1001",
-	}, func(ctx context.Context, queue, id string) error {
+	}
+	requestIDFlag(cmd, &request.RequestId)
+	return a.eachTask(cmd, func(ctx context.Context, queue, id string) error {
 		var t delaydv1.Task
-		if err := a.post(ctx, queuePath(queue, "tasks", id)+":replay", nil, &t); err != nil {
+		request.Queue, request.Id = queue, id
+		if err := a.change(ctx, queuePath(queue, "tasks", id)+":replay", &request, &t); err != nil {
 			return err
 		}
-		return a.show(&t, func() { a.say("replayed %s; it is due now", id) })
+		return a.show(&t, func() {
+			if t.NextAttemptAt == nil {
+				a.say("%s was replayed by this request before, and is %s", id, stateText(&t))
+				return
+			}
+			a.say("replayed %s; it is due now", id)
+		})
 	})
 }

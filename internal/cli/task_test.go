@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/delayd/delayd/internal/testenv"
 )
 
 func TestTasks(t *testing.T) {
@@ -33,6 +35,27 @@ func TestTasks(t *testing.T) {
 	u.fails("ID is missing", "task get q")
 	u.fails("id:", "task get q ..")
 	u.fails("stopped after 0 of 2", "task cancel nowhere a b")
+}
+
+func TestACommandThatIsRepeatedWithItsRequestIDChangesNothing(t *testing.T) {
+	u := newUser(t)
+	u.listen("--never")
+	u.run("task schedule demo a b --delay 1d")
+	u.run("task reschedule demo a b --delay 2d --request-id r1")
+	later := u.json("task reschedule demo a --delay 3d")
+	assert.Equal(t, later["due_at"], u.json("task reschedule demo a --delay 2d --request-id r1")["due_at"])
+
+	u.run("task reschedule demo a --delay 0s")
+	u.await("demo", "a", "DEAD")
+	u.run("task replay demo a --request-id r2")
+	u.await("demo", "a", "DEAD")
+	assert.Equal(t, "a was replayed by this request before, and is DEAD\n", u.run("task replay demo a --request-id r2"))
+
+	u.fails("request_id: is required", "task replay demo a --request-id", "")
+	node := testenv.Delayd(t)
+	node.Kill()
+	_, _, err := user{t, node.URL}.try("task replay demo a")
+	assert.Regexp(t, `add --request-id \w{26}$`, err)
 }
 
 func TestATaskFiresDiesAndIsReplayed(t *testing.T) {

@@ -86,8 +86,23 @@ export async function getTask(queue, id) {
   return { ...JSON.parse(text), payload: memberSource(text, "payload") };
 }
 
-/** @param {Task} task @param {"cancel" | "reschedule" | "replay"} verb @param {object} [body] */
-export const changeTask = (task, verb, body) => call("POST", `${path(task.queue, "tasks", task.id)}:${verb}`, body);
+/** @param {Task} task */
+export const cancelTask = (task) => call("POST", `${path(task.queue, "tasks", task.id)}:cancel`);
+
+/** Unlike randomUUID, this works on a page that came over plain HTTP. */
+export const newId = () => `console-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
+
+/**
+ * Returns what sends one change. Sent again as it was, it keeps its request id and is applied once.
+ * @param {Task} task @param {"reschedule" | "replay"} verb
+ */
+export function taskChange(task, verb) {
+  let sent = "", id = "";
+  return (body = {}) => {
+    if (JSON.stringify(body) !== sent) [sent, id] = [JSON.stringify(body), newId()];
+    return call("POST", `${path(task.queue, "tasks", task.id)}:${verb}`, { ...body, request_id: id });
+  };
+}
 
 /** @param {string} queue @returns {Promise<{groups: DeadGroup[], capped: boolean}>} */
 export const listDeadGroups = (queue) => call("GET", path(queue, "deadGroups"));

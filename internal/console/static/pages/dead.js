@@ -1,7 +1,7 @@
 // Dead tasks, grouped by their last error, and their replay.
 /** @import { DeadGroup, Operation, Page } from "../types.js" */
 import { button, confirm, toast } from "../actions.js";
-import { bulkReplay, eachQueue, listDeadGroups } from "../api.js";
+import { bulkReplay, eachQueue, listDeadGroups, newId } from "../api.js";
 import { h, visible } from "../dom.js";
 import { count, moment, plural } from "../format.js";
 import { go, operationLink, queueLink, taskLink } from "../links.js";
@@ -47,7 +47,7 @@ async function preview(queue, filter) {
     return go();
   }
   // Named before it is sent, so that confirming again after a lost reply starts nothing new.
-  const id = `console-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
+  const id = newId();
   const body = [
     h("p", {}, `Each dead task of ${queue}${filter.last_error ? " with this error" : ""} is sent again now, with the same key and a new retry budget.`),
     filter.last_error && h("pre", {}, visible(filter.last_error)),

@@ -1,7 +1,7 @@
 // One task: what it carries, what happened to it, and what can be done about it.
 /** @import { Page, Task } from "../types.js" */
 import { button, confirm } from "../actions.js";
-import { changeTask, getTask } from "../api.js";
+import { cancelTask, getTask, taskChange } from "../api.js";
 import { h, valueOf } from "../dom.js";
 import { count, moment } from "../format.js";
 import { card, facts, field, heading, input, stateBadge } from "../parts.js";
@@ -47,14 +47,15 @@ export async function taskPage(query, queue, id) {
 function cancel(task) {
   const body = h("p", {}, "No further attempt will start. This cannot be undone.");
   confirm({ title: `Cancel ${task.id}?`, body, verb: "Cancel task", danger: true },
-    async () => ({ say: outcomes[(await changeTask(task, "cancel")).outcome] }));
+    async () => ({ say: outcomes[(await cancelTask(task)).outcome] }));
 }
 
 /** @param {Task} task */
 function runNow(task) {
   const body = h("p", {}, "Its callback is sent now instead of at ", moment(task.next_attempt_at), ", unless the queue is paused or holding.");
+  const send = taskChange(task, "reschedule");
   confirm({ title: `Run ${task.id} now?`, body, verb: "Run task" }, async () => {
-    await changeTask(task, "reschedule", { delay: "0s" });
+    await send({ delay: "0s" });
     return { say: `${task.id} is due now.` };
   });
 }
@@ -66,9 +67,10 @@ function reschedule(task) {
     field("New time", input("when", { required: true, placeholder: "30m" }),
       "A delay from now, as in 30m or 2d, or a time with its zone, as in 2030-01-02 15:04 +08:00. A past time fires now."),
   ];
+  const send = taskChange(task, "reschedule");
   confirm({ title: `Reschedule ${task.id}`, body, verb: "Reschedule task" }, async (form) => {
     const when = valueOf(form, "when");
-    await changeTask(task, "reschedule", /^\d{4}[-/]|:/.test(when) ? { due_at: when } : { delay: when });
+    await send(/^\d{4}[-/]|:/.test(when) ? { due_at: when } : { delay: when });
     return { say: `Rescheduled ${task.id}.` };
   });
 }
@@ -76,8 +78,9 @@ function reschedule(task) {
 /** @param {Task} task */
 function replay(task) {
   const body = h("p", {}, "Its callback is sent again now, with the same key and a new retry budget.");
+  const send = taskChange(task, "replay");
   confirm({ title: `Replay ${task.id}?`, body, verb: "Replay task" }, async () => {
-    await changeTask(task, "replay");
+    await send();
     return { say: `Replayed ${task.id}.` };
   });
 }
