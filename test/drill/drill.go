@@ -11,13 +11,10 @@ import (
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/test/drill/check"
 	"github.com/delayd/delayd/test/drill/history"
-	"github.com/delayd/delayd/test/drill/rig"
 	"github.com/delayd/delayd/test/drill/workload"
 )
 
 const (
-	// calm is how long the load runs before the first fault.
-	calm = 8 * time.Second
 	// lastTasks come when no fault is an excuse any more, to show that the backend is waking tasks again.
 	lastTasks = 1000
 	// stuckAfter is how long the drain may make no progress before what is left counts as lost.
@@ -41,10 +38,8 @@ func drill(ctx context.Context, s stage) (*result, error) {
 	case err != nil:
 	case len(r.Violations) > 0:
 		err = fmt.Errorf("%d of %d checks", len(r.Violations), len(check.Names()))
-	case len(h.Faults) == 0:
-		err = errors.New("no fault took effect")
-	case r.CalmAtEnd == 0:
-		err = errors.New("the machine was too overloaded after the last fault to show that the backend is back")
+	case len(r.Doubts) > 0:
+		err = errors.New("it proves too little")
 	default:
 		return r, nil
 	}
@@ -53,7 +48,9 @@ func drill(ctx context.Context, s stage) (*result, error) {
 
 // record runs the load and the faults, heals, and drains. It may return both a history and an error.
 func record(ctx context.Context, s stage) (*history.History, error) {
-	h := &history.History{Lease: workload.Timeout + task.LeaseMargin, MaxAttempts: workload.MaxAttempts, Start: history.Now()}
+	h := &history.History{
+		Timeout: workload.Timeout, Lease: workload.Timeout + task.LeaseMargin, Queues: workload.Queues(), Nodes: len(s.Nodes), Start: history.Now(),
+	}
 	w, stop, err := s.startWorkload(ctx, task.Day)
 	if err != nil {
 		return nil, err
@@ -64,18 +61,15 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	watchers.Go(func() { h.Overloads = s.Overloads(watching) })
 
 	loaded := make(chan struct{})
-	injector.Go(func() {
-		h.Faults, err = s.Inject(ctx, rig.Plan{Seed: s.seed, Calm: calm, Every: s.every, Lease: h.Lease, Until: loaded})
-	})
+	p := &programme{Injector: s.Injector(s.seed, h.Lease), workload: w, every: s.every, wake: h.Lease + check.Promised, loaded: loaded}
+	stopTrickle := w.Trickle(ctx)
+	injector.Go(func() { h.Faults, err = p.play(ctx) })
 	w.Run(ctx, s.tasks(), s.rate)
 	close(loaded)
 	injector.Wait()
 	fmt.Printf("  healed after %s\n", since(h.Start))
-	select {
-	case <-ctx.Done():
-	case <-time.After(h.Lease + check.Promised):
-		w.Run(ctx, lastTasks, min(s.rate, 200))
-	}
+	w.Run(ctx, lastTasks, min(s.rate, 200))
+	stopTrickle()
 	drain(ctx, s, w)
 	fmt.Printf("  drained after %s\n", since(h.Start))
 	stopWatching()

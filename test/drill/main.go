@@ -46,7 +46,7 @@ func run(ctx context.Context) (err error) {
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "decides each task's script and the order of the faults")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "of the load on each backend; outages add to it")
 	flag.IntVar(&o.rate, "rate", 300, "tasks a second")
-	flag.DurationVar(&o.every, "fault-every", 2*time.Second, "the time from one fault to the next")
+	flag.DurationVar(&o.every, "fault-every", 2*time.Second, "the time from one fault of a storm to the next")
 	flag.Parse()
 
 	setups := strings.FieldsFunc(strings.ToLower(*list), func(c rune) bool { return c == ',' || c == ' ' })
@@ -54,8 +54,8 @@ func run(ctx context.Context) (err error) {
 	switch {
 	case unknown || len(setups) == 0:
 		return fmt.Errorf("BACKEND is %q; give one or more of %s", *list, strings.Join(known, ", "))
-	case o.duration < 2*calm:
-		return fmt.Errorf("DURATION is %s; give at least %s", o.duration, 2*calm)
+	case o.duration < shortestDrill:
+		return fmt.Errorf("DURATION is %s; give at least %s", o.duration, shortestDrill)
 	case *soaking && o.duration < shortestSoak:
 		return fmt.Errorf("DURATION is %s; give a soak at least %s", o.duration, shortestSoak)
 	case o.rate < 50:

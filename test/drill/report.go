@@ -29,6 +29,11 @@ func printChecks(h *history.History, r check.Result) {
 		r.Prevented, r.Unanswered, r.Recoveries, h.PeakMemory>>20, r.Overloaded.Round(time.Second))
 	fmt.Printf("  lateness of %d first attempts with no fault near: p50 %s, p99 %s\n",
 		len(r.CalmLateness), quantile(r.CalmLateness, .5), quantile(r.CalmLateness, .99))
+	fmt.Printf("  %d callbacks were accepted where no fault would excuse a repeat\n", r.CalmAccepted)
+	for _, o := range r.ReceiverOutages {
+		fmt.Printf("  a receiver outage saw %d requests for %d tasks, %d in its second half, and cost %d retries\n", o.Requests, o.Due, o.LateRequests, o.Spent)
+	}
+	fmt.Printf("  beside bad tasks, the latest good one waited %s\n", r.WorstNeighbour.Round(time.Millisecond))
 	for _, name := range check.Names() {
 		violations := r.Violations[name]
 		if len(violations) == 0 {
@@ -39,6 +44,9 @@ func printChecks(h *history.History, r check.Result) {
 		for _, line := range violations[:min(3, len(violations))] {
 			fmt.Printf("          %s\n", line)
 		}
+	}
+	for _, doubt := range r.Doubts {
+		fmt.Printf("  FAIL  inconclusive: %s\n", doubt)
 	}
 }
 

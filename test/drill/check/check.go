@@ -14,8 +14,7 @@ import (
 // Name names a check.
 type Name string
 
-// The checks: one for each promise, with "once, bar faults" and "on time" each
-// in two parts, and the lifecycle.
+// The checks.
 const (
 	Durable        Name = "durable"
 	NeverEarly     Name = "never early"
@@ -25,13 +24,21 @@ const (
 	CurrentAttempt Name = "current attempt only"
 	EffectOnce     Name = "effect once"
 	HonestCancel   Name = "honest cancel"
+	AppliedOnce    Name = "sent twice, applied once"
+	FreshAnswers   Name = "fresh answers"
+	NoBadNeighbour Name = "no bad neighbour"
+	OutageHeld     Name = "outage held"
+	MaxRate        Name = "max_rate"
 	Bounded        Name = "bounded"
 	Lifecycle      Name = "lifecycle"
 )
 
 // Names lists every check.
 func Names() []Name {
-	return []Name{Durable, NeverEarly, OnTime, Recovery, OnceBarFaults, CurrentAttempt, EffectOnce, HonestCancel, Bounded, Lifecycle}
+	return []Name{
+		Durable, NeverEarly, OnTime, Recovery, OnceBarFaults, CurrentAttempt, EffectOnce, HonestCancel,
+		AppliedOnce, FreshAnswers, NoBadNeighbour, OutageHeld, MaxRate, Bounded, Lifecycle,
+	}
 }
 
 // memoryLimit is the same whatever the drill's size, while the backlog grows with it.
@@ -41,6 +48,8 @@ const memoryLimit = 256 << 20
 type Result struct {
 	// Violations has at most one line for each task and check.
 	Violations map[Name][]string
+	// Doubts say why a history proves too little, even with no violation.
+	Doubts []string
 
 	Tasks, Faults int
 	Prevented     int // tasks whose cancel said so
@@ -49,32 +58,36 @@ type Result struct {
 	Recoveries    int // attempts that followed a lease's end, with the store up throughout
 	// WorstRecovery is the longest of those, from the abandoned claim to the next.
 	WorstRecovery time.Duration
-	Overloaded    time.Duration // in all
+	Overloaded    time.Duration // in all, with the store up
 	// CalmLateness is that of each first attempt with no fault near, in rising order.
 	CalmLateness []time.Duration
-	// CalmAtEnd is how many of those came after the last fault.
-	CalmAtEnd int
+	// CalmAccepted counts the callbacks that were accepted where no fault would excuse a repeat.
+	CalmAccepted int
+	// WorstNeighbour is the longest that a good task waited beside bad ones, with the store up.
+	WorstNeighbour  time.Duration
+	ReceiverOutages []ReceiverOutage
 }
 
 type checker struct {
 	*history.History
 	Result
-	// outages excuse lateness. Troubles, which are all faults and their wake, excuse repeats.
-	outages, troubles spans
-	calm              map[int][]time.Duration // by how many troubles came before
+	timeline
+	calm map[int][]time.Duration // by how many troubles came before
+
+	calmAtEnd        int // first attempts in the calm after the last trouble
+	hiddenRecoveries int // that only an overload kept from being timed
 }
 
 // Run makes every check.
 func Run(h *history.History) Result {
-	c := &checker{History: h, calm: map[int][]time.Duration{}}
+	c := &checker{History: h, timeline: newTimeline(h), calm: map[int][]time.Duration{}}
 	c.Violations, c.Result.Tasks, c.Result.Faults = map[Name][]string{}, len(h.Tasks), len(h.Faults)
-	c.outages, c.troubles = timeline(h)
-	for _, span := range merged(slices.Clone(h.Overloads)) {
-		c.Overloaded += span.To.Sub(span.From)
-	}
+	// The application shares the store's server, so it is slow for a reason while that is down.
+	c.Overloaded = merged(c.overloads, c.storeDown).length() - c.storeDown.length()
 	perTask := map[Name]func(*history.Task) error{
 		Durable: c.durable, NeverEarly: neverEarly, OnTime: c.onTime, Recovery: c.recovery, OnceBarFaults: c.onceBarFaults,
-		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, Lifecycle: c.lifecycle,
+		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, AppliedOnce: appliedOnce,
+		FreshAnswers: freshAnswers, NoBadNeighbour: c.noBadNeighbour, Lifecycle: c.lifecycle,
 	}
 	for name, check := range perTask {
 		for _, t := range h.Tasks {
@@ -84,9 +97,12 @@ func Run(h *history.History) Result {
 		}
 	}
 	c.precision()
+	c.outagesHeld()
+	c.maxRate()
 	if h.PeakMemory > memoryLimit {
 		c.violate(Bounded, "a node held %d MiB; the limit is %d", h.PeakMemory>>20, memoryLimit>>20)
 	}
+	c.Doubts = c.doubts()
 	return c.Result
 }
 
@@ -107,15 +123,20 @@ func answered(t *history.Task, answer task.Result) bool {
 	return slices.ContainsFunc(t.Callbacks, func(c history.Callback) bool { return c.Answer == answer })
 }
 
+// events returns what happened to a task after it was scheduled.
 func events(t *history.Task) []task.Event {
 	if t.Final == nil {
 		return nil
 	}
-	return t.Final.Events
+	all := t.Final.Events
+	if len(all) > 0 && all[0].Type == task.Created {
+		return all[1:]
+	}
+	return all
 }
 
 // truncated reports whether the store may have dropped the task's first events.
-func truncated(t *history.Task) bool { return len(events(t)) >= 20 }
+func truncated(t *history.Task) bool { return t.Final != nil && len(t.Final.Events) >= 20 }
 
 // recorded returns the store's account of an attempt, or the zero Event.
 func recorded(t *history.Task, attempt int) task.Event {

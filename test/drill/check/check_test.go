@@ -1,6 +1,7 @@
 package check
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -17,7 +18,7 @@ import (
 func at(ms task.Millis) history.Time { return history.At(ms) }
 
 func row(state task.State, attempts int) history.Row {
-	return history.Row{Key: "k", State: state, Attempts: attempts}
+	return history.Row{Key: "k", State: state, Attempts: attempts, DueAt: at(2000)}
 }
 
 func call(op history.Op, ms task.Millis, reply history.Reply, shown history.Row) history.Call {
@@ -32,7 +33,7 @@ func cancel(ms task.Millis, outcome task.Outcome, shown history.Row) history.Cal
 
 func reschedule(ms, due task.Millis, reply history.Reply) history.Call {
 	c := call(history.Reschedule, ms, reply, row(task.Scheduled, 0))
-	c.Due = at(due)
+	c.Request, c.Due, c.Row.DueAt = fmt.Sprint("to ", due), at(due), at(due)
 	return c
 }
 
@@ -41,6 +42,7 @@ type attempt struct {
 	at, next         task.Millis
 	answer, recorded task.Result
 	status           int
+	took             int64
 }
 
 func succeeds(ms task.Millis) attempt {
@@ -54,12 +56,12 @@ func abandoned(answer task.Result) attempt {
 func life(end task.State, attempts ...attempt) *history.Task {
 	schedule := call(history.Schedule, 1000, history.OK, row(task.Scheduled, 0))
 	schedule.Due, schedule.Created = at(2000), true
-	t := &history.Task{ID: "order", Calls: []history.Call{schedule},
-		Final: &history.Stored{Row: row(end, len(attempts)), CreatedAt: at(1001), DueAt: at(2000)}}
+	t := &history.Task{Queue: "plain", ID: "order", Calls: []history.Call{schedule},
+		Final: &history.Stored{Row: row(end, len(attempts)), CreatedAt: at(1001)}}
 	for i, a := range attempts {
-		t.Final.Events = append(t.Final.Events, task.Event{Type: task.Attempted, At: a.at, Attempt: i + 1, Result: a.recorded, Status: a.status, NewTime: a.next})
+		t.Final.Events = append(t.Final.Events, task.Event{Type: task.Attempted, At: a.at, Attempt: i + 1, Result: a.recorded, Status: a.status, TookMS: a.took, NewTime: a.next})
 		if a.answer != 0 {
-			t.Callbacks = append(t.Callbacks, history.Callback{At: at(a.at + 1), Answered: at(a.at + 2), Key: "k", Attempt: i + 1, Answer: a.answer})
+			t.Callbacks = append(t.Callbacks, history.Callback{At: at(a.at + 1), Answered: at(a.at + 2), Key: "k", Attempt: i + 1, DueAt: at(2000), Answer: a.answer})
 		}
 		if a.answer == task.Accepted {
 			t.Effects = 1
@@ -78,12 +80,26 @@ func edit(t *history.Task, change func(*history.Task)) *history.Task {
 	return t
 }
 
-func fault(from, to task.Millis, storeDown bool) []history.Fault {
-	return []history.Fault{{Span: history.Span{From: at(from), To: at(to)}, StoreDown: storeDown}}
+func span(from, to task.Millis) history.Span { return history.Span{From: at(from), To: at(to)} }
+
+func fault(from, to task.Millis, harm history.Harm) []history.Fault {
+	return []history.Fault{{Span: span(from, to), Harm: harm}}
+}
+
+func drill(faults []history.Fault, tasks ...*history.Task) *history.History {
+	return &history.History{
+		Timeout: 2 * time.Second, Lease: 7 * time.Second, Nodes: 3, End: at(100_000), Faults: faults, Tasks: tasks,
+		Queues: map[string]history.Queue{"plain": {MaxAttempts: 2}, "guarded": {MaxAttempts: 2, MaxRate: 100, Holds: true}},
+	}
+}
+
+func overloaded(h *history.History, when ...history.Span) *history.History {
+	h.Overloads = when
+	return h
 }
 
 func judge(faults []history.Fault, tasks ...*history.Task) Result {
-	return Run(&history.History{Lease: 7 * time.Second, MaxAttempts: 2, End: at(100_000), Faults: faults, Tasks: tasks})
+	return Run(drill(faults, tasks...))
 }
 
 func failed(r Result) []Name { return slices.Collect(maps.Keys(r.Violations)) }
@@ -91,7 +107,7 @@ func failed(r Result) []Name { return slices.Collect(maps.Keys(r.Violations)) }
 func TestEachViolationFailsItsCheck(t *testing.T) {
 	good := func() *history.Task { return life(task.Succeeded, succeeds(2001)) }
 	failure := attempt{at: 2001, next: 3000, answer: task.Failed, recorded: task.Failed, status: 500}
-	nodeFault := fault(2000, 4000, false)
+	nodeFault := fault(2000, 4000, "")
 	for name, c := range map[string]struct {
 		task   *history.Task
 		faults []history.Fault
@@ -118,20 +134,31 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 		"a claim one millisecond early": {task: life(task.Succeeded, succeeds(1999)), want: []Name{NeverEarly}},
 		"a callback that the store misdates": {
 			task: edit(good(), func(t *history.Task) { t.Callbacks[0].At = at(1500) }), want: []Name{NeverEarly}},
-		"a reschedule that was ignored": {task: with(good(), reschedule(1500, 5000, history.OK)), want: []Name{NeverEarly}},
+		"a reschedule that was ignored": {task: with(good(), reschedule(1500, 5000, history.OK)), want: []Name{NeverEarly, Lifecycle}},
 		"a backoff cut short":           {task: life(task.Succeeded, failure, succeeds(2900)), want: []Name{NeverEarly}},
 		"a snooze cut short": {task: edit(life(task.Succeeded, attempt{at: 2001, next: 2100, answer: task.Snoozed, recorded: task.Snoozed}, succeeds(2200)),
 			func(t *history.Task) { t.Callbacks[0].SnoozeUntil = at(3000) }), want: []Name{NeverEarly}},
 
 		"late":                          {task: life(task.Succeeded, succeeds(7001)), want: []Name{OnTime}},
-		"late with only a node down":    {task: life(task.Succeeded, succeeds(7001)), faults: fault(0, 9000, false), want: []Name{OnTime}},
-		"late after the store was back": {task: life(task.Succeeded, succeeds(9001)), faults: fault(0, 4000, true), want: []Name{OnTime}},
-		"a late retry":                  {task: life(task.Succeeded, failure, succeeds(8001)), want: []Name{OnTime}},
-		"a slow recovery":               {task: life(task.Succeeded, abandoned(0), succeeds(14_002)), faults: nodeFault, want: []Name{Recovery}},
+		"late with only a node down":    {task: life(task.Succeeded, succeeds(7001)), faults: fault(0, 9000, ""), want: []Name{OnTime}},
+		"late after the store was back": {task: life(task.Succeeded, succeeds(9001)), faults: fault(0, 4000, history.StoreDown), want: []Name{OnTime}},
+		"late with the receiver of another queue down": {task: life(task.Succeeded, succeeds(7001)), faults: fault(0, 9000, history.ReceiverDown), want: []Name{OnTime}},
+		"an outbox row that waited": {want: []Name{OnTime}, task: edit(life(task.Succeeded, succeeds(6101)),
+			func(t *history.Task) { t.Calls[0].Reply, t.Final.CreatedAt = history.Committed, at(6100) })},
+		"no violation: a schedule with a request_id": {task: edit(good(), func(t *history.Task) {
+			t.Final.Events = slices.Insert(t.Final.Events, 0, task.Event{Type: task.Created})
+			t.Final.DueAt, t.Final.Events[1].At, t.Callbacks[0].At = at(9000), 9001, at(9002)
+		})},
+		"a late retry":    {task: life(task.Succeeded, failure, succeeds(8001)), want: []Name{OnTime}},
+		"a slow recovery": {task: life(task.Succeeded, abandoned(0), succeeds(14_002)), faults: nodeFault, want: []Name{Recovery}},
 
 		"a repeat with no fault": {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(9500)), want: []Name{OnceBarFaults}},
+		"a repeat after no reply that was no timeout": {want: []Name{OnceBarFaults},
+			task: life(task.Succeeded, attempt{at: 2001, next: 4200, answer: task.Accepted, recorded: task.Failed, took: 5}, succeeds(4200))},
+		"a repeat in a fault of the receiver's": {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(9500)),
+			faults: fault(2000, 4000, history.BadTasks), want: []Name{OnceBarFaults}},
 		"a repeat long after a fault": {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(9500)),
-			faults: fault(-20_000, -11_000, false), want: []Name{OnceBarFaults}},
+			faults: fault(-20_000, -11_000, ""), want: []Name{OnceBarFaults}},
 		"one attempt sent twice": {
 			task: edit(good(), func(t *history.Task) { t.Callbacks = append(t.Callbacks, t.Callbacks[0]) }), want: []Name{OnceBarFaults}},
 		"one attempt sent twice in a fault": {faults: nodeFault,
@@ -152,10 +179,14 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 			task: with(good(), cancel(2001, task.MaybeDelivered, row(task.Cancelled, 1))), want: []Name{Lifecycle}},
 		"a cancel that changed its answer": {task: with(life(task.Cancelled),
 			cancel(1500, task.Prevented, row(task.Cancelled, 0)), cancel(1600, task.MaybeDelivered, row(task.Cancelled, 0))), want: []Name{Lifecycle}},
-		"created twice":         {task: with(good(), good().Calls[0]), want: []Name{Lifecycle}},
-		"not found once stored": {task: with(good(), reschedule(1500, 5000, history.NotFound)), want: []Name{Lifecycle}},
-		"a replay of a success": {task: with(good(), call(history.Replay, 3000, history.OK, row(task.Retrying, 1))), want: []Name{Lifecycle}},
-		"an internal error":     {task: with(good(), call(history.Cancel, 3000, history.Unexpected, history.Row{})), want: []Name{Lifecycle}},
+		"created twice":                {task: with(good(), good().Calls[0]), want: []Name{Lifecycle}},
+		"not found once stored":        {task: with(good(), reschedule(1500, 5000, history.NotFound)), want: []Name{FreshAnswers, Lifecycle}},
+		"a read that does not find it": {task: with(good(), call(history.Get, 1500, history.NotFound, history.Row{})), want: []Name{FreshAnswers, Lifecycle}},
+		"a read that goes back in time": {want: []Name{FreshAnswers, Lifecycle}, task: with(good(),
+			call(history.Get, 2100, history.OK, row(task.Succeeded, 1)), call(history.Get, 2200, history.OK, row(task.Scheduled, 0)))},
+		"no violation: a read that overlaps the schedule": {task: with(good(), call(history.Get, 1002, history.NotFound, history.Row{}))},
+		"a replay of a success":                           {task: with(good(), call(history.Replay, 3000, history.OK, row(task.Retrying, 1))), want: []Name{Lifecycle}},
+		"an internal error":                               {task: with(good(), call(history.Cancel, 3000, history.Unexpected, history.Row{})), want: []Name{Lifecycle}},
 		"a rolled-back schedule that ran": {
 			task: edit(good(), func(t *history.Task) { t.Calls[0].Reply = history.RolledBack }), want: []Name{Lifecycle}},
 
@@ -163,10 +194,10 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 		"no violation: a retry":                     {task: life(task.Succeeded, failure, succeeds(3000))},
 		"no violation: prevented":                   {task: with(life(task.Cancelled), cancel(1999, task.Prevented, row(task.Cancelled, 0)))},
 		"no violation: cancelled too late":          {task: with(good(), cancel(2100, task.Delivered, row(task.Succeeded, 1)))},
-		"no violation: late while the store is out": {task: life(task.Succeeded, succeeds(20_000)), faults: fault(3000, 16_000, true)},
+		"no violation: late while the store is out": {task: life(task.Succeeded, succeeds(20_000)), faults: fault(3000, 16_000, history.StoreDown)},
 		"no violation: a repeat after a fault":      {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(14_001)), faults: nodeFault},
 		"no violation: a repeat after a timeout": {
-			task: life(task.Succeeded, attempt{at: 2001, next: 4200, answer: task.Accepted, recorded: task.Failed}, succeeds(4200))},
+			task: life(task.Succeeded, attempt{at: 2001, next: 4200, answer: task.Accepted, recorded: task.Failed, took: 2000}, succeeds(4200))},
 		"no violation: a claim handed back":                {task: life(task.Succeeded, attempt{at: 2001, next: 2000, recorded: task.Released}, succeeds(5600))},
 		"no violation: an unanswered cancel that was lost": {task: with(good(), call(history.Cancel, 1500, history.NoReply, history.Row{}))},
 		"no violation: an unanswered cancel that won": {
@@ -189,26 +220,21 @@ func TestMemoryPastTheLimitIsNotBounded(t *testing.T) {
 func TestABackendThatLeavesTheWakingToTheSweepIsNotOnTime(t *testing.T) {
 	swept := slices.Repeat([]*history.Task{life(task.Succeeded, succeeds(4100))}, enoughForMedian)
 	assert.Equal(t, []Name{OnTime}, failed(judge(nil, swept...)))
-	assert.Empty(t, failed(judge(fault(1000, 3000, false), swept...)), "it may while it is down")
-
-	prompt := slices.Repeat([]*history.Task{life(task.Succeeded, succeeds(2001))}, enoughForMedian)
-	assert.Equal(t, enoughForMedian, judge(fault(-20_000, -15_000, false), prompt...).CalmAtEnd)
-	assert.Zero(t, judge(fault(50_000, 51_000, false), prompt...).CalmAtEnd)
+	assert.Empty(t, failed(judge(fault(1000, 3000, ""), swept...)), "it may while it is down")
 }
 
 func TestAnOverloadExcusesLatenessAndIsReported(t *testing.T) {
-	r := Run(&history.History{End: at(100_000), Tasks: []*history.Task{life(task.Succeeded, succeeds(9001))},
-		Overloads: []history.Span{{From: at(4000), To: at(6000)}, {From: at(3000), To: at(5000)}}})
+	r := Run(overloaded(drill(nil, life(task.Succeeded, succeeds(9001))), span(4000, 6000), span(3000, 5000)))
 	assert.Empty(t, r.Violations)
 	assert.Equal(t, 3*time.Second, r.Overloaded)
 }
 
 func TestFigures(t *testing.T) {
-	r := judge(fault(2000, 4000, false),
+	r := judge(fault(2000, 4000, ""),
 		life(task.Succeeded, abandoned(task.Accepted), succeeds(10_001)),
 		life(task.Succeeded, abandoned(0), succeeds(9501)),
 		with(life(task.Cancelled), call(history.Cancel, 1400, history.NoReply, history.Row{}), cancel(1500, task.Prevented, row(task.Cancelled, 0))))
 	require.Empty(t, r.Violations)
-	r.Violations = nil
+	r.Violations, r.Doubts = nil, nil
 	assert.Equal(t, Result{Tasks: 3, Faults: 1, Prevented: 1, Unanswered: 1, Repeats: 1, Recoveries: 2, WorstRecovery: 8 * time.Second}, r)
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/anishathalye/porcupine"
@@ -16,12 +17,27 @@ type phase struct {
 	state    task.State
 	attempts int
 	marker   bool
+	movedTo  history.Time // by the latest reschedule
+	applied  requestSet
+}
+
+// requestSet has a bit for each of a task's requests.
+type requestSet uint64
+
+// operation is a call in the model.
+type operation struct {
+	history.Call
+	request requestSet // empty if it has no request_id
+	// forgettable is set if the task has outgrown its history, which is what remembers requests.
+	forgettable bool
 }
 
 // sighting is an operation that changes nothing: a callback, or the last read of the store.
-type sighting struct {
-	state    task.State
-	attempts int
+type sighting history.Row
+
+// shows reports whether a row can be a view of the task.
+func (p phase) shows(row history.Row) bool {
+	return row.State == p.state && row.Attempts == p.attempts && (p.movedTo == 0 || row.DueAt == p.movedTo)
 }
 
 // lifecycle: some order of the task's calls and callbacks, each taking effect
@@ -33,32 +49,36 @@ func (c *checker) lifecycle(t *history.Task) error {
 		ops = append(ops, porcupine.Operation{Input: input, Call: int64(from), Return: int64(to)})
 		mostAttempts = max(mostAttempts, attempts)
 	}
-	open := map[history.Op]bool{}
+	open := map[request]bool{}
 	for _, call := range t.Calls {
+		op := operation{Call: call, forgettable: truncated(t)}
+		if call.Request != "" {
+			op.request = 1 << slices.Index(requests(t), requestOf(call))
+		}
 		switch call.Reply {
 		case history.Unexpected:
 			return fmt.Errorf("its %s failed: %s", call.Op, call.Error)
 		case history.RolledBack:
 		case history.Committed:
-			add(call, call.Sent, c.End-1, 0) // the drain waits for the outbox
+			add(op, call.Sent, c.End-1, 0) // the drain waits for the outbox
 		case history.NoReply:
-			// Only a replay does more the second time, so the first of the others stands for all.
-			if !open[call.Op] || call.Op == history.Replay {
-				add(call, call.Sent, math.MaxInt64, 0)
+			// No request does more the second time, so its first try stands for all.
+			if !open[requestOf(call)] {
+				add(op, call.Sent, math.MaxInt64, 0)
 			}
-			open[call.Op] = true
+			open[requestOf(call)] = true
 		default:
-			add(call, call.Sent, call.Returned, call.Row.Attempts)
+			add(op, call.Sent, call.Returned, call.Row.Attempts)
 		}
 	}
 	for _, cb := range t.Callbacks {
-		add(sighting{task.Running, cb.Attempt}, c.Start, cb.At, cb.Attempt)
+		add(sighting{State: task.Running, Attempts: cb.Attempt, DueAt: cb.DueAt}, c.Start, cb.At, cb.Attempt)
 	}
 	var final sighting
 	if t.Final != nil {
-		final = sighting{t.Final.State, t.Final.Attempts}
+		final = sighting(t.Final.Row)
 	}
-	add(final, c.End, c.End, final.attempts)
+	add(final, c.End, c.End, final.Attempts)
 
 	model := porcupine.NondeterministicModel{
 		Init:  func() []any { return []any{phase{}} },
@@ -84,15 +104,17 @@ func (p phase) drift(mostAttempts int) []phase {
 	if p.state == 0 || p.state.Finished() {
 		return all
 	}
-	ends := []task.State{task.Retrying, task.Succeeded, task.Dead}
 	for n := p.attempts; n <= mostAttempts; n++ {
+		states := []task.State{task.Retrying, task.Succeeded, task.Dead}
 		if n > p.attempts {
-			all = append(all, phase{state: task.Running, attempts: n})
+			states = append(states, task.Running)
 		} else if p.state != task.Running {
 			continue
 		}
-		for _, end := range ends {
-			all = append(all, phase{state: end, attempts: n})
+		for _, state := range states {
+			next := p
+			next.state, next.attempts = state, n
+			all = append(all, next)
 		}
 	}
 	return all
@@ -100,26 +122,34 @@ func (p phase) drift(mostAttempts int) []phase {
 
 // step returns what the task can be after an operation; nothing, if the reply does not fit.
 func (p phase) step(input any) []phase {
-	call, isCall := input.(history.Call)
+	op, isCall := input.(operation)
 	if !isCall {
-		return only(p, input == sighting{p.state, p.attempts})
+		return only(p, p.shows(history.Row(input.(sighting))))
 	}
-	after, reply := p.apply(call.Op)
+	if !op.forgettable {
+		return p.answer(op)
+	}
+	forgotten := p
+	forgotten.applied &^= op.request
+	return append(p.answer(op), forgotten.answer(op)...)
+}
+
+func (p phase) answer(op operation) []phase {
+	after, reply := p.apply(op)
 	switch {
-	case call.Reply == history.NoReply:
+	case op.Reply == history.NoReply:
 		return []phase{p, after}
-	case call.Reply == history.Committed:
+	case op.Reply == history.Committed:
 		return []phase{after}
-	case call.Reply != history.OK || reply != history.OK:
-		return only(p, call.Reply == reply)
-	}
-	shown := phase{call.Row.State, call.Row.Attempts, after.marker}
-	if call.Op == history.Schedule {
+	case op.Reply != history.OK || reply != history.OK:
+		return only(p, op.Reply == reply)
+	case op.Op == history.Schedule:
 		// A node that lost the reply to its insert reads the task back, as it is by then.
 		created := p.state == 0
-		return only(after, call.Created == created && (created || shown == after))
+		return only(after, op.Created == created && (created || after.shows(op.Row)))
+	default:
+		return only(after, after.shows(op.Row) && (op.Op != history.Cancel || op.Outcome == after.outcome()))
 	}
-	return only(after, shown == after && (call.Op != history.Cancel || call.Outcome == after.outcome()))
 }
 
 func only(p phase, fits bool) []phase {
@@ -130,8 +160,9 @@ func only(p phase, fits bool) []phase {
 }
 
 // apply is the lifecycle's table.
-func (p phase) apply(op history.Op) (phase, history.Reply) {
-	switch {
+func (p phase) apply(call operation) (phase, history.Reply) {
+	switch op := call.Op; {
+	case p.applied&call.request != 0: // sent twice, applied once
 	case op == history.Schedule && p.state == 0:
 		p.state = task.Scheduled
 	case op == history.Schedule:
@@ -140,12 +171,15 @@ func (p phase) apply(op history.Op) (phase, history.Reply) {
 		p.state, p.marker = task.Cancelled, p.marker || p.state == 0
 	case p.state == 0:
 		return p, history.NotFound
+	case op == history.Get:
 	case op == history.Reschedule && (p.state == task.Scheduled || p.state == task.Retrying):
+		p.movedTo = call.Due
 	case op == history.Replay && p.state == task.Dead:
 		p.state = task.Retrying
 	default:
 		return p, history.WrongState
 	}
+	p.applied |= call.request
 	return p, history.OK
 }
 
@@ -167,12 +201,12 @@ func story(t *history.Task, final sighting) string {
 	for _, c := range t.Calls {
 		switch {
 		case c.Outcome != 0:
-			parts = append(parts, fmt.Sprintf("%s: %s", c.Op, c.Outcome))
+			parts = append(parts, fmt.Sprintf("%s: %s", requestOf(c), c.Outcome))
 		case c.Reply == history.OK:
-			parts = append(parts, fmt.Sprintf("%s: %s", c.Op, c.Row.State))
+			parts = append(parts, fmt.Sprintf("%s: %s", requestOf(c), c.Row.State))
 		default:
-			parts = append(parts, fmt.Sprintf("%s: %s", c.Op, c.Reply))
+			parts = append(parts, fmt.Sprintf("%s: %s", requestOf(c), c.Reply))
 		}
 	}
-	return fmt.Sprintf("%s; callbacks: %d; at the end %s, attempts: %d", strings.Join(parts, "; "), len(t.Callbacks), final.state, final.attempts)
+	return fmt.Sprintf("%s; callbacks: %d; at the end %s, attempts: %d", strings.Join(parts, "; "), len(t.Callbacks), final.State, final.Attempts)
 }

@@ -35,8 +35,8 @@ func (c *checker) durable(t *history.Task) error {
 		return errors.New("SUCCEEDED, but the receiver accepted no callback")
 	case final.State == task.Cancelled && !asked(t, history.Cancel):
 		return errors.New("CANCELLED, but nobody cancelled it")
-	case final.State == task.Dead && !answered(t, task.Refused) && final.Attempts < c.MaxAttempts:
-		return fmt.Errorf("DEAD after %d of %d attempts, and none was refused", final.Attempts, c.MaxAttempts)
+	case final.State == task.Dead && !answered(t, task.Refused) && final.Attempts < c.Queues[t.Queue].MaxAttempts:
+		return fmt.Errorf("DEAD after %d of %d attempts, and none was refused", final.Attempts, c.Queues[t.Queue].MaxAttempts)
 	case slices.ContainsFunc(t.Callbacks, func(c history.Callback) bool { return c.Garbled }):
 		return errors.New("a callback's payload was not the one that was scheduled")
 	}
@@ -72,14 +72,16 @@ func neverEarly(t *history.Task) error {
 	return nil
 }
 
-// earliest is the soonest that the calls allow an attempt. All of a task's reschedules ask for one time.
+// earliest is the soonest that the calls allow an attempt: the least time asked for
+// by a call that may have taken effect, and that no reschedule is known to have replaced.
 func earliest(t *history.Task, attempt int) history.Time {
 	due := history.Time(math.MaxInt64)
 	for _, c := range t.Calls {
-		if c.Op == history.Reschedule && c.Reply == history.OK && c.Row.Attempts < attempt {
-			return c.Due
+		replaces := func(later history.Call) bool {
+			return later.Op == history.Reschedule && later.Reply == history.OK && later.Row.Attempts < attempt &&
+				(c.Op == history.Schedule || appliedBefore(t, c, later))
 		}
-		if c.Due != 0 && mayHaveApplied(c) {
+		if c.Due != 0 && mayHaveApplied(c) && !slices.ContainsFunc(t.Calls, replaces) {
 			due = min(due, c.Due)
 		}
 	}
@@ -95,6 +97,9 @@ func (c *checker) onceBarFaults(t *history.Task) (err error) {
 		if t.Final != nil && cb.Key != t.Final.Key {
 			err = fmt.Errorf("attempt %d had key %s, and the task has %s", cb.Attempt, cb.Key, t.Final.Key)
 		}
+		if cb.Answer == task.Accepted && !c.troubles.touch(cb.At, cb.At.Add(c.Lease)) {
+			c.CalmAccepted++
+		}
 		repeat := false
 		for _, before := range t.Callbacks[:i] {
 			if before.Answer != task.Accepted && before.Attempt != cb.Attempt {
@@ -102,10 +107,9 @@ func (c *checker) onceBarFaults(t *history.Task) (err error) {
 			}
 			repeat = true
 			end := recorded(t, min(before.Attempt, cb.Attempt))
-			timedOut := (end.Result == task.Failed || end.Result == task.Held) && end.Status == 0
 			if before.Attempt == cb.Attempt || end.Result == task.Accepted {
 				err = fmt.Errorf("attempt %d at %s repeated attempt %d, which no fault can explain", cb.Attempt, cb.At, before.Attempt)
-			} else if !timedOut && !c.troubles.touch(min(before.At, cb.At), cb.Answered) {
+			} else if !c.timedOut(end) && !c.troubles.touch(min(before.At, cb.At), cb.Answered) {
 				err = fmt.Errorf("attempt %d at %s repeated attempt %d at %s, with no fault or timeout", cb.Attempt, cb.At, before.Attempt, before.At)
 			}
 		}
@@ -114,6 +118,12 @@ func (c *checker) onceBarFaults(t *history.Task) (err error) {
 		}
 	}
 	return err
+}
+
+// timedOut tells a timeout from the other ways to get no reply. An attempt's
+// clock starts a moment after its timeout's.
+func (c *checker) timedOut(e task.Event) bool {
+	return (e.Result == task.Failed || e.Result == task.Held) && e.Status == 0 && e.TookMS >= c.Timeout.Milliseconds()*9/10
 }
 
 // currentAttempt: the store accounts for each attempt once, in order, and as the

@@ -1,10 +1,8 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 	"time"
 
@@ -20,57 +18,6 @@ const (
 	// enoughForMedian is the least number of attempts by which a calm stretch is judged.
 	enoughForMedian = 200
 )
-
-// spans are in order, and apart.
-type spans []history.Span
-
-func timeline(h *history.History) (outages, troubles spans) {
-	outages = slices.Clone(h.Overloads)
-	all := slices.Clone(h.Overloads)
-	for _, f := range h.Faults {
-		if all = append(all, f.Span); f.StoreDown {
-			outages = append(outages, f.Span)
-		}
-	}
-	for i := range all {
-		all[i].To = all[i].To.Add(h.Lease + Promised)
-	}
-	return merged(outages), merged(all)
-}
-
-func merged(all spans) (apart spans) {
-	slices.SortFunc(all, func(a, b history.Span) int { return cmp.Compare(a.From, b.From) })
-	for _, s := range all {
-		if last := len(apart) - 1; last >= 0 && s.From <= apart[last].To {
-			apart[last].To = max(apart[last].To, s.To)
-		} else {
-			apart = append(apart, s)
-		}
-	}
-	return apart
-}
-
-// over returns how many of the spans ended before t.
-func (s spans) over(t history.Time) int {
-	n, _ := slices.BinarySearchFunc(s, t, func(s history.Span, t history.Time) int { return cmp.Compare(s.To, t) })
-	return n
-}
-
-func (s spans) touch(from, to history.Time) bool {
-	n := s.over(from)
-	return n < len(s) && s[n].From <= to
-}
-
-// longestGap returns the longest part of from..to that is free of the spans.
-func (s spans) longestGap(from, to history.Time) (longest time.Duration) {
-	for _, span := range s[s.over(from):] {
-		if span.From > to {
-			break
-		}
-		longest, from = max(longest, span.From.Sub(from)), span.To
-	}
-	return max(longest, to.Sub(from))
-}
 
 // wait is the time from when an attempt could have started until it did.
 type wait struct {
@@ -108,7 +55,7 @@ func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
 	}
 	for _, call := range t.Calls {
 		// Only its reply shows that a change had been committed.
-		if call.Op != history.Cancel && call.Sent < w.to {
+		if call.Op != history.Cancel && call.Op != history.Get && call.Sent < w.to {
 			w.from = max(w.from, min(call.Returned, w.to))
 		}
 	}
@@ -125,14 +72,24 @@ func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
 	return w
 }
 
-// onTime: no attempt waited through 5 s in which the store was up.
+// unexcused returns the longest part of from..to in which nothing excused a task's lateness.
+func (c *checker) unexcused(t *history.Task, from, to history.Time) time.Duration {
+	return c.outages[t.Queue].longestGap(from, to)
+}
+
+// onTime: no outbox row, and no attempt, waited through 5 s in which the store was up.
 func (c *checker) onTime(t *history.Task) error {
+	for _, call := range t.Calls {
+		if call.Op == history.Schedule && call.Reply == history.Committed && t.Final != nil && c.unexcused(t, call.Returned, t.Final.CreatedAt) > Promised {
+			return fmt.Errorf("its outbox row was committed at %s, and relayed at %s", call.Returned, t.Final.CreatedAt)
+		}
+	}
 	for w := range c.waits(t) {
-		if w.first && !c.troubles.touch(w.from, w.to) {
+		if w.first && c.Queues[t.Queue].MaxRate == 0 && !c.troubles.touch(w.from, w.to) {
 			stretch := c.troubles.over(w.from)
 			c.calm[stretch] = append(c.calm[stretch], w.to.Sub(w.from))
 		}
-		if gap := c.outages.longestGap(w.from, w.to); w.abandonedAt == 0 && gap > Promised {
+		if gap := c.unexcused(t, w.from, w.to); w.abandonedAt == 0 && gap > Promised {
 			return fmt.Errorf("attempt %d could start at %s and did at %s; the store was up for %s on end", w.attempt, w.from, w.to, gap)
 		}
 	}
@@ -145,11 +102,13 @@ func (c *checker) recovery(t *history.Task) error {
 		if w.abandonedAt == 0 {
 			continue
 		}
-		if !c.outages.touch(w.abandonedAt, w.to) {
+		if !c.outages[t.Queue].touch(w.abandonedAt, w.to) {
 			c.Recoveries++
 			c.WorstRecovery = max(c.WorstRecovery, w.to.Sub(w.abandonedAt))
+		} else if c.overloads.touch(w.abandonedAt, w.to) && !c.storeDown.touch(w.abandonedAt, w.to) {
+			c.hiddenRecoveries++
 		}
-		if c.outages.longestGap(w.from, w.to) > Promised {
+		if c.unexcused(t, w.from, w.to) > Promised {
 			return fmt.Errorf("attempt %d came %s after the claim at %s that was abandoned; the lease is %s",
 				w.attempt, w.to.Sub(w.abandonedAt), w.abandonedAt, c.Lease)
 		}
@@ -168,12 +127,8 @@ func (c *checker) precision() {
 		if median := lateness[len(lateness)/2]; median > precise {
 			c.violate(OnTime, "in calm stretch %d the median attempt was %s late", stretch+1, median)
 		}
-		lastFault := history.Time(math.MinInt64)
-		for _, f := range c.History.Faults {
-			lastFault = max(lastFault, f.To)
-		}
-		if stretch > c.troubles.over(lastFault) {
-			c.CalmAtEnd += len(lateness)
+		if last := len(c.breakages) - 1; last < 0 || stretch > c.troubles.over(c.breakages[last].To) {
+			c.calmAtEnd += len(lateness)
 		}
 	}
 	slices.Sort(c.CalmLateness)

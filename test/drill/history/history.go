@@ -30,30 +30,54 @@ func (t Time) String() string { return t.Time().UTC().Format("15:04:05.000") }
 
 // History is one drill.
 type History struct {
-	Lease       time.Duration
-	MaxAttempts int
-	Start, End  Time // End is after the drain
-	Faults      []Fault
+	Timeout, Lease time.Duration // the same in every queue
+	Queues         map[string]Queue
+	Nodes          int
+	Start, End     Time // End is after the drain
+	Faults         []Fault
 	// Overloads are when the application could not commit for a second. They may overlap.
 	Overloads  []Span
 	PeakMemory int     // the most bytes resident in any node
 	Tasks      []*Task `json:"-"` // saved one to a line
 }
 
+// Queue is the settings of a queue whose tasks are checked.
+type Queue struct {
+	MaxAttempts int
+	MaxRate     float64 // 0 for none
+	Holds       bool
+}
+
 // Span is a stretch of time.
 type Span struct{ From, To Time }
+
+// Has reports whether t is in the span.
+func (s Span) Has(t Time) bool { return s.From <= t && t <= s.To }
+
+// Harm is what a fault does, where that matters to a check.
+type Harm string
+
+// The harms. Most faults have none of these.
+const (
+	StoreDown Harm = "store down" // no node can use it
+	NodeLost  Harm = "node lost"  // it abandons its attempts
+	// These two strike the queue that holds. They break nothing of delayd's, and so excuse no repeat.
+	ReceiverDown Harm = "receiver down"
+	BadTasks     Harm = "bad tasks"
+)
 
 // Fault is one that was seen to take effect. It lasts until it has been healed.
 type Fault struct {
 	Span
-	Kind      string
-	Evidence  string
-	StoreDown bool // no node could use the store
+	Kind     string
+	Evidence string
+	Harm     Harm `json:",omitempty"`
 }
 
 // Task is all that is known of one id.
 type Task struct {
-	ID         string
+	Queue, ID  string
+	Bad        bool `json:",omitempty"` // the receiver is always unavailable to it
 	Calls      []Call
 	Callbacks  []Callback // in order of their answers
 	Effects    int        // rows that the receiver committed
@@ -70,6 +94,7 @@ const (
 	Cancel     Op = "cancel" // always with allow_missing
 	Reschedule Op = "reschedule"
 	Replay     Op = "replay"
+	Get        Op = "get"
 )
 
 // Reply is how a call ended.
@@ -89,6 +114,7 @@ const (
 // Call is one request to the API, or one outbox transaction.
 type Call struct {
 	Op             Op
+	Request        string `json:",omitempty"` // its request_id
 	Sent, Returned Time
 	Due            Time `json:",omitempty"` // the earliest time that it can be taken to ask for
 	Reply          Reply
@@ -103,13 +129,14 @@ type Row struct {
 	Key      string
 	State    task.State
 	Attempts int
+	DueAt    Time
 }
 
 // Stored is a task's row at the end.
 type Stored struct {
 	Row
-	CreatedAt, DueAt Time
-	Events           []task.Event // the latest 20
+	CreatedAt Time
+	Events    []task.Event // the latest 20
 }
 
 // Callback is one request that reached the receiver.

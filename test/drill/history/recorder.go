@@ -15,8 +15,8 @@ type Recorder struct {
 	tasks []*Task
 }
 
-// Update calls change with the task of that id, which it creates if need be.
-func (r *Recorder) Update(id string, change func(*Task)) {
+// Update calls change with the task of that id, which it creates if need be. Ids differ across queues.
+func (r *Recorder) Update(queue, id string, change func(*Task)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.byID[id]
@@ -24,7 +24,7 @@ func (r *Recorder) Update(id string, change func(*Task)) {
 		if r.byID == nil {
 			r.byID = map[string]*Task{}
 		}
-		t = &Task{ID: id}
+		t = &Task{Queue: queue, ID: id}
 		r.byID[id], r.tasks = t, append(r.tasks, t)
 	}
 	change(t)

@@ -30,6 +30,7 @@ type Proxy struct {
 	listener net.Listener
 	mu       sync.Mutex
 	changed  *sync.Cond
+	target   string
 	mode     Mode
 	hits     int
 	clients  map[net.Conn]bool
@@ -41,7 +42,7 @@ func Start(target string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{Addr: listener.Addr().String(), listener: listener, clients: map[net.Conn]bool{}}
+	p := &Proxy{Addr: listener.Addr().String(), listener: listener, target: target, clients: map[net.Conn]bool{}}
 	p.changed = sync.NewCond(&p.mu)
 	go func() {
 		for {
@@ -49,7 +50,7 @@ func Start(target string) (*Proxy, error) {
 			if err != nil {
 				return
 			}
-			go p.serve(client, target)
+			go p.serve(client)
 		}
 	}()
 	return p, nil
@@ -71,17 +72,27 @@ func (p *Proxy) Set(mode Mode) (hits int) {
 	return hits
 }
 
+// Redirect closes every connection, and forwards new ones to another address.
+func (p *Proxy) Redirect(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+	for client := range p.clients {
+		client.Close()
+	}
+}
+
 // Close ends the proxy and its connections.
 func (p *Proxy) Close() {
 	p.listener.Close()
 	p.Set(Cut)
 }
 
-func (p *Proxy) serve(client net.Conn, target string) {
+func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
 	p.mu.Lock()
 	p.clients[client] = true
-	refuse := p.mode == Cut
+	refuse, target := p.mode == Cut, p.target
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/testenv/throwaway"
+	"github.com/delayd/delayd/test/drill/history"
 )
 
 const (
@@ -28,58 +29,20 @@ func (r *Rig) startCluster(ctx context.Context, setup string) (args []string, er
 	var url string
 	switch setup {
 	case mysqlFailover:
-		r.deck = []fault{{"MySQL primary lost", theStore, promoteReplica}}
+		r.deck = []fault{{"MySQL primary lost", theStore, history.StoreDown, losePrimary}}
 		return nil, nil
 	case redisSentinel:
-		r.deck = []fault{{"Redis master lost, under Sentinel", theBroker, loseRedisMaster}}
+		r.deck = []fault{{"Redis master lost, under Sentinel", theBroker, "", loseRedisMaster}}
 		url, err = r.startSentinels(ctx)
 	case redisCluster:
-		r.deck = []fault{{"Redis Cluster master lost", theBroker, loseRedisMaster}}
+		r.deck = []fault{{"Redis Cluster master lost", theBroker, "", loseRedisMaster}}
 		url, err = r.startRedisCluster(ctx)
 	default:
-		r.deck = []fault{{"RabbitMQ node lost", theBroker, func(s strike) (string, error) { return kill(s.brokers[s.random.IntN(3)]) }}}
+		r.deck = []fault{{"RabbitMQ node lost", theBroker, "", func(s strike) (string, error) { return kill(s.brokers[s.random.IntN(3)]) }}}
 		url, err = r.startRabbitCluster()
 		return []string{"--backend", "dlx", "--amqp", url, "--amqp-queue-type", "quorum"}, err
 	}
 	return []string{"--backend", "zset", "--redis", url}, err
-}
-
-func replication(id int, role string) []string {
-	return []string{fmt.Sprint("--server-id=", id), "--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--relay-log=relay",
-		"--plugin-load-add=semisync_" + role + ".so", "--loose-rpl-semi-sync-replica-enabled=ON"}
-}
-
-func (r *Rig) startReplica(ctx context.Context, primary *throwaway.Server) error {
-	// What the primary's reply waits for is the relay log, so the replica need not flush each commit.
-	replica, err := r.start(&r.mysql, throwaway.MySQL, append(replication(2, "replica"), "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2")...)
-	if err != nil {
-		return err
-	}
-	_, port, _ := net.SplitHostPort(primary.Addr)
-	err = administer(ctx, primary, "CREATE USER replica IDENTIFIED BY 'replica'", "GRANT REPLICATION SLAVE ON *.* TO replica",
-		// After its timeout, the primary would go on alone.
-		"SET GLOBAL rpl_semi_sync_source_timeout = 4294967295", "SET GLOBAL rpl_semi_sync_source_enabled = ON")
-	if err != nil {
-		return err
-	}
-	return administer(ctx, replica, "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = "+port+
-		", SOURCE_USER = 'replica', SOURCE_PASSWORD = 'replica', SOURCE_AUTO_POSITION = 1, GET_SOURCE_PUBLIC_KEY = 1",
-		"START REPLICA", "SET GLOBAL super_read_only = ON")
-}
-
-// promoteReplica does what a failover manager would.
-func promoteReplica(s strike) (string, error) {
-	var name, semisync string
-	if err := s.Store.QueryRowContext(s, "SHOW STATUS LIKE 'Rpl_semi_sync_source_status'").Scan(&name, &semisync); err != nil || semisync != "ON" {
-		return "", errors.Join(errors.New("replication is not semi-synchronous"), err)
-	}
-	evidence, err := kill(s.mysql[0])
-	if err != nil {
-		return "", err
-	}
-	return evidence, administer(s, s.mysql[1], "STOP REPLICA IO_THREAD",
-		"SELECT RECEIVED_TRANSACTION_SET INTO @received FROM performance_schema.replication_connection_status",
-		"DO WAIT_FOR_EXECUTED_GTID_SET(@received)", "STOP REPLICA", "SET GLOBAL read_only = OFF")
 }
 
 // awaitRedis waits until the reply to a command holds want.

@@ -13,40 +13,42 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/delayd/delayd/internal/testenv/throwaway"
+	"github.com/delayd/delayd/test/drill/history"
 	"github.com/delayd/delayd/test/drill/proxy"
 )
 
 func commonFaults() []fault {
 	store := func(s strike) links { return s.node.store }
 	return []fault{
-		{"node killed", aNode, killNode},
-		{"node frozen past its lease", aNode, freezeNode},
-		{"rolling restart", eachNode, rollingRestart},
-		{"node's clock stepped", aNode, stepClock},
-		{"MySQL killed", theStore, func(s strike) (string, error) { return s.crash(s.mysql[0], 200*time.Millisecond) }},
-		{"MySQL connections cut", aNode, through(store, proxy.Cut, 500*time.Millisecond)},
-		{"MySQL connections stalled", aNode, through(store, proxy.Stall, 3*time.Second)},
-		{"node's commits unanswered", aNode, through(store, proxy.LoseCommits, time.Second)},
-		{"application's commits unanswered", theApp, through(func(s strike) links { return s.appLinks }, proxy.LoseCommits, 200*time.Millisecond)},
+		{"node killed", aNode, history.NodeLost, killNode},
+		{"node frozen past its lease", aNode, history.NodeLost, freezeNode},
+		{"rolling restart", eachNode, "", rollingRestart},
+		{"node's clock stepped", aNode, "", stepClock},
+		{"MySQL killed", theStore, history.StoreDown, func(s strike) (string, error) { return s.crash(s.primary, 200*time.Millisecond) }},
+		{"MySQL connections cut", aNode, "", through(store, proxy.Cut, 500*time.Millisecond)},
+		{"MySQL connections stalled", aNode, "", through(store, proxy.Stall, 3*time.Second)},
+		{"node's commits unanswered", aNode, "", through(store, proxy.LoseCommits, time.Second)},
+		{"application's commits unanswered", theApp, "", through(func(s strike) links { return links{s.toApp} }, proxy.LoseCommits, 200*time.Millisecond)},
 	}
 }
 
 func brokerFaults(name string) []fault {
 	broker := func(s strike) links { return s.node.broker }
 	return []fault{
-		{name + " killed", theBroker, func(s strike) (string, error) { return s.crash(s.brokers[0], 2*time.Second) }},
-		{name + " connections cut", aNode, through(broker, proxy.Cut, 500*time.Millisecond)},
-		{name + " connections stalled", aNode, through(broker, proxy.Stall, 2*time.Second)},
+		{name + " killed", theBroker, "", func(s strike) (string, error) { return s.crash(s.brokers[0], 2*time.Second) }},
+		{"node started while " + name + " is down", theBroker, history.NodeLost, startWithoutBroker},
+		{name + " connections cut", aNode, "", through(broker, proxy.Cut, 500*time.Millisecond)},
+		{name + " connections stalled", aNode, "", through(broker, proxy.Stall, 2*time.Second)},
 	}
 }
 
 func redisFaults() []fault {
-	return append(brokerFaults("Redis"), fault{"Redis flushed", theBroker, flushRedis})
+	return append(brokerFaults("Redis"), fault{"Redis flushed", theBroker, "", flushRedis})
 }
 
 func rabbitFaults() []fault {
 	return append(brokerFaults("RabbitMQ"),
-		fault{"RabbitMQ queues deleted", theBroker, deleteQueues}, fault{"RabbitMQ memory alarm", theBroker, memoryAlarm})
+		fault{"RabbitMQ queues deleted", theBroker, "", deleteQueues}, fault{"RabbitMQ memory alarm", theBroker, "", memoryAlarm})
 }
 
 // counted is evidence only if there were any.
@@ -94,7 +96,7 @@ func (s strike) crash(server *throwaway.Server, down time.Duration) (string, err
 	return evidence, server.Start()
 }
 
-// revive does as a supervisor would: a node does not start while one of its servers is down.
+// revive does as a supervisor would: the store may be down.
 func (s strike) revive(n *Node) error {
 	return await(s, "a node to start", n.Start)
 }
@@ -106,6 +108,28 @@ func killNode(s strike) (string, error) {
 	}
 	s.pause(time.Second)
 	return evidence, s.revive(s.node)
+}
+
+// startWithoutBroker gives a node one chance to start, and to be ready, with only the store up.
+func startWithoutBroker(s strike) (evidence string, err error) {
+	defer s.reserve(theStore)()
+	giveBack := s.borrow(s.node)
+	defer func() { err = errors.Join(err, giveBack()) }()
+	if _, err := kill(s.brokers[0]); err != nil {
+		return "", err
+	}
+	evidence, err = kill(s.node)
+	if err == nil {
+		err = s.node.Start()
+	}
+	if err == nil {
+		err = s.node.awaitReady(s)
+	}
+	s.pause(time.Second)
+	if restartErr := s.brokers[0].Start(); err == nil || restartErr != nil {
+		return evidence, errors.Join(err, restartErr)
+	}
+	return "", errors.Join(fmt.Errorf("the node needs more than the store: %.200s", err.Error()), s.revive(s.node))
 }
 
 func freezeNode(s strike) (string, error) {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/dburl"
 	"github.com/delayd/delayd/internal/testenv/throwaway"
 	"github.com/delayd/delayd/test/drill/proxy"
 )
@@ -21,22 +20,23 @@ const (
 	nodeCount = 3
 	// patience bounds a wait for a server. It is long because the machine is busy.
 	patience = 2 * time.Minute
-	// login is for loopback, where a primary and its replica must have the same.
-	login = "drill:drill"
 )
 
 // Rig is one deployment.
 type Rig struct {
 	Nodes []*Node
-	// Store is a direct connection to delayd's database. App is the application's, through a proxy.
+	// Store is delayd's database, and App the application's. The rig itself points both at the
+	// primary, so that what the drill reads does not depend on how delayd finds it.
 	Store, App *sql.DB
 
-	dir      string
-	mysql    []*throwaway.Server // the primary first
-	brokers  []*throwaway.Server // all that the backend runs on
-	appLinks links
-	closers  []func()
-	deck     []fault
+	dir     string
+	mysql   []*throwaway.Server // as the nodes list them: the first primary, and any replica
+	primary *throwaway.Server
+	brokers []*throwaway.Server // all that the backend runs on
+	// toApp carries App, and faults strike it. toStore carries Store.
+	toApp, toStore *proxy.Proxy
+	closers        []func()
+	deck           []fault
 	// failover is set if the deck is one loss, which is never healed.
 	failover bool
 }
@@ -61,7 +61,7 @@ func Start(ctx context.Context, setup, program, dir string, schema []string) (_ 
 			r.Close()
 		}
 	}()
-	if err := r.startMySQL(ctx, setup == mysqlFailover, schema); err != nil {
+	if err := r.startMySQL(ctx, setup, schema); err != nil {
 		return nil, err
 	}
 	backendArgs, err := r.startBackend(ctx, setup)
@@ -118,67 +118,6 @@ func (r *Rig) start(into *[]*throwaway.Server, kind throwaway.Kind, options ...s
 
 func (r *Rig) startRedis(options ...string) (*throwaway.Server, error) {
 	return r.start(&r.brokers, throwaway.Redis, options...)
-}
-
-func (r *Rig) startMySQL(ctx context.Context, replicated bool, schema []string) (err error) {
-	// A commit is flushed before its reply, as by default. A binary log is needed only to replicate.
-	options := []string{"--skip-log-bin"}
-	if replicated {
-		options = replication(1, "source")
-	}
-	primary, err := r.start(&r.mysql, throwaway.MySQL, append(options, "--performance-schema=0", "--max-connections=1000")...)
-	if err == nil && replicated {
-		err = r.startReplica(ctx, primary)
-	}
-	if err == nil {
-		err = administer(ctx, primary, slices.Concat([]string{
-			"CREATE USER drill IDENTIFIED BY 'drill'", "GRANT ALL ON *.* TO drill", "CREATE DATABASE shop", "USE shop",
-			"CREATE TABLE pulse (id INT PRIMARY KEY, at BIGINT)",
-		}, schema)...)
-	}
-	if err == nil {
-		r.appLinks, err = r.link(r.mysql)
-	}
-	if err != nil {
-		return err
-	}
-	var direct []string
-	for _, server := range r.mysql {
-		direct = append(direct, server.Addr)
-	}
-	if r.Store, err = r.open(mysqlURL(direct, "delayd"), 4); err == nil {
-		r.App, err = r.open(mysqlURL(r.appLinks.addrs(), "shop"), 32)
-	}
-	return err
-}
-
-func mysqlURL(addrs []string, database string) string {
-	return fmt.Sprintf("mysql://%s@%s/%s", login, strings.Join(addrs, ","), database)
-}
-
-func (r *Rig) open(url string, connections int) (*sql.DB, error) {
-	database, err := dburl.Parse(url)
-	if err != nil {
-		return nil, err
-	}
-	db := database.Open(connections)
-	r.closers = append(r.closers, func() { db.Close() })
-	return db, nil
-}
-
-// administer runs statements in one session of one server.
-func administer(ctx context.Context, server *throwaway.Server, statements ...string) error {
-	db, err := throwaway.OpenSQL(server.URL)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	for _, statement := range statements {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
-			return fmt.Errorf("%.40s: %w", statement, err)
-		}
-	}
-	return nil
 }
 
 func (r *Rig) link(servers []*throwaway.Server) (all links, err error) {

@@ -29,6 +29,10 @@ func (n *Node) get(path string, timeout time.Duration, read func(io.Reader)) err
 	return nil
 }
 
+func (n *Node) awaitReady(ctx context.Context) error {
+	return await(ctx, "a node to be ready", func() error { return n.get("/readyz", time.Second, nil) })
+}
+
 // Usage is what a node's metrics say that it uses.
 type Usage struct{ Resident, Goroutines, Files int }
 

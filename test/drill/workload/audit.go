@@ -9,8 +9,8 @@ import (
 	"github.com/delayd/delayd/test/drill/history"
 )
 
-// OfQueue is the end of a query that selects Queue's rows in the store.
-const OfQueue = " FROM delayd_tasks WHERE queue_num = (SELECT num FROM delayd_queues WHERE name = '" + Queue + "')"
+// OfQueues is the end of a query that selects the checked queues' rows in the store.
+const OfQueues = " FROM delayd_tasks t JOIN delayd_queues q ON q.num = t.queue_num WHERE q.name IN ('" + mainQueue + "', '" + guardedQueue + "')"
 
 // Pending counts the outbox's rows and the unfinished tasks.
 func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
@@ -18,7 +18,7 @@ func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
 	// In this order, or a row could become a task between the two.
 	err := w.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM delayd_outbox WHERE error IS NULL").Scan(&rows)
 	if err == nil {
-		err = store.QueryRowContext(ctx, "SELECT COUNT(*)"+OfQueue+" AND state < ?", task.Succeeded).Scan(&tasks)
+		err = store.QueryRowContext(ctx, "SELECT COUNT(*)"+OfQueues+" AND t.state < ?", task.Succeeded).Scan(&tasks)
 	}
 	return rows + tasks, err
 }
@@ -27,33 +27,34 @@ func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
 // It reads the tables themselves, and so does not take a node's word.
 func (w *Workload) Audit(ctx context.Context, store *sql.DB) error {
 	for query, note := range map[string]func(*history.Task){
-		"SELECT task_id FROM effects":                               func(t *history.Task) { t.Effects++ },
-		"SELECT task_id FROM delayd_outbox WHERE error IS NOT NULL": func(t *history.Task) { t.RowRefused = true },
+		"SELECT queue, task_id FROM effects":                               func(t *history.Task) { t.Effects++ },
+		"SELECT queue, task_id FROM delayd_outbox WHERE error IS NOT NULL": func(t *history.Task) { t.RowRefused = true },
 	} {
 		if err := eachRow(ctx, w.db, query, func(rows *sql.Rows) error {
-			var id string
-			err := rows.Scan(&id)
-			w.Update(id, note)
+			var queue, id string
+			err := rows.Scan(&queue, &id)
+			w.Update(queue, id, note)
 			return err
 		}); err != nil {
 			return err
 		}
 	}
-	return eachRow(ctx, store, "SELECT id, task_key, state, attempts, lease_until, created_at, due_at, history"+OfQueue, func(rows *sql.Rows) error {
+	const columns = "q.name, t.id, t.task_key, t.state, t.attempts, t.lease_until, t.created_at, t.due_at, t.history"
+	return eachRow(ctx, store, "SELECT "+columns+OfQueues, func(rows *sql.Rows) error {
 		var (
-			id                  string
+			queue, id           string
 			final               history.Stored
 			lease, created, due task.Millis
 			events              sql.RawBytes
 		)
-		err := rows.Scan(&id, &final.Key, &final.State, &final.Attempts, &lease, &created, &due, &events)
+		err := rows.Scan(&queue, &id, &final.Key, &final.State, &final.Attempts, &lease, &created, &due, &events)
 		if err == nil && len(events) > 0 {
 			err = json.Unmarshal(events, &final.Events)
 		}
 		if final.CreatedAt, final.DueAt = history.At(created), history.At(due); lease != 0 {
 			final.State = task.Running
 		}
-		w.Update(id, func(t *history.Task) { t.Final = &final })
+		w.Update(queue, id, func(t *history.Task) { t.Final = &final })
 		return err
 	})
 }

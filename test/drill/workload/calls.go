@@ -54,31 +54,35 @@ func (o *order) record(call history.Call, shown *delaydv1.Task, err error) {
 		call.Error = err.Error()
 	}
 	call.Row = history.Row{Key: shown.GetKey(), State: task.State(shown.GetState()), Attempts: int(shown.GetAttempts())}
-	o.Update(o.id, func(t *history.Task) { t.Calls = append(t.Calls, call) })
+	if due := shown.GetDueAt(); due != nil {
+		call.Row.DueAt = history.Time(due.AsTime().UnixMicro())
+	}
+	o.Update(o.queue, o.id, func(t *history.Task) { t.Calls, t.Bad = append(t.Calls, call), o.script.bad() })
 }
 
 // call tries one node after another until one replies, and records every try.
-func (o *order) call(ctx context.Context, op history.Op, send func(context.Context, node, *history.Call) (*delaydv1.Task, error)) {
-	for try := 0; o.again(ctx, try); try++ {
+func (o *order) call(ctx context.Context, asked history.Call, tries int, send func(context.Context, node, *history.Call) (*delaydv1.Task, error)) {
+	for try := 0; try < tries && o.again(ctx, try); try++ {
 		o.node++
 		bounded, cancel := context.WithTimeout(ctx, callTimeout)
-		call := history.Call{Op: op, Sent: history.Now()}
+		call := asked
+		call.Sent = history.Now()
 		shown, err := send(bounded, o.nodes[o.node%len(o.nodes)], &call)
 		cancel()
-		// A replay that is repeated may replay twice.
-		if o.record(call, shown, err); replyOf(err) != history.NoReply || op == history.Replay {
+		if o.record(call, shown, err); replyOf(err) != history.NoReply {
 			return
 		}
 	}
 }
 
 func (o *order) request() *delaydv1.ScheduleTaskRequest {
-	return &delaydv1.ScheduleTaskRequest{Queue: Queue, Id: o.id, DueAt: timestamppb.New(o.due.Time()), Payload: payload(o.id, o.script)}
+	return &delaydv1.ScheduleTaskRequest{Queue: o.queue, Id: o.id, DueAt: timestamppb.New(o.due.Time()), Payload: payload(o.id, o.script)}
 }
 
-func (o *order) schedule(ctx context.Context, byDelay bool) {
-	o.call(ctx, history.Schedule, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
+func (o *order) schedule(ctx context.Context, byDelay bool, requestID string) {
+	o.call(ctx, history.Call{Op: history.Schedule, Request: requestID}, callTries, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
 		request := o.request()
+		request.RequestId = requestID
 		if call.Due = o.due; byDelay {
 			request.DueAt, request.Delay, call.Due = nil, durationpb.New(o.delay), wholeMillis(call.Sent.Add(o.delay))
 		}
@@ -90,9 +94,10 @@ func (o *order) schedule(ctx context.Context, byDelay bool) {
 	})
 }
 
+// scheduleAll takes orders of one queue.
 func (w *Workload) scheduleAll(ctx context.Context, orders []*order) {
 	for try := 0; len(orders) > 0 && w.again(ctx, try); try++ {
-		request := &delaydv1.BatchScheduleTasksRequest{Queue: Queue}
+		request := &delaydv1.BatchScheduleTasksRequest{Queue: orders[0].queue}
 		for _, o := range orders {
 			request.Tasks = append(request.Tasks, o.request())
 		}
@@ -118,23 +123,31 @@ func (w *Workload) scheduleAll(ctx context.Context, orders []*order) {
 }
 
 func (o *order) cancel(ctx context.Context) {
-	o.call(ctx, history.Cancel, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
-		reply, err := n.CancelTask(ctx, &delaydv1.CancelTaskRequest{Queue: Queue, Id: o.id, AllowMissing: true})
+	o.call(ctx, history.Call{Op: history.Cancel}, callTries, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
+		reply, err := n.CancelTask(ctx, &delaydv1.CancelTaskRequest{Queue: o.queue, Id: o.id, AllowMissing: true})
 		call.Outcome = task.Outcome(reply.GetOutcome())
 		return reply.GetTask(), err
 	})
 }
 
-func (o *order) reschedule(ctx context.Context, due history.Time) {
-	o.call(ctx, history.Reschedule, func(ctx context.Context, n node, call *history.Call) (*delaydv1.Task, error) {
-		call.Due = due
-		return n.RescheduleTask(ctx, &delaydv1.RescheduleTaskRequest{Queue: Queue, Id: o.id, DueAt: timestamppb.New(due.Time())})
+func (o *order) reschedule(ctx context.Context, requestID string, due history.Time, tries int) {
+	asked := history.Call{Op: history.Reschedule, Request: requestID, Due: due}
+	o.call(ctx, asked, tries, func(ctx context.Context, n node, _ *history.Call) (*delaydv1.Task, error) {
+		return n.RescheduleTask(ctx, &delaydv1.RescheduleTaskRequest{Queue: o.queue, Id: o.id, DueAt: timestamppb.New(due.Time()), RequestId: requestID})
 	})
 }
 
+// replay is the same request each time.
 func (o *order) replay(ctx context.Context) {
-	o.call(ctx, history.Replay, func(ctx context.Context, n node, _ *history.Call) (*delaydv1.Task, error) {
-		return n.ReplayTask(ctx, &delaydv1.ReplayTaskRequest{Queue: Queue, Id: o.id})
+	asked := history.Call{Op: history.Replay, Request: "replay"}
+	o.call(ctx, asked, callTries, func(ctx context.Context, n node, _ *history.Call) (*delaydv1.Task, error) {
+		return n.ReplayTask(ctx, &delaydv1.ReplayTaskRequest{Queue: o.queue, Id: o.id, RequestId: asked.Request})
+	})
+}
+
+func (o *order) get(ctx context.Context) {
+	o.call(ctx, history.Call{Op: history.Get}, 1, func(ctx context.Context, n node, _ *history.Call) (*delaydv1.Task, error) {
+		return n.GetTask(ctx, &delaydv1.GetTaskRequest{Queue: o.queue, Id: o.id})
 	})
 }
 
@@ -147,12 +160,12 @@ func (o *order) throughOutbox(ctx context.Context) {
 		o.due = o.due.Add(task.Day)
 	}
 	if o.transact(ctx, history.Schedule, o.due, func(tx *sql.Tx) error {
-		return outbox.ScheduleAt(ctx, tx, Queue, o.id, o.due.Time(), payload(o.id, o.script))
+		return outbox.ScheduleAt(ctx, tx, o.queue, o.id, o.due.Time(), payload(o.id, o.script))
 	}) == history.RolledBack {
 		return
 	}
 	sleepUntil(ctx, soon.Add(-o.upTo(500*time.Millisecond)))
-	cancel := func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, Queue, o.id) }
+	cancel := func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, o.queue, o.id) }
 	switch later := o.due.Add(o.upTo(3 * time.Second)); {
 	case farOff:
 		for try := 0; try < 4*callTries && o.transact(ctx, history.Cancel, 0, cancel) != history.Committed; try++ {
@@ -161,7 +174,7 @@ func (o *order) throughOutbox(ctx context.Context) {
 	case kind < 45:
 		o.transact(ctx, history.Cancel, 0, cancel)
 	case kind < 60:
-		o.transact(ctx, history.Reschedule, later, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, Queue, o.id, later.Time()) })
+		o.transact(ctx, history.Reschedule, later, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, o.queue, o.id, later.Time()) })
 	}
 }
 

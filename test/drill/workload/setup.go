@@ -16,9 +16,25 @@ import (
 	"github.com/delayd/delayd/inbox"
 	"github.com/delayd/delayd/outbox"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+	"github.com/delayd/delayd/test/drill/history"
 )
 
-// The bad neighbours: queues whose overdue tasks must cost Queue nothing.
+// The queues whose histories are checked.
+const (
+	// mainQueue carries the load. Nothing but a fault of the store may make it late.
+	mainQueue = "orders"
+	// guardedQueue has the hold on and a max_rate. The receiver's faults strike it.
+	guardedQueue = "guarded"
+	// Timeout is every queue's.
+	Timeout = 2 * time.Second
+)
+
+// Queues returns the settings of the checked queues.
+func Queues() map[string]history.Queue {
+	return map[string]history.Queue{mainQueue: {MaxAttempts: 6}, guardedQueue: {MaxAttempts: 4, MaxRate: 200, Holds: true}}
+}
+
+// The bad neighbours: queues whose overdue tasks must cost the others nothing.
 const (
 	pausedQueue = "paused"
 	slowQueue   = "slow"
@@ -31,7 +47,7 @@ const transactions = 24
 // Schema creates the application's tables. Nothing but the inbox keeps a task out of effects twice.
 func Schema() []string {
 	return []string{outbox.MySQLSchema, inbox.MySQLSchema,
-		"CREATE TABLE effects (n BIGINT AUTO_INCREMENT PRIMARY KEY, task_id VARBINARY(128) NOT NULL)"}
+		"CREATE TABLE effects (n BIGINT AUTO_INCREMENT PRIMARY KEY, queue VARBINARY(64) NOT NULL, task_id VARBINARY(128) NOT NULL)"}
 }
 
 type node struct {
@@ -74,13 +90,17 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 	return w, nil
 }
 
+func checkedQueue(name string, minBackoff time.Duration) *delaydv1.Queue {
+	q := Queues()[name]
+	return &delaydv1.Queue{Name: name, MaxConcurrency: 256, MaxRate: q.MaxRate, DisableHold: !q.Holds, Retry: &delaydv1.RetryPolicy{
+		MaxAttempts: int32(q.MaxAttempts), MinBackoff: durationpb.New(minBackoff), MaxBackoff: durationpb.New(time.Second),
+	}}
+}
+
 func (w *Workload) createQueues(ctx context.Context, config Config, secrets []string) error {
 	queues := delaydv1.NewQueueServiceClient(w.nodes[0].conn)
 	for _, q := range []*delaydv1.Queue{
-		// A hold would make tasks late on purpose, whenever the receiver has lost its database.
-		{Name: Queue, MaxConcurrency: 256, DisableHold: true, Retry: &delaydv1.RetryPolicy{
-			MaxAttempts: MaxAttempts, MinBackoff: durationpb.New(200 * time.Millisecond), MaxBackoff: durationpb.New(time.Second),
-		}},
+		checkedQueue(mainQueue, 200*time.Millisecond), checkedQueue(guardedQueue, time.Second),
 		{Name: slowQueue, MaxConcurrency: 8, DisableHold: true}, {Name: deadQueue}, {Name: pausedQueue},
 	} {
 		q.Http, q.SigningSecrets = &delaydv1.HttpTarget{Url: w.receiver.URL + "/" + q.Name}, secrets
@@ -107,8 +127,13 @@ func (w *Workload) createQueues(ctx context.Context, config Config, secrets []st
 
 // CancelDead does an operator's chore, without which DEAD tasks would pile up.
 func (w *Workload) CancelDead(ctx context.Context) error {
-	_, err := w.nodes[0].BulkCancelTasks(ctx, &delaydv1.BulkRequest{Queue: Queue, Filter: &delaydv1.TaskFilter{State: delaydv1.Task_DEAD}})
-	return err
+	for queue := range Queues() {
+		_, err := w.nodes[0].BulkCancelTasks(ctx, &delaydv1.BulkRequest{Queue: queue, Filter: &delaydv1.TaskFilter{State: delaydv1.Task_DEAD}})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close waits for the callbacks that are being answered. Stop the nodes first.

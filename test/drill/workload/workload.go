@@ -6,8 +6,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"hash/crc32"
+	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -16,16 +19,12 @@ import (
 )
 
 const (
-	// Queue holds the tasks whose history is checked.
-	Queue = "orders"
-	// Timeout and MaxAttempts are that queue's settings.
-	Timeout     = 2 * time.Second
-	MaxAttempts = 6
-
 	// Tasks start in rounds. Half of each round shares one BatchScheduleTasks call.
 	round = 20
 	// roundsWaiting bounds the rounds that are not yet accepted, so that an outage holds up the rest.
 	roundsWaiting = 25
+	// trickle is the guarded queue's tasks a second, whatever the drill's rate. It leaves most of max_rate free.
+	trickle = 30
 )
 
 // Workload drives one set of nodes.
@@ -35,25 +34,41 @@ type Workload struct {
 	nodes    []node
 	db       *sql.DB // the application's: outbox, inbox and effects
 	receiver *receiver
-	started  int // tasks, in earlier runs
+	numbered atomic.Int64 // orders that belong to no stream
+	started  int          // in the main queue, by earlier runs
 }
 
-// Run starts count more tasks at perSecond, and returns when their callers are done.
+// Run starts count more tasks in the main queue, and returns when their callers are done.
 func (w *Workload) Run(ctx context.Context, count, perSecond int) {
+	w.started += count
+	w.stream(ctx, ctx, mainQueue, w.started-count, w.started, perSecond)
+}
+
+// Trickle feeds the guarded queue until stop is called, which waits for the callers.
+func (w *Workload) Trickle(ctx context.Context) (stop func()) {
+	starting, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { w.stream(ctx, starting, guardedQueue, 0, math.MaxInt, trickle) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// stream runs the orders numbered from begin up to end. It begins none after starting has ended.
+func (w *Workload) stream(ctx, starting context.Context, queue string, begin, end, perSecond int) {
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	pace := rate.NewLimiter(rate.Limit(perSecond), 2*round)
 	waiting := make(chan struct{}, roundsWaiting)
-	begin, end := w.started, w.started+count
-	w.started = end
-	for first := begin; first < end && pace.WaitN(ctx, round) == nil; first += round {
+	for first := begin; first < end && pace.WaitN(starting, round) == nil; first += round {
 		// New orders wait their turn behind the callbacks, so a slow machine makes a longer drill, not a backlog.
 		w.receiver.slots <- struct{}{}
 		w.receiver.leave()
 		waiting <- struct{}{}
 		var batch []*order
 		for n := first; n < min(first+round, end); n++ {
-			if o := w.newOrder(n); n%2 == 0 {
+			if o := w.newOrder(queue, fmt.Sprintf("%s-%07d", queue, n)); n%2 == 0 {
 				batch = append(batch, o)
 			} else {
 				callers.Go(func() { o.alone(ctx) })
@@ -69,20 +84,21 @@ func (w *Workload) Run(ctx context.Context, count, perSecond int) {
 	}
 }
 
-// order is one task's caller. Its choices depend only on the seed and its number.
+// order is one task's caller. Its choices depend only on the seed and its id.
 type order struct {
 	*Workload
-	id     string
-	random *rand.Rand
-	script script
-	delay  time.Duration
-	due    history.Time
-	node   int // for the next call
+	queue, id string
+	random    *rand.Rand
+	script    script
+	delay     time.Duration
+	due       history.Time
+	node      int // for the next call
 }
 
-func (w *Workload) newOrder(n int) *order {
-	random := rand.New(rand.NewPCG(w.seed, uint64(n)))
-	o := &order{Workload: w, id: fmt.Sprintf("order-%07d", n), random: random, script: newScript(random), node: random.IntN(len(w.nodes))}
+// newOrder gives the same script for the same id, which is how the receiver knows it.
+func (w *Workload) newOrder(queue, id string) *order {
+	random := rand.New(rand.NewPCG(w.seed, uint64(crc32.ChecksumIEEE([]byte(id)))))
+	o := &order{Workload: w, queue: queue, id: id, random: random, script: newScript(id, random), node: random.IntN(len(w.nodes))}
 	if !o.chance(3) {
 		o.delay = o.upTo(6 * time.Second)
 	}
@@ -94,6 +110,14 @@ func (o *order) chance(percent int) bool { return o.random.IntN(100) < percent }
 
 func (o *order) upTo(d time.Duration) time.Duration {
 	return time.Duration(o.random.Int64N(d.Milliseconds())) * time.Millisecond
+}
+
+// maybeRequest returns a request_id for half of all schedules, which are safe to repeat without one.
+func (o *order) maybeRequest() string {
+	if o.chance(50) {
+		return "schedule"
+	}
+	return ""
 }
 
 func wholeMillis(t history.Time) history.Time { return t - t%1000 }
@@ -108,24 +132,29 @@ func (o *order) alone(ctx context.Context) {
 		rival.node++
 		var both sync.WaitGroup
 		both.Go(func() { rival.cancel(ctx) })
-		o.schedule(ctx, false)
+		o.schedule(ctx, false, "")
 		both.Wait()
 	case kind < 22: // a caller that repeats itself, to another node
-		o.schedule(ctx, true)
-		o.schedule(ctx, true)
+		request := o.maybeRequest()
+		o.schedule(ctx, true, request)
+		o.schedule(ctx, true, request)
 		o.followUp(ctx)
 	default:
-		o.schedule(ctx, o.chance(50))
+		o.schedule(ctx, o.chance(50), o.maybeRequest())
 		o.followUp(ctx)
 	}
 }
 
 // followUp is what becomes of a scheduled order. Most calls are aimed at the due instant.
 func (o *order) followUp(ctx context.Context) {
+	if o.chance(10) {
+		o.get(ctx)
+	}
 	aim := o.due.Add(o.upTo(40*time.Millisecond) - 20*time.Millisecond)
 	switch kind := o.random.IntN(100); {
 	case o.script == refuseFirst:
 		if sleepUntil(ctx, aim.Add(o.upTo(time.Second))); kind < 70 {
+			o.replay(ctx)
 			o.replay(ctx)
 		} else if kind < 85 {
 			o.cancel(ctx)
@@ -141,12 +170,25 @@ func (o *order) followUp(ctx context.Context) {
 	case kind < 30: // during a slow attempt, or between two
 		sleepUntil(ctx, aim.Add(o.upTo(time.Second)))
 		o.cancel(ctx)
-	case kind < 37: // later
+	case kind < 35: // later
 		sleepUntil(ctx, aim)
-		o.reschedule(ctx, o.due.Add(o.upTo(3*time.Second)))
-	case kind < 40: // sooner
-		o.reschedule(ctx, o.due.Add(-o.upTo(o.delay+time.Millisecond)))
+		o.reschedule(ctx, "later", o.due.Add(o.upTo(3*time.Second)), callTries)
+	case kind < 37:
+		o.reschedule(ctx, "sooner", o.due.Add(-o.upTo(o.delay+time.Millisecond)), callTries)
+	case kind < 40:
+		o.changeOfMind(ctx)
 	}
+}
+
+// changeOfMind moves an order twice, and then sends the first move again, as a slow retry
+// would. If that were applied a second time, the order would fire early.
+func (o *order) changeOfMind(ctx context.Context) {
+	first := o.due.Add(o.upTo(time.Second))
+	second := first.Add(time.Second + o.upTo(2*time.Second))
+	o.reschedule(ctx, "first", first, 1) // with no reply, it may still be on its way
+	o.reschedule(ctx, "second", second, callTries)
+	sleepUntil(ctx, first.Add(-o.upTo(o.delay+time.Millisecond)))
+	o.reschedule(ctx, "first", first, callTries)
 }
 
 func sleepUntil(ctx context.Context, t history.Time) {
