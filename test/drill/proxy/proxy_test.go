@@ -1,6 +1,8 @@
 package proxy_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"testing"
 
@@ -34,4 +36,24 @@ func TestALostCommitHasHappened(t *testing.T) {
 	p.Set(proxy.Cut)
 	require.Error(t, db.Ping())
 	require.Positive(t, p.Set(proxy.Pass))
+}
+
+func TestARedirectMovesOpenConnectionsToo(t *testing.T) {
+	serve := func(status int) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		t.Cleanup(server.Close)
+		return server.Listener.Addr().String()
+	}
+	p, err := proxy.Start(serve(http.StatusOK))
+	require.NoError(t, err)
+	defer p.Close()
+	status := func() int {
+		reply, err := http.Get("http://" + p.Addr) // which keeps its connection
+		require.NoError(t, err)
+		require.NoError(t, reply.Body.Close())
+		return reply.StatusCode
+	}
+	require.Equal(t, http.StatusOK, status())
+	p.Redirect(serve(http.StatusAccepted))
+	require.Equal(t, http.StatusAccepted, status())
 }
