@@ -28,8 +28,9 @@ test: ## Run every test, with the race detector, on throwaway servers
 
 # One test at a time and without the race detector, so that only delayd can make a task late.
 TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock
-test-strict: ## Hold every backend to the 5 s promises with no slack; it needs the machine to itself
-	go run ./internal/testenv/runtests -tags long -count=1 -parallel 1 -run '$(TIMED)' $(TESTFLAGS) ./test/backends
+TIMED := $(TIMED)|TestBadTasks|TestALockedRow|TestASwitchover|TestAStoreThatRefuses|TestAFullTablespace|TestACrowd
+test-strict: ## Hold delayd to the 5 s promises with no slack; it needs the machine to itself
+	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -parallel 1 -run '$(TIMED)' $(TESTFLAGS) ./test/backends ./test/service
 
 test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, strict deadlines
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends

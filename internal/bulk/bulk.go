@@ -103,8 +103,8 @@ func (r *Runner) run(ctx context.Context, op *task.Operation) error {
 		return r.store.StopOperation(ctx, op.Queue, op.ID)
 	}
 	for held := true; held && ctx.Err() == nil; {
-		// A shutdown waits for the chunk, so that its count is kept.
-		if held, err = r.step(context.WithoutCancel(ctx), queues[at], op); err != nil {
+		held, err = r.step(ctx, queues[at], op)
+		if err != nil {
 			return err
 		}
 	}
@@ -114,7 +114,7 @@ func (r *Runner) run(ctx context.Context, op *task.Operation) error {
 	return nil
 }
 
-// step does one chunk, and reports whether to go on.
+// step does one chunk, and reports whether to go on. A shutdown waits for its writes, so that their count is kept.
 func (r *Runner) step(ctx context.Context, queue *task.Queue, op *task.Operation) (bool, error) {
 	ids, next, err := r.store.Match(ctx, op.Queue, op.Selection(), op.After, chunk)
 	if err != nil {
@@ -124,12 +124,35 @@ func (r *Runner) step(ctx context.Context, queue *task.Queue, op *task.Operation
 	for i, id := range ids {
 		changes[i] = store.Change{ID: id, Apply: op.Apply, Actor: op.Actor, Operation: op.ID}
 	}
-	results, err := r.store.ChangeAside(ctx, queue, changes)
-	if err != nil {
-		return false, err
+	// A task that another session has locked is tried again, for as long as the lock and the operation last.
+	for {
+		changes, err = r.apply(context.WithoutCancel(ctx), queue, op, changes)
+		if err != nil {
+			return false, err
+		}
+		if len(changes) == 0 {
+			op.After = next
+		}
+		held, err := r.store.SaveOperation(context.WithoutCancel(ctx), op, len(changes) == 0 && next == "")
+		if !held || len(changes) == 0 {
+			return held, err
+		}
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(pollEvery):
+		}
 	}
+}
+
+// apply makes changes and counts them. It returns those whose tasks are locked.
+func (r *Runner) apply(ctx context.Context, queue *task.Queue, op *task.Operation, changes []store.Change) (locked []store.Change, err error) {
+	results, err := r.store.ChangeAside(ctx, queue, changes)
 	r.intake.Rearm(results)
-	for _, result := range results {
+	for i, result := range results {
+		if task.ReasonOf(result.Err) == task.Overloaded {
+			locked = append(locked, changes[i])
+		}
 		if result.Err == nil && op.Touched(result.After) {
 			op.Changed++
 		}
@@ -137,6 +160,5 @@ func (r *Runner) step(ctx context.Context, queue *task.Queue, op *task.Operation
 			r.intake.CountCancel(queue.Name, result.After)
 		}
 	}
-	op.After = next
-	return r.store.SaveOperation(ctx, op, next == "")
+	return locked, err
 }

@@ -5,11 +5,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
 const (
 	claimBatch = 1000
+	// safeClaim is how many tasks fit one claim whatever their size.
+	safeClaim = store.ClaimBytes / task.MaxPayload
+	// Once a node's attempts have nodePayloadLimit bytes, only lanes below the floor may claim.
+	nodePayloadLimit = 64 << 20
+	lanePayloadFloor = 1 << 20
 	// claimGap lets hints gather, so that a steady trickle does not cost a commit
 	// each. The first claim after a lull waits for nothing.
 	claimGap = 4 * time.Millisecond
@@ -29,7 +35,8 @@ func (l *lane) claimLoop(ctx context.Context) {
 			sleep(ctx, storeRetry)
 			continue
 		}
-		if wait = min(wait, l.release(startWithin)); wait <= 0 {
+		wait = min(wait, l.release(startWithin))
+		if wait <= 0 {
 			continue
 		}
 		timer.Reset(wait)
@@ -43,25 +50,27 @@ func (l *lane) claimLoop(ctx context.Context) {
 
 // claimPass makes at most one claim. It returns how long to wait, unless something changes, before the next.
 func (l *lane) claimPass(ctx context.Context) (time.Duration, error) {
-	q := l.queue.Load()
-	concurrency, holding := l.hold.concurrency(q.MaxConcurrency)
-	if q.Paused || holding {
-		l.wakeups.forget()
-		l.release(0)
-		if q.Paused {
-			return idle, nil
-		}
-		return l.probe(ctx, q)
+	q, h := l.queue.Load(), l.hold.state()
+	if !dispatches(q) || h.holding() {
+		return l.standStill(ctx, q, h)
 	}
-	if !l.wakeups.plan() || l.ends.full() {
+	if l.stoodStill {
+		l.stoodStill = false
+		l.wakeups.readFrom(0)
+	}
+	if q.MaxRate > 0 && q.MaxRate < scarceRate {
+		l.wakeups.fallBehind()
+	}
+	if !l.wakeups.plan() || l.ends.full() || l.tooMuchPayload() {
 		return idle, nil
 	}
-	room := min(l.workers.room(concurrency, concurrency == q.MaxConcurrency), claimBatch)
+	concurrency := h.concurrency(q.MaxConcurrency)
+	room := min(l.workers.room(concurrency, concurrency == q.MaxConcurrency), l.claimSize)
 	if room == 0 {
 		return rampStep, nil
 	}
 	if q.MaxRate > 0 {
-		starts, wait, err := l.pacer.allow(ctx, q.MaxRate, room, &l.wakeups)
+		starts, wait, err := l.pacer.allow(ctx, q.MaxRate, room, l.wakeups.count)
 		if starts == 0 {
 			return wait, err
 		}
@@ -75,13 +84,8 @@ func (l *lane) claimPass(ctx context.Context) (time.Duration, error) {
 	}
 	jobs, err := l.claim(ctx, q, hints, source)
 	if err != nil {
-		for _, h := range hints {
-			l.wakeups.readFrom(h.At)
-		}
+		l.wakeups.putFirst(hints, source)
 		return 0, err
-	}
-	if q.MaxRate > 0 {
-		l.pacer.assign(jobs)
 	}
 	l.start(jobs)
 	if len(hints) < room {
@@ -93,6 +97,38 @@ func (l *lane) claimPass(ctx context.Context) (time.Duration, error) {
 	return 0, nil
 }
 
+// standStill is the claim pass of a lane that sends nothing, or only probes.
+func (l *lane) standStill(ctx context.Context, q *task.Queue, h holdState) (wait time.Duration, err error) {
+	l.stoodStill = true
+	l.release(0)
+	woken := l.wakeups.forget()
+	if q.Paused {
+		return idle, nil
+	}
+	wait = idle
+	if dispatches(q) {
+		wait, err = l.probe(ctx, q, h, woken)
+	}
+	l.passOn(ctx, woken)
+	return wait, err
+}
+
+// passOn gives the backend one hint for those that this node will not use, since
+// some backends wake only one node, and another may be able to. It goes round
+// until a node takes it, or the sweep would have found its tasks.
+func (l *lane) passOn(ctx context.Context, woken []task.Hint) {
+	earliest, stale := task.Forever, l.Store.Now().Add(-sweepGrace)
+	for _, h := range woken {
+		if h.At > stale {
+			earliest = min(earliest, h.At)
+		}
+	}
+	if earliest != task.Forever {
+		l.Backend.Arm([]task.Hint{{Queue: l.num, At: earliest}})
+		sleep(ctx, quickProbeGap)
+	}
+}
+
 func (l *lane) claim(ctx context.Context, q *task.Queue, hints []task.Hint, source source) ([]job, error) {
 	ids := make([]string, len(hints))
 	for i, h := range hints {
@@ -102,18 +138,43 @@ func (l *lane) claim(ctx context.Context, q *task.Queue, hints []task.Hint, sour
 	if l.MayClaim != nil {
 		l.MayClaim(ctx, q.Name)
 	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	sent := time.Now()
 	// A claim that is cut short by a shutdown would strand its tasks for a lease.
-	won, early, err := l.Store.Claim(context.WithoutCancel(ctx), l.num, slices.Compact(ids), q.Lease())
-	if len(early) > 0 {
-		l.Backend.Arm(early)
+	claimed, err := l.Store.Claim(context.WithoutCancel(ctx), l.num, slices.Compact(ids), q.Lease())
+	if err != nil {
+		l.claimSize = max(l.claimSize/4, safeClaim) // in case it was too much for the store
+		return nil, err
 	}
-	l.woken.WithLabelValues(string(source)).Add(float64(len(won)))
-	jobs := make([]job, len(won))
-	for i, t := range won {
+	l.claimSize = min(store.ClaimBytes/max(claimed.Largest, 1), claimBatch)
+	l.wakeups.putFirst(claimed.Large, source)
+	if len(claimed.Early) > 0 {
+		l.Backend.Arm(claimed.Early)
+		l.stale.raise() // the queue may have been paused
+	}
+	l.woken.WithLabelValues(string(source)).Add(float64(len(claimed.Won)))
+	jobs := make([]job, len(claimed.Won))
+	for i, t := range claimed.Won {
 		jobs[i] = job{task: t, queue: q, claimed: sent}
+		l.addPayload(len(t.Payload))
 	}
-	return jobs, err
+	if q.MaxRate > 0 {
+		l.pacer.assign(jobs)
+	}
+	return jobs, nil
+}
+
+// addPayload counts bytes in when their task is claimed, and out when its attempt ends.
+func (l *lane) addPayload(bytes int) {
+	l.payload.Add(int64(bytes))
+	l.nodePayload.Add(int64(bytes))
+}
+
+// tooMuchPayload says to claim no more for now. A lane may always have a little, so that no queue holds up another.
+func (l *lane) tooMuchPayload() bool {
+	return l.nodePayload.Load() >= nodePayloadLimit && l.payload.Load() >= lanePayloadFloor
 }
 
 // release hands back the claimed tasks that have waited for longer than

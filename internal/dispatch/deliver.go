@@ -43,7 +43,7 @@ func (l *lane) deliver(j job, target task.Target) task.Report {
 	sent := time.Now()
 	report := target.Deliver(ctx, task.Attempt{Task: t, Now: now, Traceparent: tracing.Traceparent(ctx)})
 	report.Took = time.Since(sent)
-	if !j.queue.DisableHold && l.hold.observe(t.ID, report, j.probe) {
+	if !j.queue.DisableHold && l.hold.observe(t, now, report, j.probe) {
 		report.Result = task.Held
 	}
 

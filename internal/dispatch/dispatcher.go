@@ -10,10 +10,12 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/delayd/delayd/internal/metrics"
-	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -25,7 +27,7 @@ const (
 
 // Config is what a Dispatcher works with.
 type Config struct {
-	Store     *store.Store
+	Store     Store
 	Backend   task.Backend
 	NewTarget func(*task.Queue) task.Target
 	Metrics   *metrics.Metrics
@@ -42,7 +44,10 @@ type Config struct {
 type Dispatcher struct {
 	Config
 	reloads chan chan struct{} // each is closed once its reload is done
-	unknown signal             // a hint came for a queue that has no lane
+	stale   signal             // there is a sign that a queue has changed
+
+	audits      *semaphore.Weighted
+	nodePayload atomic.Int64 // bytes, of the tasks that all lanes have claimed
 
 	mu    sync.RWMutex
 	lanes map[task.QueueNum]*lane
@@ -50,7 +55,10 @@ type Dispatcher struct {
 
 // New returns a Dispatcher that is yet to Run.
 func New(config Config) *Dispatcher {
-	return &Dispatcher{Config: config, reloads: make(chan chan struct{}), unknown: newSignal(), lanes: map[task.QueueNum]*lane{}}
+	return &Dispatcher{
+		Config: config, reloads: make(chan chan struct{}), stale: newSignal(),
+		audits: semaphore.NewWeighted(auditsAtOnce), lanes: map[task.QueueNum]*lane{},
+	}
 }
 
 // Run dispatches until ctx ends. It then lets the attempts in flight finish, and records them.
@@ -58,13 +66,12 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	d.reload(ctx, &running)
 	running.Go(func() { d.Backend.Run(ctx, d.wake) })
-	running.Go(func() { d.retain(ctx) })
 	for sleep(ctx, reloadGap) {
 		done := make(chan struct{})
 		select {
 		case <-ctx.Done():
 		case <-time.After(reloadEvery - reloadGap):
-		case <-d.unknown:
+		case <-d.stale:
 		case done = <-d.reloads:
 		}
 		d.reload(ctx, &running)
@@ -108,7 +115,7 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 			continue
 		}
 		laneCtx, stop := context.WithCancel(ctx)
-		l := newLane(&d.Config, q, stop)
+		l := newLane(d, q, stop)
 		d.lanes[q.Num] = l
 		running.Go(func() { l.run(laneCtx) })
 	}
@@ -127,7 +134,7 @@ func (d *Dispatcher) wake(hints []task.Hint) {
 			l.wakeups.add(hints[:n])
 			l.changed.raise()
 		} else {
-			d.unknown.raise() // a new lane starts by reading what is overdue
+			d.stale.raise() // a new lane starts by reading what is overdue
 		}
 		hints = hints[n:]
 	}

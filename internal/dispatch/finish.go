@@ -2,6 +2,8 @@ package dispatch
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +21,8 @@ const (
 	lastFinish = 5 * time.Second
 )
 
+var errRowsLocked = errors.New("another database session has locked the tasks")
+
 // ends is the attempts that are over and not yet recorded.
 type ends struct {
 	added signal
@@ -33,23 +37,25 @@ func (e *ends) add(swaps ...store.Swap) {
 	e.added.raise()
 }
 
-// peek returns all that are waiting. They count toward full until they are dropped.
+// peek returns all that are waiting. They count toward full until they are replaced.
 func (e *ends) peek() []store.Swap {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.swaps
 }
 
-func (e *ends) drop(n int) {
+// replace takes out the first n, and puts those that are left of them back.
+func (e *ends) replace(n int, left []store.Swap) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.swaps = append([]store.Swap(nil), e.swaps[n:]...)
+	e.swaps = slices.Concat(left, e.swaps[n:])
 }
 
 func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
 
 // conclude decides what an attempt's report means for its task, and lines that up for the store.
 func (l *lane) conclude(j job, report task.Report) {
+	l.addPayload(-len(j.task.Payload))
 	j.task.Payload = nil
 	next := *j.task
 	next.Conclude(report, l.queue.Load().Retry, j.now())
@@ -86,11 +92,12 @@ func (l *lane) finishPass() error {
 		return nil
 	}
 	ctx := context.Background()
-	if err := l.Store.Record(ctx, l.num, swaps); err != nil {
+	locked, err := l.Store.Record(ctx, l.num, swaps)
+	if err != nil {
 		l.warn(ctx, "recording attempts", err)
 		return err
 	}
-	l.ends.drop(len(swaps))
+	l.ends.replace(len(swaps), locked)
 	l.changed.raise()
 	var retries []task.Hint
 	for _, swap := range swaps {
@@ -100,6 +107,9 @@ func (l *lane) finishPass() error {
 	}
 	if len(retries) > 0 {
 		l.Backend.Arm(retries)
+	}
+	if len(locked) > 0 {
+		return errRowsLocked
 	}
 	return nil
 }

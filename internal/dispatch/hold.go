@@ -8,100 +8,127 @@ import (
 )
 
 const (
-	// holdAfter is how many different tasks in a row must find the target unavailable.
-	holdAfter = 20
-	// The wait between probes doubles from the first to the last.
-	firstProbeGap, lastProbeGap = 500 * time.Millisecond, 5 * time.Second
-	// After a hold, concurrency starts at one and doubles every rampStep.
-	rampStep = 400 * time.Millisecond
-	// holdSettles is how long a hold must stay ended before the store shows that,
-	// so that a target that flaps makes one alert.
-	holdSettles = 5 * time.Second
+	// outageEvidence is how many different tasks in a row must find the target
+	// unavailable before that costs them nothing, and the lane holds.
+	outageEvidence = 20
+	// A hold that an answer ends within falseAlarm was a run of bad tasks. It is
+	// never shown, and for wariness the next one takes twice the evidence, up to mostEvidence.
+	falseAlarm   = 3 * time.Second
+	wariness     = time.Minute
+	mostEvidence = 2560
+	// After a hold, concurrency starts at two and doubles every rampStep.
+	rampStep = 250 * time.Millisecond
 )
 
-// hold keeps an outage of the target from spending the tasks' retries. Each
-// node judges for itself, since the fault may lie between it and the target.
+// hold tells an outage of the target, which must spend no retries, from bad
+// tasks, which must spend their own. Each node judges for itself, since the
+// fault may lie between it and the target.
 type hold struct {
-	mu        sync.Mutex
-	streak    map[string]bool
-	holding   bool
-	doubtful  bool // the hold was ended on another node's word: one failure brings it back
-	reason    string
-	probeGap  time.Duration
-	nextProbe time.Time
-	ended     time.Time
+	mu     sync.Mutex
+	since  time.Time // zero unless holding
+	ended  time.Time // of the latest hold that was no false alarm
+	reason string
 
-	// Only the claim loop touches these.
-	probes     int
-	lastProbed task.Cursor
-	probedAt   task.Millis
+	evidence    map[string]bool // the tasks that have pointed to an outage since the last answer
+	needed      int             // how many it takes to hold, for wariness after a false alarm
+	falseAlarm  time.Time
+	doubtful    bool        // the hold ended without an answer to this node: one failure brings it back
+	lastSuccess task.Millis // when the latest attempt that succeeded was sent
+	// heldSucceeded says that that attempt's task had been held, so being held is no sign of a bad task.
+	heldSucceeded bool
 }
 
-// observe learns from an attempt, and reports whether it is to cost its task nothing.
-func (h *hold) observe(id string, report task.Report, probe bool) (free bool) {
+// observe learns from an attempt that was sent at a time, and reports whether it is to cost its task nothing.
+func (h *hold) observe(t *task.Task, sent task.Millis, report task.Report, probe bool) (free bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	heldAt := t.HeldAt()
 	if !report.Unavailable {
-		h.end()
+		if report.Result != task.Failed && sent >= h.lastSuccess {
+			h.lastSuccess, h.heldSucceeded = sent, heldAt != 0
+		}
+		h.answered()
 		return false
 	}
-	if h.reason = report.Error; h.holding || probe {
+
+	h.reason = report.Error
+	switch {
+	case h.holding() || probe:
 		return true
+	case h.lastSuccess > sent:
+		return false // a later request has succeeded meanwhile
+	case h.doubtful || heldAt > h.lastSuccess:
+		h.since = time.Now() // the outage that was seen before goes on
+		return true
+	case heldAt != 0 && !h.heldSucceeded:
+		return false // it failed before and after others succeeded
+	case heldAt == 0 && t.Failures > 0 && t.LastError == report.Error:
+		return false // it fails as it did before, which says nothing new of the target
 	}
-	if h.streak == nil {
-		h.streak = map[string]bool{}
-	}
-	if h.streak[id] = true; len(h.streak) >= holdAfter || h.doubtful {
-		h.holding, h.probeGap, h.nextProbe = true, firstProbeGap, time.Now().Add(firstProbeGap)
-	}
-	return h.holding
+	return h.addEvidence(t.ID)
 }
 
-func (h *hold) end() {
-	if h.streak, h.doubtful = nil, false; h.holding {
-		h.holding, h.ended = false, time.Now()
+// addEvidence reports whether there is enough of it to suspect an outage.
+func (h *hold) addEvidence(id string) bool {
+	if h.evidence == nil {
+		h.evidence = map[string]bool{}
 	}
+	h.evidence[id] = true
+	if time.Since(h.falseAlarm) > wariness {
+		h.needed = outageEvidence
+	}
+	if len(h.evidence) >= h.needed {
+		h.since = time.Now()
+	}
+	return len(h.evidence) >= outageEvidence
 }
 
-// endOnHearsay follows a node that has found the target back. That node may
-// be taking every task, and leaving none to probe with.
-func (h *hold) endOnHearsay() {
+func (h *hold) holding() bool { return !h.since.IsZero() }
+
+func (h *hold) answered() {
+	if h.holding() && time.Since(h.since) < falseAlarm {
+		h.since, h.falseAlarm = time.Time{}, time.Now()
+		h.needed = min(2*max(h.needed, outageEvidence), mostEvidence)
+	}
+	h.end(false)
+}
+
+func (h *hold) end(doubtful bool) {
+	if h.holding() {
+		h.ended = time.Now()
+	}
+	h.since, h.evidence, h.doubtful = time.Time{}, nil, doubtful
+}
+
+// endInDoubt ends a hold that this node has no task to test with.
+func (h *hold) endInDoubt() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.end()
-	h.doubtful = true
+	h.end(true)
 }
 
-// reconsider follows a change of settings, which may have mended the target.
-func (h *hold) reconsider(disabled bool) {
+// disable ends a hold for a queue that is to have none.
+func (h *hold) disable() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.nextProbe = time.Now(); disabled {
-		h.end()
-	}
+	h.end(false)
 }
 
-// concurrency returns how much of limit may be used now.
-func (h *hold) concurrency(limit int) (allowed int, holding bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return min(limit, 1<<min(time.Since(h.ended)/rampStep, 30)), h.holding
+// holdState is a hold at one moment.
+type holdState struct {
+	since, ended time.Time
+	reason       string
 }
 
-func (h *hold) state() (holding, settled bool, reason string) {
+func (h *hold) state() holdState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.holding, !h.holding && time.Since(h.ended) > holdSettles, h.reason
+	return holdState{h.since, h.ended, h.reason}
 }
 
-// untilProbe returns how long it is to the next probe. If that is now, it sets the one after.
-func (h *hold) untilProbe() time.Duration {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if wait := time.Until(h.nextProbe); wait > 0 {
-		return wait
-	}
-	h.probeGap = min(2*h.probeGap, lastProbeGap)
-	h.nextProbe = time.Now().Add(h.probeGap)
-	return 0
+func (s holdState) holding() bool { return !s.since.IsZero() }
+
+// concurrency returns how much of limit may be used, so that a target that has just come back is not flooded.
+func (s holdState) concurrency(limit int) int {
+	return min(limit, 2<<min(time.Since(s.ended)/rampStep, 20))
 }

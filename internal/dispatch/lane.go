@@ -18,17 +18,24 @@ const storeRetry = 250 * time.Millisecond
 
 // lane is all that one node does for one queue.
 type lane struct {
-	*Config
+	*Dispatcher
 	num     task.QueueNum
 	queue   atomic.Pointer[task.Queue]
 	stop    context.CancelFunc
 	changed signal // there may be something to claim, or room for it
 
+	index   *index
 	wakeups wakeups
 	pacer   pacer
 	hold    hold
 	workers workers
 	ends    ends
+	payload atomic.Int64 // bytes, of the tasks that it has claimed
+
+	// Only the claim loop touches these.
+	prober     *prober
+	claimSize  int  // how many tasks of the size last seen fit one claim
+	stoodStill bool // it has dropped its hints, and must read the store
 
 	log *slog.Logger
 	// logBudget keeps an outage at thousands of tasks a second from flooding the log.
@@ -37,16 +44,16 @@ type lane struct {
 	lateness, duration prometheus.Observer
 }
 
-func newLane(config *Config, q *task.Queue, stop context.CancelFunc) *lane {
-	label := prometheus.Labels{"queue": q.Name}
+func newLane(d *Dispatcher, q *task.Queue, stop context.CancelFunc) *lane {
+	label, index := prometheus.Labels{"queue": q.Name}, newIndex(q.Num, d.Store)
 	l := &lane{
-		Config: config, num: q.Num, stop: stop, changed: newSignal(),
-		wakeups: wakeups{queue: q.Num, store: config.Store},
-		pacer:   pacer{queue: q.Num, store: config.Store},
-		ends:    ends{added: newSignal()},
-		log:     config.Log.With("queue", q.Name), logBudget: rate.NewLimiter(10, 100),
-		woken: config.Metrics.Wakeups.MustCurryWith(label), attempts: config.Metrics.Attempts.MustCurryWith(label),
-		lateness: config.Metrics.Lateness.With(label), duration: config.Metrics.Duration.With(label),
+		Dispatcher: d, num: q.Num, stop: stop, changed: newSignal(),
+		index: index, wakeups: wakeups{index: index}, claimSize: 4 * safeClaim, stoodStill: true,
+		pacer: pacer{queue: q.Num, store: d.Store},
+		ends:  ends{added: newSignal()},
+		log:   d.Log.With("queue", q.Name), logBudget: rate.NewLimiter(10, 100),
+		woken: d.Metrics.Wakeups.MustCurryWith(label), attempts: d.Metrics.Attempts.MustCurryWith(label),
+		lateness: d.Metrics.Lateness.With(label), duration: d.Metrics.Duration.With(label),
 	}
 	// A series that starts at zero lets Prometheus see its first increase.
 	for _, source := range []source{byBackend, byBacklog, bySweep} {
@@ -65,24 +72,29 @@ func (l *lane) configure(q *task.Queue) {
 	if old != nil && old.Version == q.Version && old.Paused == q.Paused {
 		return
 	}
-	if old == nil || old.Version != q.Version {
+	if q.Unsupported != "" {
+		l.log.Error("this node leaves the queue alone", "error", q.Unsupported)
+	} else if old == nil || old.Version != q.Version {
 		l.workers.retarget(l.NewTarget(q))
-		l.hold.reconsider(q.DisableHold)
 	}
-	if old == nil || old.Paused && !q.Paused {
-		l.wakeups.readFrom(0)
+	if q.DisableHold {
+		l.hold.disable()
 	}
 	l.changed.raise()
 }
+
+// dispatches reports whether this node may start the queue's tasks.
+func dispatches(q *task.Queue) bool { return !q.Paused && q.Unsupported == "" }
 
 // run stops from the front: no more claims, then no more attempts, then the last results.
 func (l *lane) run(ctx context.Context) {
 	var background sync.WaitGroup
 	recording, lastRecord := context.WithCancel(context.WithoutCancel(ctx))
 	background.Go(func() { l.finishLoop(recording) })
-	background.Go(func() { l.holdLoop(ctx) })
+	background.Go(func() { l.showHoldLoop(ctx) })
 	if !l.NoSweep {
 		background.Go(func() { l.sweepLoop(ctx) })
+		background.Go(func() { l.auditLoop(ctx) })
 	}
 	l.claimLoop(ctx)
 	l.release(0)

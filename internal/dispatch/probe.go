@@ -2,90 +2,153 @@ package dispatch
 
 import (
 	"context"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
 )
 
-// probe is the claim pass of a lane that is holding: it sends one task when it is time to.
-func (l *lane) probe(ctx context.Context, q *task.Queue) (time.Duration, error) {
-	if l.workers.room(q.MaxConcurrency, false) == 0 {
+const (
+	// The first quickProbes untried tasks of a hold go quickProbeGap apart, to find
+	// a good one among bad ones soon. After so many failures it is an outage, and they go probeGap apart.
+	quickProbes   = 200
+	quickProbeGap = 10 * time.Millisecond
+	probeGap      = 500 * time.Millisecond
+	// A task that may have been tried before goes every anyProbeGap.
+	anyProbeGap = 2 * time.Second
+	// A sample of untried tasks is drawn from pages of samplePage, at most every sampleGap.
+	samplePage = 2000
+	quickDraw  = 50
+	sampleGap  = 250 * time.Millisecond
+	// holdLapses is how long a hold lasts with no task to probe with.
+	holdLapses = 30 * time.Second
+)
+
+// prober picks the tasks with which a lane that is holding tries the target. It
+// prefers untried ones, from all over the backlog, since bad tasks tend to lie together.
+// There is a new one for each hold, and only the claim loop touches it.
+type prober struct {
+	index *index
+	hold  time.Time // when the hold began
+
+	sample           []task.Hint
+	looked           task.Millis // what fell due since is new to it
+	walked           task.Cursor // through the older ones, round and round
+	untried          int         // probes so far
+	lastUntried      time.Time
+	lastAny, sampled time.Time
+}
+
+func newProber(x *index, hold time.Time) *prober {
+	return &prober{index: x, hold: hold, looked: x.store.Now(), lastUntried: hold, lastAny: hold}
+}
+
+// probe is the claim pass of a lane that is holding. woken is the hints that have come since the last.
+func (l *lane) probe(ctx context.Context, q *task.Queue, h holdState, woken []task.Hint) (time.Duration, error) {
+	if l.prober == nil || l.prober.hold != h.since {
+		l.prober = newProber(l.index, h.since)
+	}
+	if l.workers.room(q.MaxConcurrency, false) == 0 || l.tooMuchPayload() {
 		return idle, nil
 	}
-	if wait := l.hold.untilProbe(); wait > 0 {
+	if wait := l.pacer.blocked(q.MaxRate); wait > 0 {
 		return wait, nil
 	}
-	// Probes walk through the overdue tasks. Every other one tries a task that has
-	// only just fallen due, so that a run of poison tasks cannot keep the hold up.
-	h, now := &l.hold, l.Store.Now()
-	places := []task.Cursor{{At: h.probedAt + 1}, h.lastProbed, {}}
-	h.probes++
-	for i := h.probes % 2; i < len(places); i++ {
-		hints, err := l.Store.Waiting(ctx, l.num, places[i], now, 1)
-		if err != nil {
-			return 0, err
+	hints, wait, err := l.prober.pick(ctx, woken)
+	if len(hints) == 0 {
+		if err == nil && time.Since(l.prober.lastUntried) > holdLapses && time.Since(l.prober.lastAny) > holdLapses {
+			l.hold.endInDoubt()
 		}
-		if i == 0 {
-			h.probedAt = now
-		}
-		if len(hints) == 0 {
-			continue
-		}
-		if i > 0 {
-			h.lastProbed = hints[0].Cursor()
-		}
-		jobs, err := l.claim(ctx, q, hints, byBacklog)
-		for i := range jobs {
-			jobs[i].probe = true
-		}
-		l.start(jobs)
-		return 0, err
+		return wait, err
 	}
-	return 0, nil
+	if q.MaxRate > 0 {
+		starts, wait, err := l.pacer.allow(ctx, q.MaxRate, 1, func(context.Context, int) (int, error) { return 1, nil })
+		if starts == 0 {
+			return wait, err
+		}
+	}
+	jobs, err := l.claim(ctx, q, hints, byBacklog)
+	for i := range jobs {
+		jobs[i].probe = true
+	}
+	l.start(jobs)
+	return 0, err
 }
 
-// holdLoop shows this node's hold in the store, for stats, alerts and the other nodes.
-func (l *lane) holdLoop(ctx context.Context) {
-	for shown := false; sleep(ctx, time.Second); {
-		var err error
-		if shown, err = l.showHold(ctx, shown); err != nil {
-			l.warn(ctx, "recording the hold", err)
+// pick returns one task, or else how long to wait.
+func (p *prober) pick(ctx context.Context, woken []task.Hint) ([]task.Hint, time.Duration, error) {
+	// Only by a hint can this node get a task before one that is not holding does.
+	if time.Since(p.lastAny) >= anyProbeGap && len(woken) > 0 && woken[0].ID != "" {
+		p.lastAny = time.Now()
+		return woken[:1], 0, nil
+	}
+	gap := probeGap
+	if p.untried < quickProbes {
+		gap = quickProbeGap
+	}
+	if wait := gap - time.Since(p.lastUntried); wait > 0 {
+		return nil, wait, nil
+	}
+	if len(p.sample) == 0 {
+		if wait := max(gap, sampleGap) - time.Since(p.sampled); wait > 0 {
+			return nil, wait, nil
+		}
+		if retry, err := p.oldestRetry(ctx); len(retry) > 0 || err != nil {
+			return retry, 0, err
+		}
+		if err := p.draw(ctx); len(p.sample) == 0 {
+			return nil, sampleGap, err
 		}
 	}
+	picked := p.sample[:1]
+	p.sample, p.untried, p.lastUntried = p.sample[1:], p.untried+1, time.Now()
+	return picked, 0, nil
 }
 
-// showHold returns whether the store now shows a hold that this node is part of.
-func (l *lane) showHold(ctx context.Context, shown bool) (bool, error) {
-	holding, settled, reason := l.hold.state()
-	switch {
-	case holding && !shown:
-		first, err := l.Store.BeginHold(ctx, l.num, reason)
-		if err != nil {
-			return false, err
-		}
-		l.log.Warn("the target is unavailable; holding the queue's tasks", "error", reason)
-		if first {
-			l.OnHold(l.queue.Load().Name, true, reason)
-		}
-		return true, nil
-	case holding:
-		stands, err := l.Store.ConfirmHold(ctx, l.num, reason)
-		if stands || err != nil {
-			return true, err
-		}
-		l.hold.endOnHearsay()
-		l.changed.raise()
-	case shown && settled:
-		first, err := l.Store.EndHold(ctx, l.num)
-		if err != nil {
-			return true, err
-		}
-		if first {
-			l.OnHold(l.queue.Load().Name, false, reason)
-		}
-	default:
-		return shown, nil
+// oldestRetry stands in for a hint when none has come. A held task goes to the back, so each is another.
+func (p *prober) oldestRetry(ctx context.Context) ([]task.Hint, error) {
+	if time.Since(p.lastAny) < anyProbeGap+probeGap {
+		return nil, nil
 	}
-	l.log.Info("the hold is over")
-	return false, nil
+	hints, err := p.index.waiting(ctx, task.Retrying, task.Cursor{}, p.index.store.Now(), 1)
+	if len(hints) > 0 {
+		p.lastAny = time.Now()
+	}
+	return hints, err
+}
+
+// draw takes a new sample of untried tasks: from those that have just fallen due, and from the next page of older ones.
+func (p *prober) draw(ctx context.Context) error {
+	now := p.index.store.Now()
+	p.sampled = time.Now()
+	recent, err := p.index.waiting(ctx, task.Scheduled, task.Cursor{At: p.looked + 1}, now, samplePage)
+	if err != nil {
+		return err
+	}
+	older, err := p.index.waiting(ctx, task.Scheduled, p.walked, p.looked, samplePage)
+	if err != nil {
+		return err
+	}
+	p.looked, p.walked = now, task.Cursor{}
+	if len(older) == samplePage {
+		p.walked = older[samplePage-1].Cursor()
+	}
+	size := 1
+	if p.untried < quickProbes {
+		size = quickDraw
+	}
+	p.sample = slices.Concat(spread(recent, size), spread(older, size))
+	return nil
+}
+
+// spread returns up to n of hints, evenly apart, in a random order.
+func spread(hints []task.Hint, n int) []task.Hint {
+	n = min(n, len(hints))
+	picked := make([]task.Hint, n)
+	for i, part := range rand.Perm(n) {
+		from, to := part*len(hints)/n, (part+1)*len(hints)/n
+		picked[i] = hints[from+rand.N(to-from)]
+	}
+	return picked
 }

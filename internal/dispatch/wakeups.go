@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -22,26 +21,20 @@ const (
 )
 
 // wakeups says which tasks to claim next. While a lane keeps up, those are the
-// backend's hints. When it falls behind, the hints are dropped and it reads
-// the store in due order until it has caught up, so memory stays bounded.
+// backend's hints. When it falls behind, the hints are dropped and it makes a
+// pass through the store until it has caught up, so memory stays bounded.
 type wakeups struct {
-	queue task.QueueNum
-	store task.DueSource
+	index *index
 
 	mu     sync.Mutex
 	hints  []task.Hint
 	missed *task.Cursor // the earliest hint dropped: where the next pass starts
 	swept  *task.Cursor // the earliest task that the sweep found
+	// first is taken before all else: tasks that no pass may come to.
+	first       []task.Hint
+	firstSource source
 
 	pass *pass // only the claim loop touches it
-}
-
-// pass is one read through the store. It keeps a cursor, because the head of
-// the index is strewn with entries that MySQL has yet to purge.
-type pass struct {
-	after  task.Cursor
-	source source
-	grace  time.Duration // what has been due for less is left to the backend
 }
 
 func (w *wakeups) add(hints []task.Hint) {
@@ -52,9 +45,19 @@ func (w *wakeups) add(hints []task.Hint) {
 			w.miss(h.At)
 			continue
 		}
-		if w.hints = append(w.hints, h); len(w.hints) > hintBuffer {
+		w.hints = append(w.hints, h)
+		if len(w.hints) > hintBuffer {
 			w.dropHints()
 		}
+	}
+}
+
+// putFirst puts tasks at the front of the line. What does not fit, the sweep finds again.
+func (w *wakeups) putFirst(hints []task.Hint, source source) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(hints) > 0 && len(w.first) < hintBuffer {
+		w.first, w.firstSource = append(w.first, hints...), source
 	}
 }
 
@@ -72,19 +75,27 @@ func (w *wakeups) fallBehind() {
 	w.dropHints()
 }
 
-// found takes the earliest overdue task that the sweep saw.
+// found takes an overdue task that the sweep saw.
 func (w *wakeups) found(h task.Hint) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// An id less its last byte sorts just before it.
-	w.swept = &task.Cursor{At: h.At, ID: h.ID[:len(h.ID)-1]}
+	before := task.Cursor{At: h.At, ID: h.ID[:len(h.ID)-1]}
+	if w.swept == nil || before.Before(*w.swept) {
+		w.swept = &before
+	}
 }
 
-// forget drops everything, for a lane that will read from the head when it starts again.
-func (w *wakeups) forget() {
+// forget drops everything, and returns the hints. The lane must call readFrom(0) before it claims again.
+func (w *wakeups) forget() []task.Hint {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.hints, w.missed, w.swept, w.pass = nil, &task.Cursor{}, nil, nil
+	hints := w.hints
+	if w.missed != nil {
+		hints = append(hints, task.Hint{Queue: w.index.queue, At: w.missed.At})
+	}
+	w.hints, w.first, w.missed, w.swept, w.pass = nil, nil, nil, nil, nil
+	return hints
 }
 
 func (w *wakeups) dropHints() {
@@ -104,10 +115,11 @@ func (w *wakeups) miss(at task.Millis) {
 func (w *wakeups) plan() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.pass == nil && (w.missed != nil || w.swept != nil && len(w.hints) > 0) {
-		// Overdue tasks with hints still waiting mean a slow lane, not a lossy backend.
+	// Overdue tasks with hints still waiting mean a slow lane, not a lossy backend.
+	slow := w.swept != nil && len(w.hints) > 0
+	if w.pass == nil && (w.missed != nil || slow) {
 		w.dropHints()
-		w.pass, w.missed = &pass{after: *w.missed, source: byBacklog}, nil
+		w.pass, w.missed = newPass(*w.missed, byBacklog, 0), nil
 	}
 	if w.pass != nil && len(w.hints) > 0 {
 		w.pass.grace = 0 // the backend is at work, and its hints must not wait behind the sweep's grace
@@ -115,47 +127,67 @@ func (w *wakeups) plan() bool {
 	switch {
 	case w.swept == nil:
 	case w.pass == nil:
-		w.pass = &pass{after: *w.swept, source: bySweep, grace: sweepGrace}
-	case w.swept.Before(w.pass.after):
-		w.pass.after = *w.swept
+		w.pass = newPass(*w.swept, bySweep, sweepGrace)
+	default:
+		w.pass.rewind(*w.swept)
 	}
 	w.swept = nil
-	return w.pass != nil || len(w.hints) > 0
+	return w.pass != nil || len(w.hints)+len(w.first) > 0
 }
 
-// peek returns up to n tasks to claim. They stay first in line until taken.
-func (w *wakeups) peek(ctx context.Context, n int) ([]task.Hint, source, error) {
-	if p := w.pass; p != nil {
-		until := w.store.Now().Add(-p.grace)
-		w.mu.Lock()
-		w.hints = slices.DeleteFunc(w.hints, func(h task.Hint) bool { return p.after.Before(h.Cursor()) && h.At <= until })
-		w.mu.Unlock()
-		hints, err := w.store.Waiting(ctx, w.queue, p.after, until, n)
-		if err == nil && len(hints) == 0 {
-			w.pass = nil
-		}
-		return hints, p.source, err
-	}
+// count returns how many tasks take would return, and leaves them in line.
+func (w *wakeups) count(ctx context.Context, n int) (int, error) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Clone(w.hints[:min(n, len(w.hints))]), byBackend, nil
+	first, hints := len(w.first), len(w.hints)
+	w.mu.Unlock()
+	if first > 0 {
+		return min(first, n), nil
+	}
+	if w.pass == nil {
+		return min(hints, n), nil
+	}
+	ahead := *w.pass
+	found, err := w.read(ctx, &ahead, n)
+	if err == nil && len(found) == 0 {
+		w.pass = nil
+	}
+	return len(found), err
 }
 
-// take is peek, moving on past what it returns.
+// take returns up to n tasks to claim.
 func (w *wakeups) take(ctx context.Context, n int) ([]task.Hint, source, error) {
-	if w.pass == nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		n = min(n, len(w.hints))
-		hints := w.hints[:n:n]
-		w.hints = w.hints[n:]
-		return hints, byBackend, nil
+	if hints, source, ok := w.takeBuffered(n); ok {
+		return hints, source, nil
 	}
-	hints, source, err := w.peek(ctx, n)
-	if len(hints) == n {
-		w.pass.after = hints[n-1].Cursor()
-	} else if err == nil {
+	source := w.pass.source
+	hints, err := w.read(ctx, w.pass, n)
+	if err == nil && len(hints) < n {
 		w.pass = nil
 	}
 	return hints, source, err
+}
+
+// takeBuffered reports false if it is the pass's turn.
+func (w *wakeups) takeBuffered(n int) ([]task.Hint, source, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	line, source := &w.hints, byBackend
+	if len(w.first) > 0 {
+		line, source = &w.first, w.firstSource
+	} else if w.pass != nil {
+		return nil, "", false
+	}
+	n = min(n, len(*line))
+	hints := (*line)[:n:n]
+	*line = (*line)[n:]
+	return hints, source, true
+}
+
+// read moves a pass on, and drops the hints whose tasks it will come to.
+func (w *wakeups) read(ctx context.Context, p *pass, n int) ([]task.Hint, error) {
+	until := w.index.store.Now().Add(-p.grace)
+	w.mu.Lock()
+	w.hints = slices.DeleteFunc(w.hints, func(h task.Hint) bool { return p.willRead(h) && h.At <= until })
+	w.mu.Unlock()
+	return p.next(ctx, w.index, until, n)
 }

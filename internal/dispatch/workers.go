@@ -66,7 +66,9 @@ func (w *workers) close() {
 	w.running.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.target.Close()
+	if w.target != nil {
+		w.target.Close()
+	}
 }
 
 // room sets the number of workers, and returns how many more tasks to claim for them.
@@ -112,11 +114,13 @@ func (w *workers) next(target *sharedTarget, quick bool, size int) (job, *shared
 	target.attempts.Done()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.turnStretch(); quick {
+	w.turnStretch()
+	if quick {
 		w.quick.tasks++
 		w.quick.bytes += size
 	}
-	if w.busy--; len(w.ready) == 0 || w.busy >= w.limit {
+	w.busy--
+	if len(w.ready) == 0 || w.busy >= w.limit {
 		return job{}, nil
 	}
 	return w.pop()

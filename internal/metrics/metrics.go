@@ -39,7 +39,7 @@ func New() *Metrics {
 	return &Metrics{
 		Registry: registry,
 		Calls:    counter("delayd_calls_total", "Admitted API calls over gRPC and REST, by gRPC code.", "method", "code"),
-		Refused:  counter("delayd_calls_refused_total", "API calls turned away for their token, role or certificate, by reason.", "reason"),
+		Refused:  counter("delayd_calls_refused_total", "API calls turned away for their token, role or certificate, or for lack of memory, by reason.", "reason"),
 		Accepted: counter("delayd_tasks_accepted_total", "Tasks created.", "queue"),
 		Cancels:  counter("delayd_cancels_total", "Cancels, by outcome.", "queue", "outcome"),
 		Wakeups:  counter("delayd_wakeups_total", "Claims, by what caused them: backend, backlog or sweep.", "queue", "source"),

@@ -1,8 +1,10 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -64,12 +66,16 @@ func (r *Relay) apply(ctx context.Context, rows []*row) error {
 	queues.SetLimit(queuesAtOnce)
 	for queue, p := range plansOf(rows) {
 		queues.Go(func() error {
-			err := r.step(ctx, queue, p.cancels, r.cancel)
+			waiting := map[string]error{}
+			err := r.step(ctx, queue, p.cancels, r.cancel, waiting)
 			if err == nil {
-				err = r.step(ctx, queue, p.schedules, r.schedule)
+				err = r.step(ctx, queue, p.schedules, r.schedule, waiting)
 			}
 			if err == nil {
-				err = r.step(ctx, queue, p.reschedules, r.reschedule)
+				err = r.step(ctx, queue, p.reschedules, r.reschedule, waiting)
+			}
+			for _, cause := range waiting {
+				err = cmp.Or(err, cause)
 			}
 			return err
 		})
@@ -77,8 +83,13 @@ func (r *Relay) apply(ctx context.Context, rows []*row) error {
 	return queues.Wait()
 }
 
-// step makes one batch call, which returns an error for each row or one for them all.
-func (r *Relay) step(ctx context.Context, queue string, rows []*row, call func(context.Context, string, []*row) ([]error, error)) error {
+// batchCall applies rows, and returns an error for each or one for them all.
+type batchCall func(ctx context.Context, queue string, rows []*row) (each []error, all error)
+
+// step makes one batch call. waiting has the tasks that have a row left undecided,
+// such as a locked one, and why. Their later rows wait too, and no others.
+func (r *Relay) step(ctx context.Context, queue string, rows []*row, call batchCall, waiting map[string]error) error {
+	rows = slices.DeleteFunc(rows, func(r *row) bool { return waiting[r.ID] != nil })
 	if len(rows) == 0 {
 		return nil
 	}
@@ -86,17 +97,20 @@ func (r *Relay) step(ctx context.Context, queue string, rows []*row, call func(c
 		return errors.New("the batch grew stale before it was applied")
 	}
 	each, all := call(ctx, queue, rows)
-	var undecided error
 	for i, row := range rows {
 		err := all
 		if err == nil {
 			err = each[i]
 		}
-		if row.decide(err); !row.decided {
-			undecided = err
+		row.decide(err)
+		if !row.decided {
+			waiting[row.ID] = err
 		}
 	}
-	return undecided
+	if !rows[0].decided {
+		return all
+	}
+	return nil
 }
 
 func (r *Relay) cancel(ctx context.Context, queue string, rows []*row) ([]error, error) {

@@ -11,6 +11,9 @@ import (
 // changeRounds bounds how often a change may lose a race before it is refused.
 const changeRounds = 20
 
+// payloadGuess is what a payload that is yet to be read counts for in a batch.
+const payloadGuess = task.MaxPayload / 8
+
 var errContended = task.Refuse(task.Overloaded, "the task keeps changing under this request; try again")
 
 // Change asks for a change to one task.
@@ -45,10 +48,11 @@ type changeKey struct {
 // After an error, any of them may have been applied.
 func (s *Store) Change(ctx context.Context, queue string, changes []Change, wantPayload bool) ([]Changed, error) {
 	key := changeKey{queue: queue, columns: withoutPayload}
+	bytes := 0
 	if wantPayload {
-		key.columns = whole
+		key.columns, bytes = whole, len(changes)*payloadGuess
 	}
-	return withPending(ctx, changes, func(items []*pendingChange) error { return s.changes.do(ctx, key, items, 0) })
+	return withPending(ctx, changes, func(items []*pendingChange) error { return s.changes.do(ctx, key, items, bytes) })
 }
 
 // ChangeAside is Change for background work, which callers should not have to wait behind.
@@ -79,11 +83,11 @@ func withPending(ctx context.Context, changes []Change, apply func([]*pendingCha
 
 func (s *Store) flushChanges(key changeKey, items []*pendingChange) error {
 	ctx := context.Background() // a batch belongs to no one caller
-	num, now, err := s.resolve(ctx, key.queue)
+	q, err := s.resolve(ctx, key.queue)
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, num, key, now, items)
+	return s.change(ctx, q.num, key, q.now, items)
 }
 
 // change reads the rows, changes copies of them, and writes those back where
@@ -122,19 +126,31 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 			}
 		}
 
+		swaps, locked, err := s.splitLocked(ctx, queue, swaps)
+		if err != nil {
+			return err
+		}
+		for _, w := range locked {
+			for _, c := range open[w.Old.ID] {
+				c.Changed = Changed{Err: errLocked}
+			}
+			delete(open, w.Old.ID)
+		}
+
 		written, err := s.swap(ctx, queue, swaps, token)
 		if err == nil {
 			var inserted int
-			inserted, err = s.insert(ctx, markers)
+			inserted, err = s.insert(ctx, queue, markers)
 			written += inserted
 		}
 		if err == nil && written == len(open) {
 			return nil
 		}
 		if err != nil {
-			if failures++; failures == 2 {
-				return err
-			}
+			failures++
+		}
+		if failures == 2 {
+			return err
 		}
 	}
 	return nil
@@ -149,6 +165,8 @@ func applyAll(queue task.QueueNum, queueName string, row *task.Task, changes []*
 		case c.caller.Err() != nil:
 			// The caller has given up, and may have asked for something else since.
 			c.Changed = Changed{Err: c.caller.Err()}
+		case row != nil && row.Unsupported != "":
+			c.Changed = Changed{Err: unsupported(row)}
 		case row != nil:
 			next := *row
 			if changed, err := c.Apply(&next, by); err != nil {

@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
+	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -10,18 +12,41 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
+// ClaimBytes bounds the payloads of one claim, so that they arrive well within its deadline.
+const ClaimBytes = 4 << 20
+
+// Claimed is the result of a claim. A task that is in none of the lists is
+// running, finished, gone, or locked by another session.
+type Claimed struct {
+	Won []*task.Task // in due order
+	// Early tasks are not due yet, or their queue is paused.
+	Early []task.Hint
+	// Large tasks have more than their share of ClaimBytes, and need a claim of fewer tasks.
+	Large []task.Hint
+	// Largest is the size of the largest payload that was seen.
+	Largest int
+}
+
 // Claim starts an attempt at each of the tasks that is waiting and, by the
-// store's clock, due. It returns those that it won, in due order, and fresh
-// hints for those that are waiting still.
+// store's clock, due, unless their queue is paused.
 //
 // A claim writes only fixed-size columns outside the wake index, which makes it
 // an update in place.
-func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease time.Duration) (won []*task.Task, early []task.Hint, err error) {
-	token := newToken()
+func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease time.Duration) (Claimed, error) {
+	ids, err := s.unlocked(ctx, queue, ids)
+	if len(ids) == 0 {
+		return Claimed{}, err
+	}
+	token, share := newToken(), ClaimBytes/len(ids)
 	q := new(statement).add("UPDATE "+s.byID+" SET token = ?, attempts = attempts + 1, started_at = "+s.now+", lease_until = "+s.now+" + ?",
 		token, lease.Milliseconds())
 	q.whereIDs(queue, ids).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+s.now, task.Scheduled, task.Retrying)
-	_, claimErr := s.main.exec(ctx, q.String(), q.args...)
+	q.add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ?", share)
+	q.add(" AND 0 = (SELECT paused FROM delayd_queues WHERE num = ? AND name IS NOT NULL)", queue)
+	_, claimErr := s.writeTasks(ctx, queue, q)
+	if errors.Is(claimErr, errLocked) {
+		return Claimed{}, claimErr
+	}
 
 	// The token finds the winners even if the update's reply was lost. A second
 	// read is worth it, since the alternative is to wait out their leases.
@@ -31,20 +56,49 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 		rows, err = s.read(ctx, queue, ids, columns, token, token)
 	}
 	if err != nil {
-		return nil, nil, err
+		return Claimed{}, err
 	}
+	var c Claimed
+	var waiting []string
 	for _, t := range rows {
-		if t.Token == token {
-			won = append(won, t)
-		} else if t.State.Waiting() {
-			early = append(early, t.Hint())
+		switch {
+		case t.Unsupported != "":
+		case t.Token == token:
+			c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
+		case t.State.Waiting():
+			waiting = append(waiting, t.ID)
 		}
 	}
-	if claimErr != nil && len(won) == 0 {
-		return nil, nil, claimErr
+	if claimErr != nil && len(c.Won) == 0 {
+		return Claimed{}, claimErr
 	}
-	slices.SortFunc(won, func(a, b *task.Task) int {
+	slices.SortFunc(c.Won, func(a, b *task.Task) int {
 		return cmp.Or(cmp.Compare(a.NextAttemptAt, b.NextAttemptAt), strings.Compare(a.ID, b.ID))
 	})
-	return won, early, nil
+
+	// If the sizes cannot be read, the tasks count as early, and so are woken again.
+	sizes, _ := s.payloadSizes(ctx, queue, waiting)
+	for _, id := range waiting {
+		if sizes[id] > share {
+			c.Large, c.Largest = append(c.Large, rows[id].Hint()), max(c.Largest, sizes[id])
+		} else {
+			c.Early = append(c.Early, rows[id].Hint())
+		}
+	}
+	return c, nil
+}
+
+func (s *Store) payloadSizes(ctx context.Context, queue task.QueueNum, ids []string) (map[string]int, error) {
+	sizes := map[string]int{}
+	if len(ids) == 0 {
+		return sizes, nil
+	}
+	q := new(statement).add("SELECT id, COALESCE(OCTET_LENGTH(payload), 0) FROM "+s.byID).whereIDs(queue, ids)
+	return sizes, s.main.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+		var id string
+		var size int
+		err := rows.Scan(&id, &size)
+		sizes[id] = size
+		return err
+	})
 }

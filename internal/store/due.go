@@ -6,13 +6,54 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/delayd/delayd/internal/task"
 )
 
+// slowCrossing is how long Unfinished may take to cross index entries that MySQL has yet to purge.
+const slowCrossing = 10 * time.Minute
+
+// Due is a task in the wake index.
+type Due struct {
+	task.Hint
+	Running bool
+	Expired bool // it is RUNNING, but its lease has run out
+}
+
+// dueRead is a read of up to limit of a queue's tasks, in due order, after a cursor and due by until.
+type dueRead struct {
+	queue       task.QueueNum
+	after       task.Cursor
+	until       task.Millis
+	limit       int
+	leaseEndsBy string // SQL; "0" leaves out every running task
+}
+
 // Waiting returns up to limit unclaimed tasks, in due order, after a cursor and due by until.
 func (s *Store) Waiting(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
-	rows, err := s.due(ctx, queue, after, until, limit, "0")
+	return hintsOf(s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, task.Scheduled, task.Retrying))
+}
+
+// WaitingIn is Waiting for one of the two waiting states.
+func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
+	return hintsOf(s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, state))
+}
+
+// Unattended is Waiting with the tasks whose leases have run out.
+func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
+	return s.due(ctx, s.main, dueRead{queue, after, until, limit, s.now}, task.Scheduled, task.Retrying)
+}
+
+// Unfinished is Waiting with every running task. It is for stretches of the
+// index that are slow to read: it may take minutes, and holds up no other work.
+func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
+	patient := s.reports
+	patient.timeout = slowCrossing
+	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, task.Scheduled, task.Retrying)
+}
+
+func hintsOf(rows []Due, err error) ([]task.Hint, error) {
 	hints := make([]task.Hint, len(rows))
 	for i, row := range rows {
 		hints[i] = row.Hint
@@ -20,39 +61,29 @@ func (s *Store) Waiting(ctx context.Context, queue task.QueueNum, after task.Cur
 	return hints, err
 }
 
-// Unattended is a due task that no node is working on.
-type Unattended struct {
-	task.Hint
-	Expired bool // it is RUNNING, but its lease has run out
-}
-
-// Unattended is Waiting with the tasks whose leases have run out.
-func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Unattended, error) {
-	return s.due(ctx, queue, after, until, limit, s.now)
-}
-
-// due merges the two ranges of the wake index that hold unfinished tasks.
-func (s *Store) due(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int, leaseEndsBy string) ([]Unattended, error) {
-	var found []Unattended
-	afterSQL, afterArgs := s.after(after)
-	for _, state := range []task.State{task.Scheduled, task.Retrying} {
-		q := new(statement).add("SELECT id, wake_at, lease_until > 0 FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND ", queue, state)
-		q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", until, limit)
-		err := s.main.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
-			row := Unattended{Hint: task.Hint{Queue: queue}}
-			err := rows.Scan(&row.ID, (*int64)(&row.At), &row.Expired)
+// due merges the states' ranges of the wake index.
+func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State) ([]Due, error) {
+	var found []Due
+	afterSQL, afterArgs := s.after(r.after)
+	for _, state := range states {
+		q := new(statement).add("SELECT id, wake_at, lease_until > 0, lease_until BETWEEN 1 AND "+s.now+" FROM "+s.byWake+
+			" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
+		q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
+		err := p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+			row := Due{Hint: task.Hint{Queue: r.queue}}
+			err := rows.Scan(&row.ID, (*int64)(&row.At), &row.Running, &row.Expired)
 			found = append(found, row)
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
-		if len(found) >= limit {
-			until = found[len(found)-1].At
+		if len(found) >= r.limit {
+			r.until = found[len(found)-1].At
 		}
 	}
-	slices.SortFunc(found, func(a, b Unattended) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) })
-	return found[:min(len(found), limit)], nil
+	slices.SortFunc(found, func(a, b Due) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) })
+	return found[:min(len(found), r.limit)], nil
 }
 
 // Head returns the earliest time, between two, at which an unfinished task

@@ -12,21 +12,29 @@ import (
 // since "there is none" must come from the primary too.
 const queuesOrNull = " FROM (SELECT 1) always LEFT JOIN delayd_queues ON "
 
-// resolve returns a queue's number and the store's time, rounded up. Every request
-// starts with it, which is why no node can act on a stale name or a demoted server.
-func (s *Store) resolve(ctx context.Context, name string) (num task.QueueNum, now task.Millis, err error) {
-	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), " + s.now + queuesOrNull + "name = ?"
-	now, err = s.clock.Read(func() (now task.Millis, err error) {
+// resolved is a queue's name, looked up.
+type resolved struct {
+	num          task.QueueNum
+	now          task.Millis // the store's time, rounded up
+	closingUntil task.Millis // see DeleteQueue
+}
+
+// resolve looks a queue up. Every request starts with it, which is why no node
+// can act on a stale name or a demoted server.
+func (s *Store) resolve(ctx context.Context, name string) (q resolved, err error) {
+	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), COALESCE(closing_until, 0), " + s.now + queuesOrNull + "name = ?"
+	now, err := s.clock.Read(func() (now task.Millis, err error) {
 		err = s.onPrimary(func(writable *bool) error {
-			_, err := s.main.row(ctx, query, []any{name}, writable, &num, &now)
+			_, err := s.main.row(ctx, query, []any{name}, writable, &q.num, &q.closingUntil, &now)
 			return err
 		})
 		return now, refusalOf(err)
 	})
-	if err == nil && num == 0 {
+	if err == nil && q.num == 0 {
 		err = noSuchQueue(name)
 	}
-	return num, now + 1, err
+	q.now = now + 1
+	return q, err
 }
 
 // readNow returns the store's time, rounded up.
@@ -139,25 +147,4 @@ func (s *Store) SetPaused(ctx context.Context, name string, paused bool) (*task.
 		return nil, err
 	}
 	return s.Queue(ctx, name)
-}
-
-// DeleteQueue frees a queue's name and forgets its secrets. Purge removes its tasks later.
-func (s *Store) DeleteQueue(ctx context.Context, name string, force bool) error {
-	num, _, err := s.resolve(ctx, name)
-	if err != nil {
-		return err
-	}
-	if !force {
-		ids, err := column[string](ctx, s.reports, "SELECT id FROM "+s.byWake+" WHERE queue_num = ? AND state IN (?, ?, ?) LIMIT 1",
-			num, task.Scheduled, task.Retrying, task.Dead)
-		if err != nil {
-			return err
-		}
-		if len(ids) > 0 {
-			return task.Refuse(task.QueueNotEmpty,
-				"queue %q has unfinished or DEAD tasks, such as %q; cancel them, or set force=true to delete them too", name, ids[0])
-		}
-	}
-	_, err = s.main.exec(ctx, "UPDATE delayd_queues SET name = NULL, settings = '{}', updated_at = "+s.now+" WHERE num = ?", num)
-	return err
 }

@@ -50,8 +50,7 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	}
 	// By primary key, to lock in the same order as every other write. The estimate
 	// of the time chose the rows; the store's own clock has the last word.
-	q = new(statement).add(s.deleteByID).whereIDs(queue, ids).add(" AND state = ? AND wake_at <= "+s.now+" - ?", state, retention.Milliseconds())
-	deleted, err := s.main.exec(ctx, q.String(), q.args...)
+	deleted, err := s.deleteTasks(ctx, queue, ids, " AND state = ? AND wake_at <= "+s.now+" - ?", state, retention.Milliseconds())
 	if err != nil || deleted == 0 {
 		return after, false, err // another node is at it
 	}
@@ -59,6 +58,15 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 		return done, false, nil
 	}
 	return next, true, nil
+}
+
+// deleteTasks deletes those of the tasks that meet a condition and are not locked.
+func (s *Store) deleteTasks(ctx context.Context, queue task.QueueNum, ids []string, condition string, args ...any) (int, error) {
+	ids, err := s.unlocked(ctx, queue, ids)
+	if len(ids) == 0 {
+		return 0, err
+	}
+	return s.writeTasks(ctx, queue, new(statement).add(s.deleteByID).whereIDs(queue, ids).add(condition, args...))
 }
 
 // Purge deletes one batch of what belongs to deleted queues, old bulk operations
@@ -87,8 +95,7 @@ func (s *Store) purgeQueue(ctx context.Context, queue task.QueueNum) (found bool
 		return false, err
 	}
 	if len(ids) > 0 {
-		q := new(statement).add(s.deleteByID).whereIDs(queue, ids)
-		_, err := s.main.exec(ctx, q.String(), q.args...)
+		_, err := s.deleteTasks(ctx, queue, ids, "")
 		return true, err
 	}
 	// The row outlives the tasks, in case a stalled node has yet to insert one.

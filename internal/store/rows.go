@@ -22,15 +22,25 @@ const (
 
 // Get returns one whole task.
 func (s *Store) Get(ctx context.Context, queue, id string) (*task.Task, error) {
-	num, _, err := s.resolve(ctx, queue)
+	q, err := s.resolve(ctx, queue)
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.read(ctx, num, []string{id}, whole)
-	if err == nil && found[id] == nil {
-		err = task.NotFound(queue, id)
+	found, err := s.read(ctx, q.num, []string{id}, whole)
+	switch t := found[id]; {
+	case err != nil:
+		return nil, err
+	case t == nil:
+		return nil, task.NotFound(queue, id)
+	case t.Unsupported != "":
+		return nil, unsupported(t)
+	default:
+		return t, nil
 	}
-	return found[id], err
+}
+
+func unsupported(t *task.Task) error {
+	return task.Refuse(task.Internal, "this node leaves task %q alone, because %s; if a later version wrote it, upgrade delayd", t.ID, t.Unsupported)
 }
 
 // read returns the tasks that exist, by id.
@@ -43,6 +53,9 @@ func (s *Store) read(ctx context.Context, queue task.QueueNum, ids []string, col
 	err := s.main.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 		t, err := scanTask(rows, queue)
 		found[t.ID] = t
+		if t.Unsupported != "" {
+			s.complaints.Do(func() { s.log.Error("a task is not understood", "queue_num", queue, "error", unsupported(t)) })
+		}
 		return err
 	})
 	return found, err
@@ -69,13 +82,14 @@ func scanTask(rows *sql.Rows, queue task.QueueNum) (*task.Task, error) {
 	} else {
 		t.NextAttemptAt = task.Millis(wakeAt)
 	}
+	switch {
+	case state < int64(task.Scheduled) || state > int64(task.Dead):
+		t.Unsupported = fmt.Sprintf("its state, %d, is unknown", state)
+	case len(history) > 0 && json.Unmarshal(history, &t.History) != nil:
+		t.Unsupported = "its history cannot be read"
+	}
 	if t.LeaseUntil != 0 {
 		t.State = task.Running
-	}
-	if len(history) > 0 {
-		if err := json.Unmarshal(history, &t.History); err != nil {
-			return t, fmt.Errorf("the history of task %q: %w", t.ID, err)
-		}
 	}
 	return t, nil
 }

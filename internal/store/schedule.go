@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,7 +19,8 @@ type Scheduled struct {
 }
 
 type insertion struct {
-	spec task.Spec
+	caller context.Context
+	spec   task.Spec
 	Scheduled
 }
 
@@ -27,7 +29,7 @@ type insertion struct {
 func (s *Store) Schedule(ctx context.Context, queue string, specs []task.Spec) ([]Scheduled, error) {
 	items, size := make([]*insertion, len(specs)), 0
 	for i, spec := range specs {
-		items[i], size = &insertion{spec: spec}, size+len(spec.Payload)
+		items[i], size = &insertion{caller: ctx, spec: spec}, size+len(spec.Payload)
 	}
 	if err := s.inserts.do(ctx, queue, items, size); err != nil {
 		return nil, err
@@ -41,56 +43,90 @@ func (s *Store) Schedule(ctx context.Context, queue string, specs []task.Spec) (
 
 func (s *Store) flushInserts(queue string, items []*insertion) error {
 	ctx := context.Background() // a batch belongs to no one caller
-	num, now, err := s.resolve(ctx, queue)
-	if err != nil {
-		return err
-	}
-	byID := make(map[string][]*insertion, len(items))
-	offers := make(map[string]*task.Task, len(items))
+	return s.whileOpen(ctx, queue, func(q resolved) error { return s.insertAll(ctx, queue, q.num, q.now, items) })
+}
+
+func (s *Store) insertAll(ctx context.Context, queue string, num task.QueueNum, now task.Millis, items []*insertion) (err error) {
+	open := make(offers, len(items))
 	for _, item := range items {
-		id := item.spec.ID
-		if byID[id] = append(byID[id], item); offers[id] == nil {
-			offers[id] = new(task.New(num, item.spec, now))
+		item.Err = item.caller.Err() // a caller that has given up gets nothing started
+		if item.Err == nil {
+			open.add(item, num, now)
 		}
 	}
-	settle := func(stored *task.Task) {
-		offer := offers[stored.ID]
-		for i, item := range byID[stored.ID] {
-			// The time tells two offers of one outbox row apart.
-			item.settle(queue, stored, i == 0 && stored.Key == offer.Key && stored.CreatedAt == offer.CreatedAt)
+	if s.metLock(num) { // to insert an id that exists is to wait for its row's lock
+		if err := s.settleStored(ctx, queue, num, open); err != nil {
+			return err
 		}
-		delete(offers, stored.ID)
 	}
 
-	// A round leaves an offer open if its reply was lost, or if retention removed
-	// the row that was in its way. The keys tell who created what.
+	// It takes another round if a reply was lost, or if retention deleted the row that was in the way.
 	for range 3 {
-		tasks := slices.Collect(maps.Values(offers))
+		tasks := open.tasks()
 		var inserted int
-		if inserted, err = s.insert(ctx, tasks); err == nil && inserted == len(tasks) {
+		inserted, err = s.insert(ctx, num, tasks)
+		if err == nil && inserted == len(tasks) {
 			for _, t := range tasks {
-				settle(t)
+				open.settle(queue, t)
 			}
 			return nil
 		}
-		// The stored payloads may be large, whatever these are, so few are read at a time.
-		for ids := range slices.Chunk(slices.Collect(maps.Keys(offers)), 100) {
-			found, err := s.read(ctx, num, ids, whole)
-			if err != nil {
-				return err
-			}
-			for _, stored := range found {
-				settle(stored)
-			}
-		}
-		if len(offers) == 0 {
-			return nil
+		if err := s.settleStored(ctx, queue, num, open); err != nil || len(open) == 0 {
+			return err
 		}
 	}
-	if err == nil {
-		err = errContended
+	return cmp.Or(err, errContended)
+}
+
+// offers is the rows that a batch wants to insert and has no answer for yet, by id.
+type offers map[string]*offer
+
+// offer is a new row, made from the first of the items that ask for its id.
+type offer struct {
+	row   task.Task
+	items []*insertion
+}
+
+func (o offers) add(item *insertion, queue task.QueueNum, now task.Millis) {
+	id := item.spec.ID
+	if o[id] == nil {
+		o[id] = &offer{row: task.New(queue, item.spec, now)}
 	}
-	return err
+	o[id].items = append(o[id].items, item)
+}
+
+func (o offers) tasks() []*task.Task {
+	tasks := make([]*task.Task, 0, len(o))
+	for _, offer := range o {
+		tasks = append(tasks, &offer.row)
+	}
+	return tasks
+}
+
+// settle answers the items that ask for a stored task's id.
+func (o offers) settle(queue string, stored *task.Task) {
+	offer := o[stored.ID]
+	// The key shows whose insert it was. Two nodes that relay one outbox row offer the same key, so the time must agree too.
+	ours := stored.Key == offer.row.Key && stored.CreatedAt == offer.row.CreatedAt
+	for i, item := range offer.items {
+		item.settle(queue, stored, ours && i == 0)
+	}
+	delete(o, stored.ID)
+}
+
+// settleStored settles the offers whose ids are in the table.
+func (s *Store) settleStored(ctx context.Context, queue string, num task.QueueNum, open offers) error {
+	// The stored payloads may be large, whatever the offered ones are, so few are read at a time.
+	for ids := range slices.Chunk(slices.Collect(maps.Keys(open)), statementBytes/payloadGuess) {
+		found, err := s.read(ctx, num, ids, whole)
+		if err != nil {
+			return err
+		}
+		for _, stored := range found {
+			open.settle(queue, stored)
+		}
+	}
+	return nil
 }
 
 func (item *insertion) settle(queue string, stored *task.Task, created bool) {
@@ -103,7 +139,7 @@ func (item *insertion) settle(queue string, stored *task.Task, created bool) {
 }
 
 // insert skips the tasks whose ids exist, and returns how many it did not skip.
-func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, err error) {
+func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.Task) (inserted int, err error) {
 	// Batches that lock in different orders deadlock.
 	slices.SortFunc(tasks, func(a, b *task.Task) int { return strings.Compare(a.ID, b.ID) })
 	for rows := range statements(tasks, statementRows, func(t *task.Task) int { return len(t.Payload) }) {
@@ -117,11 +153,11 @@ func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, e
 			q.add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), wakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
 				t.Key, unless(t.ContentType, task.DefaultContentType), unless(t.Traceparent, ""), encodeHistory(t), t.Payload)
 		}
-		n, err := s.main.exec(ctx, q.add(s.keepExisting("id")).String(), q.args...)
+		n, err := s.writeTasks(ctx, queue, q.add(s.keepExisting("id")))
 		if err != nil {
 			return inserted, err
 		}
-		inserted += int(n)
+		inserted += n
 	}
 	return inserted, nil
 }

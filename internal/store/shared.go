@@ -14,21 +14,25 @@ import (
 const holdExpiry = 30 * time.Second
 
 // ReserveStarts gives the caller a stretch of time in which it alone may start
-// the queue's attempts, and returns how soon that begins.
-func (s *Store) ReserveStarts(ctx context.Context, queue task.QueueNum, length time.Duration) (time.Duration, error) {
+// the queue's attempts, if one begins within a time. It returns how soon the next begins.
+func (s *Store) ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (in time.Duration, reserved bool, err error) {
 	for range changeRounds {
 		var free, now int64
 		if _, err := s.main.row(ctx, "SELECT rate_free_us, "+s.now+" * 1000 FROM delayd_queues WHERE num = ?", []any{queue}, &free, &now); err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		read, start := time.Now(), max(free, now)
+		in = time.Duration(start-now) * time.Microsecond
+		if in > within {
+			return in, false, nil
+		}
 		won, err := s.main.exec(ctx, "UPDATE delayd_queues SET rate_free_us = ? WHERE num = ? AND rate_free_us = ?",
 			start+max(length.Microseconds(), 1), queue, free)
 		if err != nil || won > 0 {
-			return time.Duration(start-now)*time.Microsecond - time.Since(read), err
+			return in - time.Since(read), err == nil, err
 		}
 	}
-	return 0, errContended
+	return 0, false, errContended
 }
 
 // Hold says that some node is keeping a queue's tasks back. Since is 0 if none is.

@@ -35,6 +35,9 @@ func TestStore(t *testing.T) {
 		"concurrent schedules create each task once":          suite.concurrentSchedules,
 		"a batch may be larger than a packet":                 suite.hugeBatch,
 		"a claim is never early and has one winner":           suite.claims,
+		"a claim is bounded by bytes, and bound by a pause":   suite.claimBounds,
+		"a row that is not understood is left alone":          suite.strangeRows,
+		"a change whose caller has given up is not made":      suite.abandonedChanges,
 		"only the current attempt records a result":           suite.staleAttempts,
 		"each row of a batch gets its own values":             suite.perRowValues,
 		"a cancel that races a claim is honest":               suite.cancelRace,
@@ -45,6 +48,7 @@ func TestStore(t *testing.T) {
 		"stats count by state and say where they stopped":     suite.stats,
 		"retention deletes only what has finished long since": suite.retention,
 		"a deleted queue's name starts empty on every node":   suite.deletion,
+		"a queue is not deleted over an accepted task":        suite.deletionRace,
 		"nodes reserve starts that do not overlap":            suite.reservations,
 		"one node at a time runs an operation":                suite.operations,
 	}
@@ -110,9 +114,9 @@ func (s suite) get(id string) *task.Task {
 }
 
 func (s suite) claim(lease time.Duration, ids ...string) []*task.Task {
-	won, _, err := s.Claim(s.Context(), s.q.Num, ids, lease)
+	claimed, err := s.Claim(s.Context(), s.q.Num, ids, lease)
 	require.NoError(s, err)
-	return won
+	return claimed.Won
 }
 
 func (s suite) end(result task.Result, tasks ...*task.Task) {
@@ -122,7 +126,8 @@ func (s suite) end(result task.Result, tasks ...*task.Task) {
 		next.Conclude(task.Report{Result: result, Error: "error of " + t.ID}, s.q.Retry, s.Now())
 		ends = append(ends, Swap{Old: t, New: &next})
 	}
-	require.NoError(s, s.Record(s.Context(), s.q.Num, ends))
+	_, err := s.Record(s.Context(), s.q.Num, ends)
+	require.NoError(s, err)
 }
 
 func cancel(id string) Change {
@@ -210,11 +215,10 @@ func (s suite) claims() {
 	var nodes sync.WaitGroup
 	for i, node := range []*Store{s.Store, s.other} {
 		nodes.Go(func() {
-			var early []task.Hint
-			var err error
-			won[i], early, err = node.Claim(s.Context(), s.q.Num, append([]string{"later", "unknown"}, ids...), time.Minute)
+			claimed, err := node.Claim(s.Context(), s.q.Num, append([]string{"later", "unknown"}, ids...), time.Minute)
 			assert.NoError(s, err)
-			assert.Equal(s, []task.Hint{s.get("later").Hint()}, early)
+			assert.Equal(s, []task.Hint{s.get("later").Hint()}, claimed.Early)
+			won[i] = claimed.Won
 		})
 	}
 	nodes.Wait()
@@ -232,7 +236,7 @@ func (s suite) staleAttempts() {
 	s.waitUntil(stale.LeaseUntil)
 	found, err := s.Unattended(s.Context(), s.q.Num, task.Cursor{}, task.Forever, 10)
 	require.NoError(s, err)
-	require.Equal(s, []Unattended{{Hint: stale.Hint(), Expired: true}}, found)
+	require.Equal(s, []Due{{Hint: stale.Hint(), Running: true, Expired: true}}, found)
 	s.change(Change{ID: "a", Apply: (*task.Task).Expire}, Change{ID: "b", Apply: (*task.Task).Expire})
 
 	current := s.claim(time.Hour, "a")[0]
@@ -257,7 +261,8 @@ func (s suite) perRowValues() {
 		ends = append(ends, Swap{Old: t, New: &next})
 	}
 	require.Len(s, ends, 1000)
-	require.NoError(s, s.Record(s.Context(), s.q.Num, ends))
+	_, err := s.Record(s.Context(), s.q.Num, ends)
+	require.NoError(s, err)
 	stored, err := s.read(s.Context(), s.q.Num, ids, whole)
 	require.NoError(s, err)
 	for _, end := range ends {
@@ -272,9 +277,9 @@ func (s suite) cancelRace() {
 	for batch := range slices.Chunk(ids, 4) {
 		claimed := make(chan []*task.Task)
 		go func() {
-			won, _, err := s.other.Claim(s.Context(), s.q.Num, batch[:3], time.Hour)
+			c, err := s.other.Claim(s.Context(), s.q.Num, batch[:3], time.Hour)
 			assert.NoError(s, err)
-			claimed <- won
+			claimed <- c.Won
 		}()
 		results := s.change(cancel(batch[1]), cancel(batch[2]), cancel(batch[3]))
 		won := <-claimed
@@ -462,13 +467,19 @@ func (s suite) reservations() {
 	var nodes sync.WaitGroup
 	for i := range hours {
 		nodes.Go(func() {
-			in, err := []*Store{s.Store, s.other}[i%2].ReserveStarts(s.Context(), s.q.Num, time.Hour)
+			in, _, err := []*Store{s.Store, s.other}[i%2].ReserveStarts(s.Context(), s.q.Num, time.Hour, task.Day)
 			assert.NoError(s, err)
 			hours[i] = int(in.Round(time.Hour).Hours())
 		})
 	}
 	nodes.Wait()
 	assert.ElementsMatch(s, []int{0, 1, 2, 3, 4, 5, 6, 7}, hours)
+	for range 2 {
+		in, reserved, err := s.ReserveStarts(s.Context(), s.q.Num, time.Hour, time.Hour)
+		require.NoError(s, err)
+		assert.False(s, reserved, "it is too far off")
+		assert.Equal(s, 8*time.Hour, in.Round(time.Hour))
+	}
 }
 
 func (s suite) operations() {

@@ -15,10 +15,34 @@ type Swap struct {
 }
 
 // Record writes the ends of attempts. An attempt that is no longer the task's
-// current one writes nothing, so it is safe to call again after an error.
-func (s *Store) Record(ctx context.Context, queue task.QueueNum, ends []Swap) error {
-	_, err := s.swap(ctx, queue, ends, newToken())
-	return err
+// current one writes nothing, so it is safe to call again after an error. It
+// returns the ends that must wait, because another session has locked their rows.
+func (s *Store) Record(ctx context.Context, queue task.QueueNum, ends []Swap) (locked []Swap, err error) {
+	free, locked, err := s.splitLocked(ctx, queue, ends)
+	if err == nil {
+		_, err = s.swap(ctx, queue, free, newToken())
+	}
+	return locked, err
+}
+
+func (s *Store) splitLocked(ctx context.Context, queue task.QueueNum, swaps []Swap) (free, locked []Swap, err error) {
+	isLocked, err := s.locked(ctx, queue, idsOf(swaps))
+	for _, w := range swaps {
+		if isLocked[w.Old.ID] {
+			locked = append(locked, w)
+		} else {
+			free = append(free, w)
+		}
+	}
+	return free, locked, err
+}
+
+func idsOf(swaps []Swap) []string {
+	ids := make([]string, len(swaps))
+	for i, w := range swaps {
+		ids[i] = w.Old.ID
+	}
+	return ids
 }
 
 // swappedColumns are written only if some row of the batch changes them.
@@ -49,10 +73,6 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 	}
 
 	for rows := range statements(swaps, s.swapRows, func(w Swap) int { return len(w.history) }) {
-		ids := make([]string, len(rows))
-		for i, w := range rows {
-			ids[i] = w.Old.ID
-		}
 		q := new(statement).add("UPDATE "+s.byID+" SET token = ?, started_at = 0, lease_until = 0", token)
 		for _, column := range swappedColumns {
 			if slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
@@ -60,12 +80,12 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 			}
 		}
 		q.add(", history = ").perRow(rows, func(w Swap) any { return w.history })
-		q.whereIDs(queue, ids).add(" AND token = ").perRow(rows, func(w Swap) any { return w.Old.Token })
-		n, err := s.main.exec(ctx, q.String(), q.args...)
+		q.whereIDs(queue, idsOf(rows)).add(" AND token = ").perRow(rows, func(w Swap) any { return w.Old.Token })
+		n, err := s.writeTasks(ctx, queue, q)
 		if err != nil {
 			return written, err
 		}
-		written += int(n)
+		written += n
 	}
 	return written, nil
 }

@@ -11,6 +11,8 @@ const (
 	LeaseMargin = 5 * time.Second
 
 	minSnooze = 100 * time.Millisecond
+	// heldWait gives other tasks time to show whether the target is down, before a held one is tried again.
+	heldWait = time.Second
 	// excerptSize bounds a reply or an error in a task's row.
 	excerptSize = 256
 )

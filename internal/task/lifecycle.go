@@ -96,12 +96,15 @@ func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 		// The floor keeps a receiver that snoozes into the past from spinning.
 		t.retryAt(max(r.Snooze.From(now), now.Add(minSnooze)))
 	case Failed:
-		if t.Failures++; t.Failures >= policy.MaxAttempts {
+		t.Failures++
+		if t.Failures >= policy.MaxAttempts {
 			t.finish(Dead, now)
 		} else {
 			t.retryAt(now.Add(policy.Backoff(t.Failures, r.RetryAfter)))
 		}
-	case Held, Unknown, Released:
+	case Held:
+		t.retryAt(now.Add(heldWait))
+	case Unknown, Released:
 		// Not the task's fault: it keeps its budget and its place in line.
 		t.retryAt(t.NextAttemptAt)
 	}

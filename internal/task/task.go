@@ -19,7 +19,10 @@ const (
 )
 
 func (s State) String() string {
-	return [...]string{"UNSPECIFIED", "SCHEDULED", "RUNNING", "RETRYING", "SUCCEEDED", "CANCELLED", "DEAD"}[s]
+	if s < Scheduled || s > Dead {
+		return "UNSPECIFIED"
+	}
+	return [...]string{"SCHEDULED", "RUNNING", "RETRYING", "SUCCEEDED", "CANCELLED", "DEAD"}[s-1]
 }
 
 // Waiting reports whether a task in this state is waiting for an attempt.
@@ -53,6 +56,9 @@ type Task struct {
 	// Token is set to a new random value by every write, and the next write is
 	// conditional on it. While Running, it names the current attempt.
 	Token int64
+
+	// Unsupported says why this node must leave the row alone, or is "".
+	Unsupported string
 }
 
 // Spec is a request to schedule a task.

@@ -108,7 +108,7 @@ func TestAFlashSaleIsSpreadAtMaxRateOverBothNodes(t *testing.T) {
 	}
 	t.Logf("%d to %d attempts in any 5 s", slices.Min(windows), slices.Max(windows))
 	for _, node := range n.nodes {
-		assert.Positive(t, q.wakeups(node, "backend")+q.wakeups(node, "backlog"))
+		assert.Positive(t, q.wakeups(node, "backend")+q.wakeups(node, "backlog")+q.wakeups(node, "sweep"))
 	}
 }
 
@@ -127,11 +127,12 @@ func TestAnOutageOfTheTargetSpendsNoRetries(t *testing.T) {
 	await(t, "both nodes to hold", func() bool {
 		return strings.Contains(n.nodes[0].Logs(), "holding") && strings.Contains(n.nodes[1].Logs(), "holding")
 	})
-	q.awaitField("/stats", "overdue", tasks)
-	before, began := len(q.received()), time.Now()
-	probes := q.awaitCallbacks(before + 4)[before:]
-	assert.Greater(t, time.Since(began), time.Second)
-	assert.True(t, slices.ContainsFunc(probes, func(c callback) bool { return c.id != probes[0].id }))
+	await(t, "the probes to become sparse", func() bool {
+		got := q.received()
+		return time.Since(got[len(got)-12].at) > time.Second
+	})
+	assert.Less(t, len(q.received()), tasks)
+	assert.Less(t, len(q.received()), len(q.byID())+100, "probes take different tasks")
 
 	q.answerWith(nil)
 	q.awaitAllDelivered(tasks)

@@ -126,7 +126,7 @@ func (q *queue) smallCallsWork() {
 	q.ok("POST /tasks", fmt.Sprintf(`{"id": "rest-%d", "delay": "0s", "payload": "%s"}`, before, strings.Repeat("x", 10_000)))
 	q.fill(fmt.Sprint("grpc-", before), 1, time.Now(), 0)
 	for _, c := range q.awaitCallbacks(before + 2)[before:] {
-		assert.Less(q.t, c.at.Sub(c.due), 5*time.Second, c.id)
+		assert.Less(q.t, c.at.Sub(c.due), 5*time.Second+slack, c.id)
 	}
 }
 

@@ -114,7 +114,7 @@ func TestAFaultInOneStatementIsNoOutageAndCostsNoOutboxRow(t *testing.T) {
 
 	q.ok("POST /tasks", taskOf("damaged", 1))
 	runSQL(t, admin, "UPDATE delayd_tasks SET history = 'not JSON' WHERE id = 'damaged'")
-	q.refused("GET /tasks/damaged", "", 500, "INTERNAL", `the history of task "damaged"`)
+	q.refused("GET /tasks/damaged", "", 500, "INTERNAL", "its history cannot be read")
 	assert.Equal(t, http.StatusOK, q.call(t, "GET /readyz", "").status)
 
 	tx, err := app.BeginTx(t.Context(), nil)

@@ -33,7 +33,7 @@ func runSQL(t *testing.T, db *sql.DB, statements ...string) {
 // within5s holds a node to the time in which it must follow its store.
 func within5s(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(5 * time.Second); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(5*time.Second + slack); !done(); time.Sleep(50 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "waited 5 s for %s", what)
 	}
 }

@@ -12,7 +12,7 @@ export const plural = (n, noun, capped) => `${count(n, capped)} ${noun}${n === 1
 export const word = (name) => name[0].toUpperCase() + name.slice(1).toLowerCase();
 
 /** @param {Queue} queue */
-export const target = ({ http, grpc, amqp }) => http?.url ?? amqp?.url ?? `grpc://${grpc?.address}`;
+export const target = ({ http, grpc, amqp }) => http?.url ?? amqp?.url ?? (grpc ? `grpc://${grpc.address}` : "unknown to this node");
 
 /** Splits a time into its parts in the browser's zone. @param {string} time */
 export function local(time) {

@@ -9,3 +9,5 @@ CREATE TABLE delayd_outboxes (
     relayed_until INTEGER NOT NULL,
     PRIMARY KEY (name, queue_prefix)
 );
+
+ALTER TABLE delayd_queues ADD COLUMN closing_until INTEGER NOT NULL DEFAULT 0;

@@ -1,0 +1,179 @@
+package dispatch
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+var fewRetries = task.Retry{MaxAttempts: 3, MinBackoff: time.Second}
+
+// failBad has the receiver turn away the tasks whose ids start with "bad", after a time.
+func (s *sim) failBad(after time.Duration) {
+	s.answerWith(func(r request) (task.Report, time.Duration) {
+		if strings.HasPrefix(r.id, "bad") {
+			return unavailable, after
+		}
+		return accepted, 5 * time.Millisecond
+	})
+}
+
+func TestBadTasksDelayNoGoodOneAndDie(t *testing.T) {
+	const second = time.Second
+	for name, c := range map[string]struct {
+		bad, good func(int) time.Duration // nil for random times
+		goodTasks int
+	}{
+		"bad ones first":         {every(second, 0), every(second+1, 0), 200},
+		"good ones a while on":   {every(second, 0), every(20*second, 0), 200},
+		"good ones first":        {every(second+1, 0), every(second, 0), 200},
+		"one good in the middle": {every(second, time.Millisecond/10), every(second+10*time.Millisecond, 0), 1},
+		"at random":              {nil, nil, 200},
+	} {
+		for kind, failsAfter := range map[string]time.Duration{"refusing": 5 * time.Millisecond, "hanging": time.Hour} {
+			t.Run(name+", "+kind, func(t *testing.T) {
+				simulateSeeds(t, task.Settings{Retry: fewRetries, MaxConcurrency: 500}, func(s *sim) {
+					bad, good := c.bad, c.good
+					if bad == nil {
+						bad = func(int) time.Duration { return time.Duration(s.random.IntN(30)) * second }
+						good = bad
+					}
+					s.failBad(failsAfter)
+					s.start(1 + s.random.IntN(3))
+					s.schedule("bad", 200, bad)
+					s.schedule("good", c.goodTasks, good)
+					s.schedule("trickle", 20, every(30*second, 5*second))
+					time.Sleep(130 * second)
+					s.requireOnTime("good", c.goodTasks, 5*second)
+					s.requireOnTime("trickle", 20, 5*second)
+					assert.Equal(s, 200, s.count(task.Dead))
+				})
+			})
+		}
+	}
+}
+
+func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
+	retry := task.Retry{MinBackoff: time.Millisecond, MaxBackoff: time.Millisecond}
+	simulate(t, task.Settings{Retry: retry, MaxConcurrency: 20, DisableHold: true}, func(s *sim) {
+		s.failBad(time.Second) // a round of the bad ones takes 20 s
+		s.start(1)
+		s.schedule("bad", 400, every(0, 0))
+		s.schedule("good", 10, every(45*time.Second, time.Second))
+		time.Sleep(time.Minute)
+		s.requireOnTime("good", 10, 5*time.Second)
+	})
+}
+
+func TestAnOutageSpendsNextToNoRetries(t *testing.T) {
+	for kind, failsAfter := range map[string]time.Duration{"refusing": 5 * time.Millisecond, "hanging": time.Hour} {
+		t.Run(kind, func(t *testing.T) {
+			simulateSeeds(t, task.Settings{Retry: fewRetries}, func(s *sim) {
+				nodes := 1 + s.random.IntN(3)
+				stops := s.start(nodes)
+				s.answerAll(unavailable, failsAfter)
+				s.schedule("t", 1000, func(int) time.Duration { return time.Duration(s.random.IntN(5000)) * time.Millisecond })
+				time.Sleep(time.Minute)
+				before := len(s.requests(""))
+				assert.Less(s, before, nodes*(64+quickProbes+3*60))
+				time.Sleep(time.Minute)
+				assert.Less(s, len(s.requests(""))-before, nodes*3*60, "probes are sparse")
+
+				stops[0]()
+				s.startOn(0, s.store)
+				time.Sleep(time.Minute)
+				assert.Less(s, s.retriesSpent(), (nodes+1)*2*outageEvidence)
+				assert.Zero(s, s.count(task.Dead))
+
+				s.answerAll(accepted, 5*time.Millisecond)
+				time.Sleep(5*time.Second + min(failsAfter, s.queue.Timeout))
+				assert.Equal(s, 1000, s.count(task.Succeeded))
+				time.Sleep(10 * time.Second)
+				assert.Equal(s, []bool{true, false}, s.alerts())
+			})
+		})
+	}
+}
+
+func TestAReceiverThatFallsOverAgainCostsNoTaskItsLife(t *testing.T) {
+	simulate(t, task.Settings{Retry: fewRetries}, func(s *sim) {
+		s.start(2)
+		s.answerAll(unavailable, 5*time.Millisecond)
+		s.schedule("t", 400, every(0, 0))
+		time.Sleep(2 * time.Minute) // by when every task has been tried
+		served := 0
+		s.answerWith(func(request) (task.Report, time.Duration) {
+			if served++; served <= 100 {
+				return accepted, 5 * time.Millisecond
+			}
+			return unavailable, 5 * time.Millisecond
+		})
+		time.Sleep(2 * time.Minute)
+		assert.Equal(s, []int{100, 0}, []int{s.count(task.Succeeded), s.count(task.Dead)})
+	})
+}
+
+func TestAReceiverThatIsBackIsNotFlooded(t *testing.T) {
+	simulate(t, task.Settings{}, func(s *sim) {
+		s.start(1)
+		s.answerAll(unavailable, 5*time.Millisecond)
+		s.schedule("t", 500, every(0, 0))
+		time.Sleep(time.Minute)
+		before := len(s.requests(""))
+		s.answerAll(accepted, 200*time.Millisecond)
+		time.Sleep(10 * time.Second)
+		after := s.requests("")[before:]
+		require.Len(s, after, 500)
+		assert.Greater(s, after[10].at.Sub(after[0].at), 500*time.Millisecond)
+	})
+}
+
+func TestProbesKeepToMaxRate(t *testing.T) {
+	simulate(t, task.Settings{MaxRate: 10}, func(s *sim) {
+		s.start(2)
+		s.answerAll(unavailable, 5*time.Millisecond)
+		s.schedule("t", 500, every(0, 0))
+		time.Sleep(20 * time.Second)
+		assert.LessOrEqual(s, len(s.requests("")), 201)
+	})
+}
+
+func TestANodeThatIsCutOffPassesItsHintsOn(t *testing.T) {
+	simulateSeeds(t, task.Settings{}, func(s *sim) {
+		s.answerWith(func(r request) (task.Report, time.Duration) {
+			if r.node == 0 {
+				return unavailable, time.Millisecond
+			}
+			return accepted, time.Millisecond
+		})
+		s.start(2)
+		s.schedule("first", 200, every(0, 10*time.Millisecond))
+		s.schedule("then", 100, every(10*time.Second, 100*time.Millisecond))
+		time.Sleep(30 * time.Second)
+		assert.Equal(s, 300, s.count(task.Succeeded))
+		for _, r := range s.requests("then") {
+			require.Less(s, r.late, 500*time.Millisecond, "%s waited for the sweep", r.id)
+		}
+	})
+}
+
+func TestAHoldWithNothingToProbeWithLapses(t *testing.T) {
+	simulate(t, task.Settings{}, func(s *sim) {
+		s.start(1)
+		s.answerAll(unavailable, time.Millisecond)
+		s.schedule("t", 30, every(0, 0))
+		time.Sleep(2 * time.Minute)
+		require.Equal(s, []bool{true}, s.alerts())
+		for i := range 30 {
+			s.cancel(fmt.Sprintf("t%05d", i))
+		}
+		time.Sleep(time.Minute)
+		assert.Equal(s, []bool{true, false}, s.alerts())
+	})
+}

@@ -1,0 +1,112 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	// quickRead is how long a read may keep the claim loop or the sweep waiting.
+	quickRead = time.Second
+	// slowWrite is how far the mark stays behind the present. A task's wake time is never
+	// written into the past, so only a write that takes longer to commit can land below the mark.
+	slowWrite = 30 * time.Second
+)
+
+var errSlowRead = errors.New("the wake index is slow to read, as when an old transaction keeps MySQL from purging it; older tasks may be late")
+
+// index reads one queue's part of the wake index.
+//
+// MySQL keeps the entries of finished tasks until it purges them, which one old
+// transaction can put off for hours, and a read must step over each. So reads
+// start at a mark, below which there should be no unfinished task. If a read is
+// slow even so, the mark jumps to the present, and what it has passed is left to
+// the audit, which can take its time.
+type index struct {
+	queue task.QueueNum
+	store indexStore
+
+	mu        sync.Mutex
+	mark      task.Millis
+	auditFrom task.Millis // unfinished tasks may lie from here up to the mark
+}
+
+func newIndex(queue task.QueueNum, store indexStore) *index {
+	return &index{queue: queue, store: store, auditFrom: task.Forever}
+}
+
+// waiting returns up to limit unclaimed tasks in a state, after a cursor and due by until.
+func (x *index) waiting(ctx context.Context, state task.State, after task.Cursor, until task.Millis, limit int) (hints []task.Hint, err error) {
+	err = x.read(ctx, after, func(ctx context.Context, after task.Cursor) error {
+		hints, err = x.store.WaitingIn(ctx, x.queue, state, after, until, limit)
+		return err
+	})
+	return hints, err
+}
+
+// read calls read with the later of a cursor and the mark, and gives it quickRead.
+func (x *index) read(ctx context.Context, after task.Cursor, read func(context.Context, task.Cursor) error) error {
+	x.mu.Lock()
+	mark := x.mark
+	x.mu.Unlock()
+	if after.At < mark {
+		after = task.Cursor{At: mark}
+	}
+	quick, cancel := context.WithTimeout(ctx, quickRead)
+	defer cancel()
+	err := read(quick, after)
+	if err == nil || quick.Err() == nil {
+		return err
+	}
+
+	// If a read of nothing is slow too, the trouble is the store's and not this stretch's.
+	quick, cancel = context.WithTimeout(ctx, quickRead)
+	defer cancel()
+	now := x.store.Now()
+	if _, err := x.store.Head(quick, x.queue, now+1, now); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.auditFrom, x.mark = min(x.auditFrom, mark), now
+	return errSlowRead
+}
+
+// advance moves the mark on from where a read began toward the first unfinished task that it saw.
+func (x *index) advance(began, head task.Millis) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	now := x.store.Now()
+	switch {
+	case x.mark > now: // the store's clock has gone back
+		x.mark = now.Add(-slowWrite)
+	case x.mark == began:
+		x.mark = max(began, min(head, now.Add(-slowWrite)))
+	}
+}
+
+// lowerMark gives a stretch back to the quick reads.
+func (x *index) lowerMark(to task.Millis) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.mark = min(x.mark, to)
+}
+
+// askAudit has the audit look at all that lies from a time up to the mark.
+func (x *index) askAudit(from task.Millis) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.auditFrom = min(x.auditFrom, from)
+}
+
+// takeAudit returns the stretch that is waiting for the audit. With none, from is after until.
+func (x *index) takeAudit() (from, until task.Millis) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	from, x.auditFrom = x.auditFrom, task.Forever
+	return from, x.mark - 1
+}

@@ -1,0 +1,5 @@
+//go:build !race
+
+package dispatch
+
+const defaultSeeds, defaultMinutes = 4, 500

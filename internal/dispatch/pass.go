@@ -1,0 +1,70 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// waitingStates are the two ranges of the index that a pass reads.
+var waitingStates = [2]task.State{task.Scheduled, task.Retrying}
+
+// pass is one read through a queue's due tasks. It reads new tasks and retries
+// side by side, each in due order, so that no number of failing tasks can keep a new one waiting.
+type pass struct {
+	after  [2]task.Cursor // for each of waitingStates
+	source source
+	grace  time.Duration // what has been due for less is left to the backend
+	odd    bool          // which state gets the odd task; they take turns
+}
+
+func newPass(from task.Cursor, source source, grace time.Duration) *pass {
+	return &pass{after: [2]task.Cursor{from, from}, source: source, grace: grace}
+}
+
+// rewind makes the pass read again from a cursor.
+func (p *pass) rewind(to task.Cursor) {
+	for i, after := range p.after {
+		if to.Before(after) {
+			p.after[i] = to
+		}
+	}
+}
+
+// willRead reports whether the pass has yet to come to a hint's task, whatever its state.
+func (p *pass) willRead(h task.Hint) bool {
+	return p.after[0].Before(h.Cursor()) && p.after[1].Before(h.Cursor())
+}
+
+// next returns up to n tasks, and moves on past them. Fewer than n is the end.
+func (p *pass) next(ctx context.Context, x *index, until task.Millis, n int) (_ []task.Hint, err error) {
+	var found [2][]task.Hint
+	for i, state := range waitingStates {
+		found[i], err = x.waiting(ctx, state, p.after[i], until, n)
+		if err != nil {
+			return nil, err
+		}
+	}
+	half := n / 2
+	if p.odd {
+		half = n - half
+	}
+	p.odd = !p.odd
+	fresh := min(len(found[0]), max(half, n-len(found[1])))
+	taken := [2][]task.Hint{found[0][:fresh], found[1][:min(len(found[1]), n-fresh)]}
+
+	for i, hints := range taken {
+		if len(hints) > 0 {
+			p.after[i] = hints[len(hints)-1].Cursor()
+		}
+	}
+	// A state that has run out keeps up with the other, so that its empty stretch is not read again.
+	for i := range found {
+		if len(found[i]) == 0 && p.after[i].Before(p.after[1-i]) {
+			p.after[i] = p.after[1-i]
+		}
+	}
+	return slices.Concat(taken[0], taken[1]), nil
+}

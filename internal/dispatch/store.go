@@ -1,0 +1,44 @@
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// Store is what dispatch needs of *store.Store, where each method is explained.
+type Store interface {
+	Now() task.Millis
+	Err() error
+	Queues(ctx context.Context) ([]*task.Queue, error)
+	indexStore
+	attemptStore
+	rateStore
+	holdStore
+}
+
+type indexStore interface {
+	Now() task.Millis
+	Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error)
+	WaitingIn(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error)
+	Unattended(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
+	Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
+}
+
+type attemptStore interface {
+	Claim(ctx context.Context, queue task.QueueNum, ids []string, lease time.Duration) (store.Claimed, error)
+	Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) (locked []store.Swap, err error)
+	ChangeAside(ctx context.Context, queue *task.Queue, changes []store.Change) ([]store.Changed, error)
+}
+
+type rateStore interface {
+	ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (in time.Duration, reserved bool, err error)
+}
+
+type holdStore interface {
+	BeginHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error)
+	ConfirmHold(ctx context.Context, queue task.QueueNum, reason string) (stands bool, err error)
+	EndHold(ctx context.Context, queue task.QueueNum) (ended bool, err error)
+}

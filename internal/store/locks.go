@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// A forgotten SQL client can hold one task's row for hours, and with it every
+// statement that has the row in its batch. So once a write to a queue has waited
+// in vain, writes to that queue first ask which rows are free, for lockMemory.
+const lockMemory = 30 * time.Second
+
+// lockBreath lets delayd's own commits in flight end, whose locks look the same.
+const lockBreath = 20 * time.Millisecond
+
+// writeTasks runs a write to a queue's tasks, and remembers if it met a lock.
+func (s *Store) writeTasks(ctx context.Context, queue task.QueueNum, q *statement) (int, error) {
+	n, err := s.main.exec(ctx, q.String(), q.args...)
+	if errors.Is(err, errLocked) {
+		s.lockedAt.Store(queue, time.Now())
+	}
+	return int(n), err
+}
+
+// metLock reports whether a write to the queue has lately met a lock.
+func (s *Store) metLock(queue task.QueueNum) bool {
+	at, found := s.lockedAt.Load(queue)
+	return found && time.Since(at.(time.Time)) < lockMemory
+}
+
+// locked returns the ids that a write must leave out. Usually that takes no statement.
+func (s *Store) locked(ctx context.Context, queue task.QueueNum, ids []string) (map[string]bool, error) {
+	if !s.metLock(queue) {
+		return nil, nil
+	}
+	locked := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		locked[id] = true
+	}
+	for _, wait := range []time.Duration{0, lockBreath} {
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !locked[id] })
+		if len(ids) == 0 {
+			break
+		}
+		time.Sleep(wait)
+		q := new(statement).add("SELECT id FROM "+s.byID).whereIDs(queue, ids).add(" FOR UPDATE SKIP LOCKED")
+		free, err := column[string](ctx, s.main, q.String(), q.args...)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range free {
+			delete(locked, id)
+		}
+	}
+	return locked, nil
+}
+
+// unlocked returns the ids that a write may include: none, after an error.
+func (s *Store) unlocked(ctx context.Context, queue task.QueueNum, ids []string) ([]string, error) {
+	locked, err := s.locked(ctx, queue, ids)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return locked[id] }), nil
+}

@@ -1,0 +1,5 @@
+//go:build long
+
+package service_test
+
+const slack = 0
