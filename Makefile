@@ -79,8 +79,8 @@ check-generated: $(GENERATORS) ## Fail if `make generate` would change anything
 	{ diff -ru proto "$$fresh" || { echo "generated code is out of date: run make generate"; exit 1; }; }
 
 fuzz: ## Fuzz the JSON codec and the time parsers, each for FUZZTIME
-	$(FUZZ) FuzzUnmarshal ./internal/apijson
-	$(FUZZ) FuzzPayload ./internal/apijson
+	$(FUZZ) FuzzUnmarshal ./internal/api/apijson
+	$(FUZZ) FuzzPayload ./internal/api/apijson
 	$(FUZZ) FuzzParseDuration ./internal/task
 	$(FUZZ) FuzzParseTime ./internal/task
 

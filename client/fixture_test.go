@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/delayd/delayd/client"
-	"github.com/delayd/delayd/internal/dburl"
-	"github.com/delayd/delayd/internal/horizon"
+	"github.com/delayd/delayd/internal/backend/horizon"
+	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/server"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"

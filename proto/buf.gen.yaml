@@ -13,6 +13,6 @@ plugins:
       - paths=source_relative
       - standalone=true
       - grpc_api_configuration=routes.yaml
-  - local: [go, run, ../internal/openapigen]
+  - local: [go, run, ../internal/api/openapigen]
     out: .
     strategy: all

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/bench/internal/harness"
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
 )
 
 const cronTable = `CREATE TABLE timeouts (

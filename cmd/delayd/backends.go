@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/delayd/delayd/internal/backend/heapqueue"
+	"github.com/delayd/delayd/internal/backend/horizon"
+	"github.com/delayd/delayd/internal/backend/keyexpiry"
 	"github.com/delayd/delayd/internal/dbpoll"
 	"github.com/delayd/delayd/internal/dlxqueue"
-	"github.com/delayd/delayd/internal/heapqueue"
-	"github.com/delayd/delayd/internal/horizon"
-	"github.com/delayd/delayd/internal/keyexpiry"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/wheel"
 	"github.com/delayd/delayd/internal/zsetqueue"

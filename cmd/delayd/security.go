@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/access"
+	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/server"
 )
 

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/delayd/delayd/internal/alert"
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/observe/alert"
+	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/server"
 	"github.com/delayd/delayd/internal/task"
-	"github.com/delayd/delayd/internal/tracing"
 )
 
 // serveFlags is the flags of serve. Those that need no parsing go straight into config.

@@ -7,11 +7,11 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/delayd/delayd/internal/access"
-	"github.com/delayd/delayd/internal/bulk"
+	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/upkeep/bulk"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/delayd/delayd/internal/access"
+	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/delayd/delayd/internal/apijson"
+	"github.com/delayd/delayd/internal/api/apijson"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 

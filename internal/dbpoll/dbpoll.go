@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/outage"
+	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
 )
 

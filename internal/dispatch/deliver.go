@@ -9,8 +9,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/task"
-	"github.com/delayd/delayd/internal/tracing"
 )
 
 func (l *lane) start(jobs []job) { l.workers.add(jobs, l.work) }

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/task"
 )
 

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"modernc.org/sqlite"
 
-	"github.com/delayd/delayd/internal/dburl"
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )

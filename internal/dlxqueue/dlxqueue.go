@@ -22,8 +22,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/outage"
+	"github.com/delayd/delayd/internal/backend/mirror"
+	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
 )
 

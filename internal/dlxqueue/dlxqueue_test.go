@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/mirror"
+	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	"github.com/delayd/delayd/internal/testenv/duelist"

@@ -15,7 +15,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/delayd/delayd/internal/serverurl"
+	"github.com/delayd/delayd/internal/conn/serverurl"
 )
 
 const (

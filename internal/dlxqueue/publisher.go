@@ -9,7 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/delayd/delayd/internal/mirror"
+	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/task"
 )
 

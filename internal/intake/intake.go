@@ -10,10 +10,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/observe/metrics"
+	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
-	"github.com/delayd/delayd/internal/tracing"
 )
 
 // Intake is safe for concurrent use.

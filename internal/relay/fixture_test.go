@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/intake"
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"

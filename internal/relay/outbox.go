@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/task"
 )
 

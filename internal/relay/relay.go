@@ -20,8 +20,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/intake"
-	"github.com/delayd/delayd/internal/outage"
 )
 
 const (

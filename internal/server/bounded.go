@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/delayd/delayd/internal/api"
-	"github.com/delayd/delayd/internal/inflight"
+	"github.com/delayd/delayd/internal/api/inflight"
 )
 
 // bounded registers services whose requests and replies stay within a budget.

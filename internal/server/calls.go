@@ -17,10 +17,10 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/delayd/delayd/internal/access"
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/api/access"
+	"github.com/delayd/delayd/internal/observe/metrics"
+	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/task"
-	"github.com/delayd/delayd/internal/tracing"
 )
 
 // calls traces, counts and logs the API's calls, and survives their panics.

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/observe/metrics"
 )
 
 func TestAPanicFailsOnlyItsCallAndCannotFloodTheLog(t *testing.T) {

@@ -19,10 +19,10 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
-	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/api"
-	"github.com/delayd/delayd/internal/inflight"
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/api/access"
+	"github.com/delayd/delayd/internal/api/inflight"
+	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/store"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/access"
+	"github.com/delayd/delayd/internal/api/access"
 )
 
 func TestOnlyTokensOrInsecureOpenANodeToOtherMachines(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/grpc/tap"
 
-	"github.com/delayd/delayd/internal/access"
 	"github.com/delayd/delayd/internal/api"
+	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/task"
 )
 

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/delayd/delayd/internal/inflight"
+	"github.com/delayd/delayd/internal/api/inflight"
 )
 
 // local is REST's way to the services. It passes the same checks as gRPC, but

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/delayd/delayd/internal/inflight"
+	"github.com/delayd/delayd/internal/api/inflight"
 	"github.com/delayd/delayd/internal/task"
 )
 

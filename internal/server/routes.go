@@ -8,9 +8,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/delayd/delayd/internal/api/gateway"
 	"github.com/delayd/delayd/internal/console"
-	"github.com/delayd/delayd/internal/gateway"
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/proto"
 )

@@ -9,19 +9,19 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/delayd/delayd/internal/access"
-	"github.com/delayd/delayd/internal/alert"
 	"github.com/delayd/delayd/internal/api"
-	"github.com/delayd/delayd/internal/bulk"
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/api/access"
+	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/dispatch"
 	"github.com/delayd/delayd/internal/intake"
-	"github.com/delayd/delayd/internal/metrics"
+	"github.com/delayd/delayd/internal/observe/alert"
+	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/relay"
-	"github.com/delayd/delayd/internal/retention"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/upkeep/bulk"
+	"github.com/delayd/delayd/internal/upkeep/retention"
 )
 
 // Config is a node's flags.

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/task"
 )
 

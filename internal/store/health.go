@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/task"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
 )
 
 //go:embed migrations

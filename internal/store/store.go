@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/delayd/delayd/internal/clock"
-	"github.com/delayd/delayd/internal/dburl"
+	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/store/clock"
 	"github.com/delayd/delayd/internal/task"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/outage"
-	"github.com/delayd/delayd/internal/redisconn"
+	"github.com/delayd/delayd/internal/backend/mirror"
+	"github.com/delayd/delayd/internal/backend/outage"
+	"github.com/delayd/delayd/internal/conn/redisconn"
 	"github.com/delayd/delayd/internal/task"
 )
 

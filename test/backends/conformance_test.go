@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/delayd/delayd/internal/redisconn"
+	"github.com/delayd/delayd/internal/conn/redisconn"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"

@@ -12,12 +12,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/backend/heapqueue"
+	"github.com/delayd/delayd/internal/backend/horizon"
+	"github.com/delayd/delayd/internal/backend/keyexpiry"
+	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/dbpoll"
-	"github.com/delayd/delayd/internal/dburl"
 	"github.com/delayd/delayd/internal/dlxqueue"
-	"github.com/delayd/delayd/internal/heapqueue"
-	"github.com/delayd/delayd/internal/horizon"
-	"github.com/delayd/delayd/internal/keyexpiry"
 	"github.com/delayd/delayd/internal/server"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"

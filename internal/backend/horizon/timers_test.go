@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/heapqueue"
-	"github.com/delayd/delayd/internal/horizon"
+	"github.com/delayd/delayd/internal/backend/heapqueue"
+	"github.com/delayd/delayd/internal/backend/horizon"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/wheel"
 )

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/delayd/delayd/internal/outage"
+	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
 )
 

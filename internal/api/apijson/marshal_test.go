@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/delayd/delayd/internal/apijson"
+	"github.com/delayd/delayd/internal/api/apijson"
 	pb "github.com/delayd/delayd/proto/delayd/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/horizon"
+	"github.com/delayd/delayd/internal/backend/horizon"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv/duelist"
 	"github.com/delayd/delayd/internal/wheel"

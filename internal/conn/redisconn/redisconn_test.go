@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/redisconn"
+	"github.com/delayd/delayd/internal/conn/redisconn"
 	"github.com/delayd/delayd/internal/testenv"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/redisconn"
+	"github.com/delayd/delayd/internal/backend/mirror"
+	"github.com/delayd/delayd/internal/conn/redisconn"
 	"github.com/delayd/delayd/internal/task"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/delayd/delayd/internal/serverurl"
+	"github.com/delayd/delayd/internal/conn/serverurl"
 )
 
 // go-redis logs every failed dial to stderr. The backends log each outage once.

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/delayd/delayd/internal/apijson"
+	"github.com/delayd/delayd/internal/api/apijson"
 )
 
 // schemas collects the named schemas that the routes refer to.

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/delayd/delayd/internal/inflight"
+	"github.com/delayd/delayd/internal/api/inflight"
 	"github.com/delayd/delayd/internal/task"
 )
 

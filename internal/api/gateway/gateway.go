@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/delayd/delayd/internal/apijson"
-	"github.com/delayd/delayd/internal/inflight"
+	"github.com/delayd/delayd/internal/api/apijson"
+	"github.com/delayd/delayd/internal/api/inflight"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 	routes "github.com/delayd/delayd/proto/gateway/delayd/v1"
 )

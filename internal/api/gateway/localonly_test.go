@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"google.golang.org/grpc/codes"
 
-	"github.com/delayd/delayd/internal/gateway"
+	"github.com/delayd/delayd/internal/api/gateway"
 	"github.com/delayd/delayd/internal/task"
 )
 

@@ -25,8 +25,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/delayd/delayd/internal/gateway"
-	"github.com/delayd/delayd/internal/inflight"
+	"github.com/delayd/delayd/internal/api/gateway"
+	"github.com/delayd/delayd/internal/api/inflight"
 	"github.com/delayd/delayd/internal/task"
 	api "github.com/delayd/delayd/proto"
 	pb "github.com/delayd/delayd/proto/delayd/v1"

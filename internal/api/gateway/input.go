@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/delayd/delayd/internal/apijson"
-	"github.com/delayd/delayd/internal/inflight"
+	"github.com/delayd/delayd/internal/api/apijson"
+	"github.com/delayd/delayd/internal/api/inflight"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )

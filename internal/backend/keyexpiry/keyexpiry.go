@@ -18,9 +18,9 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/delayd/delayd/internal/mirror"
-	"github.com/delayd/delayd/internal/outage"
-	"github.com/delayd/delayd/internal/redisconn"
+	"github.com/delayd/delayd/internal/backend/mirror"
+	"github.com/delayd/delayd/internal/backend/outage"
+	"github.com/delayd/delayd/internal/conn/redisconn"
 	"github.com/delayd/delayd/internal/task"
 )
 
