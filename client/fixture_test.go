@@ -10,10 +10,10 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/delayd/delayd/client"
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/horizon"
 	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/server"
-	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	"github.com/delayd/delayd/internal/wheel"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
@@ -26,7 +26,7 @@ func startNode(t *testing.T) string {
 	log := slog.New(slog.DiscardHandler)
 	node, err := server.Start(t.Context(), server.Config{
 		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", Store: database, NoDispatch: true, Log: log,
-		NewBackend: func(_ context.Context, source task.DueSource) (task.Backend, error) {
+		NewBackend: func(_ context.Context, source backend.DueSource) (backend.Backend, error) {
 			return horizon.New(source, wheel.New(source.Now()), log), nil
 		},
 	})

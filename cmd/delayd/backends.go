@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/heapqueue"
 	"github.com/delayd/delayd/internal/backend/horizon"
 	"github.com/delayd/delayd/internal/backend/keyexpiry"
@@ -26,7 +27,7 @@ type backendFlags struct {
 	name, redis, amqp, queueType, pollInterval string
 }
 
-type newBackend = func(context.Context, task.DueSource) (task.Backend, error)
+type newBackend = func(context.Context, backend.DueSource) (backend.Backend, error)
 
 func (f *backendFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.name, "backend", "wheel", "what wakes tasks: "+backendNames)
@@ -54,21 +55,21 @@ func (f *backendFlags) parse(log *slog.Logger) (newBackend, error) {
 
 	switch name {
 	case "wheel":
-		return f.local(log, func(s task.DueSource) task.Backend { return horizon.New(s, wheel.New(s.Now()), log) }), nil
+		return f.local(log, func(s backend.DueSource) backend.Backend { return horizon.New(s, wheel.New(s.Now()), log) }), nil
 	case "heap":
-		return f.local(log, func(s task.DueSource) task.Backend { return horizon.New(s, heapqueue.New(), log) }), nil
+		return f.local(log, func(s backend.DueSource) backend.Backend { return horizon.New(s, heapqueue.New(), log) }), nil
 	case "dbpoll":
-		return f.local(log, func(s task.DueSource) task.Backend { return dbpoll.New(s, interval, log) }), nil
+		return f.local(log, func(s backend.DueSource) backend.Backend { return dbpoll.New(s, interval, log) }), nil
 	case "zset":
-		return f.remote("--redis", f.redis, "redis://localhost:6379", func(s task.DueSource) (task.Backend, error) {
+		return f.remote("--redis", f.redis, "redis://localhost:6379", func(s backend.DueSource) (backend.Backend, error) {
 			return zsetqueue.Open(s, f.redis, log)
 		})
 	case "expiry":
-		return f.remote("--redis", f.redis, "redis://localhost:6379", func(s task.DueSource) (task.Backend, error) {
+		return f.remote("--redis", f.redis, "redis://localhost:6379", func(s backend.DueSource) (backend.Backend, error) {
 			return keyexpiry.Open(s, f.redis, log)
 		})
 	case "dlx":
-		return f.remote("--amqp", f.amqp, "amqp://user:password@localhost:5672", func(s task.DueSource) (task.Backend, error) {
+		return f.remote("--amqp", f.amqp, "amqp://user:password@localhost:5672", func(s backend.DueSource) (backend.Backend, error) {
 			return dlxqueue.Open(s, f.amqp, queueType, log)
 		})
 	default:
@@ -78,19 +79,19 @@ func (f *backendFlags) parse(log *slog.Logger) (newBackend, error) {
 
 // local wraps a backend that needs no server. A server's URL is no error, so
 // that one configuration can be tried with every backend.
-func (f *backendFlags) local(log *slog.Logger, create func(task.DueSource) task.Backend) newBackend {
+func (f *backendFlags) local(log *slog.Logger, create func(backend.DueSource) backend.Backend) newBackend {
 	if f.redis != "" || f.amqp != "" {
 		log.Warn("this backend uses neither --redis nor --amqp; for those, give --backend zset or --backend dlx")
 	}
-	return func(_ context.Context, source task.DueSource) (task.Backend, error) { return create(source), nil }
+	return func(_ context.Context, source backend.DueSource) (backend.Backend, error) { return create(source), nil }
 }
 
 // remote wraps a backend whose server's URL is given by flag.
-func (f *backendFlags) remote(flag, url, example string, open func(task.DueSource) (task.Backend, error)) (newBackend, error) {
+func (f *backendFlags) remote(flag, url, example string, open func(backend.DueSource) (backend.Backend, error)) (newBackend, error) {
 	if url == "" {
 		return nil, task.Invalid(flag, "is required by --backend %s; give a URL such as %s", f.name, example)
 	}
-	return func(_ context.Context, source task.DueSource) (task.Backend, error) {
+	return func(_ context.Context, source backend.DueSource) (backend.Backend, error) {
 		backend, err := open(source)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", flag, err)

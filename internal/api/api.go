@@ -9,6 +9,7 @@ import (
 
 	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/upkeep/bulk"
@@ -34,7 +35,7 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 }
 
 // queue looks a queue up by the name in a request's field.
-func (s *Service) queue(ctx context.Context, field, name string) (*task.Queue, error) {
+func (s *Service) queue(ctx context.Context, field, name string) (*queue.Queue, error) {
 	if err := task.CheckQueueName(field, name); err != nil {
 		return nil, err
 	}

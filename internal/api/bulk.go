@@ -10,23 +10,24 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
 // BulkReplayTasks implements TaskService.
 func (s *Service) BulkReplayTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
-	return s.bulk(ctx, r, task.Bulk{Action: task.BulkReplay})
+	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkReplay})
 }
 
 // BulkCancelTasks implements TaskService.
 func (s *Service) BulkCancelTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
-	return s.bulk(ctx, r, task.Bulk{Action: task.BulkCancel})
+	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkCancel})
 }
 
 // BulkRunTasks implements TaskService.
 func (s *Service) BulkRunTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
-	return s.bulk(ctx, r, task.Bulk{Action: task.BulkRun})
+	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkRun})
 }
 
 // BulkPostponeTasks implements TaskService.
@@ -38,7 +39,7 @@ func (s *Service) BulkPostponeTasks(ctx context.Context, r *delaydv1.BulkPostpon
 	if r.OperationId == "" && !r.DryRun {
 		return nil, task.Invalid("operation_id", `is required, so that repeating the request cannot move tasks twice; choose one, as in "payments-outage-1"`)
 	}
-	return s.bulk(ctx, r, task.Bulk{Action: task.BulkPostpone, By: task.Millis(0).Add(by)})
+	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkPostpone, By: task.Millis(0).Add(by)})
 }
 
 type bulkRequest interface {
@@ -48,7 +49,7 @@ type bulkRequest interface {
 	GetOperationId() string
 }
 
-func (s *Service) bulk(ctx context.Context, r bulkRequest, request task.Bulk) (_ *delaydv1.Operation, err error) {
+func (s *Service) bulk(ctx context.Context, r bulkRequest, request operation.Bulk) (_ *delaydv1.Operation, err error) {
 	if request.Filter, err = filterFrom(r.GetFilter(), request.Action); err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func (s *Service) bulk(ctx context.Context, r bulkRequest, request task.Bulk) (_
 	if err != nil {
 		return nil, err
 	}
-	op := task.Operation{Queue: q.Num, Bulk: request, Actor: actor(ctx)}
+	op := operation.Operation{Queue: q.Num, Bulk: request, Actor: actor(ctx)}
 	if r.GetDryRun() {
 		sample, err := s.Bulk.Preview(ctx, &op)
 		reply := operationOf(q.Name, &op)
@@ -105,7 +106,7 @@ func (s *Service) operation(ctx context.Context, queue, id string, stop bool) (*
 	return operationOf(queue, op), nil
 }
 
-func filterFrom(f *delaydv1.TaskFilter, action task.Action) (task.Filter, error) {
+func filterFrom(f *delaydv1.TaskFilter, action operation.Action) (task.Filter, error) {
 	if f == nil {
 		return task.Filter{}, task.Invalid("filter", `is required; "filter": {} selects the whole queue`)
 	}
@@ -134,7 +135,7 @@ func boundFrom(field string, t *timestamppb.Timestamp) (task.Millis, error) {
 	return task.MillisOf(t.AsTime()), nil
 }
 
-func operationOf(queue string, op *task.Operation) *delaydv1.Operation {
+func operationOf(queue string, op *operation.Operation) *delaydv1.Operation {
 	f := op.Filter
 	reply := &delaydv1.Operation{
 		Queue: queue, Id: op.ID, Action: delaydv1.Operation_Action(op.Action),

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/delayd/delayd/internal/api/access"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -61,13 +62,13 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 	return reply, nil
 }
 
-func (s *Service) queuesToList(ctx context.Context, name string) ([]*task.Queue, error) {
+func (s *Service) queuesToList(ctx context.Context, name string) ([]*queue.Queue, error) {
 	if name == AllQueues {
 		queues, err := s.Store.Queues(ctx)
-		return slices.DeleteFunc(queues, func(q *task.Queue) bool { return !access.Sees(ctx, q.Name) }), err
+		return slices.DeleteFunc(queues, func(q *queue.Queue) bool { return !access.Sees(ctx, q.Name) }), err
 	}
 	q, err := s.queue(ctx, "queue", name)
-	return []*task.Queue{q}, err
+	return []*queue.Queue{q}, err
 }
 
 func parsePageToken(token string) (queue, id string, err error) {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
@@ -21,7 +22,7 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 	if err != nil {
 		return nil, err
 	}
-	q, err := s.Store.PutQueue(ctx, r.Name, func(old *task.Settings) (task.Settings, error) {
+	q, err := s.Store.PutQueue(ctx, r.Name, func(old *queue.Settings) (queue.Settings, error) {
 		settings, err := asked.WithDefaults().Unmasked(old)
 		if err != nil {
 			return settings, err

@@ -7,13 +7,14 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
 // settingsFrom trims what is usually pasted: URLs, secrets and header values.
-func settingsFrom(q *delaydv1.Queue) (task.Settings, error) {
-	s := task.Settings{
+func settingsFrom(q *delaydv1.Queue) (queue.Settings, error) {
+	s := queue.Settings{
 		Timeout: q.Timeout.AsDuration(),
 		Retry: task.Retry{
 			MaxAttempts: int(q.Retry.GetMaxAttempts()),
@@ -33,13 +34,13 @@ func settingsFrom(q *delaydv1.Queue) (task.Settings, error) {
 		s.SigningSecrets = append(s.SigningSecrets, strings.TrimSpace(secret))
 	}
 	if g := q.Grpc; g != nil {
-		s.GRPC = &task.GRPCTarget{Address: strings.TrimSpace(g.Address), TLS: g.Tls}
+		s.GRPC = &queue.GRPCTarget{Address: strings.TrimSpace(g.Address), TLS: g.Tls}
 	}
 	if a := q.Amqp; a != nil {
-		s.AMQP = &task.AMQPTarget{URL: strings.TrimSpace(a.Url), Exchange: a.Exchange, RoutingKey: a.RoutingKey}
+		s.AMQP = &queue.AMQPTarget{URL: strings.TrimSpace(a.Url), Exchange: a.Exchange, RoutingKey: a.RoutingKey}
 	}
 	if h := q.Http; h != nil {
-		s.HTTP = &task.HTTPTarget{URL: strings.TrimSpace(h.Url), Headers: map[string]string{}}
+		s.HTTP = &queue.HTTPTarget{URL: strings.TrimSpace(h.Url), Headers: map[string]string{}}
 		for name, value := range h.Headers {
 			s.HTTP.Headers[name] = strings.TrimSpace(value)
 		}
@@ -48,14 +49,14 @@ func settingsFrom(q *delaydv1.Queue) (task.Settings, error) {
 			if err != nil {
 				return s, task.Invalid("http.success_when.equals", "%v", err)
 			}
-			s.HTTP.SuccessWhen = &task.SuccessWhen{Field: when.Field, Equals: equals}
+			s.HTTP.SuccessWhen = &queue.SuccessWhen{Field: when.Field, Equals: equals}
 		}
 	}
 	return s, nil
 }
 
 // queueOf masks the queue's secrets.
-func queueOf(q *task.Queue) *delaydv1.Queue {
+func queueOf(q *queue.Queue) *delaydv1.Queue {
 	s := q.Masked()
 	reply := &delaydv1.Queue{
 		Name: q.Name, SigningSecrets: s.SigningSecrets, Timeout: durationpb.New(s.Timeout),

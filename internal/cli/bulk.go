@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -37,23 +38,23 @@ type bulk struct {
 
 func (a *app) bulkReplay() *cobra.Command {
 	b := &bulk{app: a, verb: "replay", route: "bulkReplay"}
-	return b.command(task.BulkReplay, "Replay DEAD tasks", `  delayd bulk replay order-timeout --all
+	return b.command(operation.BulkReplay, "Replay DEAD tasks", `  delayd bulk replay order-timeout --all
   delayd bulk replay order-timeout --last-error "HTTP 500 Internal Server Error" --dry-run`)
 }
 
 func (a *app) bulkCancel() *cobra.Command {
 	b := &bulk{app: a, verb: "cancel", route: "bulkCancel"}
-	return b.command(task.BulkCancel, "Cancel unfinished and DEAD tasks", "  delayd bulk cancel order-timeout --id-prefix test-")
+	return b.command(operation.BulkCancel, "Cancel unfinished and DEAD tasks", "  delayd bulk cancel order-timeout --id-prefix test-")
 }
 
 func (a *app) bulkRun() *cobra.Command {
 	b := &bulk{app: a, verb: "run", route: "bulkRun"}
-	return b.command(task.BulkRun, "Make waiting tasks due now", "  delayd bulk run order-timeout --state retrying")
+	return b.command(operation.BulkRun, "Make waiting tasks due now", "  delayd bulk run order-timeout --state retrying")
 }
 
 func (a *app) bulkPostpone() *cobra.Command {
 	b := &bulk{app: a, verb: "postpone", route: "bulkPostpone"}
-	cmd := b.command(task.BulkPostpone, "Move waiting tasks later by a duration",
+	cmd := b.command(operation.BulkPostpone, "Move waiting tasks later by a duration",
 		"  delayd bulk postpone order-timeout --all --by 2h --operation-id payments-outage-1")
 	durationFlag(cmd, &b.by, "by", "the `DURATION` to add to each task's time (required)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -68,7 +69,7 @@ func (a *app) bulkPostpone() *cobra.Command {
 	return cmd
 }
 
-func (b *bulk) command(action task.Action, short, example string) *cobra.Command {
+func (b *bulk) command(action operation.Action, short, example string) *cobra.Command {
 	cmd := &cobra.Command{Use: b.verb + " QUEUE", Short: short, Long: short + bulkHelp, Example: example}
 	stateFlag(cmd, &b.filter.State, action.States()...)
 	filterFlag(cmd, &b.filter.IdPrefix, "id-prefix", "only ids that start with this `PREFIX`")

@@ -17,6 +17,7 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -99,7 +100,7 @@ func (l *listener) prepare(cmd *cobra.Command) (err error) {
 	if !cmd.Flags().Changed("signing-secret") {
 		return nil
 	}
-	key, err := task.SigningKey(strings.TrimSpace(l.secret))
+	key, err := queue.SigningKey(strings.TrimSpace(l.secret))
 	if err != nil {
 		return fmt.Errorf("--signing-secret: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -30,9 +31,9 @@ const (
 	readTimeout = 5 * time.Second
 )
 
-// Backend is a task.Backend that needs nothing but the store.
+// Backend is a backend.Backend that needs nothing but the store.
 type Backend struct {
-	source   task.DueSource
+	source   backend.DueSource
 	interval time.Duration
 	polling  *outage.Tracker
 
@@ -45,7 +46,7 @@ type Backend struct {
 }
 
 // New returns a backend that polls source every interval.
-func New(source task.DueSource, interval time.Duration, log *slog.Logger) *Backend {
+func New(source backend.DueSource, interval time.Duration, log *slog.Logger) *Backend {
 	return &Backend{
 		source:   source,
 		interval: interval,

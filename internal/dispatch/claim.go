@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -98,7 +99,7 @@ func (l *lane) claimPass(ctx context.Context) (time.Duration, error) {
 }
 
 // standStill is the claim pass of a lane that sends nothing, or only probes.
-func (l *lane) standStill(ctx context.Context, q *task.Queue, h holdState) (wait time.Duration, err error) {
+func (l *lane) standStill(ctx context.Context, q *queue.Queue, h holdState) (wait time.Duration, err error) {
 	l.stoodStill = true
 	l.release(0)
 	woken := l.wakeups.forget()
@@ -129,7 +130,7 @@ func (l *lane) passOn(ctx context.Context, woken []task.Hint) {
 	}
 }
 
-func (l *lane) claim(ctx context.Context, q *task.Queue, hints []task.Hint, source source) ([]job, error) {
+func (l *lane) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, source source) ([]job, error) {
 	ids := make([]string, len(hints))
 	for i, h := range hints {
 		ids[i] = h.ID

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -25,7 +26,7 @@ func (s *sim) cancel(id string) task.Outcome {
 func TestMaxRateIsAFloorAndACeiling(t *testing.T) {
 	for _, rate := range []float64{0.1, 2, 30, 200} {
 		t.Run(fmt.Sprint(rate), func(t *testing.T) {
-			simulateSeeds(t, task.Settings{MaxRate: rate}, func(s *sim) {
+			simulateSeeds(t, queue.Settings{MaxRate: rate}, func(s *sim) {
 				s.start(1 + s.random.IntN(3))
 				tasks := int(20 + 3*rate)
 				gap := time.Duration(float64(time.Second) / rate)
@@ -42,7 +43,7 @@ func TestMaxRateIsAFloorAndACeiling(t *testing.T) {
 }
 
 func TestNoTurnIsSpentOnATaskThatIsGone(t *testing.T) {
-	simulateSeeds(t, task.Settings{MaxRate: 0.1}, func(s *sim) {
+	simulateSeeds(t, queue.Settings{MaxRate: 0.1}, func(s *sim) {
 		s.start(3)
 		s.schedule("t", 10, every(time.Second, 11*time.Second))
 		// The hints come again to every node, as they do from a wheel.
@@ -55,7 +56,7 @@ func TestNoTurnIsSpentOnATaskThatIsGone(t *testing.T) {
 }
 
 func TestOnlyWhatCanStartSoonIsClaimedAhead(t *testing.T) {
-	simulate(t, task.Settings{MaxConcurrency: 4, Timeout: time.Minute}, func(s *sim) {
+	simulate(t, queue.Settings{MaxConcurrency: 4, Timeout: time.Minute}, func(s *sim) {
 		s.start(1)
 		s.answerAll(accepted, 10*time.Millisecond)
 		s.schedule("t", 1500, every(0, 0))
@@ -72,7 +73,7 @@ func TestOnlyWhatCanStartSoonIsClaimedAhead(t *testing.T) {
 }
 
 func TestPayloadsInFlightAreBounded(t *testing.T) {
-	simulate(t, task.Settings{MaxConcurrency: 1000}, func(s *sim) {
+	simulate(t, queue.Settings{MaxConcurrency: 1000}, func(s *sim) {
 		s.answerAll(accepted, 5*time.Second)
 		s.start(1)
 		s.schedule("small", 1, every(0, 0))
@@ -89,7 +90,7 @@ func TestPayloadsInFlightAreBounded(t *testing.T) {
 }
 
 func TestAStoppingNodeRecordsWhatItSentAndHandsBackTheRest(t *testing.T) {
-	simulateSeeds(t, task.Settings{MaxConcurrency: 8}, func(s *sim) {
+	simulateSeeds(t, queue.Settings{MaxConcurrency: 8}, func(s *sim) {
 		stop := s.start(1)[0]
 		s.answerAll(accepted, 50*time.Millisecond)
 		s.schedule("t", 300, every(0, 0))
@@ -107,15 +108,15 @@ func TestAStoppingNodeRecordsWhatItSentAndHandsBackTheRest(t *testing.T) {
 // staleQueues shows a node its queue as it is here, whatever the store says.
 type staleQueues struct {
 	Store
-	queue *task.Queue
+	queue *queue.Queue
 }
 
-func (s staleQueues) Queues(context.Context) ([]*task.Queue, error) {
-	return []*task.Queue{s.queue}, nil
+func (s staleQueues) Queues(context.Context) ([]*queue.Queue, error) {
+	return []*queue.Queue{s.queue}, nil
 }
 
 func TestAPauseBindsANodeThatHasNotHeardOfIt(t *testing.T) {
-	simulate(t, task.Settings{}, func(s *sim) {
+	simulate(t, queue.Settings{}, func(s *sim) {
 		s.startOn(0, staleQueues{s.store, s.queue})
 		_, err := s.store.SetPaused(s.Context(), "q", true)
 		require.NoError(s, err)
@@ -126,8 +127,8 @@ func TestAPauseBindsANodeThatHasNotHeardOfIt(t *testing.T) {
 }
 
 func TestAQueueThatANodeDoesNotUnderstandIsLeftToTheOthers(t *testing.T) {
-	simulate(t, task.Settings{}, func(s *sim) {
-		s.startOn(0, staleQueues{s.store, &task.Queue{Num: s.queue.Num, Name: "q", Unsupported: "it has a new kind of target"}})
+	simulate(t, queue.Settings{}, func(s *sim) {
+		s.startOn(0, staleQueues{s.store, &queue.Queue{Num: s.queue.Num, Name: "q", Unsupported: "it has a new kind of target"}})
 		s.startOn(1, s.store)
 		s.schedule("t", 20, every(time.Second, 100*time.Millisecond))
 		time.Sleep(5 * time.Second)
@@ -173,7 +174,7 @@ func (u unpurged) Unfinished(ctx context.Context, q task.QueueNum, after task.Cu
 }
 
 func TestUnpurgedEntriesDelayOnlyTheTasksAmongThem(t *testing.T) {
-	simulate(t, task.Settings{}, func(s *sim) {
+	simulate(t, queue.Settings{}, func(s *sim) {
 		s.broker.loss = 1
 		s.schedule("old", 700, every(0, time.Millisecond))
 		slow := unpurged{s.store, s.store.Now().Add(300 * time.Millisecond), new(atomic.Int64)}
@@ -194,7 +195,7 @@ func TestUnpurgedEntriesDelayOnlyTheTasksAmongThem(t *testing.T) {
 }
 
 func TestATaskThatLandsBelowTheMarkIsFound(t *testing.T) {
-	simulate(t, task.Settings{}, func(s *sim) {
+	simulate(t, queue.Settings{}, func(s *sim) {
 		s.schedule("t", 1, every(time.Hour, 0))
 		s.start(1)
 		began := s.store.Now()
@@ -218,7 +219,7 @@ func (dying) Record(context.Context, task.QueueNum, []store.Swap) ([]store.Swap,
 }
 
 func TestTheAttemptsOfADeadNodeAreMadeAgain(t *testing.T) {
-	simulate(t, task.Settings{}, func(s *sim) {
+	simulate(t, queue.Settings{}, func(s *sim) {
 		stop := s.startOn(0, dying{s.store})
 		s.schedule("t", 1200, every(0, 0))
 		time.Sleep(time.Second)
@@ -234,7 +235,7 @@ func TestTheAttemptsOfADeadNodeAreMadeAgain(t *testing.T) {
 
 // A random day's work: lost hints, restarts, cancels, and tasks that fail once or for ever.
 func TestPromisesHoldThroughRandomHours(t *testing.T) {
-	simulateSeeds(t, task.Settings{Retry: fewRetries}, func(s *sim) {
+	simulateSeeds(t, queue.Settings{Retry: fewRetries}, func(s *sim) {
 		s.broker.loss = 0.2
 		failed := map[string]bool{}
 		s.answerWith(func(r request) (task.Report, time.Duration) {

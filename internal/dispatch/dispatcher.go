@@ -15,7 +15,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/observe/metrics"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -28,8 +30,8 @@ const (
 // Config is what a Dispatcher works with.
 type Config struct {
 	Store     Store
-	Backend   task.Backend
-	NewTarget func(*task.Queue) task.Target
+	Backend   backend.Backend
+	NewTarget func(*queue.Queue) task.Target
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
 	// OnHold is called, on one node only, when a queue starts or stops holding. It must not block.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -38,7 +39,7 @@ func TestBadTasksDelayNoGoodOneAndDie(t *testing.T) {
 	} {
 		for kind, failsAfter := range map[string]time.Duration{"refusing": 5 * time.Millisecond, "hanging": time.Hour} {
 			t.Run(name+", "+kind, func(t *testing.T) {
-				simulateSeeds(t, task.Settings{Retry: fewRetries, MaxConcurrency: 500}, func(s *sim) {
+				simulateSeeds(t, queue.Settings{Retry: fewRetries, MaxConcurrency: 500}, func(s *sim) {
 					bad, good := c.bad, c.good
 					if bad == nil {
 						bad = func(int) time.Duration { return time.Duration(s.random.IntN(30)) * second }
@@ -61,7 +62,7 @@ func TestBadTasksDelayNoGoodOneAndDie(t *testing.T) {
 
 func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
 	retry := task.Retry{MinBackoff: time.Millisecond, MaxBackoff: time.Millisecond}
-	simulate(t, task.Settings{Retry: retry, MaxConcurrency: 20, DisableHold: true}, func(s *sim) {
+	simulate(t, queue.Settings{Retry: retry, MaxConcurrency: 20, DisableHold: true}, func(s *sim) {
 		s.failBad(time.Second) // a round of the bad ones takes 20 s
 		s.start(1)
 		s.schedule("bad", 400, every(0, 0))
@@ -74,7 +75,7 @@ func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
 func TestAnOutageSpendsNextToNoRetries(t *testing.T) {
 	for kind, failsAfter := range map[string]time.Duration{"refusing": 5 * time.Millisecond, "hanging": time.Hour} {
 		t.Run(kind, func(t *testing.T) {
-			simulateSeeds(t, task.Settings{Retry: fewRetries}, func(s *sim) {
+			simulateSeeds(t, queue.Settings{Retry: fewRetries}, func(s *sim) {
 				nodes := 1 + s.random.IntN(3)
 				stops := s.start(nodes)
 				s.answerAll(unavailable, failsAfter)
@@ -102,7 +103,7 @@ func TestAnOutageSpendsNextToNoRetries(t *testing.T) {
 }
 
 func TestAReceiverThatFallsOverAgainCostsNoTaskItsLife(t *testing.T) {
-	simulate(t, task.Settings{Retry: fewRetries}, func(s *sim) {
+	simulate(t, queue.Settings{Retry: fewRetries}, func(s *sim) {
 		s.start(2)
 		s.answerAll(unavailable, 5*time.Millisecond)
 		s.schedule("t", 400, every(0, 0))
@@ -120,7 +121,7 @@ func TestAReceiverThatFallsOverAgainCostsNoTaskItsLife(t *testing.T) {
 }
 
 func TestAReceiverThatIsBackIsNotFlooded(t *testing.T) {
-	simulate(t, task.Settings{}, func(s *sim) {
+	simulate(t, queue.Settings{}, func(s *sim) {
 		s.start(1)
 		s.answerAll(unavailable, 5*time.Millisecond)
 		s.schedule("t", 500, every(0, 0))
@@ -135,7 +136,7 @@ func TestAReceiverThatIsBackIsNotFlooded(t *testing.T) {
 }
 
 func TestProbesKeepToMaxRate(t *testing.T) {
-	simulate(t, task.Settings{MaxRate: 10}, func(s *sim) {
+	simulate(t, queue.Settings{MaxRate: 10}, func(s *sim) {
 		s.start(2)
 		s.answerAll(unavailable, 5*time.Millisecond)
 		s.schedule("t", 500, every(0, 0))
@@ -145,7 +146,7 @@ func TestProbesKeepToMaxRate(t *testing.T) {
 }
 
 func TestANodeThatIsCutOffPassesItsHintsOn(t *testing.T) {
-	simulateSeeds(t, task.Settings{}, func(s *sim) {
+	simulateSeeds(t, queue.Settings{}, func(s *sim) {
 		s.answerWith(func(r request) (task.Report, time.Duration) {
 			if r.node == 0 {
 				return unavailable, time.Millisecond
@@ -164,7 +165,7 @@ func TestANodeThatIsCutOffPassesItsHintsOn(t *testing.T) {
 }
 
 func TestAHoldWithNothingToProbeWithLapses(t *testing.T) {
-	simulate(t, task.Settings{}, func(s *sim) {
+	simulate(t, queue.Settings{}, func(s *sim) {
 		s.start(1)
 		s.answerAll(unavailable, time.Millisecond)
 		s.schedule("t", 30, every(0, 0))

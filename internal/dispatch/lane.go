@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -20,7 +21,7 @@ const storeRetry = 250 * time.Millisecond
 type lane struct {
 	*Dispatcher
 	num     task.QueueNum
-	queue   atomic.Pointer[task.Queue]
+	queue   atomic.Pointer[queue.Queue]
 	stop    context.CancelFunc
 	changed signal // there may be something to claim, or room for it
 
@@ -44,7 +45,7 @@ type lane struct {
 	lateness, duration prometheus.Observer
 }
 
-func newLane(d *Dispatcher, q *task.Queue, stop context.CancelFunc) *lane {
+func newLane(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *lane {
 	label, index := prometheus.Labels{"queue": q.Name}, newIndex(q.Num, d.Store)
 	l := &lane{
 		Dispatcher: d, num: q.Num, stop: stop, changed: newSignal(),
@@ -67,7 +68,7 @@ func newLane(d *Dispatcher, q *task.Queue, stop context.CancelFunc) *lane {
 }
 
 // configure applies a queue's latest settings. Attempts in flight keep their target.
-func (l *lane) configure(q *task.Queue) {
+func (l *lane) configure(q *queue.Queue) {
 	old := l.queue.Swap(q)
 	if old != nil && old.Version == q.Version && old.Paused == q.Paused {
 		return
@@ -84,7 +85,7 @@ func (l *lane) configure(q *task.Queue) {
 }
 
 // dispatches reports whether this node may start the queue's tasks.
-func dispatches(q *task.Queue) bool { return !q.Paused && q.Unsupported == "" }
+func dispatches(q *queue.Queue) bool { return !q.Paused && q.Unsupported == "" }
 
 // run stops from the front: no more claims, then no more attempts, then the last results.
 func (l *lane) run(ctx context.Context) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -45,7 +46,7 @@ func newProber(x *index, hold time.Time) *prober {
 }
 
 // probe is the claim pass of a lane that is holding. woken is the hints that have come since the last.
-func (l *lane) probe(ctx context.Context, q *task.Queue, h holdState, woken []task.Hint) (time.Duration, error) {
+func (l *lane) probe(ctx context.Context, q *queue.Queue, h holdState, woken []task.Hint) (time.Duration, error) {
 	if l.prober == nil || l.prober.hold != h.since {
 		l.prober = newProber(l.index, h.since)
 	}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/observe/metrics"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -46,7 +47,7 @@ type sim struct {
 	*testing.T
 	random *rand.Rand // for the test's own goroutine
 	store  *store.Store
-	queue  *task.Queue
+	queue  *queue.Queue
 	broker *broker
 
 	mu     sync.Mutex
@@ -68,18 +69,18 @@ var (
 	unavailable = task.Report{Result: task.Failed, Unavailable: true, Error: "HTTP 503"}
 )
 
-func simulate(t *testing.T, settings task.Settings, test func(*sim)) {
+func simulate(t *testing.T, settings queue.Settings, test func(*sim)) {
 	simulateSeed(t, 0, settings, test)
 }
 
 // simulateSeeds runs test once for each seed, which is in the name of its subtest.
-func simulateSeeds(t *testing.T, settings task.Settings, test func(*sim)) {
+func simulateSeeds(t *testing.T, settings queue.Settings, test func(*sim)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { simulateSeed(t, uint64(seed), settings, test) })
 	}
 }
 
-func simulateSeed(t *testing.T, seed uint64, settings task.Settings, test func(*sim)) {
+func simulateSeed(t *testing.T, seed uint64, settings queue.Settings, test func(*sim)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Hour)
 		database, err := dburl.Parse("sqlite:" + filepath.Join(t.TempDir(), "delayd.db"))
@@ -89,8 +90,8 @@ func simulateSeed(t *testing.T, seed uint64, settings task.Settings, test func(*
 		s.store, err = store.Open(t.Context(), database, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
 		t.Cleanup(func() { s.store.Close() })
-		settings.HTTP = &task.HTTPTarget{URL: "http://receiver"}
-		s.queue, err = s.store.PutQueue(t.Context(), "q", func(*task.Settings) (task.Settings, error) { return settings.WithDefaults(), nil })
+		settings.HTTP = &queue.HTTPTarget{URL: "http://receiver"}
+		s.queue, err = s.store.PutQueue(t.Context(), "q", func(*queue.Settings) (queue.Settings, error) { return settings.WithDefaults(), nil })
 		require.NoError(t, err)
 		s.answerWith(func(request) (task.Report, time.Duration) { return accepted, 5 * time.Millisecond })
 		test(s)
@@ -111,7 +112,7 @@ func (s *sim) startOn(node int, st Store) (stop func()) {
 	var running sync.WaitGroup
 	d := New(Config{
 		Store: st, Backend: s.broker, Metrics: metrics.New(), Log: slog.New(slog.DiscardHandler),
-		NewTarget: func(*task.Queue) task.Target { return receiver{s, node} },
+		NewTarget: func(*queue.Queue) task.Target { return receiver{s, node} },
 		OnHold: func(_ string, holding bool, _ string) {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -12,7 +13,7 @@ import (
 type Store interface {
 	Now() task.Millis
 	Err() error
-	Queues(ctx context.Context) ([]*task.Queue, error)
+	Queues(ctx context.Context) ([]*queue.Queue, error)
 	indexStore
 	attemptStore
 	rateStore
@@ -30,7 +31,7 @@ type indexStore interface {
 type attemptStore interface {
 	Claim(ctx context.Context, queue task.QueueNum, ids []string, lease time.Duration) (store.Claimed, error)
 	Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) (locked []store.Swap, err error)
-	ChangeAside(ctx context.Context, queue *task.Queue, changes []store.Change) ([]store.Changed, error)
+	ChangeAside(ctx context.Context, queue *queue.Queue, changes []store.Change) ([]store.Changed, error)
 }
 
 type rateStore interface {

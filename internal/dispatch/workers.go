@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -19,9 +20,9 @@ const (
 // job is a claimed task.
 type job struct {
 	task      *task.Task
-	queue     *task.Queue // as it was at the claim, which set the lease by it
-	claimed   time.Time   // just before the claim was sent
-	notBefore time.Time   // its turn under max_rate
+	queue     *queue.Queue // as it was at the claim, which set the lease by it
+	claimed   time.Time    // just before the claim was sent
+	notBefore time.Time    // its turn under max_rate
 	probe     bool
 }
 

@@ -22,6 +22,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
@@ -35,7 +36,7 @@ const (
 	hopGap = 10 * time.Millisecond
 )
 
-// Backend is a task.Backend on a ladder of RabbitMQ queues.
+// Backend is a backend.Backend on a ladder of RabbitMQ queues.
 type Backend struct {
 	*mirror.Mirror
 	publisher *publisher
@@ -44,7 +45,7 @@ type Backend struct {
 
 // Open fails only for malformed urls: one amqp:// URL, or those of a cluster's nodes
 // with commas between them. It declares the ladder whenever the broker answers.
-func Open(source task.DueSource, urls string, kind QueueType, log *slog.Logger) (*Backend, error) {
+func Open(source backend.DueSource, urls string, kind QueueType, log *slog.Logger) (*Backend, error) {
 	nodes, err := parseAddresses(urls)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -24,7 +25,7 @@ const (
 type publisher struct {
 	nodes  addresses
 	ladder *ladder
-	source task.DueSource
+	source backend.DueSource
 	link   atomic.Pointer[link] // nil until the broker has first answered
 
 	// Only the mirror's refill loop uses these.

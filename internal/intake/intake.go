@@ -10,6 +10,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/store"
@@ -19,7 +20,7 @@ import (
 // Intake is safe for concurrent use.
 type Intake struct {
 	Store   *store.Store
-	Backend task.Backend
+	Backend backend.Backend
 	Metrics *metrics.Metrics
 }
 

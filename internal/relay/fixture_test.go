@@ -10,9 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/observe/metrics"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
@@ -33,7 +35,7 @@ type fixture struct {
 
 // armings stands where a backend would, to see each task as it is stored.
 type armings struct {
-	task.Backend
+	backend.Backend
 	on func([]task.Hint)
 }
 
@@ -58,7 +60,7 @@ func newFixtureOn(t testing.TB, url, storeURL string) *fixture {
 }
 
 func (f *fixture) putQueue(name string) {
-	_, err := f.store.PutQueue(f.Context(), name, func(*task.Settings) (task.Settings, error) { return task.Settings{}, nil })
+	_, err := f.store.PutQueue(f.Context(), name, func(*queue.Settings) (queue.Settings, error) { return queue.Settings{}, nil })
 	require.NoError(f, err)
 }
 

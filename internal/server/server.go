@@ -11,6 +11,7 @@ import (
 
 	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/api/access"
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/dispatch"
 	"github.com/delayd/delayd/internal/intake"
@@ -33,7 +34,7 @@ type Config struct {
 	Store              *dburl.Database
 	NoMigrate          bool
 	Outboxes           []string // URLs
-	NewBackend         func(context.Context, task.DueSource) (task.Backend, error)
+	NewBackend         func(context.Context, backend.DueSource) (backend.Backend, error)
 	NoDispatch         bool
 	NoSweep            bool // for tests of a backend
 	Targets            target.Factory
@@ -49,7 +50,7 @@ type Server struct {
 
 	log      *slog.Logger
 	store    *store.Store
-	backend  task.Backend
+	backend  backend.Backend
 	metrics  *metrics.Metrics
 	front    *front
 	outboxes []*relay.Outbox

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -56,7 +57,7 @@ func (s *Store) Change(ctx context.Context, queue string, changes []Change, want
 }
 
 // ChangeAside is Change for background work, which callers should not have to wait behind.
-func (s *Store) ChangeAside(ctx context.Context, queue *task.Queue, changes []Change) ([]Changed, error) {
+func (s *Store) ChangeAside(ctx context.Context, queue *queue.Queue, changes []Change) ([]Changed, error) {
 	return withPending(ctx, changes, func(items []*pendingChange) error {
 		now, err := s.readNow(ctx)
 		if err != nil {

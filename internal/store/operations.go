@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -13,7 +14,7 @@ import (
 const operationLease = 10 * time.Second
 
 // CreateOperation stores a bulk operation, unless its id is taken, and returns the one that has the id.
-func (s *Store) CreateOperation(ctx context.Context, op task.Operation) (*task.Operation, error) {
+func (s *Store) CreateOperation(ctx context.Context, op operation.Operation) (*operation.Operation, error) {
 	request, err := json.Marshal(op.Bulk)
 	if err != nil {
 		return nil, err
@@ -27,7 +28,7 @@ func (s *Store) CreateOperation(ctx context.Context, op task.Operation) (*task.O
 }
 
 // Operation returns one bulk operation.
-func (s *Store) Operation(ctx context.Context, queue task.QueueNum, id string) (*task.Operation, error) {
+func (s *Store) Operation(ctx context.Context, queue task.QueueNum, id string) (*operation.Operation, error) {
 	ops, err := s.operationsWhere(ctx, "queue_num = ? AND id = ?", queue, id)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func (s *Store) StopOperation(ctx context.Context, queue task.QueueNum, id strin
 }
 
 // ResumeOperation lets a stopped operation go on from where it was, in the name of actor.
-func (s *Store) ResumeOperation(ctx context.Context, queue task.QueueNum, id, actor string) (*task.Operation, error) {
+func (s *Store) ResumeOperation(ctx context.Context, queue task.QueueNum, id, actor string) (*operation.Operation, error) {
 	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0, actor = ? WHERE queue_num = ? AND id = ? AND stopped = 1",
 		actor, queue, id)
 	if err != nil {
@@ -56,7 +57,7 @@ func (s *Store) ResumeOperation(ctx context.Context, queue task.QueueNum, id, ac
 
 // ClaimOperation takes the oldest unfinished operation, created since a time,
 // that no node is running. It returns nil if there is none.
-func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*task.Operation, error) {
+func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*operation.Operation, error) {
 	ops, err := s.operationsWhere(ctx, "finished_at = 0 AND lease_until <= "+s.now+" AND created_at >= ? ORDER BY created_at LIMIT 1", since)
 	if err != nil || len(ops) == 0 {
 		return nil, err
@@ -69,7 +70,7 @@ func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*task.Op
 }
 
 // SaveOperation records progress and renews the lease. It reports whether the caller is to go on.
-func (s *Store) SaveOperation(ctx context.Context, op *task.Operation, done bool) (held bool, err error) {
+func (s *Store) SaveOperation(ctx context.Context, op *operation.Operation, done bool) (held bool, err error) {
 	token := newToken()
 	// A stopped operation still records its last chunk.
 	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, lease_until = "+s.now+" + ?, "+
@@ -83,10 +84,10 @@ func (s *Store) SaveOperation(ctx context.Context, op *task.Operation, done bool
 	return err == nil && stored.FinishedAt == 0, err
 }
 
-func (s *Store) operationsWhere(ctx context.Context, condition string, args ...any) (ops []*task.Operation, err error) {
+func (s *Store) operationsWhere(ctx context.Context, condition string, args ...any) (ops []*operation.Operation, err error) {
 	query := "SELECT queue_num, id, request, actor, matched, changed, after_id, token, stopped, created_at, finished_at FROM delayd_operations WHERE " + condition
 	err = s.main.query(ctx, query, args, func(rows *sql.Rows) error {
-		var op task.Operation
+		var op operation.Operation
 		var request sql.RawBytes
 		err := rows.Scan(&op.Queue, &op.ID, &request, &op.Actor, &op.Matched, &op.Changed, &op.After, &op.Token, &op.Stopped, &op.CreatedAt, &op.FinishedAt)
 		if err != nil {

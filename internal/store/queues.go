@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -51,12 +52,12 @@ func noSuchQueue(name string) error {
 }
 
 // Queues returns every queue, by name.
-func (s *Store) Queues(ctx context.Context) ([]*task.Queue, error) {
+func (s *Store) Queues(ctx context.Context) ([]*queue.Queue, error) {
 	return s.queuesWhere(ctx, "name IS NOT NULL ORDER BY name")
 }
 
 // Queue returns one queue.
-func (s *Store) Queue(ctx context.Context, name string) (*task.Queue, error) {
+func (s *Store) Queue(ctx context.Context, name string) (*queue.Queue, error) {
 	queues, err := s.queuesWhere(ctx, "name = ?", name)
 	if err != nil {
 		return nil, err
@@ -72,13 +73,13 @@ func (s *Store) ActiveQueues(ctx context.Context) ([]task.QueueNum, error) {
 	return column[task.QueueNum](ctx, s.main, "SELECT num FROM delayd_queues WHERE name IS NOT NULL AND paused = 0")
 }
 
-func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*task.Queue, err error) {
+func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*queue.Queue, err error) {
 	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), " +
 		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0)" + queuesOrNull + condition
 	err = s.onPrimary(func(writable *bool) error {
 		queues = nil
 		return s.main.query(ctx, query, args, func(rows *sql.Rows) error {
-			var q task.Queue
+			var q queue.Queue
 			var settings []byte
 			err := rows.Scan(writable, &q.Num, &q.Name, &settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt)
 			if err == nil && q.Num != 0 {
@@ -96,10 +97,10 @@ func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) 
 
 // PutQueue creates a queue or replaces its settings. settings is given the old
 // ones, or nil, and is called again if another write comes first.
-func (s *Store) PutQueue(ctx context.Context, name string, settings func(old *task.Settings) (task.Settings, error)) (*task.Queue, error) {
+func (s *Store) PutQueue(ctx context.Context, name string, settings func(old *queue.Settings) (queue.Settings, error)) (*queue.Queue, error) {
 	for range changeRounds {
 		old, err := s.Queue(ctx, name)
-		var oldSettings *task.Settings
+		var oldSettings *queue.Settings
 		if err == nil {
 			oldSettings, err = &old.Settings, old.CheckSupported()
 		}
@@ -121,7 +122,7 @@ func (s *Store) PutQueue(ctx context.Context, name string, settings func(old *ta
 	return nil, task.Refuse(task.Overloaded, "the queue keeps changing under this request; try again")
 }
 
-func (s *Store) writeQueue(ctx context.Context, name string, old *task.Queue, next task.Settings) (int64, error) {
+func (s *Store) writeQueue(ctx context.Context, name string, old *queue.Queue, next queue.Settings) (int64, error) {
 	encoded, err := json.Marshal(next)
 	if err != nil {
 		return 0, err
@@ -141,7 +142,7 @@ func (s *Store) writeQueue(ctx context.Context, name string, old *task.Queue, ne
 }
 
 // SetPaused pauses or resumes a queue.
-func (s *Store) SetPaused(ctx context.Context, name string, paused bool) (*task.Queue, error) {
+func (s *Store) SetPaused(ctx context.Context, name string, paused bool) (*queue.Queue, error) {
 	_, err := s.main.exec(ctx, "UPDATE delayd_queues SET paused = ?, updated_at = "+s.now+" WHERE name = ? AND paused <> ?", paused, name, paused)
 	if err != nil {
 		return nil, err

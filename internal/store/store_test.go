@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 )
@@ -24,7 +26,7 @@ type suite struct {
 	*testing.T
 	*Store
 	other *Store
-	q     *task.Queue
+	q     *queue.Queue
 }
 
 // TestStore runs one suite on all three databases.
@@ -77,8 +79,8 @@ func open(t *testing.T, url string) *Store {
 	return s
 }
 
-func (s suite) put(name string) *task.Queue {
-	q, err := s.PutQueue(s.Context(), name, func(*task.Settings) (task.Settings, error) { return task.Settings{}.WithDefaults(), nil })
+func (s suite) put(name string) *queue.Queue {
+	q, err := s.PutQueue(s.Context(), name, func(*queue.Settings) (queue.Settings, error) { return queue.Settings{}.WithDefaults(), nil })
 	require.NoError(s, err)
 	return q
 }
@@ -383,7 +385,7 @@ func (s suite) filters() {
 
 	filters := []task.Filter{
 		{IDPrefix: "z-"}, {IDPrefix: "z_"}, {IDPrefix: "Z"}, {IDPrefix: "m"}, {IDPrefix: "1"}, {LastError: "error of z-dead"},
-		{DueFrom: s.Now().Add(time.Minute), DueBefore: s.Now().Add(45 * time.Minute)}, {CreatedBy: 1}, {States: task.BulkCancel.States(), IDPrefix: "z"},
+		{DueFrom: s.Now().Add(time.Minute), DueBefore: s.Now().Add(45 * time.Minute)}, {CreatedBy: 1}, {States: operation.BulkCancel.States(), IDPrefix: "z"},
 	}
 	for state := task.Scheduled; state <= task.Dead; state++ {
 		filters = append(filters, task.Filter{States: []task.State{state}})
@@ -483,7 +485,7 @@ func (s suite) reservations() {
 }
 
 func (s suite) operations() {
-	_, err := s.CreateOperation(s.Context(), task.Operation{Queue: s.q.Num, ID: "op", Bulk: task.Bulk{Action: task.BulkRun}})
+	_, err := s.CreateOperation(s.Context(), operation.Operation{Queue: s.q.Num, ID: "op", Bulk: operation.Bulk{Action: operation.BulkRun}})
 	require.NoError(s, err)
 	older, err := s.ClaimOperation(s.Context(), s.Now().Add(time.Hour))
 	require.NoError(s, err)
@@ -497,7 +499,7 @@ func (s suite) operations() {
 	stale := *mine
 	mine.After, mine.Changed = "m", 5
 	require.NoError(s, s.other.StopOperation(s.Context(), s.q.Num, "op"))
-	for _, op := range []*task.Operation{mine, &stale} {
+	for _, op := range []*operation.Operation{mine, &stale} {
 		held, err := s.SaveOperation(s.Context(), op, false)
 		require.NoError(s, err)
 		assert.False(s, held)

@@ -11,6 +11,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -21,7 +22,7 @@ const maxChannels = 128
 // itself, so that a returned message or a channel error is plainly its own.
 type amqpTarget struct {
 	envelope
-	settings task.AMQPTarget
+	settings queue.AMQPTarget
 	roots    *x509.CertPool
 
 	turns chan struct{}  // one for each attempt that holds a channel
@@ -41,7 +42,7 @@ type amqpChannel struct {
 	closed   chan *amqp.Error
 }
 
-func newAMQP(q *task.Queue, roots *x509.CertPool) *amqpTarget {
+func newAMQP(q *queue.Queue, roots *x509.CertPool) *amqpTarget {
 	t := &amqpTarget{
 		envelope: newEnvelope(q), settings: *q.AMQP, roots: roots,
 		turns: make(chan struct{}, maxChannels), link: make(chan *amqpLink, 1),

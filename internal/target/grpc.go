@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -27,7 +28,7 @@ type grpcTarget struct {
 	conn *grpc.ClientConn // nil if the address is not valid
 }
 
-func newGRPC(q *task.Queue, roots *x509.CertPool) *grpcTarget {
+func newGRPC(q *queue.Queue, roots *x509.CertPool) *grpcTarget {
 	security := insecure.NewCredentials()
 	if q.GRPC.TLS {
 		security = credentials.NewTLS(&tls.Config{RootCAs: roots})

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -18,11 +19,11 @@ const replyLimit = 64 << 10
 
 type httpTarget struct {
 	envelope
-	settings  task.HTTPTarget
+	settings  queue.HTTPTarget
 	transport *http.Transport
 }
 
-func newHTTP(q *task.Queue, roots *x509.CertPool) *httpTarget {
+func newHTTP(q *queue.Queue, roots *x509.CertPool) *httpTarget {
 	return &httpTarget{envelope: newEnvelope(q), settings: *q.HTTP, transport: &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            (&net.Dialer{Timeout: q.Timeout}).DialContext,

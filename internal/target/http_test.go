@@ -15,13 +15,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
-func postTo(t *testing.T, handler http.HandlerFunc, timeout time.Duration, edit func(*task.Settings)) task.Report {
+func postTo(t *testing.T, handler http.HandlerFunc, timeout time.Duration, edit func(*queue.Settings)) task.Report {
 	receiver := httptest.NewServer(handler)
 	defer receiver.Close()
-	q := &task.Queue{Name: "orders", Settings: task.Settings{HTTP: &task.HTTPTarget{URL: receiver.URL + "/hook?token=hunter2"}}.WithDefaults()}
+	q := &queue.Queue{Name: "orders", Settings: queue.Settings{HTTP: &queue.HTTPTarget{URL: receiver.URL + "/hook?token=hunter2"}}.WithDefaults()}
 	if edit != nil {
 		edit(&q.Settings)
 	}
@@ -52,7 +53,7 @@ func TestHTTPRequest(t *testing.T) {
 		} {
 			assert.Equal(t, want, r.Header.Get(name), name)
 		}
-	}, time.Minute, func(s *task.Settings) {
+	}, time.Minute, func(s *queue.Settings) {
 		s.SigningSecrets, s.HTTP.Headers = secrets, map[string]string{"x-tenant": "7"}
 		s.HTTP.URL = strings.Replace(s.HTTP.URL, "//", "//u:p@", 1)
 	})
@@ -92,9 +93,9 @@ func TestHTTPReplies(t *testing.T) {
 				}
 				w.WriteHeader(c.status)
 				_, _ = io.WriteString(w, c.body)
-			}, time.Minute, func(s *task.Settings) {
+			}, time.Minute, func(s *queue.Settings) {
 				if c.when {
-					s.HTTP.SuccessWhen = &task.SuccessWhen{Field: "result.code", Equals: []byte("0")}
+					s.HTTP.SuccessWhen = &queue.SuccessWhen{Field: "result.code", Equals: []byte("0")}
 				}
 			})
 			assert.Contains(t, report.Error, c.want.Error)
@@ -150,7 +151,7 @@ func TestAnAttemptIsOneRequest(t *testing.T) {
 		}
 	}))
 	defer receiver.Close()
-	target := Factory{}.New(&task.Queue{Settings: task.Settings{HTTP: &task.HTTPTarget{URL: receiver.URL}}.WithDefaults()})
+	target := Factory{}.New(&queue.Queue{Settings: queue.Settings{HTTP: &queue.HTTPTarget{URL: receiver.URL}}.WithDefaults()})
 	defer target.Close()
 	for _, want := range []task.Result{task.Accepted, task.Failed} {
 		assert.Equal(t, want, target.Deliver(t.Context(), task.Attempt{Task: &task.Task{Key: "KEY"}}).Result)

@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/delayd/delayd/inbox"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
@@ -39,9 +40,9 @@ func newInbox(t *testing.T) *inbox.Inbox {
 	return in
 }
 
-func signedTarget(t *testing.T, factory target.Factory, settings task.Settings) task.Target {
+func signedTarget(t *testing.T, factory target.Factory, settings queue.Settings) task.Target {
 	settings.SigningSecrets, settings.Timeout = []string{inboxSecret}, time.Minute
-	made := factory.New(&task.Queue{Name: "q", Settings: settings})
+	made := factory.New(&queue.Queue{Name: "q", Settings: settings})
 	t.Cleanup(made.Close)
 	return made
 }
@@ -107,7 +108,7 @@ func TestGRPCTarget(t *testing.T) {
 	require.NoError(t, err)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
-	settings := task.Settings{GRPC: &task.GRPCTarget{Address: listener.Addr().String(), TLS: true}}
+	settings := queue.Settings{GRPC: &queue.GRPCTarget{Address: listener.Addr().String(), TLS: true}}
 	to := signedTarget(t, target.Factory{Roots: roots}, settings)
 
 	for name, c := range cases {
@@ -126,7 +127,7 @@ func TestGRPCTarget(t *testing.T) {
 	assert.False(t, large.Unavailable, "one large task is no outage")
 	assert.True(t, sendWithin(100*time.Millisecond, to, newMessage("hang")).Unavailable)
 	assert.Contains(t, sendMessage(signedTarget(t, target.Factory{}, settings), newMessage("done")).Reply, "certificate")
-	unsigned := target.Factory{Roots: roots}.New(&task.Queue{Name: "q", Settings: task.Settings{GRPC: settings.GRPC, Timeout: time.Minute}})
+	unsigned := target.Factory{Roots: roots}.New(&queue.Queue{Name: "q", Settings: queue.Settings{GRPC: settings.GRPC, Timeout: time.Minute}})
 	defer unsigned.Close()
 	assert.Equal(t, "gRPC Unauthenticated", sendMessage(unsigned, newMessage("done")).Error)
 	server.Stop()
@@ -146,7 +147,7 @@ func TestAMQPTarget(t *testing.T) {
 		return name
 	}
 	publisher := func(url, exchange, key string) task.Target {
-		return signedTarget(t, target.Factory{}, task.Settings{AMQP: &task.AMQPTarget{URL: url, Exchange: exchange, RoutingKey: key}})
+		return signedTarget(t, target.Factory{}, queue.Settings{AMQP: &queue.AMQPTarget{URL: url, Exchange: exchange, RoutingKey: key}})
 	}
 
 	t.Run("a message is persistent, keyed, signed and applied once", func(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -18,7 +19,7 @@ var unavailableStatuses = []int{http.StatusTooManyRequests, http.StatusBadGatewa
 
 // judge says what an HTTP reply means. The status line is the answer: a body
 // that breaks off matters only to success_when.
-func judge(response *http.Response, body []byte, bodyErr error, when *task.SuccessWhen, now task.Millis) task.Report {
+func judge(response *http.Response, body []byte, bodyErr error, when *queue.SuccessWhen, now task.Millis) task.Report {
 	if values := response.Header["Delayd-Snooze"]; len(values) > 0 {
 		snooze, err := parseSnooze(values[0], now)
 		if err != nil {
@@ -82,7 +83,7 @@ func parseRetryAfter(text string, now task.Millis) time.Duration {
 }
 
 // checkField says how a reply falls short of success_when, or returns "".
-func checkField(body []byte, when *task.SuccessWhen) string {
+func checkField(body []byte, when *queue.SuccessWhen) string {
 	var value, want any
 	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &value); err != nil {
 		return "the reply is not JSON of at most 64 KiB"

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -24,7 +25,7 @@ type Factory struct {
 }
 
 // New returns a queue's target. It connects when it is first used.
-func (f Factory) New(q *task.Queue) task.Target {
+func (f Factory) New(q *queue.Queue) task.Target {
 	switch {
 	case q.GRPC != nil:
 		return newGRPC(q, f.Roots)
@@ -41,10 +42,10 @@ type envelope struct {
 	keys  [][]byte
 }
 
-func newEnvelope(q *task.Queue) envelope {
+func newEnvelope(q *queue.Queue) envelope {
 	e := envelope{queue: q.Name}
 	for _, secret := range q.SigningSecrets {
-		key, _ := task.SigningKey(secret) // checked by PutQueue
+		key, _ := queue.SigningKey(secret) // checked by PutQueue
 		e.keys = append(e.keys, key)
 	}
 	return e

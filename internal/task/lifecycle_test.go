@@ -105,17 +105,6 @@ func TestAPastTimeIsKeptAndFiresNow(t *testing.T) {
 	assert.Equal(t, noon, task.NextAttemptAt)
 }
 
-func TestAnOperationMovesATaskOnce(t *testing.T) {
-	op := Operation{ID: "op", CreatedAt: noon, Bulk: Bulk{Action: BulkPostpone, By: 1000}}
-	task := inState(Scheduled)
-	for _, want := range []bool{true, false} {
-		changed, err := op.Apply(&task, Cause{At: noon, Operation: op.ID})
-		require.NoError(t, err)
-		assert.Equal(t, want, changed)
-	}
-	assert.Equal(t, noon+61_000, task.DueAt)
-}
-
 func TestExcerptIsShortValidText(t *testing.T) {
 	for _, text := range []string{strings.Repeat("\xffa", 500), strings.Repeat("订", 500), strings.Repeat("x", 500)} {
 		excerpt := Excerpt(text)

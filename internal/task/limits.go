@@ -90,13 +90,14 @@ func (s *Spec) Check(now Millis) error {
 	}
 	if s.ContentType != "" && s.ContentType != DefaultContentType {
 		kind, _, err := mime.ParseMediaType(s.ContentType)
-		if err != nil || !strings.Contains(kind, "/") || len(s.ContentType) > MaxContentType || !isHeaderValue(s.ContentType) {
+		if err != nil || !strings.Contains(kind, "/") || len(s.ContentType) > MaxContentType || !IsHeaderValue(s.ContentType) {
 			return Invalid("content_type", `%s is not a media type of at most %d bytes, such as "text/plain"`, Quote(s.ContentType), MaxContentType)
 		}
 	}
 	return s.When.Check(now)
 }
 
-func isHeaderValue(text string) bool {
+// IsHeaderValue reports whether text can be sent in a header as it is.
+func IsHeaderValue(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }

@@ -1,6 +1,5 @@
-// Package task is delayd's vocabulary: tasks, queues, the rules by which a
-// task changes, and the interfaces of the backends. It does no I/O and imports
-// nothing else of delayd's.
+// Package task is a task's life: its states, its limits, and the rules by which
+// it changes. It does no I/O and imports nothing else of delayd's.
 package task
 
 import "crypto/rand"
@@ -30,6 +29,9 @@ func (s State) Waiting() bool { return s == Scheduled || s == Retrying }
 
 // Finished reports whether a task in this state gets no further attempt by itself.
 func (s State) Finished() bool { return s >= Succeeded }
+
+// QueueNum identifies a queue. Unlike its name, it is never used again.
+type QueueNum int32
 
 // Task is one callback that is owed at a time.
 type Task struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/conn/redisconn"
 	"github.com/delayd/delayd/internal/task"
@@ -41,13 +42,13 @@ return due`
 // sets is the mirror.Server: a deployment's sorted sets.
 type sets struct {
 	client  *redisconn.Client
-	source  task.DueSource
+	source  backend.DueSource
 	witness redisconn.Witness
 	keys    [shards]string
 	channel string // carries the times of hints that are due soon
 }
 
-func newSets(client *redisconn.Client, source task.DueSource) *sets {
+func newSets(client *redisconn.Client, source backend.DueSource) *sets {
 	prefix := "delayd:" + source.Deployment()
 	s := &sets{client: client, source: source, channel: prefix + ":soon"}
 	for shard := range s.keys {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/conn/redisconn"
@@ -28,16 +29,16 @@ const (
 	minSleep = 2 * time.Millisecond
 )
 
-// Backend is a task.Backend on Redis sorted sets.
+// Backend is a backend.Backend on Redis sorted sets.
 type Backend struct {
 	*mirror.Mirror
-	source  task.DueSource
+	source  backend.DueSource
 	sets    *sets
 	popping *outage.Tracker
 }
 
 // Open fails only for a malformed url. It joins that Redis whenever it answers.
-func Open(source task.DueSource, url string, log *slog.Logger) (*Backend, error) {
+func Open(source backend.DueSource, url string, log *slog.Logger) (*Backend, error) {
 	client, err := redisconn.New(url)
 	if err != nil {
 		return nil, err

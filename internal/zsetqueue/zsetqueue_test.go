@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
@@ -36,7 +37,7 @@ func awaitMembers(t *testing.T, b *Backend, count int64) {
 func TestEachHintGoesToOneOfTheCompetingNodes(t *testing.T) {
 	t.Parallel()
 	list := duelist.New() // with no queue to refill, each hint is added once
-	nodes := []task.Backend{open(t, list, testenv.Redis(t)), open(t, list, testenv.Redis(t)), open(t, list, testenv.Redis(t))}
+	nodes := []backend.Backend{open(t, list, testenv.Redis(t)), open(t, list, testenv.Redis(t)), open(t, list, testenv.Redis(t))}
 	wakes := list.Run(t, nodes...)
 	hints := list.Commit(1, 300*time.Millisecond, 10_000)
 	nodes[0].Arm(hints)

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
@@ -151,8 +152,8 @@ func leaveOperationUnfinished(t *testing.T, url string) {
 	defer s.Close()
 	q, err := s.Queue(t.Context(), "paused")
 	require.NoError(t, err)
-	_, err = s.CreateOperation(t.Context(), task.Operation{
-		Queue: q.Num, ID: "unfinished", Matched: 1, Bulk: task.Bulk{Action: task.BulkCancel, Filter: task.Filter{IDPrefix: "to-"}}})
+	_, err = s.CreateOperation(t.Context(), operation.Operation{
+		Queue: q.Num, ID: "unfinished", Matched: 1, Bulk: operation.Bulk{Action: operation.BulkCancel, Filter: task.Filter{IDPrefix: "to-"}}})
 	require.NoError(t, err)
 }
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -36,9 +37,9 @@ type Timers interface {
 	Next() task.Millis
 }
 
-// Backend is a task.Backend over Timers.
+// Backend is a backend.Backend over Timers.
 type Backend struct {
-	source  task.DueSource
+	source  backend.DueSource
 	loading *outage.Tracker
 	nudge   chan struct{}
 
@@ -51,7 +52,7 @@ type Backend struct {
 }
 
 // New returns a backend that keeps timers filled from source.
-func New(source task.DueSource, timers Timers, log *slog.Logger) *Backend {
+func New(source backend.DueSource, timers Timers, log *slog.Logger) *Backend {
 	return &Backend{
 		source:  source,
 		loading: outage.NewTracker(log, "loading tasks that are due soon"),

@@ -18,6 +18,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/conn/redisconn"
@@ -26,17 +27,17 @@ import (
 
 const setting = "notify-keyspace-events"
 
-// Backend is a task.Backend on expiring Redis keys.
+// Backend is a backend.Backend on expiring Redis keys.
 type Backend struct {
 	*mirror.Mirror
-	source     task.DueSource
+	source     backend.DueSource
 	keys       *keys
 	listening  *outage.Tracker
 	warnHidden func()
 }
 
 // Open fails only for a malformed url. It joins that Redis whenever it answers.
-func Open(source task.DueSource, url string, log *slog.Logger) (*Backend, error) {
+func Open(source backend.DueSource, url string, log *slog.Logger) (*Backend, error) {
 	client, err := redisconn.New(url)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
 	"github.com/delayd/delayd/internal/conn/redisconn"
 	"github.com/delayd/delayd/internal/task"
@@ -12,13 +13,13 @@ import (
 // keys is the mirror.Server: an empty, expiring key for each hint.
 type keys struct {
 	client  *redisconn.Client
-	source  task.DueSource
+	source  backend.DueSource
 	witness redisconn.Witness
 	prefix  string
 	seal    string // a key that never expires; without it, Redis has been flushed
 }
 
-func newKeys(client *redisconn.Client, source task.DueSource) *keys {
+func newKeys(client *redisconn.Client, source backend.DueSource) *keys {
 	prefix := "delayd:" + source.Deployment()
 	return &keys{client: client, source: source, prefix: prefix + ":timer:", seal: prefix + ":seal"}
 }

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -46,9 +47,9 @@ type Server interface {
 	EndRefill(ctx context.Context) error
 }
 
-// Mirror is the Arm and Disarm of a task.Backend.
+// Mirror is the Arm and Disarm of a backend.Backend.
 type Mirror struct {
-	source  task.DueSource
+	source  backend.DueSource
 	server  Server
 	log     *slog.Logger
 	writing *outage.Tracker
@@ -66,7 +67,7 @@ type Mirror struct {
 
 // Start returns at once, with a mirror that works until Close. It begins with a
 // refill, because a crash, or a spell on another backend, leaves no trace on the server.
-func Start(source task.DueSource, server Server, log *slog.Logger) *Mirror {
+func Start(source backend.DueSource, server Server, log *slog.Logger) *Mirror {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Mirror{
 		source: source, server: server, log: log,

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -154,7 +155,7 @@ func (a *Alerter) checkDeaths(ctx context.Context) error {
 	return err
 }
 
-func (a *Alerter) tellDeaths(ctx context.Context, q *task.Queue) error {
+func (a *Alerter) tellDeaths(ctx context.Context, q *queue.Queue) error {
 	deaths, err := a.store.UntoldDeaths(ctx, q.Num)
 	if err != nil || deaths.Count == 0 || !ripe(a.store.Now(), deaths.First, deaths.Last, deaths.Told) {
 		return err

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -32,7 +33,7 @@ type Sender struct {
 
 // NewSender checks the alert flags. The format is json, slack or dingtalk.
 func NewSender(address, format, secret string) (*Sender, error) {
-	if err := task.CheckURL("--alert-url", address, "http", "https"); err != nil {
+	if err := queue.CheckURL("--alert-url", address, "http", "https"); err != nil {
 		return nil, err
 	}
 	s := &Sender{url: address, format: strings.ToLower(format), key: []byte(secret), client: &http.Client{
@@ -44,7 +45,7 @@ func NewSender(address, format, secret string) (*Sender, error) {
 	case s.format != "json" && s.format != "slack" && s.format != "dingtalk":
 		return nil, task.Invalid("--alert-format", "%s is unknown; use json, slack or dingtalk", task.Quote(format))
 	case s.format != "dingtalk" && secret != "":
-		if s.key, err = task.SigningKey(secret); err != nil {
+		if s.key, err = queue.SigningKey(secret); err != nil {
 			return nil, task.Invalid("--alert-secret", "%v", err)
 		}
 	}

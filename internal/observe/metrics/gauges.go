@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -28,7 +29,7 @@ const (
 // Store is what the gauges read.
 type Store interface {
 	Err() error
-	Queues(context.Context) ([]*task.Queue, error)
+	Queues(context.Context) ([]*queue.Queue, error)
 	Backlog(ctx context.Context, queue task.QueueNum, exact bool) (store.Backlog, error)
 }
 

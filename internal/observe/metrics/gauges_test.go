@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -21,8 +22,8 @@ type timedStore struct {
 
 func (*timedStore) Err() error { return nil }
 
-func (*timedStore) Queues(context.Context) ([]*task.Queue, error) {
-	return []*task.Queue{{Name: "orders"}}, nil
+func (*timedStore) Queues(context.Context) ([]*queue.Queue, error) {
+	return []*queue.Queue{{Name: "orders"}}, nil
 }
 
 func (s *timedStore) Backlog(ctx context.Context, _ task.QueueNum, _ bool) (store.Backlog, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -16,8 +17,8 @@ type firstUnreadable struct{}
 
 func (firstUnreadable) Err() error { return nil }
 
-func (firstUnreadable) Queues(context.Context) ([]*task.Queue, error) {
-	return []*task.Queue{{Num: 1, Name: "unreadable"}, {Num: 2, Name: "orders"}}, nil
+func (firstUnreadable) Queues(context.Context) ([]*queue.Queue, error) {
+	return []*queue.Queue{{Num: 1, Name: "unreadable"}, {Num: 2, Name: "orders"}}, nil
 }
 
 func (firstUnreadable) Backlog(_ context.Context, queue task.QueueNum, _ bool) (store.Backlog, error) {

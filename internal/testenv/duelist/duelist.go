@@ -1,4 +1,4 @@
-// Package duelist is a task.DueSource over a slice, for testing a backend apart
+// Package duelist is a backend.DueSource over a slice, for testing a backend apart
 // from the engine. Under testing/synctest it lets a test place a commit, a
 // failure or a jump of the clock at an exact moment.
 package duelist
@@ -93,13 +93,13 @@ func (l *List) Now() (now task.Millis) {
 // Deployment is unique to the list.
 func (l *List) Deployment() string { return l.deployment }
 
-// ActiveQueues is that of task.DueSource.
+// ActiveQueues is that of backend.DueSource.
 func (l *List) ActiveQueues(context.Context) (queues []task.QueueNum, err error) {
 	l.locked(func() { queues, err = slices.Sorted(maps.Keys(l.active)), l.err })
 	return queues, err
 }
 
-// Waiting is that of task.DueSource. No task is ever claimed.
+// Waiting is that of backend.DueSource. No task is ever claimed.
 func (l *List) Waiting(_ context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) (page []task.Hint, err error) {
 	var during func()
 	l.locked(func() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -20,7 +21,7 @@ type Wakes struct {
 }
 
 // Run runs backends until the test ends, and then closes them. An early hint fails the test.
-func (l *List) Run(t *testing.T, backends ...task.Backend) *Wakes {
+func (l *List) Run(t *testing.T, backends ...backend.Backend) *Wakes {
 	w := &Wakes{t: t}
 	wake := func(hints []task.Hint) {
 		now := l.Now()

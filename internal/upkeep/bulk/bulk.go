@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -37,7 +39,7 @@ func New(in *intake.Intake, since task.Millis, log *slog.Logger) *Runner {
 }
 
 // Preview counts the tasks that op would change into op.Matched, and returns a sample.
-func (r *Runner) Preview(ctx context.Context, op *task.Operation) (sample []*task.Task, err error) {
+func (r *Runner) Preview(ctx context.Context, op *operation.Operation) (sample []*task.Task, err error) {
 	if op.Matched, err = r.store.Count(ctx, op.Queue, op.Selection()); err != nil || op.Matched == 0 {
 		return nil, err
 	}
@@ -45,7 +47,7 @@ func (r *Runner) Preview(ctx context.Context, op *task.Operation) (sample []*tas
 }
 
 // Start stores op. If its id is taken by the same request, it returns that operation, resumed if it was stopped.
-func (r *Runner) Start(ctx context.Context, op task.Operation) (*task.Operation, error) {
+func (r *Runner) Start(ctx context.Context, op operation.Operation) (*operation.Operation, error) {
 	if op.ID == "" {
 		op.ID = strings.ToLower(rand.Text())
 	}
@@ -93,12 +95,12 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-func (r *Runner) run(ctx context.Context, op *task.Operation) error {
+func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 	queues, err := r.store.Queues(ctx)
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(queues, func(q *task.Queue) bool { return q.Num == op.Queue })
+	at := slices.IndexFunc(queues, func(q *queue.Queue) bool { return q.Num == op.Queue })
 	if at < 0 {
 		return r.store.StopOperation(ctx, op.Queue, op.ID)
 	}
@@ -115,7 +117,7 @@ func (r *Runner) run(ctx context.Context, op *task.Operation) error {
 }
 
 // step does one chunk, and reports whether to go on. A shutdown waits for its writes, so that their count is kept.
-func (r *Runner) step(ctx context.Context, queue *task.Queue, op *task.Operation) (bool, error) {
+func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Operation) (bool, error) {
 	ids, next, err := r.store.Match(ctx, op.Queue, op.Selection(), op.After, chunk)
 	if err != nil {
 		return false, err
@@ -146,7 +148,7 @@ func (r *Runner) step(ctx context.Context, queue *task.Queue, op *task.Operation
 }
 
 // apply makes changes and counts them. It returns those whose tasks are locked.
-func (r *Runner) apply(ctx context.Context, queue *task.Queue, op *task.Operation, changes []store.Change) (locked []store.Change, err error) {
+func (r *Runner) apply(ctx context.Context, queue *queue.Queue, op *operation.Operation, changes []store.Change) (locked []store.Change, err error) {
 	results, err := r.store.ChangeAside(ctx, queue, changes)
 	r.intake.Rearm(results)
 	for i, result := range results {
@@ -156,7 +158,7 @@ func (r *Runner) apply(ctx context.Context, queue *task.Queue, op *task.Operatio
 		if result.Err == nil && op.Touched(result.After) {
 			op.Changed++
 		}
-		if op.Action == task.BulkCancel && result.After != result.Before {
+		if op.Action == operation.BulkCancel && result.After != result.Before {
 			r.intake.CountCancel(queue.Name, result.After)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -25,7 +26,7 @@ const (
 type Store interface {
 	Now() task.Millis
 	Err() error
-	Queues(context.Context) ([]*task.Queue, error)
+	Queues(context.Context) ([]*queue.Queue, error)
 	DeleteFinished(ctx context.Context, queue task.QueueNum, state task.State, retention time.Duration, after task.Cursor) (task.Cursor, bool, error)
 	Purge(context.Context) (more bool, err error)
 }

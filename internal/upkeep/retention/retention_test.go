@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
@@ -42,7 +43,7 @@ func TestDeleting(t *testing.T) {
 		defer db.Close()
 		queues := map[string]task.QueueNum{}
 		for _, name := range []string{"bank", "shop.orders"} {
-			q, err := s.PutQueue(ctx, name, func(*task.Settings) (task.Settings, error) { return task.Settings{Retention: kept}, nil })
+			q, err := s.PutQueue(ctx, name, func(*queue.Settings) (queue.Settings, error) { return queue.Settings{Retention: kept}, nil })
 			require.NoError(t, err)
 			queues[name] = q.Num
 		}

@@ -1,4 +1,4 @@
-package task
+package queue
 
 import (
 	"cmp"
@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/delayd/delayd/internal/task"
 )
 
 const (
@@ -26,7 +28,7 @@ func (s Settings) WithDefaults() Settings {
 	s.Retry.MaxBackoff = cmp.Or(s.Retry.MaxBackoff, max(5*time.Minute, s.Retry.MinBackoff))
 	s.Retry.MinBackoff = cmp.Or(s.Retry.MinBackoff, min(time.Second, s.Retry.MaxBackoff))
 	s.MaxConcurrency = cmp.Or(s.MaxConcurrency, 64)
-	s.Retention = cmp.Or(s.Retention, 7*Day)
+	s.Retention = cmp.Or(s.Retention, 7*task.Day)
 	return s
 }
 
@@ -34,19 +36,19 @@ func (s Settings) WithDefaults() Settings {
 func (s *Settings) Check() error {
 	for i, secret := range s.SigningSecrets {
 		if _, err := SigningKey(secret); err != nil {
-			return Invalid("signing_secrets["+strconv.Itoa(i)+"]", "%v", err)
+			return task.Invalid("signing_secrets["+strconv.Itoa(i)+"]", "%v", err)
 		}
 	}
 	return cmp.Or(
 		s.checkTarget(),
 		checkRange("signing_secrets (how many)", len(s.SigningSecrets), 0, 5, strconv.Itoa),
-		checkRange("timeout", s.Timeout, time.Millisecond, 30*time.Minute, FormatDuration),
+		checkRange("timeout", s.Timeout, time.Millisecond, 30*time.Minute, task.FormatDuration),
 		checkRange("retry.max_attempts", s.Retry.MaxAttempts, 1, 1_000_000, strconv.Itoa),
-		checkRange("retry.min_backoff", s.Retry.MinBackoff, time.Millisecond, 30*Day, FormatDuration),
-		checkRange("retry.max_backoff", s.Retry.MaxBackoff, s.Retry.MinBackoff, 30*Day, FormatDuration),
+		checkRange("retry.min_backoff", s.Retry.MinBackoff, time.Millisecond, 30*task.Day, task.FormatDuration),
+		checkRange("retry.max_backoff", s.Retry.MaxBackoff, s.Retry.MinBackoff, 30*task.Day, task.FormatDuration),
 		checkRange("max_concurrency", s.MaxConcurrency, 1, 10_000, strconv.Itoa),
 		checkRange("max_rate", cmp.Or(s.MaxRate, 1), 0.001, 1_000_000, func(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }),
-		checkRange("retention", s.Retention, time.Second, MaxDelay, FormatDuration),
+		checkRange("retention", s.Retention, time.Second, task.MaxDelay, task.FormatDuration),
 	)
 }
 
@@ -54,7 +56,7 @@ func checkRange[T cmp.Ordered](field string, value, least, most T, format func(T
 	if value >= least && value <= most {
 		return nil
 	}
-	return Invalid(field, "is %s; give a value from %s to %s", format(value), format(least), format(most))
+	return task.Invalid(field, "is %s; give a value from %s to %s", format(value), format(least), format(most))
 }
 
 func (s *Settings) checkTarget() error {
@@ -64,12 +66,12 @@ func (s *Settings) checkTarget() error {
 	case s.HTTP == nil && s.GRPC != nil && s.AMQP == nil:
 		host, port, err := net.SplitHostPort(s.GRPC.Address)
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/@ ") {
-			return Invalid("grpc.address", `must be a host and a port, as in "stock:9000"`)
+			return task.Invalid("grpc.address", `must be a host and a port, as in "stock:9000"`)
 		}
 		return nil
 	case s.HTTP == nil && s.GRPC == nil && s.AMQP != nil:
 		if s.AMQP.Exchange == "" && s.AMQP.RoutingKey == "" {
-			return Invalid("amqp", "needs an exchange, or a routing_key that names a queue")
+			return task.Invalid("amqp", "needs an exchange, or a routing_key that names a queue")
 		}
 		return cmp.Or(
 			CheckURL("amqp.url", s.AMQP.URL, "amqp", "amqps"),
@@ -77,7 +79,7 @@ func (s *Settings) checkTarget() error {
 			checkRange("amqp.routing_key (its length)", len(s.AMQP.RoutingKey), 0, 255, strconv.Itoa),
 		)
 	default:
-		return Invalid("http, grpc, amqp", `exactly one target is required, as in {"http": {"url": "http://localhost:9000/timeout"}}`)
+		return task.Invalid("http, grpc, amqp", `exactly one target is required, as in {"http": {"url": "http://localhost:9000/timeout"}}`)
 	}
 }
 
@@ -85,7 +87,7 @@ func (s *Settings) checkTarget() error {
 func CheckURL(field, text string, schemes ...string) error {
 	u, err := url.Parse(text)
 	if err != nil || !slices.Contains(schemes, u.Scheme) || u.Hostname() == "" || strings.Contains(text, " ") || len(text) > maxSettings {
-		return Invalid(field, "must be a URL that starts with %s://host, with spaces and any special characters in a password %%-escaped",
+		return task.Invalid(field, "must be a URL that starts with %s://host, with spaces and any special characters in a password %%-escaped",
 			strings.Join(schemes, "://host or "))
 	}
 	return nil
@@ -102,26 +104,26 @@ func (h *HTTPTarget) check() error {
 		canonical := textproto.CanonicalMIMEHeaderKey(name)
 		switch {
 		case name == "" || strings.ContainsFunc(name, func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c) }):
-			return Invalid("http.headers", "%s is not a header name; use letters, digits and dashes", Quote(name))
-		case !isHeaderValue(value):
-			return Invalid("http.headers", "the value of %s has a line break or another control character; remove it", Quote(name))
+			return task.Invalid("http.headers", "%s is not a header name; use letters, digits and dashes", task.Quote(name))
+		case !task.IsHeaderValue(value):
+			return task.Invalid("http.headers", "the value of %s has a line break or another control character; remove it", task.Quote(name))
 		case seen[canonical]:
-			return Invalid("http.headers", "%s is given twice, in different case; keep one", Quote(canonical))
+			return task.Invalid("http.headers", "%s is given twice, in different case; keep one", task.Quote(canonical))
 		case slices.ContainsFunc(reservedHeaders, func(r string) bool {
 			return canonical == r || strings.HasSuffix(r, "-") && strings.HasPrefix(canonical, r)
 		}):
-			return Invalid("http.headers", "%s is set by delayd; remove it (a task's content_type sets Content-Type)", Quote(name))
+			return task.Invalid("http.headers", "%s is set by delayd; remove it (a task's content_type sets Content-Type)", task.Quote(name))
 		}
 		size, seen[canonical] = size+len(name)+len(value), true
 	}
 	if when := h.SuccessWhen; when != nil {
 		if when.Field == "" || len(when.Equals) == 0 || strings.ContainsRune("{[n", rune(when.Equals[0])) {
-			return Invalid("http.success_when", `needs a field, and a string, number or boolean that it equals, as in {"field": "code", "equals": 0}`)
+			return task.Invalid("http.success_when", `needs a field, and a string, number or boolean that it equals, as in {"field": "code", "equals": 0}`)
 		}
 		size += len(when.Field) + len(when.Equals)
 	}
 	if size > maxSettings {
-		return Refuse(LimitExceeded, "http: headers and success_when are %d bytes; shorten them to 16 KiB", size)
+		return task.Refuse(task.LimitExceeded, "http: headers and success_when are %d bytes; shorten them to 16 KiB", size)
 	}
 	return CheckURL("http.url", h.URL, "http", "https")
 }

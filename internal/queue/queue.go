@@ -1,24 +1,23 @@
-package task
+// Package queue is what a queue is: its settings, with their defaults, checks and masks. It does no I/O.
+package queue
 
 import (
 	"bytes"
 	"encoding/json"
-	"math/rand/v2"
 	"time"
-)
 
-// QueueNum identifies a queue. Unlike its name, it is never used again.
-type QueueNum int32
+	"github.com/delayd/delayd/internal/task"
+)
 
 // Queue is a named set of tasks with one target.
 type Queue struct {
-	Num  QueueNum
+	Num  task.QueueNum
 	Name string
 	Settings
 	Paused    bool
 	Version   int64 // counts the changes to Settings
-	CreatedAt Millis
-	UpdatedAt Millis
+	CreatedAt task.Millis
+	UpdatedAt task.Millis
 	// Unsupported says why this node must leave the queue alone, or is "". The
 	// Settings of such a queue, which a later version wrote, are not to be acted on.
 	Unsupported string
@@ -30,7 +29,7 @@ func (q *Queue) Decode(stored []byte) {
 	decoder := json.NewDecoder(bytes.NewReader(stored))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&q.Settings); err != nil {
-		q.Settings = Settings{Retention: MaxDelay} // a retention of 0 would delete every finished task
+		q.Settings = Settings{Retention: task.MaxDelay} // a retention of 0 would delete every finished task
 		q.Unsupported = "this version of delayd does not understand its settings (" + err.Error() + ")"
 	}
 }
@@ -40,7 +39,7 @@ func (q *Queue) CheckSupported() error {
 	if q.Unsupported == "" {
 		return nil
 	}
-	return Refuse(QueueUnsupported, "queue %q: %s; use a node of the version that wrote them, or upgrade this one", q.Name, q.Unsupported)
+	return task.Refuse(task.QueueUnsupported, "queue %q: %s; use a node of the version that wrote them, or upgrade this one", q.Name, q.Unsupported)
 }
 
 // Settings is what PutQueue sets. The JSON form is stored.
@@ -50,7 +49,7 @@ type Settings struct {
 	AMQP           *AMQPTarget   `json:"amqp,omitempty"`
 	SigningSecrets []string      `json:"signing_secrets,omitempty"`
 	Timeout        time.Duration `json:"timeout_ns"`
-	Retry          Retry         `json:"retry"`
+	Retry          task.Retry    `json:"retry"`
 	MaxConcurrency int           `json:"max_concurrency"`
 	MaxRate        float64       `json:"max_rate,omitempty"`
 	Retention      time.Duration `json:"retention_ns"`
@@ -83,23 +82,5 @@ type AMQPTarget struct {
 	RoutingKey string `json:"routing_key,omitempty"`
 }
 
-// Retry says how often, and how far apart, a failing task is tried.
-type Retry struct {
-	MaxAttempts int           `json:"max_attempts"`
-	MinBackoff  time.Duration `json:"min_backoff_ns"`
-	MaxBackoff  time.Duration `json:"max_backoff_ns"`
-}
-
-// Backoff returns the wait after a task's nth failure. A receiver's
-// Retry-After can lengthen it, up to MaxBackoff.
-func (r Retry) Backoff(failures int, retryAfter time.Duration) time.Duration {
-	wait := r.MinBackoff
-	for n := 1; n < failures && wait < r.MaxBackoff; n++ {
-		wait *= 2
-	}
-	wait = min(max(wait, retryAfter), r.MaxBackoff)
-	return wait + rand.N(wait/5+1)
-}
-
 // Lease returns how long a claim on one of the queue's tasks lasts.
-func (s *Settings) Lease() time.Duration { return s.Timeout + LeaseMargin }
+func (s *Settings) Lease() time.Duration { return s.Timeout + task.LeaseMargin }

@@ -1,4 +1,4 @@
-package task
+package queue
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/delayd/delayd/internal/task"
 )
 
 const mask = "****"
@@ -70,14 +72,14 @@ func (h *HTTPTarget) unmask(was *HTTPTarget) (err error) {
 		}
 		kept, found := was.Headers[name]
 		if !found {
-			return nothingToKeep("http.headers: " + Quote(name))
+			return nothingToKeep("http.headers: " + task.Quote(name))
 		}
-		h.Headers[name], masked = kept, append(masked, Quote(name))
+		h.Headers[name], masked = kept, append(masked, task.Quote(name))
 	}
 	// A proxy chooses the server by the Host header.
 	moved := !sameServer(h.URL, was.URL) || !strings.EqualFold(h.hostHeader(), was.hostHeader())
 	if moved && len(masked) > 0 {
-		return Invalid("http.headers", "a masked value does not follow the queue to another scheme, host or port; give %s again, or remove it",
+		return task.Invalid("http.headers", "a masked value does not follow the queue to another scheme, host or port; give %s again, or remove it",
 			strings.Join(masked, " and "))
 	}
 	h.URL, err = unmaskURL("http.url", h.URL, was.URL, moved)
@@ -121,7 +123,7 @@ func (s Settings) clone() Settings {
 }
 
 func nothingToKeep(field string) error {
-	return Invalid(field, "is masked, but the queue has no such value to keep; send the real one")
+	return task.Invalid(field, "is masked, but the queue has no such value to keep; send the real one")
 }
 
 // maskSecret keeps a fingerprint, so that one of several can be removed in a rotation.
@@ -152,7 +154,7 @@ func unmaskURL(field, text, old string, moved bool) (string, error) {
 	if was, err := url.Parse(old); err == nil {
 		password, has := was.User.Password()
 		if has && moved {
-			return "", Invalid(field, "a masked password does not follow the queue to another scheme, host or port; write the real one in place of %s", mask)
+			return "", task.Invalid(field, "a masked password does not follow the queue to another scheme, host or port; write the real one in place of %s", mask)
 		} else if has {
 			u.User = url.UserPassword(u.User.Username(), password)
 			return u.String(), nil

@@ -1,29 +1,11 @@
-package task
+// Package operation is a change to every task of a queue that meets a filter. It does no I/O; upkeep/bulk runs it.
+package operation
 
 import (
 	"slices"
-	"strings"
+
+	"github.com/delayd/delayd/internal/task"
 )
-
-// Filter selects tasks. A zero field selects all. The JSON form is stored.
-type Filter struct {
-	States    []State `json:"states,omitempty"`
-	IDPrefix  string  `json:"id_prefix,omitempty"`
-	DueFrom   Millis  `json:"due_from,omitempty"`
-	DueBefore Millis  `json:"due_before,omitempty"`
-	LastError string  `json:"last_error,omitempty"`
-	CreatedBy Millis  `json:"-"`
-}
-
-// Matches reports whether t meets every condition.
-func (f Filter) Matches(t *Task) bool {
-	return (len(f.States) == 0 || slices.Contains(f.States, t.State)) &&
-		strings.HasPrefix(t.ID, f.IDPrefix) &&
-		t.DueAt >= f.DueFrom &&
-		(f.DueBefore == 0 || t.DueAt < f.DueBefore) &&
-		(f.LastError == "" || t.LastError == f.LastError) &&
-		(f.CreatedBy == 0 || t.CreatedAt <= f.CreatedBy)
-}
 
 // Action is what a bulk operation does. The numbers are stored, and equal the API's.
 type Action int8
@@ -37,27 +19,27 @@ const (
 )
 
 // States returns the states that the action applies to.
-func (a Action) States() []State {
+func (a Action) States() []task.State {
 	switch a {
 	case BulkReplay:
-		return []State{Dead}
+		return []task.State{task.Dead}
 	case BulkCancel:
-		return []State{Scheduled, Running, Retrying, Dead}
+		return []task.State{task.Scheduled, task.Running, task.Retrying, task.Dead}
 	default:
-		return []State{Scheduled, Retrying}
+		return []task.State{task.Scheduled, task.Retrying}
 	}
 }
 
 // Bulk is a request to change every task that meets a filter. The JSON form is stored.
 type Bulk struct {
-	Action Action `json:"action"`
-	Filter Filter `json:"filter"`
-	By     Millis `json:"by_ms,omitempty"` // how far to postpone
+	Action Action      `json:"action"`
+	Filter task.Filter `json:"filter"`
+	By     task.Millis `json:"by_ms,omitempty"` // how far to postpone
 }
 
 // Operation is a Bulk on its way through a queue, in id order.
 type Operation struct {
-	Queue QueueNum
+	Queue task.QueueNum
 	ID    string
 	Bulk
 	Actor                 string
@@ -65,12 +47,12 @@ type Operation struct {
 	After                 string // tasks up to this id are done
 	Token                 int64  // of the node that is running it
 	Stopped               bool
-	CreatedAt, FinishedAt Millis
+	CreatedAt, FinishedAt task.Millis
 }
 
 // Selection returns the filter in full: only tasks that the action applies to,
 // and that existed when the operation was created.
-func (op *Operation) Selection() Filter {
+func (op *Operation) Selection() task.Filter {
 	f := op.Filter
 	if len(f.States) == 0 {
 		f.States = op.Action.States()
@@ -81,12 +63,12 @@ func (op *Operation) Selection() Filter {
 
 // Touched reports whether the operation has changed t. This is what makes it
 // safe to do a chunk again after a crash.
-func (op *Operation) Touched(t *Task) bool {
-	return slices.ContainsFunc(t.History, func(e Event) bool { return e.Operation == op.ID && e.At >= op.CreatedAt })
+func (op *Operation) Touched(t *task.Task) bool {
+	return slices.ContainsFunc(t.History, func(e task.Event) bool { return e.Operation == op.ID && e.At >= op.CreatedAt })
 }
 
 // Apply changes t, unless it has been changed already or no longer meets the filter.
-func (op *Operation) Apply(t *Task, by Cause) (changed bool, err error) {
+func (op *Operation) Apply(t *task.Task, by task.Cause) (changed bool, err error) {
 	if op.Touched(t) || !op.Selection().Matches(t) {
 		return false, nil
 	}
