@@ -22,7 +22,8 @@ func (s *Service) BatchScheduleTasks(ctx context.Context, r *delaydv1.BatchSched
 	for _, refusal := range refusals {
 		item := &delaydv1.BatchScheduleTasksResponse_Result{}
 		if refusal == nil {
-			if refusal = results[0].Err; refusal == nil {
+			refusal = results[0].Err
+			if refusal == nil {
 				item.Task, item.Created = summaryOf(r.Queue, results[0].Task), &results[0].Created
 			}
 			results = results[1:]
@@ -47,7 +48,8 @@ func (s *Service) BatchRescheduleTasks(ctx context.Context, r *delaydv1.BatchRes
 	for _, refusal := range refusals {
 		item := &delaydv1.BatchRescheduleTasksResponse_Result{}
 		if refusal == nil {
-			if refusal = results[0].Err; refusal == nil {
+			refusal = results[0].Err
+			if refusal == nil {
 				item.Task = summaryOf(r.Queue, results[0].After)
 			}
 			results = results[1:]
@@ -88,7 +90,8 @@ func convertItems[I interface{ GetQueue() string }, T any](queue string, items [
 		if other := item.GetQueue(); other != "" && other != queue {
 			err = task.Invalid("queue", "%s is not the batch's queue; leave it out, or send a batch for each queue", task.Quote(other))
 		}
-		if refusals = append(refusals, err); err == nil {
+		refusals = append(refusals, err)
+		if err == nil {
 			converted = append(converted, one)
 		}
 	}

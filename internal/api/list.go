@@ -76,7 +76,8 @@ func parsePageToken(token string) (queue, id string, err error) {
 		return "", "", nil
 	}
 	decoded, err := base64.RawURLEncoding.DecodeString(token)
-	if queue, id, _ = strings.Cut(string(decoded), "/"); err != nil || checkQueueAndID(queue, id) != nil {
+	queue, id, _ = strings.Cut(string(decoded), "/")
+	if err != nil || checkQueueAndID(queue, id) != nil {
 		return "", "", task.Invalid("page_token", "is not one of delayd's; pass the next_page_token of the previous page, or leave it out")
 	}
 	return queue, id, nil

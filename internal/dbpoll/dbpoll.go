@@ -2,7 +2,7 @@
 //
 // A row can become visible after its time has been polled, because its commit
 // was slow. So a poll does not go on from where the last one ended, but from a
-// little before. Claimed rows have left the index, which keeps that cheap.
+// little before. Of that overlap, the store returns only the tasks that are still unclaimed.
 package dbpoll
 
 import (

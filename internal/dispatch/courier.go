@@ -14,11 +14,11 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// storeRetry is the pause before a lane tries the store again.
+// storeRetry is the pause before a courier tries the store again.
 const storeRetry = 250 * time.Millisecond
 
-// lane is all that one node does for one queue.
-type lane struct {
+// courier is all that one node does for one queue.
+type courier struct {
 	*Dispatcher
 	num     task.QueueNum
 	queue   atomic.Pointer[queue.Queue]
@@ -45,9 +45,9 @@ type lane struct {
 	lateness, duration prometheus.Observer
 }
 
-func newLane(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *lane {
+func newCourier(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *courier {
 	label, index := prometheus.Labels{"queue": q.Name}, newIndex(q.Num, d.Store)
-	l := &lane{
+	c := &courier{
 		Dispatcher: d, num: q.Num, stop: stop, changed: newSignal(),
 		index: index, wakeups: wakeups{index: index}, claimSize: 4 * safeClaim, stoodStill: true,
 		pacer: pacer{queue: q.Num, store: d.Store},
@@ -58,55 +58,55 @@ func newLane(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *lane {
 	}
 	// A series that starts at zero lets Prometheus see its first increase.
 	for _, source := range []source{byBackend, byBacklog, bySweep} {
-		l.woken.WithLabelValues(string(source))
+		c.woken.WithLabelValues(string(source))
 	}
 	for result := task.Accepted; result <= task.Released; result++ {
-		l.attempts.WithLabelValues(result.String())
+		c.attempts.WithLabelValues(result.String())
 	}
-	l.configure(q)
-	return l
+	c.configure(q)
+	return c
 }
 
 // configure applies a queue's latest settings. Attempts in flight keep their target.
-func (l *lane) configure(q *queue.Queue) {
-	old := l.queue.Swap(q)
+func (c *courier) configure(q *queue.Queue) {
+	old := c.queue.Swap(q)
 	if old != nil && old.Version == q.Version && old.Paused == q.Paused {
 		return
 	}
 	if q.Unsupported != "" {
-		l.log.Error("this node leaves the queue alone", "error", q.Unsupported)
+		c.log.Error("this node leaves the queue alone", "error", q.Unsupported)
 	} else if old == nil || old.Version != q.Version {
-		l.workers.retarget(l.NewTarget(q))
+		c.workers.retarget(c.NewTarget(q))
 	}
 	if q.DisableHold {
-		l.hold.disable()
+		c.hold.disable()
 	}
-	l.changed.raise()
+	c.changed.raise()
 }
 
 // dispatches reports whether this node may start the queue's tasks.
 func dispatches(q *queue.Queue) bool { return !q.Paused && q.Unsupported == "" }
 
 // run stops from the front: no more claims, then no more attempts, then the last results.
-func (l *lane) run(ctx context.Context) {
+func (c *courier) run(ctx context.Context) {
 	var background sync.WaitGroup
 	recording, lastRecord := context.WithCancel(context.WithoutCancel(ctx))
-	background.Go(func() { l.finishLoop(recording) })
-	background.Go(func() { l.showHoldLoop(ctx) })
-	if !l.NoSweep {
-		background.Go(func() { l.sweepLoop(ctx) })
-		background.Go(func() { l.auditLoop(ctx) })
+	background.Go(func() { c.finishLoop(recording) })
+	background.Go(func() { c.showHoldLoop(ctx) })
+	if !c.NoSweep {
+		background.Go(func() { c.sweepLoop(ctx) })
+		background.Go(func() { c.auditLoop(ctx) })
 	}
-	l.claimLoop(ctx)
-	l.release(0)
-	l.workers.close()
+	c.claimLoop(ctx)
+	c.release(0)
+	c.workers.close()
 	lastRecord()
 	background.Wait()
 }
 
 // warn logs a failure of the store, unless it is part of an outage that the store has logged.
-func (l *lane) warn(ctx context.Context, what string, err error) {
-	if ctx.Err() == nil && l.Store.Err() == nil && l.logBudget.Allow() {
-		l.log.Warn(what+" failed", "error", err)
+func (c *courier) warn(ctx context.Context, what string, err error) {
+	if ctx.Err() == nil && c.Store.Err() == nil && c.logBudget.Allow() {
+		c.log.Warn(what+" failed", "error", err)
 	}
 }

@@ -13,26 +13,26 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-func (l *lane) start(jobs []job) { l.workers.add(jobs, l.work) }
+func (c *courier) start(jobs []job) { c.workers.add(jobs, c.work) }
 
 // work delivers jobs for as long as there are any for this worker.
-func (l *lane) work(j job, target *sharedTarget) {
+func (c *courier) work(j job, target *sharedTarget) {
 	for target != nil {
 		size := len(j.task.Payload)
 		time.Sleep(time.Until(j.notBefore))
 		report, quick := task.Report{Result: task.Released}, false
 		// A node that was stopped for a while must not send what is another's by now.
 		if time.Since(j.claimed) < startWithin {
-			report = l.deliver(j, target)
+			report = c.deliver(j, target)
 			quick = report.Took < aheadTime
 		}
-		l.conclude(j, report)
-		j, target = l.workers.next(target, quick, size)
-		l.changed.raise()
+		c.conclude(j, report)
+		j, target = c.workers.next(target, quick, size)
+		c.changed.raise()
 	}
 }
 
-func (l *lane) deliver(j job, target task.Target) task.Report {
+func (c *courier) deliver(j job, target task.Target) task.Report {
 	t, now := j.task, j.now()
 	ctx, span := tracing.Tracer().Start(tracing.Continue(context.Background(), t.Traceparent), "deliver "+j.queue.Name,
 		trace.WithSpanKind(trace.SpanKindClient))
@@ -43,12 +43,12 @@ func (l *lane) deliver(j job, target task.Target) task.Report {
 	sent := time.Now()
 	report := target.Deliver(ctx, task.Attempt{Task: t, Now: now, Traceparent: tracing.Traceparent(ctx)})
 	report.Took = time.Since(sent)
-	if !j.queue.DisableHold && l.hold.observe(t, now, report, j.probe) {
+	if !j.queue.DisableHold && c.hold.observe(t, now, report, j.probe) {
 		report.Result = task.Held
 	}
 
-	l.lateness.Observe(now.Sub(t.NextAttemptAt).Seconds())
-	l.duration.Observe(report.Took.Seconds())
+	c.lateness.Observe(now.Sub(t.NextAttemptAt).Seconds())
+	c.duration.Observe(report.Took.Seconds())
 	if span.IsRecording() {
 		span.SetAttributes(attribute.String("delayd.queue", j.queue.Name), attribute.String("delayd.task_id", t.ID),
 			attribute.Int("delayd.attempt", t.Attempts), attribute.String("delayd.result", report.Result.String()))
@@ -56,16 +56,16 @@ func (l *lane) deliver(j job, target task.Target) task.Report {
 			span.SetStatus(codes.Error, report.Error)
 		}
 	}
-	l.logAttempt(ctx, t, report)
+	c.logAttempt(ctx, t, report)
 	return report
 }
 
-func (l *lane) logAttempt(ctx context.Context, t *task.Task, report task.Report) {
+func (c *courier) logAttempt(ctx context.Context, t *task.Task, report task.Report) {
 	level := slog.LevelDebug
-	if report.Error != "" && l.logBudget.Allow() {
+	if report.Error != "" && c.logBudget.Allow() {
 		level = slog.LevelWarn
 	}
-	if !l.log.Enabled(ctx, level) {
+	if !c.log.Enabled(ctx, level) {
 		return
 	}
 	attrs := []any{"id", t.ID, "attempt", t.Attempts, "result", report.Result.String(), "took", report.Took}
@@ -75,5 +75,5 @@ func (l *lane) logAttempt(ctx context.Context, t *task.Task, report task.Report)
 	if id := tracing.ID(ctx); id != "" {
 		attrs = append(attrs, "trace_id", id)
 	}
-	l.log.Log(ctx, level, "attempt", attrs...)
+	c.log.Log(ctx, level, "attempt", attrs...)
 }

@@ -1,4 +1,4 @@
-// Package dispatch turns due tasks into callbacks. Each queue has a lane of its
+// Package dispatch turns due tasks into callbacks. Each queue has a courier of its
 // own, so that none can starve another:
 //
 //	backend ─► wakeups ─► claim ─► deliver ─► finish ─► backend (retries)
@@ -42,24 +42,24 @@ type Config struct {
 	NoSweep bool
 }
 
-// Dispatcher keeps one lane running for each queue.
+// Dispatcher keeps one courier running for each queue.
 type Dispatcher struct {
 	Config
 	reloads chan chan struct{} // each is closed once its reload is done
 	stale   signal             // there is a sign that a queue has changed
 
 	audits      *semaphore.Weighted
-	nodePayload atomic.Int64 // bytes, of the tasks that all lanes have claimed
+	nodePayload atomic.Int64 // bytes, of the tasks that all couriers have claimed
 
-	mu    sync.RWMutex
-	lanes map[task.QueueNum]*lane
+	mu       sync.RWMutex
+	couriers map[task.QueueNum]*courier
 }
 
 // New returns a Dispatcher that is yet to Run.
 func New(config Config) *Dispatcher {
 	return &Dispatcher{
 		Config: config, reloads: make(chan chan struct{}), stale: newSignal(),
-		audits: semaphore.NewWeighted(auditsAtOnce), lanes: map[task.QueueNum]*lane{},
+		audits: semaphore.NewWeighted(auditsAtOnce), couriers: map[task.QueueNum]*courier{},
 	}
 }
 
@@ -104,26 +104,26 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 	for _, q := range queues {
 		current[q.Num] = true
 	}
-	for num, l := range d.lanes {
+	for num, c := range d.couriers {
 		if !current[num] {
-			l.stop()
-			delete(d.lanes, num)
-			d.Metrics.Forget(l.queue.Load().Name)
+			c.stop()
+			delete(d.couriers, num)
+			d.Metrics.Forget(c.queue.Load().Name)
 		}
 	}
 	for _, q := range queues {
-		if l := d.lanes[q.Num]; l != nil {
-			l.configure(q)
+		if c := d.couriers[q.Num]; c != nil {
+			c.configure(q)
 			continue
 		}
-		laneCtx, stop := context.WithCancel(ctx)
-		l := newLane(d, q, stop)
-		d.lanes[q.Num] = l
-		running.Go(func() { l.run(laneCtx) })
+		courierCtx, stop := context.WithCancel(ctx)
+		c := newCourier(d, q, stop)
+		d.couriers[q.Num] = c
+		running.Go(func() { c.run(courierCtx) })
 	}
 }
 
-// wake hands hints to their lanes.
+// wake hands hints to their couriers.
 func (d *Dispatcher) wake(hints []task.Hint) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
@@ -132,11 +132,11 @@ func (d *Dispatcher) wake(hints []task.Hint) {
 		for n < len(hints) && hints[n].Queue == hints[0].Queue {
 			n++
 		}
-		if l := d.lanes[hints[0].Queue]; l != nil {
-			l.wakeups.add(hints[:n])
-			l.changed.raise()
+		if c := d.couriers[hints[0].Queue]; c != nil {
+			c.wakeups.add(hints[:n])
+			c.changed.raise()
 		} else {
-			d.stale.raise() // a new lane starts by reading what is overdue
+			d.stale.raise() // a new courier starts by reading what is overdue
 		}
 		hints = hints[n:]
 	}

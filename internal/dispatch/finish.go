@@ -14,9 +14,9 @@ import (
 const (
 	// finishGap lets results gather into one commit. The first after a lull waits for nothing.
 	finishGap = 20 * time.Millisecond
-	// With this many results unrecorded, a lane stops claiming.
+	// With this many results unrecorded, a courier stops claiming.
 	endsLimit = 4000
-	// lastFinish is how long a stopping lane keeps trying a store that is down.
+	// lastFinish is how long a stopping courier keeps trying a store that is down.
 	// What it cannot record is sent again when the lease runs out.
 	lastFinish = 5 * time.Second
 )
@@ -54,51 +54,51 @@ func (e *ends) replace(n int, left []store.Swap) {
 func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
 
 // conclude decides what an attempt's report means for its task, and lines that up for the store.
-func (l *lane) conclude(j job, report task.Report) {
-	l.addPayload(-len(j.task.Payload))
+func (c *courier) conclude(j job, report task.Report) {
+	c.addPayload(-len(j.task.Payload))
 	j.task.Payload = nil
 	next := *j.task
-	next.Conclude(report, l.queue.Load().Retry, j.now())
-	l.attempts.WithLabelValues(report.Result.String()).Inc()
-	if next.State == task.Dead && l.logBudget.Allow() {
-		l.log.Error("task is dead", "id", next.ID, "attempts", next.Attempts, "error", next.LastError)
+	next.Conclude(report, c.queue.Load().Retry, j.now())
+	c.attempts.WithLabelValues(report.Result.String()).Inc()
+	if next.State == task.Dead && c.logBudget.Allow() {
+		c.log.Error("task is dead", "id", next.ID, "attempts", next.Attempts, "error", next.LastError)
 	}
-	l.ends.add(store.Swap{Old: j.task, New: &next})
+	c.ends.add(store.Swap{Old: j.task, New: &next})
 }
 
 // finishLoop records results until ctx ends, and then the last of them.
-func (l *lane) finishLoop(ctx context.Context) {
+func (c *courier) finishLoop(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-l.ends.added:
+		case <-c.ends.added:
 		}
 		began := time.Now()
-		for l.finishPass() != nil && sleep(ctx, storeRetry) {
+		for c.finishPass() != nil && sleep(ctx, storeRetry) {
 		}
 		sleep(ctx, finishGap-time.Since(began))
 	}
-	for deadline := time.Now().Add(lastFinish); l.finishPass() != nil; time.Sleep(storeRetry) {
+	for deadline := time.Now().Add(lastFinish); c.finishPass() != nil; time.Sleep(storeRetry) {
 		if time.Now().After(deadline) {
-			l.log.Error("stopping with attempts unrecorded; they will be repeated", "count", len(l.ends.peek()))
+			c.log.Error("stopping with attempts unrecorded; they will be repeated", "count", len(c.ends.peek()))
 			return
 		}
 	}
 }
 
-func (l *lane) finishPass() error {
-	swaps := l.ends.peek()
+func (c *courier) finishPass() error {
+	swaps := c.ends.peek()
 	if len(swaps) == 0 {
 		return nil
 	}
 	ctx := context.Background()
-	locked, err := l.Store.Record(ctx, l.num, swaps)
+	locked, err := c.Store.Record(ctx, c.num, swaps)
 	if err != nil {
-		l.warn(ctx, "recording attempts", err)
+		c.warn(ctx, "recording attempts", err)
 		return err
 	}
-	l.ends.replace(len(swaps), locked)
-	l.changed.raise()
+	c.ends.replace(len(swaps), locked)
+	c.changed.raise()
 	var retries []task.Hint
 	for _, swap := range swaps {
 		if swap.New.State.Waiting() {
@@ -106,7 +106,7 @@ func (l *lane) finishPass() error {
 		}
 	}
 	if len(retries) > 0 {
-		l.Backend.Arm(retries)
+		c.Backend.Arm(retries)
 	}
 	if len(locked) > 0 {
 		return errRowsLocked

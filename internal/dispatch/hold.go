@@ -9,7 +9,7 @@ import (
 
 const (
 	// outageEvidence is how many different tasks in a row must find the target
-	// unavailable before that costs them nothing, and the lane holds.
+	// unavailable before that costs them nothing, and the courier holds.
 	outageEvidence = 20
 	// A hold that an answer ends within falseAlarm was a run of bad tasks. It is
 	// never shown, and for wariness the next one takes twice the evidence, up to mostEvidence.

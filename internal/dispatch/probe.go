@@ -26,7 +26,7 @@ const (
 	holdLapses = 30 * time.Second
 )
 
-// prober picks the tasks with which a lane that is holding tries the target. It
+// prober picks the tasks with which a courier that is holding tries the target. It
 // prefers untried ones, from all over the backlog, since bad tasks tend to lie together.
 // There is a new one for each hold, and only the claim loop touches it.
 type prober struct {
@@ -45,35 +45,35 @@ func newProber(x *index, hold time.Time) *prober {
 	return &prober{index: x, hold: hold, looked: x.store.Now(), lastUntried: hold, lastAny: hold}
 }
 
-// probe is the claim pass of a lane that is holding. woken is the hints that have come since the last.
-func (l *lane) probe(ctx context.Context, q *queue.Queue, h holdState, woken []task.Hint) (time.Duration, error) {
-	if l.prober == nil || l.prober.hold != h.since {
-		l.prober = newProber(l.index, h.since)
+// probe is the claim pass of a courier that is holding. woken is the hints that have come since the last.
+func (c *courier) probe(ctx context.Context, q *queue.Queue, h holdState, woken []task.Hint) (time.Duration, error) {
+	if c.prober == nil || c.prober.hold != h.since {
+		c.prober = newProber(c.index, h.since)
 	}
-	if l.workers.room(q.MaxConcurrency, false) == 0 || l.tooMuchPayload() {
+	if c.workers.room(q.MaxConcurrency, false) == 0 || c.tooMuchPayload() {
 		return idle, nil
 	}
-	if wait := l.pacer.blocked(q.MaxRate); wait > 0 {
+	if wait := c.pacer.blocked(q.MaxRate); wait > 0 {
 		return wait, nil
 	}
-	hints, wait, err := l.prober.pick(ctx, woken)
+	hints, wait, err := c.prober.pick(ctx, woken)
 	if len(hints) == 0 {
-		if err == nil && time.Since(l.prober.lastUntried) > holdLapses && time.Since(l.prober.lastAny) > holdLapses {
-			l.hold.endInDoubt()
+		if err == nil && time.Since(c.prober.lastUntried) > holdLapses && time.Since(c.prober.lastAny) > holdLapses {
+			c.hold.endInDoubt()
 		}
 		return wait, err
 	}
 	if q.MaxRate > 0 {
-		starts, wait, err := l.pacer.allow(ctx, q.MaxRate, 1, func(context.Context, int) (int, error) { return 1, nil })
+		starts, wait, err := c.pacer.allow(ctx, q.MaxRate, 1, func(context.Context, int) (int, error) { return 1, nil })
 		if starts == 0 {
 			return wait, err
 		}
 	}
-	jobs, err := l.claim(ctx, q, hints, byBacklog)
+	jobs, err := c.claim(ctx, q, hints, byBacklog)
 	for i := range jobs {
 		jobs[i].probe = true
 	}
-	l.start(jobs)
+	c.start(jobs)
 	return 0, err
 }
 

@@ -10,50 +10,50 @@ import (
 const holdSettles = 5 * time.Second
 
 // showHoldLoop shows this node's hold in the store, for stats, alerts and the other nodes.
-func (l *lane) showHoldLoop(ctx context.Context) {
+func (c *courier) showHoldLoop(ctx context.Context) {
 	var shown bool
 	var err error
 	for sleep(ctx, time.Second) {
-		shown, err = l.showHold(ctx, shown)
+		shown, err = c.showHold(ctx, shown)
 		if err != nil {
-			l.warn(ctx, "recording the hold", err)
+			c.warn(ctx, "recording the hold", err)
 		}
 	}
 }
 
 // showHold returns whether the store now shows a hold that this node is part of.
-func (l *lane) showHold(ctx context.Context, shown bool) (bool, error) {
-	h, name := l.hold.state(), l.queue.Load().Name
+func (c *courier) showHold(ctx context.Context, shown bool) (bool, error) {
+	h, name := c.hold.state(), c.queue.Load().Name
 	switch {
 	case !shown && h.holding() && time.Since(h.since) >= falseAlarm:
-		first, err := l.Store.BeginHold(ctx, l.num, h.reason)
+		first, err := c.Store.BeginHold(ctx, c.num, h.reason)
 		if err != nil {
 			return false, err
 		}
-		l.log.Warn("the target is unavailable; holding the queue's tasks", "error", h.reason)
+		c.log.Warn("the target is unavailable; holding the queue's tasks", "error", h.reason)
 		if first {
-			l.OnHold(name, true, h.reason)
+			c.OnHold(name, true, h.reason)
 		}
 		return true, nil
 	case shown && h.holding():
-		stands, err := l.Store.ConfirmHold(ctx, l.num, h.reason)
+		stands, err := c.Store.ConfirmHold(ctx, c.num, h.reason)
 		if stands || err != nil {
 			return true, err
 		}
 		// Another node has found the target back. It may be taking every task, and leaving none to probe with.
-		l.hold.endInDoubt()
-		l.changed.raise()
+		c.hold.endInDoubt()
+		c.changed.raise()
 	case shown && time.Since(h.ended) > holdSettles:
-		first, err := l.Store.EndHold(ctx, l.num)
+		first, err := c.Store.EndHold(ctx, c.num)
 		if err != nil {
 			return true, err
 		}
 		if first {
-			l.OnHold(name, false, h.reason)
+			c.OnHold(name, false, h.reason)
 		}
 	default:
 		return shown, nil
 	}
-	l.log.Info("the hold is over")
+	c.log.Info("the hold is over")
 	return false, nil
 }

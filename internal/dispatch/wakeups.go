@@ -8,7 +8,7 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// hintBuffer is how many hints a lane keeps. Past it, the lane is behind.
+// hintBuffer is how many hints a courier keeps. Past it, the courier is behind.
 const hintBuffer = 4096
 
 // source is what caused a claim.
@@ -20,7 +20,7 @@ const (
 	bySweep   source = "sweep"
 )
 
-// wakeups says which tasks to claim next. While a lane keeps up, those are the
+// wakeups says which tasks to claim next. While a courier keeps up, those are the
 // backend's hints. When it falls behind, the hints are dropped and it makes a
 // pass through the store until it has caught up, so memory stays bounded.
 type wakeups struct {
@@ -86,7 +86,7 @@ func (w *wakeups) found(h task.Hint) {
 	}
 }
 
-// forget drops everything, and returns the hints. The lane must call readFrom(0) before it claims again.
+// forget drops everything, and returns the hints. The courier must call readFrom(0) before it claims again.
 func (w *wakeups) forget() []task.Hint {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -115,7 +115,7 @@ func (w *wakeups) miss(at task.Millis) {
 func (w *wakeups) plan() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// Overdue tasks with hints still waiting mean a slow lane, not a lossy backend.
+	// Overdue tasks with hints still waiting mean a slow courier, not a lossy backend.
 	slow := w.swept != nil && len(w.hints) > 0
 	if w.pass == nil && (w.missed != nil || slow) {
 		w.dropHints()

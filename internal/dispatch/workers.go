@@ -10,7 +10,7 @@ import (
 
 // Claiming ahead of the free workers keeps them busy through the next claim's
 // commit. It also widens the window in which a cancel says MAYBE_DELIVERED, so
-// a lane claims only what its workers have just shown they can start in aheadTime.
+// a courier claims only what its workers have just shown they can start in aheadTime.
 const (
 	aheadTime  = 250 * time.Millisecond
 	aheadTasks = 2000

@@ -48,7 +48,8 @@ func (p *publisher) connect(ctx context.Context) error {
 			_, err := l.channel.QueueDeclare(name, true, false, false, false, args)
 			return err
 		})
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return fmt.Errorf("cannot declare the queue %s: %w", name, err)
 		}
 	}
@@ -183,7 +184,8 @@ func (p *publisher) BeginRefill(ctx context.Context) error {
 // EndRefill gives up the token, with those of this node's refills that failed.
 func (p *publisher) EndRefill(ctx context.Context) error {
 	token := p.token
-	if p.token = 0; token == 0 {
+	p.token = 0
+	if token == 0 {
 		return nil
 	}
 	return p.link.Load().do(ctx, func() error { return p.control.Ack(token, true) })

@@ -62,7 +62,8 @@ func (in *Intake) Schedule(ctx context.Context, queue string, specs []task.Spec)
 	var hints []task.Hint
 	for i := range results {
 		if results[i].Err == nil {
-			if results[i], stored = stored[0], stored[1:]; results[i].Created {
+			results[i], stored = stored[0], stored[1:]
+			if results[i].Created {
 				hints = append(hints, results[i].Task.Hint())
 			}
 		}

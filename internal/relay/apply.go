@@ -25,8 +25,8 @@ type plan struct {
 func plansOf(rows []*row) map[string]*plan {
 	type taskKey struct{ queue, id string }
 	type progress struct {
-		schedule    *row
-		moved, held bool
+		schedule        *row
+		moved, deferred bool
 	}
 	plans, tasks := map[string]*plan{}, map[taskKey]progress{}
 	for _, r := range rows {
@@ -42,10 +42,11 @@ func plansOf(rows []*row) map[string]*plan {
 		switch {
 		case r.op == opCancel:
 			p.cancels = append(p.cancels, r)
-		case t.held || r.op == opSchedule && t.moved:
-			t.held = true // it would overtake the reschedule, so the rest wait for the next batch
+		case t.deferred || r.op == opSchedule && t.moved:
+			t.deferred = true // it would overtake the reschedule, so the rest wait for the next batch
 		case r.op == opSchedule:
-			if p.schedules = append(p.schedules, r); t.schedule == nil {
+			p.schedules = append(p.schedules, r)
+			if t.schedule == nil {
 				t.schedule = r
 			}
 		default:

@@ -23,7 +23,7 @@ type Relays []*Relay
 // AwaitCancels blocks while an outbox that may write to the queue has its head start.
 func (all Relays) AwaitCancels(ctx context.Context, queue string) {
 	for _, r := range all {
-		for strings.HasPrefix(queue, r.Outbox.prefix) && r.holds() {
+		for strings.HasPrefix(queue, r.Outbox.prefix) && r.claimsWait() {
 			select {
 			case <-ctx.Done():
 				return
@@ -33,7 +33,7 @@ func (all Relays) AwaitCancels(ctx context.Context, queue string) {
 	}
 }
 
-func (r *Relay) holds() bool { return r.headStart.holds(r.Intake.Store.Err() != nil) }
+func (r *Relay) claimsWait() bool { return r.headStart.claimsWait(r.Intake.Store.Err() != nil) }
 
 // headStart keeps claims back while a relay catches up, since after an outage an
 // outbox holds the cancels of tasks that are overdue by then.
@@ -50,8 +50,8 @@ type headStart struct {
 	storeDown time.Time // when the store was last seen down
 }
 
-// holds reports whether claims should wait.
-func (h *headStart) holds(storeIsDown bool) bool {
+// claimsWait reports whether claims should wait.
+func (h *headStart) claimsWait(storeIsDown bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now()

@@ -13,7 +13,7 @@ import (
 // heldFor lets time pass while claims wait, for at most a minute.
 func heldFor(h *headStart, storeIsDown bool) time.Duration {
 	began := time.Now()
-	for h.holds(storeIsDown) && time.Since(began) < time.Minute {
+	for h.claimsWait(storeIsDown) && time.Since(began) < time.Minute {
 		time.Sleep(time.Millisecond)
 	}
 	return time.Since(began).Round(100 * time.Millisecond)
@@ -52,14 +52,14 @@ func TestHeadStart(t *testing.T) {
 		},
 		"it ends when the relay has caught up": func(t *testing.T, h *headStart) {
 			h.fellBehind()
-			require.True(t, h.holds(false))
+			require.True(t, h.claimsWait(false))
 			findNothing(h)
-			require.False(t, h.holds(false))
+			require.False(t, h.claimsWait(false))
 		},
 		"a dead outbox holds nothing back until it returns": func(t *testing.T, h *headStart) {
 			for range 40 {
 				failToRead(h)
-				require.False(t, h.holds(false))
+				require.False(t, h.claimsWait(false))
 			}
 			findOldCancels(h)
 			require.Equal(t, headStartLength, heldFor(h, false))
@@ -68,7 +68,7 @@ func TestHeadStart(t *testing.T) {
 			h.reading()
 			for range 100 {
 				time.Sleep(watchEvery)
-				require.False(t, h.holds(false))
+				require.False(t, h.claimsWait(false))
 			}
 			h.read(time.Hour)
 			require.Equal(t, headStartLength, heldFor(h, false))
@@ -76,18 +76,18 @@ func TestHeadStart(t *testing.T) {
 		"an outbox that went down with the store gets one more try": func(t *testing.T, h *headStart) {
 			failToRead(h)
 			time.Sleep(time.Minute)
-			h.holds(true)
-			require.True(t, h.holds(false))
+			h.claimsWait(true)
+			require.True(t, h.claimsWait(false))
 			failToRead(h)
-			require.False(t, h.holds(false))
+			require.False(t, h.claimsWait(false))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				h := &headStart{}
-				require.True(t, h.holds(false), "a start is behind")
+				require.True(t, h.claimsWait(false), "a start is behind")
 				findNothing(h)
-				require.False(t, h.holds(false))
+				require.False(t, h.claimsWait(false))
 				test(t, h)
 			})
 		})

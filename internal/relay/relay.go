@@ -94,7 +94,7 @@ func (r *Relay) Run(ctx context.Context) {
 		switch {
 		case err != nil:
 			pause = failurePause
-		case r.standingBy && !r.holds():
+		case r.standingBy && !r.claimsWait():
 			pause = standbyPause
 		case more:
 			pause = 0
@@ -108,7 +108,7 @@ func (r *Relay) Run(ctx context.Context) {
 
 // watch does what must go on while a pass hangs.
 func (r *Relay) watch() {
-	r.holds() // to notice an outage of the store in which nobody asks
+	r.claimsWait() // to notice an outage of the store in which nobody asks
 	r.Intake.Metrics.OutboxLag.WithLabelValues(r.Outbox.name).Set(r.progress.lag().Truncate(time.Millisecond).Seconds())
 }
 
@@ -127,7 +127,7 @@ func every(ctx context.Context, interval time.Duration, do func()) {
 func (r *Relay) pass(ctx context.Context) (found, more bool, err error) {
 	began := time.Now()
 	// While claims wait, it matters that the rows are gone, not who took them.
-	if r.standingBy && !r.holds() {
+	if r.standingBy && !r.claimsWait() {
 		rows, err := r.read(ctx, 1)
 		if err != nil || len(rows) == 0 {
 			return false, false, err

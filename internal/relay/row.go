@@ -79,7 +79,8 @@ func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
 		r.When.At = min((r.createdAt + delay).Add(skew), now.Add(task.MaxDelay))
 	default:
 		at, ok := parseMillis(r.dueAtMS.String)
-		if r.When.At = at; !ok || at == 0 || r.When.Check(now) != nil {
+		r.When.At = at
+		if !ok || at == 0 || r.When.Check(now) != nil {
 			return task.Invalid("due_at_ms", "%s is not a time from 2000 to 10 years ahead, in Unix milliseconds (not seconds)", task.Quote(r.dueAtMS.String))
 		}
 	}

@@ -25,7 +25,7 @@ type bounded struct {
 
 func boundedOptions(security credentials.TransportCredentials) []grpc.ServerOption {
 	return []grpc.ServerOption{
-		grpc.Creds(closable{security}), grpc.ForceServerCodecV2(heldCodec{encoding.GetCodecV2("proto")}),
+		grpc.Creds(closable{security}), grpc.ForceServerCodecV2(countingCodec{encoding.GetCodecV2("proto")}),
 		// Left to itself, a stream's window grows to hold a whole request that nobody has asked for.
 		// A connection's window holds nothing.
 		grpc.StaticStreamWindowSize(inflight.Window), grpc.StaticConnWindowSize(16 << 20),
@@ -44,7 +44,7 @@ func (b bounded) RegisterService(desc *grpc.ServiceDesc, service any) {
 
 func (b bounded) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 	return func(service any, ctx context.Context, _ func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's order
-		var request *inflight.Hold
+		var request *inflight.Room
 		defer func() { request.Release() }()
 		reply, err := handler(service, ctx, func(into any) (err error) {
 			request, err = receive(ctx, b.budget, into.(proto.Message))
@@ -53,51 +53,51 @@ func (b bounded) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 		if err != nil {
 			return nil, err
 		}
-		return b.hold(ctx, reply.(proto.Message))
+		return b.countReply(ctx, reply.(proto.Message))
 	}
 }
 
-func (b bounded) hold(ctx context.Context, reply proto.Message) (any, error) {
-	hold, err := b.budget.Reply(ctx, proto.Size(reply))
-	if err != nil || hold == nil {
+func (b bounded) countReply(ctx context.Context, reply proto.Message) (any, error) {
+	room, err := b.budget.Reply(ctx, proto.Size(reply))
+	if err != nil || room == nil {
 		return reply, api.Status(err)
 	}
 	// A reply waits for its reader after the call has ended, and only the connection's end drops it.
 	caller, _ := peer.FromContext(ctx)
 	conn := caller.AuthInfo.(connInfo).conn
-	hold.Watch(func() { conn.Close() })
+	room.Watch(func() { conn.Close() })
 	// A compressed copy would wait in place of the bytes that are counted.
-	return heldReply{reply, hold}, grpc.SetSendCompressor(ctx, encoding.Identity)
+	return countedReply{reply, room}, grpc.SetSendCompressor(ctx, encoding.Identity)
 }
 
-type heldReply struct {
+type countedReply struct {
 	message proto.Message
-	hold    *inflight.Hold
+	room    *inflight.Room
 }
 
 // releaser is the pool of one reply's bytes, and so learns when they have been sent or dropped.
 type releaser struct {
 	mem.NopBufferPool
-	hold *inflight.Hold
+	room *inflight.Room
 }
 
 // Put implements mem.BufferPool.
-func (r releaser) Put(*[]byte) { r.hold.Release() }
+func (r releaser) Put(*[]byte) { r.room.Release() }
 
-type heldCodec struct{ encoding.CodecV2 }
+type countingCodec struct{ encoding.CodecV2 }
 
 // Marshal implements encoding.CodecV2.
-func (c heldCodec) Marshal(v any) (mem.BufferSlice, error) {
-	reply, held := v.(heldReply)
-	if !held {
+func (c countingCodec) Marshal(v any) (mem.BufferSlice, error) {
+	reply, counted := v.(countedReply)
+	if !counted {
 		return c.CodecV2.Marshal(v)
 	}
 	data, err := proto.Marshal(reply.message)
 	if err != nil {
-		reply.hold.Release()
+		reply.room.Release()
 		return nil, err
 	}
-	return mem.BufferSlice{mem.NewBuffer(&data, releaser{hold: reply.hold})}, nil
+	return mem.BufferSlice{mem.NewBuffer(&data, releaser{room: reply.room})}, nil
 }
 
 // closable lets a call find its connection.

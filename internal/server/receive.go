@@ -30,8 +30,8 @@ type wire interface {
 
 var errTooLarge = status.Error(codes.ResourceExhausted, "the request is larger than max, which is 4 MiB; split the batch")
 
-// receive reads a call's one message. The caller must release the hold, even after an error.
-func receive(ctx context.Context, budget *inflight.Budget, into proto.Message) (hold *inflight.Hold, err error) {
+// receive reads a call's one message. The caller must release the room, even after an error.
+func receive(ctx context.Context, budget *inflight.Budget, into proto.Message) (room *inflight.Room, err error) {
 	stream := grpc.ServerTransportStreamFromContext(ctx).(wire)
 	var header [5]byte
 	if err := stream.ReadMessageHeader(header[:]); err != nil {
@@ -50,13 +50,13 @@ func receive(ctx context.Context, budget *inflight.Budget, into proto.Message) (
 		if compressed {
 			size = unpackedSize(stream.RecvCompress(), data)
 		}
-		hold, err = budget.Request(ctx, size)
+		room, err = budget.Request(ctx, size)
 	} else {
 		if compressed {
 			size = task.MaxRequest
 		}
-		if hold, err = budget.Request(ctx, size); err == nil {
-			data, err = readWatched(stream, int(length), hold)
+		if room, err = budget.Request(ctx, size); err == nil {
+			data, err = readWatched(stream, int(length), room)
 		}
 	}
 	if err == nil && compressed {
@@ -65,15 +65,15 @@ func receive(ctx context.Context, budget *inflight.Budget, into proto.Message) (
 		data = unpacked.Bytes()
 	}
 	if err != nil {
-		return hold, err
+		return room, err
 	}
-	return hold, decode(data, into)
+	return room, decode(data, into)
 }
 
-func readWatched(stream wire, length int, hold *inflight.Hold) ([]byte, error) {
+func readWatched(stream wire, length int, room *inflight.Room) ([]byte, error) {
 	var data []byte
 	ended := make(chan error, 2)
-	hold.Watch(func() { ended <- inflight.ErrSlow })
+	room.Watch(func() { ended <- inflight.ErrSlow })
 	go func() { // the end of the call ends this too
 		var err error
 		data, err = readLast(stream, length)
@@ -82,7 +82,7 @@ func readWatched(stream wire, length int, hold *inflight.Hold) ([]byte, error) {
 	if err := <-ended; err != nil {
 		return nil, err
 	}
-	if !hold.Arrived() {
+	if !room.Arrived() {
 		return nil, inflight.ErrSlow
 	}
 	return data, nil

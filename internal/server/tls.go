@@ -56,7 +56,8 @@ func NewTLS(certFile, keyFile, clientCAFile string, log *slog.Logger) (*tls.Conf
 // forHTTP lets a caller with no certificate through the handshake, since a
 // kubelet's probe has none. admitREST then keeps it from the API.
 func forHTTP(config *tls.Config) *tls.Config {
-	if config = config.Clone(); config != nil && config.ClientCAs != nil {
+	config = config.Clone()
+	if config != nil && config.ClientCAs != nil {
 		config.ClientAuth = tls.VerifyClientCertIfGiven
 	}
 	return config

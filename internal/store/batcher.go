@@ -115,7 +115,8 @@ func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], it
 		}
 	}
 	if len(calls) == 0 {
-		if l.flushers--; l.flushers == 0 {
+		l.flushers--
+		if l.flushers == 0 {
 			delete(b.lines, key)
 		}
 	}
@@ -128,7 +129,8 @@ func statements[T any](rows []T, most int, size func(T) int) iter.Seq[[]T] {
 		for len(rows) > 0 {
 			n, bytes := 1, size(rows[0])
 			for ; n < min(len(rows), most); n++ {
-				if bytes += size(rows[n]); bytes > statementBytes {
+				bytes += size(rows[n])
+				if bytes > statementBytes {
 					break
 				}
 			}

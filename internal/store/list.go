@@ -65,7 +65,8 @@ func (s *Store) Count(ctx context.Context, queue task.QueueNum, filter task.Filt
 		var candidates int64
 		q := new(statement).add("SELECT COUNT(*) FROM (SELECT 1 FROM "+s.byWake+" WHERE queue_num = ? AND state IN (0", queue)
 		for _, state := range filter.States {
-			if q.add(", ?", state); state == task.Running {
+			q.add(", ?", state)
+			if state == task.Running {
 				q.add(", ?, ?", task.Scheduled, task.Retrying)
 			}
 		}
@@ -87,7 +88,8 @@ func (s *Store) Count(ctx context.Context, queue task.QueueNum, filter task.Filt
 		if _, err := s.reports.row(ctx, q.String(), q.args, &n); err != nil {
 			return 0, err
 		}
-		if total, after = total+n, next; next == "" {
+		total, after = total+n, next
+		if next == "" {
 			return total, nil
 		}
 	}

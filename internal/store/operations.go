@@ -63,14 +63,14 @@ func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*operati
 		return nil, err
 	}
 	op := ops[0]
-	if held, err := s.SaveOperation(ctx, op, false); !held {
+	if goOn, err := s.SaveOperation(ctx, op, false); !goOn {
 		return nil, err
 	}
 	return op, nil
 }
 
 // SaveOperation records progress and renews the lease. It reports whether the caller is to go on.
-func (s *Store) SaveOperation(ctx context.Context, op *operation.Operation, done bool) (held bool, err error) {
+func (s *Store) SaveOperation(ctx context.Context, op *operation.Operation, done bool) (goOn bool, err error) {
 	token := newToken()
 	// A stopped operation still records its last chunk.
 	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, lease_until = "+s.now+" + ?, "+

@@ -95,7 +95,7 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 func (s *statement) perRow(rows []Swap, value func(Swap) any) {
 	const flat = 16
 	first := value(rows[0])
-	_, isBytes := first.([]byte) // which cannot be compared, and hardly ever repeat
+	_, isBytes := first.([]byte) // bytes cannot be compared with ==, and hardly ever repeat
 	switch {
 	case len(rows) == 1, !isBytes && !slices.ContainsFunc(rows[1:], func(w Swap) bool { return value(w) != first }):
 		s.add("?", first)

@@ -43,7 +43,8 @@ func judge(response *http.Response, body []byte, bodyErr error, when *queue.Succ
 		if mismatch == "" {
 			return task.Report{Result: task.Accepted}
 		}
-		if report = failed("success_when: %s", mismatch); bodyErr != nil {
+		report = failed("success_when: %s", mismatch)
+		if bodyErr != nil {
 			report = unreachable(bodyErr)
 		}
 	}
@@ -91,7 +92,8 @@ func checkField(body []byte, when *queue.SuccessWhen) string {
 	for name := range strings.SplitSeq(when.Field, ".") {
 		object, _ := value.(map[string]any)
 		var found bool
-		if value, found = object[name]; !found {
+		value, found = object[name]
+		if !found {
 			return fmt.Sprintf("the reply has no field %q", when.Field)
 		}
 	}

@@ -34,7 +34,7 @@ const (
 	levels    = 11 // enough digits for any task.Millis
 )
 
-// Wheel holds hints until they are due. It is not safe for concurrent use.
+// Wheel keeps hints until they are due. It is not safe for concurrent use.
 type Wheel struct {
 	now    task.Millis
 	levels [levels]level
@@ -48,7 +48,7 @@ type level struct {
 // New returns an empty wheel that stands at now.
 func New(now task.Millis) *Wheel { return &Wheel{now: now} }
 
-// Add holds h until h.At. One that is overdue comes out at the next Advance.
+// Add keeps h until h.At. One that is overdue comes out at the next Advance.
 func (w *Wheel) Add(h task.Hint) {
 	at := max(h.At, w.now)
 	digit := (bits.Len64(uint64(at^w.now)|1) - 1) / digitBits
@@ -95,7 +95,8 @@ func (w *Wheel) Advance(now task.Millis, due []task.Hint) []task.Hint {
 // any of the level above, and none lies behind the wheel's time.
 func (w *Wheel) first() (l *level, slot int, begins task.Millis) {
 	for digit := range w.levels {
-		if l = &w.levels[digit]; l.occupied != 0 {
+		l = &w.levels[digit]
+		if l.occupied != 0 {
 			slot = bits.TrailingZeros64(l.occupied)
 			shift := digit * digitBits
 			return l, slot, (w.now>>shift&^(slots-1) | task.Millis(slot)) << shift

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/delayd/delayd/internal/backend"
+	seam "github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/heapqueue"
 	"github.com/delayd/delayd/internal/backend/horizon"
 	"github.com/delayd/delayd/internal/backend/keyexpiry"
@@ -56,7 +56,7 @@ func usual(t *testing.T, name string) backend {
 	}
 }
 
-func (b backend) open(source backend.DueSource, log *slog.Logger) (backend.Backend, error) {
+func (b backend) open(source seam.DueSource, log *slog.Logger) (seam.Backend, error) {
 	switch b.name {
 	case "wheel":
 		return horizon.New(source, wheel.New(source.Now()), log), nil
@@ -86,7 +86,7 @@ func together(t *testing.T, names []string, test func(t *testing.T, name string)
 // engine is a node in this process. It stands between the node and its
 // backend, to see the hints that pass.
 type engine struct {
-	backend.Backend
+	seam.Backend
 	config     backend
 	node       node
 	deployment string
@@ -107,7 +107,7 @@ func startEngine(t *testing.T, store string, b backend, adjust func(*server.Conf
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	config := server.Config{
 		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", Store: database, Log: log,
-		NewBackend: func(_ context.Context, source backend.DueSource) (_ backend.Backend, err error) {
+		NewBackend: func(_ context.Context, source seam.DueSource) (_ seam.Backend, err error) {
 			e.deployment = source.Deployment()
 			e.Backend, err = b.open(source, log)
 			return e, err

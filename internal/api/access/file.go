@@ -114,7 +114,8 @@ func parsePrefixes(list *yaml.Node) (prefixes []string, err error) {
 
 // fieldsOf refuses an unknown field: a misspelt queue_prefixes must never open every queue.
 func fieldsOf(mapping *yaml.Node, known ...string) (map[string]*yaml.Node, error) {
-	if mapping = resolved(mapping); mapping.Kind != yaml.MappingNode {
+	mapping = resolved(mapping)
+	if mapping.Kind != yaml.MappingNode {
 		return nil, at(mapping, `expected "field: value" for %s`, strings.Join(known, ", "))
 	}
 	fields := map[string]*yaml.Node{}

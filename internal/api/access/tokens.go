@@ -86,10 +86,12 @@ func (t *Tokens) Watch(ctx context.Context, log *slog.Logger) {
 		text, err := os.ReadFile(t.file)
 		// Half a file could give a token without its prefixes, so two reads must agree.
 		settled := bytes.Equal(text, previous)
-		if previous = text; !settled || bytes.Equal(text, handled) {
+		previous = text
+		if !settled || bytes.Equal(text, handled) {
 			continue
 		}
-		if handled = text; err == nil {
+		handled = text
+		if err == nil {
 			err = t.load(text)
 		}
 		if err != nil {

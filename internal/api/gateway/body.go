@@ -16,8 +16,8 @@ import (
 // discardFor bounds the wait for the rest of a refused body.
 const discardFor = 10 * time.Second
 
-// readBody reads a body once there is room for it. The caller must release the hold, even after an error.
-func readBody(w http.ResponseWriter, r *http.Request, budget *inflight.Budget) (body []byte, hold *inflight.Hold, err error) {
+// readBody reads a body once there is room for it. The caller must release the room, even after an error.
+func readBody(w http.ResponseWriter, r *http.Request, budget *inflight.Budget) (body []byte, room *inflight.Room, err error) {
 	if r.ContentLength > task.MaxRequest {
 		return nil, nil, &http.MaxBytesError{Limit: task.MaxRequest}
 	}
@@ -27,22 +27,22 @@ func readBody(w http.ResponseWriter, r *http.Request, budget *inflight.Budget) (
 			return nil, nil, err
 		}
 		if len(body) <= inflight.Window {
-			hold, err = budget.Request(r.Context(), len(body))
-			return body, hold, err
+			room, err = budget.Request(r.Context(), len(body))
+			return body, room, err
 		}
 		size = task.MaxRequest // it comes in chunks, and may be of any size
 	}
-	if hold, err = budget.Request(r.Context(), size); err != nil {
+	if room, err = budget.Request(r.Context(), size); err != nil {
 		return nil, nil, err
 	}
-	hold.Watch(func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now()) })
+	room.Watch(func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now()) })
 	whole := bytes.NewBuffer(append(make([]byte, 0, size+bytes.MinRead), body...))
 	_, err = whole.ReadFrom(source)
-	if !hold.Arrived() {
+	if !room.Arrived() {
 		w.Header().Set("Connection", "close")
 		err = inflight.ErrSlow
 	}
-	return whole.Bytes(), hold, err
+	return whole.Bytes(), room, err
 }
 
 func refuseBody(w http.ResponseWriter, r *http.Request, err error) {

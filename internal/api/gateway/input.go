@@ -29,7 +29,7 @@ type input struct {
 	body   []byte
 
 	writer http.ResponseWriter
-	hold   *inflight.Hold // the body's room, then the reply's
+	room   *inflight.Room // the body's room, then the reply's
 }
 
 type inputKey struct{}
@@ -42,9 +42,9 @@ func setInputAside(budget *inflight.Budget) runtime.Middleware {
 				return
 			}
 			in := &input{method: r.Method, path: path, query: r.URL.RawQuery, writer: w}
-			defer func() { in.hold.Release() }()
+			defer func() { in.room.Release() }()
 			var err error
-			if in.body, in.hold, err = readBody(w, r, budget); err != nil {
+			if in.body, in.room, err = readBody(w, r, budget); err != nil {
 				in.body = nil
 				refuseBody(w, r, err)
 				return
@@ -62,7 +62,7 @@ type inputConn struct{ Node }
 
 func (c inputConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	in := ctx.Value(inputKey{}).(*input)
-	defer in.hold.Release()
+	defer in.room.Release()
 	err := in.fill(request.(proto.Message))
 	in.body = nil
 	if err != nil {
@@ -71,10 +71,10 @@ func (c inputConn) Invoke(ctx context.Context, method string, request, reply any
 	if err := c.Node.Invoke(ctx, method, request, reply, options...); err != nil {
 		return err
 	}
-	if in.hold, err = c.Budget().Reply(ctx, proto.Size(reply.(proto.Message))); err != nil {
+	if in.room, err = c.Budget().Reply(ctx, proto.Size(reply.(proto.Message))); err != nil {
 		return err
 	}
-	in.hold.Watch(func() { _ = http.NewResponseController(in.writer).SetWriteDeadline(time.Now()) })
+	in.room.Watch(func() { _ = http.NewResponseController(in.writer).SetWriteDeadline(time.Now()) })
 	return nil
 }
 

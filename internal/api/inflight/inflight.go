@@ -28,16 +28,16 @@ var ErrSlow = task.Refuse(task.Overloaded, "the request arrived too slowly for a
 
 // Budget is one node's room. A call's work takes a few times the size of its messages.
 type Budget struct {
-	requests, replies lanes
+	requests, replies classes
 	onRefusal         func(context.Context, error)
 }
 
-// lanes keep messages of unlike sizes apart, so that none waits behind a much larger one.
-type lanes [3]lane
+// classes keep messages of unlike sizes apart, so that none waits behind a much larger one.
+type classes [3]class
 
-type lane struct {
+type class struct {
 	largest, capacity int
-	room              *semaphore.Weighted
+	free              *semaphore.Weighted
 	waiting           atomic.Int64 // the bytes that those in line hold meanwhile
 	maxWaiting        int64
 	full              error
@@ -53,64 +53,64 @@ func New(onRefusal func(context.Context, error)) *Budget {
 	return b
 }
 
-func (ls *lanes) init(capacities [3]int, maxWaiting int64, full string) {
+func (cs *classes) init(capacities [3]int, maxWaiting int64, full string) {
 	// The second takes any call on one task, even in base64.
 	for i, largest := range [...]int{Window, 2 * task.MaxPayload, task.MaxRequest} {
-		ls[i] = lane{
-			largest: largest, capacity: capacities[i], room: semaphore.NewWeighted(int64(capacities[i])),
+		cs[i] = class{
+			largest: largest, capacity: capacities[i], free: semaphore.NewWeighted(int64(capacities[i])),
 			maxWaiting: maxWaiting, full: task.Refuse(task.Overloaded, "%s", full),
 		}
 	}
 }
 
-func (ls *lanes) of(size int) *lane {
-	for i := range ls {
-		if size <= ls[i].largest {
-			return &ls[i]
+func (cs *classes) of(size int) *class {
+	for i := range cs {
+		if size <= cs[i].largest {
+			return &cs[i]
 		}
 	}
-	return &ls[len(ls)-1]
+	return &cs[len(cs)-1]
 }
 
 // Request waits for room for a request of which no more than Window has been read.
-func (b *Budget) Request(ctx context.Context, size int) (*Hold, error) {
+func (b *Budget) Request(ctx context.Context, size int) (*Room, error) {
 	return b.take(ctx, b.requests.of(size), size, min(size, Window))
 }
 
 // Reply waits for room to encode and send a reply.
-func (b *Budget) Reply(ctx context.Context, size int) (*Hold, error) {
+func (b *Budget) Reply(ctx context.Context, size int) (*Room, error) {
 	return b.take(ctx, b.replies.of(size), size, size)
 }
 
-func (b *Budget) take(ctx context.Context, l *lane, size, heldMeanwhile int) (*Hold, error) {
+func (b *Budget) take(ctx context.Context, c *class, size, keptMeanwhile int) (*Room, error) {
 	if size <= Free {
 		return nil, nil
 	}
-	size = min(size, l.capacity)
-	if l.room.TryAcquire(int64(size)) || l.wait(ctx, int64(size), int64(heldMeanwhile)) {
-		return &Hold{lane: l, size: size}, nil
+	size = min(size, c.capacity)
+	if c.free.TryAcquire(int64(size)) || c.wait(ctx, int64(size), int64(keptMeanwhile)) {
+		return &Room{class: c, size: size}, nil
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	b.onRefusal(ctx, l.full)
-	return nil, l.full
+	b.onRefusal(ctx, c.full)
+	return nil, c.full
 }
 
-func (l *lane) wait(ctx context.Context, size, heldMeanwhile int64) bool {
-	defer l.waiting.Add(-heldMeanwhile)
-	if l.waiting.Add(heldMeanwhile) > l.maxWaiting {
+func (c *class) wait(ctx context.Context, size, keptMeanwhile int64) bool {
+	defer c.waiting.Add(-keptMeanwhile)
+	if c.waiting.Add(keptMeanwhile) > c.maxWaiting {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	return l.room.Acquire(ctx, size) == nil
+	return c.free.Acquire(ctx, size) == nil
 }
 
-// Hold is the room of one message. It is nil for one that is not counted.
-type Hold struct {
-	lane *lane
-	size int
+// Room is the room of one message. It is nil for one that is not counted.
+type Room struct {
+	class *class
+	size  int
 
 	mu       sync.Mutex
 	watch    *time.Timer
@@ -120,59 +120,59 @@ type Hold struct {
 // Watch covers the time in which the message crosses the network, at its
 // caller's pace. If that is slow while others wait for the room, or lasts a
 // minute, it calls cut and releases the room. cut must not block.
-func (h *Hold) Watch(cut func()) {
-	if h == nil {
+func (r *Room) Watch(cut func()) {
+	if r == nil {
 		return
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	began, grace := time.Now(), 2*time.Second+time.Duration(h.size)*time.Second/(1<<20)
-	h.watch = time.AfterFunc(grace, func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	began, grace := time.Now(), 2*time.Second+time.Duration(r.size)*time.Second/(1<<20)
+	r.watch = time.AfterFunc(grace, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		switch {
-		case h.watch == nil:
-		case h.lane.waiting.Load() == 0 && time.Since(began) < maxTransfer:
-			h.watch.Reset(maxWait / 10)
+		case r.watch == nil:
+		case r.class.waiting.Load() == 0 && time.Since(began) < maxTransfer:
+			r.watch.Reset(maxWait / 10)
 		default:
 			cut()
-			h.release()
+			r.release()
 		}
 	})
 }
 
 // Arrived ends the Watch of a request, and reports whether it still has its room.
-func (h *Hold) Arrived() bool {
-	if h == nil {
+func (r *Room) Arrived() bool {
+	if r == nil {
 		return true
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.unwatch()
-	return !h.released
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unwatch()
+	return !r.released
 }
 
 // Release gives the room back, and ends any Watch. It may be called again.
-func (h *Hold) Release() {
-	if h == nil {
+func (r *Room) Release() {
+	if r == nil {
 		return
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.release()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.release()
 }
 
-func (h *Hold) release() {
-	h.unwatch()
-	if !h.released {
-		h.released = true
-		h.lane.room.Release(int64(h.size))
+func (r *Room) release() {
+	r.unwatch()
+	if !r.released {
+		r.released = true
+		r.class.free.Release(int64(r.size))
 	}
 }
 
-func (h *Hold) unwatch() {
-	if h.watch != nil {
-		h.watch.Stop()
-		h.watch = nil
+func (r *Room) unwatch() {
+	if r.watch != nil {
+		r.watch.Stop()
+		r.watch = nil
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// Heap holds hints until they are due. It is not safe for concurrent use.
+// Heap keeps hints until they are due. It is not safe for concurrent use.
 type Heap struct{ hints byTime }
 
 // New returns an empty heap.
 func New() *Heap { return &Heap{} }
 
-// Add holds h until h.At.
+// Add keeps h until h.At.
 func (q *Heap) Add(h task.Hint) { heap.Push(&q.hints, h) }
 
 // Next returns the earliest hint's time, or task.Forever if the heap is empty.

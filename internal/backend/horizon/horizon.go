@@ -1,4 +1,4 @@
-// Package horizon makes a backend of in-memory timers. It holds only the tasks
+// Package horizon makes a backend of in-memory timers. It keeps only the tasks
 // that are due in the next few seconds; the rest, most of which are cancelled
 // long before, stay in the store and cost nothing here.
 //
@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// maxHeld caps one queue's hints. Beyond it, backlog hints stand in for them.
-	maxHeld = 20_000
+	// maxKept caps one queue's hints. Beyond it, backlog hints stand in for them.
+	maxKept = 20_000
 	// backlogSpan is the stretch of time that one backlog hint stands for.
 	backlogSpan task.Millis = 20
 	// maxSleep bounds how long a jump of the clock goes unnoticed.
 	maxSleep = 250 * time.Millisecond
 )
 
-// Timers holds hints until they are due. It need not be safe for concurrent use.
+// Timers keeps hints until they are due. It need not be safe for concurrent use.
 type Timers interface {
 	Add(h task.Hint)
 	// Advance appends to due what is due by now, earliest first. now may go back.
@@ -47,8 +47,8 @@ type Backend struct {
 	timers Timers
 	bound  task.Millis // the loader answers for what is later; 0 outside Run
 	alarm  task.Millis // when the driver will next look
-	// held has an entry for each timer, which is false once it is disarmed.
-	held map[task.QueueNum]map[task.Cursor]bool
+	// kept has an entry for each timer, which is false once it is disarmed.
+	kept map[task.QueueNum]map[task.Cursor]bool
 }
 
 // New returns a backend that keeps timers filled from source.
@@ -58,21 +58,21 @@ func New(source backend.DueSource, timers Timers, log *slog.Logger) *Backend {
 		loading: outage.NewTracker(log, "loading tasks that are due soon"),
 		nudge:   make(chan struct{}, 1),
 		timers:  timers,
-		held:    map[task.QueueNum]map[task.Cursor]bool{},
+		kept:    map[task.QueueNum]map[task.Cursor]bool{},
 	}
 }
 
-// Arm holds the hints that the loader may already have passed.
+// Arm keeps the hints that the loader may already have passed.
 func (b *Backend) Arm(hints []task.Hint) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, h := range hints {
 		switch {
 		case h.At > b.bound:
-		case len(b.held[h.Queue]) < maxHeld || b.holds(h):
-			b.hold(h)
+		case len(b.kept[h.Queue]) < maxKept || b.keeps(h):
+			b.keep(h)
 		default:
-			b.holdBacklog(h.Queue, h.At, h.At)
+			b.keepBacklog(h.Queue, h.At, h.At)
 		}
 	}
 }
@@ -82,8 +82,8 @@ func (b *Backend) Disarm(hints []task.Hint) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, h := range hints {
-		if b.holds(h) {
-			b.held[h.Queue][h.Cursor()] = false
+		if b.keeps(h) {
+			b.kept[h.Queue][h.Cursor()] = false
 		}
 	}
 }
@@ -97,7 +97,8 @@ func (b *Backend) Run(ctx context.Context, wake func([]task.Hint)) {
 	var due []task.Hint
 	for {
 		var next task.Millis
-		if due, next = b.takeDue(due[:0]); len(due) > 0 {
+		due, next = b.takeDue(due[:0])
+		if len(due) > 0 {
 			wake(due)
 		}
 		var alarm <-chan time.Time
@@ -125,10 +126,11 @@ func (b *Backend) takeDue(buffer []task.Hint) (due []task.Hint, next task.Millis
 	expired := b.timers.Advance(b.source.Now(), buffer)
 	due = expired[:0]
 	for _, h := range expired {
-		held := b.held[h.Queue]
-		armed := held[h.Cursor()]
-		if delete(held, h.Cursor()); len(held) == 0 {
-			delete(b.held, h.Queue)
+		kept := b.kept[h.Queue]
+		armed := kept[h.Cursor()]
+		delete(kept, h.Cursor())
+		if len(kept) == 0 {
+			delete(b.kept, h.Queue)
 		}
 		if h.ID == "" {
 			h.At -= backlogSpan - 1
@@ -141,19 +143,19 @@ func (b *Backend) takeDue(buffer []task.Hint) (due []task.Hint, next task.Millis
 	return due, b.alarm
 }
 
-func (b *Backend) holds(h task.Hint) bool {
-	_, ok := b.held[h.Queue][h.Cursor()]
+func (b *Backend) keeps(h task.Hint) bool {
+	_, ok := b.kept[h.Queue][h.Cursor()]
 	return ok
 }
 
-func (b *Backend) hold(h task.Hint) {
-	if !b.holds(h) {
+func (b *Backend) keep(h task.Hint) {
+	if !b.keeps(h) {
 		b.timers.Add(h)
 	}
-	if b.held[h.Queue] == nil {
-		b.held[h.Queue] = map[task.Cursor]bool{}
+	if b.kept[h.Queue] == nil {
+		b.kept[h.Queue] = map[task.Cursor]bool{}
 	}
-	b.held[h.Queue][h.Cursor()] = true
+	b.kept[h.Queue][h.Cursor()] = true
 	if h.At < b.alarm {
 		b.alarm = h.At
 		select {
@@ -163,10 +165,10 @@ func (b *Backend) hold(h task.Hint) {
 	}
 }
 
-// holdBacklog covers a stretch of a queue with one timer for each backlogSpan.
+// keepBacklog covers a stretch of a queue with one timer for each backlogSpan.
 // The timer is set for the span's end, and takeDue points its hint at the start.
-func (b *Backend) holdBacklog(queue task.QueueNum, from, until task.Millis) {
+func (b *Backend) keepBacklog(queue task.QueueNum, from, until task.Millis) {
 	for start := from - from%backlogSpan; start <= until; start += backlogSpan {
-		b.hold(task.Hint{Queue: queue, At: start + backlogSpan - 1})
+		b.keep(task.Hint{Queue: queue, At: start + backlogSpan - 1})
 	}
 }

@@ -45,7 +45,7 @@ func TestHorizon(t *testing.T) {
 				require.Equal(t, hints, pass(ms), delay)
 			}
 		},
-		"a commit that the loader's read just misses is held by Arm": func(t *testing.T, r rig) {
+		"a commit that the loader's read just misses is kept by Arm": func(t *testing.T, r rig) {
 			pass := r.start(t)
 			committed := make(chan []task.Hint, 1)
 			r.DuringNextRead(func() { committed <- r.schedule(1, 4900*ms, 1) })
@@ -72,7 +72,7 @@ func TestHorizon(t *testing.T) {
 			r.Arm(hints[1:])
 			require.Equal(t, hints[1:], pass(time.Second))
 		},
-		"Arm holds nothing without Run": func(t *testing.T, r rig) {
+		"Arm keeps nothing without Run": func(t *testing.T, r rig) {
 			r.schedule(1, 0, 10)
 			require.Equal(t, task.Forever, r.timers.Next())
 		},

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// reach is how far ahead tasks are held.
+	// reach is how far ahead tasks are kept.
 	reach        = 5 * time.Second
 	loadInterval = time.Second
 	// lookBack is where the loader starts on a queue that is new to it. The
@@ -104,12 +104,12 @@ func (b *Backend) loadQueue(ctx context.Context, queue task.QueueNum, place task
 func (b *Backend) full(queue task.QueueNum) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(b.held[queue]) >= maxHeld
+	return len(b.kept[queue]) >= maxKept
 }
 
 // skip leaves a stretch of a queue to the dispatcher.
 func (b *Backend) skip(queue task.QueueNum, from, until task.Millis) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.holdBacklog(queue, from, until)
+	b.keepBacklog(queue, from, until)
 }

@@ -48,7 +48,8 @@ func (m *mysqlServers) Connect(ctx context.Context) (driver.Conn, error) {
 		if failure != nil {
 			err = fmt.Errorf("%w; %w", failure, err)
 		}
-		if failure = err; ctx.Err() != nil {
+		failure = err
+		if ctx.Err() != nil {
 			break
 		}
 	}

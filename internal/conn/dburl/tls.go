@@ -25,7 +25,8 @@ func takeTLS(options url.Values, addresses string) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("ssl-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("ssl-ca: %s holds no PEM certificate", caFile)
 		}
 	}

@@ -83,7 +83,8 @@ func (a *Alerter) Refused(outbox string, count int, example string) {
 		r = &refusals{}
 		a.refusals[outbox] = r
 	}
-	if r.last = a.store.Now(); r.count == 0 {
+	r.last = a.store.Now()
+	if r.count == 0 {
 		r.first, r.example = r.last, example
 	}
 	r.count += int64(count)

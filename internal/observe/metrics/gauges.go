@@ -129,7 +129,8 @@ func (g *queueGauges) refresh() <-chan struct{} {
 			queues, err := g.read(previous)
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			if g.busy, g.triedAt = false, time.Now(); err == nil {
+			g.busy, g.triedAt = false, time.Now()
+			if err == nil {
 				g.listedAt, g.queues = g.triedAt, queues
 			}
 			close(g.reading)

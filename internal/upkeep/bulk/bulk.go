@@ -104,8 +104,8 @@ func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 	if at < 0 {
 		return r.store.StopOperation(ctx, op.Queue, op.ID)
 	}
-	for held := true; held && ctx.Err() == nil; {
-		held, err = r.step(ctx, queues[at], op)
+	for goOn := true; goOn && ctx.Err() == nil; {
+		goOn, err = r.step(ctx, queues[at], op)
 		if err != nil {
 			return err
 		}
@@ -135,9 +135,9 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 		if len(changes) == 0 {
 			op.After = next
 		}
-		held, err := r.store.SaveOperation(context.WithoutCancel(ctx), op, len(changes) == 0 && next == "")
-		if !held || len(changes) == 0 {
-			return held, err
+		goOn, err := r.store.SaveOperation(context.WithoutCancel(ctx), op, len(changes) == 0 && next == "")
+		if !goOn || len(changes) == 0 {
+			return goOn, err
 		}
 		select {
 		case <-ctx.Done():
