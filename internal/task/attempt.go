@@ -10,7 +10,6 @@ const (
 	// LeaseMargin is how much longer than the queue's timeout a claim lasts.
 	LeaseMargin = 5 * time.Second
 
-	minSnooze = 100 * time.Millisecond
 	// heldWait gives other tasks time to show whether the target is down, before a held one is tried again.
 	heldWait = time.Second
 	// excerptSize bounds a reply or an error in a task's row.

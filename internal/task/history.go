@@ -15,7 +15,8 @@ const (
 	CancelledBy EventType = 3
 	Replayed    EventType = 4
 	// Created only remembers the request that scheduled the task. The API does not show it.
-	Created EventType = 5
+	Created  EventType = 5
+	Replaced EventType = 6
 )
 
 // Event is one line of a task's history. The JSON form is stored, in every
@@ -32,6 +33,8 @@ type Event struct {
 	Status  int    `json:"s,omitempty"`
 	Reply   string `json:"body,omitempty"`
 	Error   string `json:"err,omitempty"`
+
+	Outcome Outcome `json:"out,omitempty"` // for the key that a replace ended
 
 	Actor     string `json:"by,omitempty"`
 	Operation string `json:"op,omitempty"`

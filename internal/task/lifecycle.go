@@ -93,8 +93,7 @@ func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 	case Refused:
 		t.finish(Dead, now)
 	case Snoozed:
-		// The floor keeps a receiver that snoozes into the past from spinning.
-		t.retryAt(max(r.Snooze.From(now), now.Add(minSnooze)))
+		t.retryAt(t.snoozeEnd(r.Snooze, now))
 	case Failed:
 		t.Failures++
 		if t.Failures >= policy.MaxAttempts {

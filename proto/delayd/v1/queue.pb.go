@@ -25,7 +25,8 @@ const (
 )
 
 // A queue says where its tasks are delivered, and how. Secrets, header values
-// and passwords read back masked; sent back masked, they keep their value.
+// and passwords read back masked; sent back masked, they keep their value,
+// unless the URL's scheme, host or port changes.
 type Queue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1-64 of A-Z a-z 0-9 . _ -, starting with a letter or digit. Case matters.

@@ -156,6 +156,8 @@ const (
 	Event_RESCHEDULE       Event_Type = 2
 	Event_CANCEL           Event_Type = 3
 	Event_REPLAY           Event_Type = 4
+	// The id was armed again, with a new key.
+	Event_REPLACE Event_Type = 6
 )
 
 // Enum value maps for Event_Type.
@@ -166,6 +168,7 @@ var (
 		2: "RESCHEDULE",
 		3: "CANCEL",
 		4: "REPLAY",
+		6: "REPLACE",
 	}
 	Event_Type_value = map[string]int32{
 		"TYPE_UNSPECIFIED": 0,
@@ -173,6 +176,7 @@ var (
 		"RESCHEDULE":       2,
 		"CANCEL":           3,
 		"REPLAY":           4,
+		"REPLACE":          6,
 	}
 )
 
@@ -277,14 +281,14 @@ type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Id    string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	// The idempotency key: the same on every attempt and replay, and new if the id is used again.
+	// The idempotency key: the same on every attempt and replay, and new if the id is armed or used again.
 	Key   string     `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	State Task_State `protobuf:"varint,4,opt,name=state,proto3,enum=delayd.v1.Task_State" json:"state,omitempty"`
 	// The time that was asked for. Unset on a marker.
 	DueAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
 	// No attempt starts before this. Unset once the task has finished.
 	NextAttemptAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=next_attempt_at,json=nextAttemptAt,proto3" json:"next_attempt_at,omitempty"`
-	// Attempts started so far. Never resets.
+	// Attempts started so far with this key.
 	Attempts int32 `protobuf:"varint,7,opt,name=attempts,proto3" json:"attempts,omitempty"`
 	// Left out of list and batch replies.
 	Payload     []byte                 `protobuf:"bytes,8,opt,name=payload,proto3" json:"payload,omitempty"`
@@ -654,7 +658,7 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\bRETRYING\x10\x03\x12\r\n" +
 	"\tSUCCEEDED\x10\x04\x12\r\n" +
 	"\tCANCELLED\x10\x05\x12\b\n" +
-	"\x04DEAD\x10\x06\"\xfe\x05\n" +
+	"\x04DEAD\x10\x06\"\x91\x06\n" +
 	"\x05Event\x12)\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x15.delayd.v1.Event.TypeR\x04type\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1d\n" +
@@ -668,7 +672,7 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\foperation_id\x18\n" +
 	" \x01(\tH\x05R\voperationId\x88\x01\x01\x125\n" +
 	"\bold_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\aoldTime\x125\n" +
-	"\bnew_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\anewTime\"Q\n" +
+	"\bnew_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\anewTime\"d\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aATTEMPT\x10\x01\x12\x0e\n" +
@@ -677,7 +681,8 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"\x06CANCEL\x10\x03\x12\n" +
 	"\n" +
-	"\x06REPLAY\x10\x04\"z\n" +
+	"\x06REPLAY\x10\x04\x12\v\n" +
+	"\aREPLACE\x10\x06\"\x04\b\x05\x10\x05\"z\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSUCCEEDED\x10\x01\x12\n" +

@@ -23,6 +23,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What to do when the id exists.
+type ScheduleTaskRequest_IfExists int32
+
+const (
+	// The same as KEEP.
+	ScheduleTaskRequest_IF_EXISTS_UNSPECIFIED ScheduleTaskRequest_IfExists = 0
+	// Leave the task as it is. Another payload is refused.
+	ScheduleTaskRequest_KEEP ScheduleTaskRequest_IfExists = 1
+	// Refuse, with the reason TASK_EXISTS.
+	ScheduleTaskRequest_FAIL ScheduleTaskRequest_IfExists = 2
+	// Arm the id again, from any state: a new time, payload and key, and no attempts.
+	ScheduleTaskRequest_REPLACE ScheduleTaskRequest_IfExists = 3
+)
+
+// Enum value maps for ScheduleTaskRequest_IfExists.
+var (
+	ScheduleTaskRequest_IfExists_name = map[int32]string{
+		0: "IF_EXISTS_UNSPECIFIED",
+		1: "KEEP",
+		2: "FAIL",
+		3: "REPLACE",
+	}
+	ScheduleTaskRequest_IfExists_value = map[string]int32{
+		"IF_EXISTS_UNSPECIFIED": 0,
+		"KEEP":                  1,
+		"FAIL":                  2,
+		"REPLACE":               3,
+	}
+)
+
+func (x ScheduleTaskRequest_IfExists) Enum() *ScheduleTaskRequest_IfExists {
+	p := new(ScheduleTaskRequest_IfExists)
+	*p = x
+	return p
+}
+
+func (x ScheduleTaskRequest_IfExists) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ScheduleTaskRequest_IfExists) Descriptor() protoreflect.EnumDescriptor {
+	return file_delayd_v1_task_service_proto_enumTypes[0].Descriptor()
+}
+
+func (ScheduleTaskRequest_IfExists) Type() protoreflect.EnumType {
+	return &file_delayd_v1_task_service_proto_enumTypes[0]
+}
+
+func (x ScheduleTaskRequest_IfExists) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ScheduleTaskRequest_IfExists.Descriptor instead.
+func (ScheduleTaskRequest_IfExists) EnumDescriptor() ([]byte, []int) {
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{0, 0}
+}
+
 type ScheduleTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be left out in a batch.
@@ -41,7 +98,8 @@ type ScheduleTaskRequest struct {
 	Traceparent string `protobuf:"bytes,7,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// Names this call, in the alphabet of ids. While the task's history holds the name,
 	// the call changes nothing if it comes again, and answers with the task as it is then.
-	RequestId     string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId     string                       `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	IfExists      ScheduleTaskRequest_IfExists `protobuf:"varint,9,opt,name=if_exists,json=ifExists,proto3,enum=delayd.v1.ScheduleTaskRequest_IfExists" json:"if_exists,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,11 +190,20 @@ func (x *ScheduleTaskRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ScheduleTaskRequest) GetIfExists() ScheduleTaskRequest_IfExists {
+	if x != nil {
+		return x.IfExists
+	}
+	return ScheduleTaskRequest_IF_EXISTS_UNSPECIFIED
+}
+
 type ScheduleTaskResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	// False if the id already existed; task is then the stored one, perhaps finished.
-	Created       bool `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	// False if nothing changed; task is then the stored one, perhaps finished.
+	Created bool `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	// After a REPLACE of an id that existed: what a cancel of its old key would have answered.
+	Replaced      *CancelOutcome `protobuf:"varint,3,opt,name=replaced,proto3,enum=delayd.v1.CancelOutcome,oneof" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +250,13 @@ func (x *ScheduleTaskResponse) GetCreated() bool {
 		return x.Created
 	}
 	return false
+}
+
+func (x *ScheduleTaskResponse) GetReplaced() CancelOutcome {
+	if x != nil && x.Replaced != nil {
+		return *x.Replaced
+	}
+	return CancelOutcome_CANCEL_OUTCOME_UNSPECIFIED
 }
 
 type GetTaskRequest struct {
@@ -488,11 +562,13 @@ type RescheduleTaskRequest struct {
 	// May be left out in a batch.
 	Queue string `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Id    string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	// From now. Exactly one of delay and due_at is required.
+	// From now. Exactly one of delay, due_at and by is required.
 	Delay *durationpb.Duration   `protobuf:"bytes,3,opt,name=delay,proto3" json:"delay,omitempty"`
 	DueAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
 	// As in ScheduleTaskRequest. It keeps a repeat from undoing a later move.
-	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Added to the time that the task has. Without a request_id, a repeat adds it again.
+	By            *durationpb.Duration `protobuf:"bytes,6,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -560,6 +636,13 @@ func (x *RescheduleTaskRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *RescheduleTaskRequest) GetBy() *durationpb.Duration {
+	if x != nil {
+		return x.By
+	}
+	return nil
 }
 
 type ReplayTaskRequest struct {
@@ -1026,6 +1109,7 @@ type BatchScheduleTasksResponse_Result struct {
 	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
 	Created       *bool                  `protobuf:"varint,2,opt,name=created,proto3,oneof" json:"created,omitempty"`
 	Error         *ItemError             `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Replaced      *CancelOutcome         `protobuf:"varint,4,opt,name=replaced,proto3,enum=delayd.v1.CancelOutcome,oneof" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1079,6 +1163,13 @@ func (x *BatchScheduleTasksResponse_Result) GetError() *ItemError {
 		return x.Error
 	}
 	return nil
+}
+
+func (x *BatchScheduleTasksResponse_Result) GetReplaced() CancelOutcome {
+	if x != nil && x.Replaced != nil {
+		return *x.Replaced
+	}
+	return CancelOutcome_CANCEL_OUTCOME_UNSPECIFIED
 }
 
 // Either outcome and task, or error.
@@ -1270,7 +1361,7 @@ var File_delayd_v1_task_service_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\x02\n" +
+	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x03\n" +
 	"\x13ScheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
@@ -1280,10 +1371,18 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\fcontent_type\x18\x06 \x01(\tR\vcontentType\x12 \n" +
 	"\vtraceparent\x18\a \x01(\tR\vtraceparent\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\b \x01(\tR\trequestId\"U\n" +
+	"request_id\x18\b \x01(\tR\trequestId\x12D\n" +
+	"\tif_exists\x18\t \x01(\x0e2'.delayd.v1.ScheduleTaskRequest.IfExistsR\bifExists\"F\n" +
+	"\bIfExists\x12\x19\n" +
+	"\x15IF_EXISTS_UNSPECIFIED\x10\x00\x12\b\n" +
+	"\x04KEEP\x10\x01\x12\b\n" +
+	"\x04FAIL\x10\x02\x12\v\n" +
+	"\aREPLACE\x10\x03\"\x9d\x01\n" +
 	"\x14ScheduleTaskResponse\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.delayd.v1.TaskR\x04task\x12\x18\n" +
-	"\acreated\x18\x02 \x01(\bR\acreated\"6\n" +
+	"\acreated\x18\x02 \x01(\bR\acreated\x129\n" +
+	"\breplaced\x18\x03 \x01(\x0e2\x18.delayd.v1.CancelOutcomeH\x00R\breplaced\x88\x01\x01B\v\n" +
+	"\t_replaced\"6\n" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"\xae\x01\n" +
@@ -1303,14 +1402,15 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\rallow_missing\x18\x03 \x01(\bR\fallowMissing\"m\n" +
 	"\x12CancelTaskResponse\x122\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x18.delayd.v1.CancelOutcomeR\aoutcome\x12#\n" +
-	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"\xc0\x01\n" +
+	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"\xeb\x01\n" +
 	"\x15RescheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
 	"\x05delay\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x05delay\x121\n" +
 	"\x06due_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestId\"X\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12)\n" +
+	"\x02by\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x02by\"X\n" +
 	"\x11ReplayTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1d\n" +
@@ -1318,15 +1418,17 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"request_id\x18\x03 \x01(\tR\trequestId\"g\n" +
 	"\x19BatchScheduleTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x124\n" +
-	"\x05tasks\x18\x02 \x03(\v2\x1e.delayd.v1.ScheduleTaskRequestR\x05tasks\"\xeb\x01\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x1e.delayd.v1.ScheduleTaskRequestR\x05tasks\"\xb3\x02\n" +
 	"\x1aBatchScheduleTasksResponse\x12F\n" +
-	"\aresults\x18\x01 \x03(\v2,.delayd.v1.BatchScheduleTasksResponse.ResultR\aresults\x1a\x84\x01\n" +
+	"\aresults\x18\x01 \x03(\v2,.delayd.v1.BatchScheduleTasksResponse.ResultR\aresults\x1a\xcc\x01\n" +
 	"\x06Result\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.delayd.v1.TaskR\x04task\x12\x1d\n" +
 	"\acreated\x18\x02 \x01(\bH\x00R\acreated\x88\x01\x01\x12*\n" +
-	"\x05error\x18\x03 \x01(\v2\x14.delayd.v1.ItemErrorR\x05errorB\n" +
+	"\x05error\x18\x03 \x01(\v2\x14.delayd.v1.ItemErrorR\x05error\x129\n" +
+	"\breplaced\x18\x04 \x01(\x0e2\x18.delayd.v1.CancelOutcomeH\x01R\breplaced\x88\x01\x01B\n" +
 	"\n" +
-	"\b_created\"f\n" +
+	"\b_createdB\v\n" +
+	"\t_replaced\"f\n" +
 	"\x17BatchCancelTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x12#\n" +
@@ -1389,102 +1491,108 @@ func file_delayd_v1_task_service_proto_rawDescGZIP() []byte {
 	return file_delayd_v1_task_service_proto_rawDescData
 }
 
+var file_delayd_v1_task_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_delayd_v1_task_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_delayd_v1_task_service_proto_goTypes = []any{
-	(*ScheduleTaskRequest)(nil),                 // 0: delayd.v1.ScheduleTaskRequest
-	(*ScheduleTaskResponse)(nil),                // 1: delayd.v1.ScheduleTaskResponse
-	(*GetTaskRequest)(nil),                      // 2: delayd.v1.GetTaskRequest
-	(*ListTasksRequest)(nil),                    // 3: delayd.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),                   // 4: delayd.v1.ListTasksResponse
-	(*CancelTaskRequest)(nil),                   // 5: delayd.v1.CancelTaskRequest
-	(*CancelTaskResponse)(nil),                  // 6: delayd.v1.CancelTaskResponse
-	(*RescheduleTaskRequest)(nil),               // 7: delayd.v1.RescheduleTaskRequest
-	(*ReplayTaskRequest)(nil),                   // 8: delayd.v1.ReplayTaskRequest
-	(*BatchScheduleTasksRequest)(nil),           // 9: delayd.v1.BatchScheduleTasksRequest
-	(*BatchScheduleTasksResponse)(nil),          // 10: delayd.v1.BatchScheduleTasksResponse
-	(*BatchCancelTasksRequest)(nil),             // 11: delayd.v1.BatchCancelTasksRequest
-	(*BatchCancelTasksResponse)(nil),            // 12: delayd.v1.BatchCancelTasksResponse
-	(*BatchRescheduleTasksRequest)(nil),         // 13: delayd.v1.BatchRescheduleTasksRequest
-	(*BatchRescheduleTasksResponse)(nil),        // 14: delayd.v1.BatchRescheduleTasksResponse
-	(*ListDeadGroupsRequest)(nil),               // 15: delayd.v1.ListDeadGroupsRequest
-	(*ListDeadGroupsResponse)(nil),              // 16: delayd.v1.ListDeadGroupsResponse
-	(*BatchScheduleTasksResponse_Result)(nil),   // 17: delayd.v1.BatchScheduleTasksResponse.Result
-	(*BatchCancelTasksResponse_Result)(nil),     // 18: delayd.v1.BatchCancelTasksResponse.Result
-	(*BatchRescheduleTasksResponse_Result)(nil), // 19: delayd.v1.BatchRescheduleTasksResponse.Result
-	(*ListDeadGroupsResponse_Group)(nil),        // 20: delayd.v1.ListDeadGroupsResponse.Group
-	(*durationpb.Duration)(nil),                 // 21: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),               // 22: google.protobuf.Timestamp
-	(*Task)(nil),                                // 23: delayd.v1.Task
-	(Task_State)(0),                             // 24: delayd.v1.Task.State
+	(ScheduleTaskRequest_IfExists)(0),           // 0: delayd.v1.ScheduleTaskRequest.IfExists
+	(*ScheduleTaskRequest)(nil),                 // 1: delayd.v1.ScheduleTaskRequest
+	(*ScheduleTaskResponse)(nil),                // 2: delayd.v1.ScheduleTaskResponse
+	(*GetTaskRequest)(nil),                      // 3: delayd.v1.GetTaskRequest
+	(*ListTasksRequest)(nil),                    // 4: delayd.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),                   // 5: delayd.v1.ListTasksResponse
+	(*CancelTaskRequest)(nil),                   // 6: delayd.v1.CancelTaskRequest
+	(*CancelTaskResponse)(nil),                  // 7: delayd.v1.CancelTaskResponse
+	(*RescheduleTaskRequest)(nil),               // 8: delayd.v1.RescheduleTaskRequest
+	(*ReplayTaskRequest)(nil),                   // 9: delayd.v1.ReplayTaskRequest
+	(*BatchScheduleTasksRequest)(nil),           // 10: delayd.v1.BatchScheduleTasksRequest
+	(*BatchScheduleTasksResponse)(nil),          // 11: delayd.v1.BatchScheduleTasksResponse
+	(*BatchCancelTasksRequest)(nil),             // 12: delayd.v1.BatchCancelTasksRequest
+	(*BatchCancelTasksResponse)(nil),            // 13: delayd.v1.BatchCancelTasksResponse
+	(*BatchRescheduleTasksRequest)(nil),         // 14: delayd.v1.BatchRescheduleTasksRequest
+	(*BatchRescheduleTasksResponse)(nil),        // 15: delayd.v1.BatchRescheduleTasksResponse
+	(*ListDeadGroupsRequest)(nil),               // 16: delayd.v1.ListDeadGroupsRequest
+	(*ListDeadGroupsResponse)(nil),              // 17: delayd.v1.ListDeadGroupsResponse
+	(*BatchScheduleTasksResponse_Result)(nil),   // 18: delayd.v1.BatchScheduleTasksResponse.Result
+	(*BatchCancelTasksResponse_Result)(nil),     // 19: delayd.v1.BatchCancelTasksResponse.Result
+	(*BatchRescheduleTasksResponse_Result)(nil), // 20: delayd.v1.BatchRescheduleTasksResponse.Result
+	(*ListDeadGroupsResponse_Group)(nil),        // 21: delayd.v1.ListDeadGroupsResponse.Group
+	(*durationpb.Duration)(nil),                 // 22: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),               // 23: google.protobuf.Timestamp
+	(*Task)(nil),                                // 24: delayd.v1.Task
 	(CancelOutcome)(0),                          // 25: delayd.v1.CancelOutcome
-	(*ItemError)(nil),                           // 26: delayd.v1.ItemError
-	(*BulkRequest)(nil),                         // 27: delayd.v1.BulkRequest
-	(*BulkPostponeRequest)(nil),                 // 28: delayd.v1.BulkPostponeRequest
-	(*GetOperationRequest)(nil),                 // 29: delayd.v1.GetOperationRequest
-	(*StopOperationRequest)(nil),                // 30: delayd.v1.StopOperationRequest
-	(*Operation)(nil),                           // 31: delayd.v1.Operation
+	(Task_State)(0),                             // 26: delayd.v1.Task.State
+	(*ItemError)(nil),                           // 27: delayd.v1.ItemError
+	(*BulkRequest)(nil),                         // 28: delayd.v1.BulkRequest
+	(*BulkPostponeRequest)(nil),                 // 29: delayd.v1.BulkPostponeRequest
+	(*GetOperationRequest)(nil),                 // 30: delayd.v1.GetOperationRequest
+	(*StopOperationRequest)(nil),                // 31: delayd.v1.StopOperationRequest
+	(*Operation)(nil),                           // 32: delayd.v1.Operation
 }
 var file_delayd_v1_task_service_proto_depIdxs = []int32{
-	21, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
-	22, // 1: delayd.v1.ScheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
-	23, // 2: delayd.v1.ScheduleTaskResponse.task:type_name -> delayd.v1.Task
-	24, // 3: delayd.v1.ListTasksRequest.state:type_name -> delayd.v1.Task.State
-	23, // 4: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
-	25, // 5: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
-	23, // 6: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
-	21, // 7: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
-	22, // 8: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
-	0,  // 9: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
-	17, // 10: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
-	18, // 11: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
-	7,  // 12: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
-	19, // 13: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
-	20, // 14: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
-	23, // 15: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	26, // 16: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	25, // 17: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
-	23, // 18: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
-	26, // 19: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	23, // 20: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	26, // 21: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	22, // 22: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
-	0,  // 23: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
-	2,  // 24: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
-	3,  // 25: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
-	5,  // 26: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
-	7,  // 27: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
-	8,  // 28: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
-	9,  // 29: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
-	11, // 30: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
-	13, // 31: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
-	15, // 32: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
-	27, // 33: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
-	27, // 34: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
-	27, // 35: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
-	28, // 36: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
-	29, // 37: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
-	30, // 38: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
-	1,  // 39: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
-	23, // 40: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
-	4,  // 41: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
-	6,  // 42: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
-	23, // 43: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
-	23, // 44: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
-	10, // 45: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
-	12, // 46: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
-	14, // 47: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
-	16, // 48: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
-	31, // 49: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
-	31, // 50: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
-	31, // 51: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
-	31, // 52: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
-	31, // 53: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
-	31, // 54: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
-	39, // [39:55] is the sub-list for method output_type
-	23, // [23:39] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	22, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
+	23, // 1: delayd.v1.ScheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
+	0,  // 2: delayd.v1.ScheduleTaskRequest.if_exists:type_name -> delayd.v1.ScheduleTaskRequest.IfExists
+	24, // 3: delayd.v1.ScheduleTaskResponse.task:type_name -> delayd.v1.Task
+	25, // 4: delayd.v1.ScheduleTaskResponse.replaced:type_name -> delayd.v1.CancelOutcome
+	26, // 5: delayd.v1.ListTasksRequest.state:type_name -> delayd.v1.Task.State
+	24, // 6: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
+	25, // 7: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
+	24, // 8: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
+	22, // 9: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
+	23, // 10: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
+	22, // 11: delayd.v1.RescheduleTaskRequest.by:type_name -> google.protobuf.Duration
+	1,  // 12: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
+	18, // 13: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
+	19, // 14: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
+	8,  // 15: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
+	20, // 16: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
+	21, // 17: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
+	24, // 18: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	27, // 19: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	25, // 20: delayd.v1.BatchScheduleTasksResponse.Result.replaced:type_name -> delayd.v1.CancelOutcome
+	25, // 21: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
+	24, // 22: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
+	27, // 23: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	24, // 24: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	27, // 25: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	23, // 26: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
+	1,  // 27: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
+	3,  // 28: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
+	4,  // 29: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
+	6,  // 30: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
+	8,  // 31: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
+	9,  // 32: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
+	10, // 33: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
+	12, // 34: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
+	14, // 35: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
+	16, // 36: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
+	28, // 37: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
+	28, // 38: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
+	28, // 39: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
+	29, // 40: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
+	30, // 41: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
+	31, // 42: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
+	2,  // 43: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
+	24, // 44: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
+	5,  // 45: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
+	7,  // 46: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
+	24, // 47: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
+	24, // 48: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
+	11, // 49: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
+	13, // 50: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
+	15, // 51: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
+	17, // 52: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
+	32, // 53: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
+	32, // 54: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
+	32, // 55: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
+	32, // 56: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
+	32, // 57: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
+	32, // 58: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
+	43, // [43:59] is the sub-list for method output_type
+	27, // [27:43] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_task_service_proto_init() }
@@ -1494,19 +1602,21 @@ func file_delayd_v1_task_service_proto_init() {
 	}
 	file_delayd_v1_operation_proto_init()
 	file_delayd_v1_task_proto_init()
+	file_delayd_v1_task_service_proto_msgTypes[1].OneofWrappers = []any{}
 	file_delayd_v1_task_service_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_task_service_proto_rawDesc), len(file_delayd_v1_task_service_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_delayd_v1_task_service_proto_goTypes,
 		DependencyIndexes: file_delayd_v1_task_service_proto_depIdxs,
+		EnumInfos:         file_delayd_v1_task_service_proto_enumTypes,
 		MessageInfos:      file_delayd_v1_task_service_proto_msgTypes,
 	}.Build()
 	File_delayd_v1_task_service_proto = out.File
