@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/delayd/delayd/internal/api/apijson"
+	"github.com/delayd/delayd/internal/conn/pemfile"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -84,19 +84,16 @@ func (c *connection) connect() error {
 func (c *connection) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if c.caCert != "" {
-		pem, err := os.ReadFile(c.caCert)
-		if err != nil {
+		config.RootCAs = x509.NewCertPool()
+		if err := pemfile.AddAuthorities(config.RootCAs, c.caCert); err != nil {
 			return nil, fmt.Errorf("--ca-cert: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--ca-cert: %s holds no PEM certificate", c.caCert)
 		}
 	}
 	if (c.clientCert == "") != (c.clientKey == "") {
 		return nil, errors.New("--client-cert and --client-key go together; give both")
 	}
 	if c.clientCert != "" {
-		pair, err := tls.LoadX509KeyPair(c.clientCert, c.clientKey)
+		pair, err := pemfile.KeyPair(c.clientCert, c.clientKey)
 		if err != nil {
 			return nil, fmt.Errorf("--client-cert, --client-key: %w", err)
 		}

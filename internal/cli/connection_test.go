@@ -45,7 +45,7 @@ func TestTLS(t *testing.T) {
 	assert.JSONEq(t, `{"queues": []}`, u.run("queue list --json", "--ca-cert", cert, "--client-cert", cert, "--client-key", key))
 	u.fails("give its authority as --ca-cert", "queue list")
 	u.fails("--client-cert", "queue list", "--ca-cert", cert)
-	u.fails("holds no PEM certificate", "queue list", "--ca-cert", key)
+	u.fails("holds no certificate", "queue list", "--ca-cert", key)
 	u.fails("give both", "queue list", "--client-cert", cert)
 	u.server = node.URL
 	u.fails("start --server with https://", "queue list")

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/delayd/delayd/internal/conn/pemfile"
 )
 
 // rereadCertificate is how soon a renewed certificate is served.
@@ -26,7 +27,7 @@ func NewTLS(certFile, keyFile, clientCAFile string, log *slog.Logger) (*tls.Conf
 	}
 	var current atomic.Pointer[tls.Certificate]
 	load := func() error {
-		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		pair, err := pemfile.KeyPair(certFile, keyFile)
 		if err == nil {
 			current.Store(&pair)
 		}
@@ -46,7 +47,7 @@ func NewTLS(certFile, keyFile, clientCAFile string, log *slog.Logger) (*tls.Conf
 	}}
 	if clientCAFile != "" {
 		config.ClientCAs, config.ClientAuth = x509.NewCertPool(), tls.RequireAndVerifyClientCert
-		if err := addAuthorities(config.ClientCAs, clientCAFile); err != nil {
+		if err := pemfile.AddAuthorities(config.ClientCAs, clientCAFile); err != nil {
 			return nil, fmt.Errorf("--tls-client-ca: %w", err)
 		}
 	}
@@ -70,18 +71,10 @@ func TargetRoots(file string) (*x509.CertPool, error) {
 	}
 	roots, err := x509.SystemCertPool()
 	if err == nil {
-		err = addAuthorities(roots, file)
+		err = pemfile.AddAuthorities(roots, file)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--target-ca: %w", err)
 	}
 	return roots, nil
-}
-
-func addAuthorities(pool *x509.CertPool, file string) error {
-	pem, err := os.ReadFile(file)
-	if err == nil && !pool.AppendCertsFromPEM(pem) {
-		err = fmt.Errorf(`%s holds no certificate; give a PEM file, with "-----BEGIN CERTIFICATE-----" in it`, file)
-	}
-	return err
 }

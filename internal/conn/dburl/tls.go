@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strings"
+
+	"github.com/delayd/delayd/internal/conn/pemfile"
 )
 
 // takeTLS translates the TLS options of MySQL's own clients and of JDBC: into
@@ -21,17 +22,13 @@ func takeTLS(options url.Values, addresses string) (*tls.Config, error) {
 	config := &tls.Config{}
 	config.ServerName, _, _ = net.SplitHostPort(first)
 	if caFile != "" {
-		pem, err := os.ReadFile(caFile)
-		if err != nil {
-			return nil, fmt.Errorf("ssl-ca: %w", err)
-		}
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("ssl-ca: %s holds no PEM certificate", caFile)
+		if err := pemfile.AddAuthorities(config.RootCAs, caFile); err != nil {
+			return nil, fmt.Errorf("ssl-ca: %w", err)
 		}
 	}
 	if certFile != "" || keyFile != "" {
-		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		pair, err := pemfile.KeyPair(certFile, keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("ssl-cert and ssl-key: %w", err)
 		}
