@@ -20,7 +20,10 @@ const (
 // batcher merges concurrent calls of the same group into one RPC. It has no
 // timer, no goroutine while idle, and holds only calls whose caller still waits.
 type batcher[Group comparable, Item, Result any] struct {
-	send func(Group, []Item) ([]Result, error)
+	send func(context.Context, Group, []Item) ([]Result, error)
+	// ordered is for changes that must not land after their caller has given up and asked for another.
+	// One caller's leaving then ends the RPC, and the others try again. Otherwise it ends with the last's.
+	ordered bool
 
 	mu    sync.Mutex
 	lines map[Group]*line
@@ -35,6 +38,7 @@ type call[Item, Result any] struct {
 	item   Item
 	size   int
 	done   chan struct{}
+	leave  func() // set once it is in an RPC
 	result Result
 	err    error
 }
@@ -64,7 +68,10 @@ func (b *batcher[Group, Item, Result]) do(ctx context.Context, group Group, item
 	case <-ctx.Done():
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		l.waiting.Remove(place) // unless it has left; the RPC goes on for the others
+		l.waiting.Remove(place)
+		if c.leave != nil {
+			c.leave()
+		}
 		var none Result
 		return none, ctx.Err()
 	}
@@ -72,11 +79,17 @@ func (b *batcher[Group, Item, Result]) do(ctx context.Context, group Group, item
 
 func (b *batcher[Group, Item, Result]) drain(group Group, l *line) {
 	for {
-		calls, items := b.take(group, l)
+		ctx, abort := context.WithCancel(context.Background())
+		calls, items := b.take(group, l, abort)
 		if len(calls) == 0 {
+			abort()
 			return
 		}
-		results, err := b.send(group, items)
+		results, err := b.send(ctx, group, items)
+		if err != nil && ctx.Err() != nil {
+			err = ErrUnavailable
+		}
+		abort()
 		if err == nil && len(results) != len(calls) {
 			err = fmt.Errorf("delayd: the server sent %d results for %d items", len(results), len(calls))
 		}
@@ -90,15 +103,24 @@ func (b *batcher[Group, Item, Result]) drain(group Group, l *line) {
 }
 
 // take returns the next batch. If there is none, it retires the sender.
-func (b *batcher[Group, Item, Result]) take(group Group, l *line) (calls []*call[Item, Result], items []Item) {
+func (b *batcher[Group, Item, Result]) take(group Group, l *line, abort func()) (calls []*call[Item, Result], items []Item) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	left := 0
+	leave := func() { // called with mu locked
+		left++
+		if b.ordered || left == len(calls) {
+			abort()
+		}
+	}
 	for size := 0; l.waiting.Len() > 0 && len(calls) < task.MaxBatch && size < maxBatchBytes; {
 		c := l.waiting.Remove(l.waiting.Front()).(*call[Item, Result])
+		c.leave = leave
 		calls, items, size = append(calls, c), append(items, c.item), size+c.size
 	}
 	if len(calls) == 0 {
-		if l.senders--; l.senders == 0 {
+		l.senders--
+		if l.senders == 0 {
 			delete(b.lines, group)
 		}
 	}

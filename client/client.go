@@ -56,6 +56,7 @@ func New(config Config) (*Client, error) {
 	}
 	c := &Client{nodes: nodes, tasks: delaydv1.NewTaskServiceClient(nodes), timeout: timeout}
 	c.schedules.send, c.reschedules.send, c.cancels.send = c.sendSchedules, c.sendReschedules, c.sendCancels
+	c.reschedules.ordered = true
 	return c, nil
 }
 

@@ -238,3 +238,21 @@ func TestABadAddressIsNamed(t *testing.T) {
 		assert.ErrorContains(t, errOf(client.New(client.Config{Addresses: addresses})), `such as "127.0.0.1:7070"`)
 	}
 }
+
+func TestARescheduleThatWasGivenUpIsCalledOff(t *testing.T) {
+	calledOff := make(chan struct{})
+	ctx, giveUp := context.WithCancel(t.Context())
+	stalled := startProxy(t, startNode(t), func(ctx context.Context, _ any, _ *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
+		giveUp()
+		<-ctx.Done()
+		close(calledOff)
+		return nil, ctx.Err()
+	})
+	c := connectWith(t, client.Config{Addresses: []string{stalled}, Timeout: 24 * time.Hour})
+	require.ErrorIs(t, errOf(c.Reschedule(ctx, "q", "a", time.Second)), context.Canceled)
+	select {
+	case <-calledOff:
+	case <-time.After(time.Minute):
+		require.Fail(t, "the RPC outlived its caller")
+	}
+}

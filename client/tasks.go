@@ -161,20 +161,18 @@ func (c *Client) reschedule(ctx context.Context, queue, id string, due when) (*d
 	})
 }
 
-// A batch belongs to none of its callers, so none of their contexts may end it.
-
-func (c *Client) sendSchedules(queue string, items []*delaydv1.ScheduleTaskRequest) ([]*delaydv1.BatchScheduleTasksResponse_Result, error) {
-	reply, err := c.tasks.BatchScheduleTasks(context.Background(), &delaydv1.BatchScheduleTasksRequest{Queue: queue, Tasks: items}, promptly{})
+func (c *Client) sendSchedules(ctx context.Context, queue string, items []*delaydv1.ScheduleTaskRequest) ([]*delaydv1.BatchScheduleTasksResponse_Result, error) {
+	reply, err := c.tasks.BatchScheduleTasks(ctx, &delaydv1.BatchScheduleTasksRequest{Queue: queue, Tasks: items}, promptly{})
 	return reply.GetResults(), err
 }
 
-func (c *Client) sendReschedules(queue string, items []*delaydv1.RescheduleTaskRequest) ([]*delaydv1.BatchRescheduleTasksResponse_Result, error) {
-	reply, err := c.tasks.BatchRescheduleTasks(context.Background(), &delaydv1.BatchRescheduleTasksRequest{Queue: queue, Tasks: items}, promptly{})
+func (c *Client) sendReschedules(ctx context.Context, queue string, items []*delaydv1.RescheduleTaskRequest) ([]*delaydv1.BatchRescheduleTasksResponse_Result, error) {
+	reply, err := c.tasks.BatchRescheduleTasks(ctx, &delaydv1.BatchRescheduleTasksRequest{Queue: queue, Tasks: items}, promptly{})
 	return reply.GetResults(), err
 }
 
-func (c *Client) sendCancels(group cancelGroup, ids []string) ([]*delaydv1.BatchCancelTasksResponse_Result, error) {
-	reply, err := c.tasks.BatchCancelTasks(context.Background(),
+func (c *Client) sendCancels(ctx context.Context, group cancelGroup, ids []string) ([]*delaydv1.BatchCancelTasksResponse_Result, error) {
+	reply, err := c.tasks.BatchCancelTasks(ctx,
 		&delaydv1.BatchCancelTasksRequest{Queue: group.queue, Ids: ids, AllowMissing: group.allowMissing}, promptly{})
 	return reply.GetResults(), err
 }

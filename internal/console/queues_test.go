@@ -116,7 +116,7 @@ func TestCappedCountsSaySo(t *testing.T) {
 	b.see("Waiting 1 for")
 	assert.NotContains(t, b.text("main"), "capped")
 	testenv.OpenApplication(t, store, `INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key)
-		SELECT queue_num, CONCAT(id, seq), state, wake_at, token, due_at, created_at, task_key FROM seq_1_to_100000, delayd_tasks`, "")
+		SELECT queue_num, CONCAT(id, seq), state, wake_at, token, due_at, created_at, task_key FROM seq_1_to_100000, delayd_tasks WHERE queue_num > 0`, "")
 	b.open("#/")
 	b.see("Waiting 100,000+", "Active 100,000+ 0", "+ marks a capped count")
 }

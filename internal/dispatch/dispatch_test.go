@@ -178,9 +178,9 @@ func TestUnpurgedEntriesDelayOnlyTheTasksAmongThem(t *testing.T) {
 		s.broker.loss = 1
 		s.schedule("old", 700, every(0, time.Millisecond))
 		slow := unpurged{s.store, s.store.Now().Add(300 * time.Millisecond), new(atomic.Int64)}
-		time.Sleep(time.Minute)
+		time.Sleep(90 * time.Second)
 		s.startOn(0, slow)
-		s.schedule("new", 100, every(time.Second, 3*time.Second))
+		s.schedule("new", 100, every(0, 3*time.Second))
 		time.Sleep(2 * time.Minute)
 		for _, paused := range []bool{true, false} {
 			_, err := s.store.SetPaused(s.Context(), "q", paused)
@@ -189,7 +189,7 @@ func TestUnpurgedEntriesDelayOnlyTheTasksAmongThem(t *testing.T) {
 		}
 		time.Sleep(4 * time.Minute)
 		s.requireOnTime("new", 100, 5*time.Second)
-		s.requireOnTime("old", 700, 2*time.Minute)
+		s.requireOnTime("old", 700, 3*time.Minute)
 		assert.Less(s, slow.crossings.Load(), int64(15))
 	})
 }

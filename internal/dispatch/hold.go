@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	falseAlarm   = 3 * time.Second
 	wariness     = time.Minute
 	mostEvidence = 2560
+	// For lately after a success, a task that fails as it did before is a bad task.
+	lately = time.Minute
 	// After a hold, concurrency starts at two and doubles every rampStep.
 	rampStep = 250 * time.Millisecond
 )
@@ -42,10 +45,11 @@ type hold struct {
 func (h *hold) observe(t *task.Task, sent task.Millis, report task.Report, probe bool) (free bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	heldAt := t.HeldAt()
+	last := lastSent(t)
+	wasHeld := last.Result == task.Held
 	if !report.Unavailable {
 		if report.Result != task.Failed && sent >= h.lastSuccess {
-			h.lastSuccess, h.heldSucceeded = sent, heldAt != 0
+			h.lastSuccess, h.heldSucceeded = sent, wasHeld
 		}
 		h.answered()
 		return false
@@ -57,15 +61,28 @@ func (h *hold) observe(t *task.Task, sent task.Millis, report task.Report, probe
 		return true
 	case h.lastSuccess > sent:
 		return false // a later request has succeeded meanwhile
-	case h.doubtful || heldAt > h.lastSuccess:
+	case h.doubtful || wasHeld && last.At > h.lastSuccess:
 		h.since = time.Now() // the outage that was seen before goes on
 		return true
-	case heldAt != 0 && !h.heldSucceeded:
+	case wasHeld && !h.heldSucceeded:
 		return false // it failed before and after others succeeded
-	case heldAt == 0 && t.Failures > 0 && t.LastError == report.Error:
-		return false // it fails as it did before, which says nothing new of the target
+	case !wasHeld && t.Failures > 0 && t.LastError == report.Error && h.lastSuccess > min(last.At, sent.Add(-lately)):
+		return false // it fails as it did before, and others have succeeded since then, or lately
 	}
 	return h.addEvidence(t.ID)
+}
+
+// lastSent returns the task's latest attempt that reached for the target, if it has had one with this key.
+func lastSent(t *task.Task) task.Event {
+	for _, e := range slices.Backward(t.History) {
+		if e.Type == task.Replaced {
+			break
+		}
+		if e.Type == task.Attempted && e.Result != task.Released {
+			return e
+		}
+	}
+	return task.Event{}
 }
 
 // addEvidence reports whether there is enough of it to suspect an outage.

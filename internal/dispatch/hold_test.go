@@ -60,6 +60,31 @@ func TestBadTasksDelayNoGoodOneAndDie(t *testing.T) {
 	}
 }
 
+func TestGoodTasksThatWereClaimedAheadOfAHoldAreFound(t *testing.T) {
+	simulateSeeds(t, queue.Settings{}, func(s *sim) {
+		s.failBad(5 * time.Millisecond)
+		s.schedule("first", 300, every(0, 0))
+		s.schedule("bad", 200, every(time.Millisecond, 0))
+		s.schedule("good", 5, every(2*time.Millisecond, 0))
+		time.Sleep(10 * time.Millisecond)
+		s.start(1)
+		time.Sleep(5 * time.Second)
+		s.requireOnTime("good", 5, 5*time.Second)
+	})
+}
+
+func TestAnOutageIsHeldThoughEveryTaskHasFailedBefore(t *testing.T) {
+	simulate(t, queue.Settings{Retry: task.Retry{MaxAttempts: 15, MinBackoff: 10 * time.Second, MaxBackoff: 10 * time.Second}}, func(s *sim) {
+		s.failBad(5 * time.Millisecond)
+		s.start(1)
+		s.schedule("bad", 100, every(0, 10*time.Millisecond))
+		s.schedule("good", 100, every(5*time.Millisecond, 10*time.Millisecond))
+		time.Sleep(5 * time.Minute)
+		assert.Zero(s, s.count(task.Dead))
+		assert.Equal(s, []bool{true}, s.alerts())
+	})
+}
+
 func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
 	retry := task.Retry{MinBackoff: time.Millisecond, MaxBackoff: time.Millisecond}
 	simulate(t, queue.Settings{Retry: retry, MaxConcurrency: 20, DisableHold: true}, func(s *sim) {

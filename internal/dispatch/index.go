@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -24,7 +25,7 @@ var errSlowRead = errors.New("the wake index is slow to read, as when an old tra
 // MySQL keeps the entries of finished tasks until it purges them, which one old
 // transaction can put off for hours, and a read must step over each. So reads
 // start at a mark, below which there should be no unfinished task. If a read is
-// slow even so, the mark jumps to the present, and what it has passed is left to
+// slow even so, the mark jumps toward the present, and what it has passed is left to
 // the audit, which can take its time.
 type index struct {
 	queue task.QueueNum
@@ -48,11 +49,24 @@ func (x *index) waiting(ctx context.Context, state task.State, after task.Cursor
 	return hints, err
 }
 
+// unattended returns up to limit tasks that no node is working on, after a cursor and due by until.
+func (x *index) unattended(ctx context.Context, after task.Cursor, until task.Millis, limit int) (rows []store.Due, err error) {
+	err = x.read(ctx, after, func(ctx context.Context, after task.Cursor) error {
+		rows, err = x.store.Unattended(ctx, x.queue, after, until, limit)
+		return err
+	})
+	return rows, err
+}
+
+func (x *index) markNow() task.Millis {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.mark
+}
+
 // read calls read with the later of a cursor and the mark, and gives it quickRead.
 func (x *index) read(ctx context.Context, after task.Cursor, read func(context.Context, task.Cursor) error) error {
-	x.mu.Lock()
-	mark := x.mark
-	x.mu.Unlock()
+	mark := x.markNow()
 	if after.At < mark {
 		after = task.Cursor{At: mark}
 	}
@@ -73,6 +87,9 @@ func (x *index) read(ctx context.Context, after task.Cursor, read func(context.C
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.auditFrom, x.mark = min(x.auditFrom, mark), now
+	if now.Sub(mark) > 2*slowWrite {
+		x.mark = now.Add(-slowWrite) // the latest tasks may yet be quick to read
+	}
 	return errSlowRead
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -123,11 +124,11 @@ func (p *prober) oldestRetry(ctx context.Context) ([]task.Hint, error) {
 func (p *prober) draw(ctx context.Context) error {
 	now := p.index.store.Now()
 	p.sampled = time.Now()
-	recent, err := p.index.waiting(ctx, task.Scheduled, task.Cursor{At: p.looked + 1}, now, samplePage)
+	recent, err := p.index.unattended(ctx, task.Cursor{At: p.looked + 1}, now, samplePage)
 	if err != nil {
 		return err
 	}
-	older, err := p.index.waiting(ctx, task.Scheduled, p.walked, p.looked, samplePage)
+	older, err := p.index.unattended(ctx, p.walked, p.looked, samplePage)
 	if err != nil {
 		return err
 	}
@@ -143,13 +144,14 @@ func (p *prober) draw(ctx context.Context) error {
 	return nil
 }
 
-// spread returns up to n of hints, evenly apart, in a random order.
-func spread(hints []task.Hint, n int) []task.Hint {
-	n = min(n, len(hints))
+// spread returns up to n of the tasks that have never failed, evenly apart, in a random order.
+func spread(rows []store.Due, n int) []task.Hint {
+	rows = slices.DeleteFunc(rows, func(row store.Due) bool { return row.Failed || row.Running })
+	n = min(n, len(rows))
 	picked := make([]task.Hint, n)
 	for i, part := range rand.Perm(n) {
-		from, to := part*len(hints)/n, (part+1)*len(hints)/n
-		picked[i] = hints[from+rand.N(to-from)]
+		from, to := part*len(rows)/n, (part+1)*len(rows)/n
+		picked[i] = rows[from+rand.N(to-from)].Hint
 	}
 	return picked
 }

@@ -43,11 +43,7 @@ func (c *courier) sweep(ctx context.Context, until task.Millis) error {
 		return err
 	}
 	for after := (task.Cursor{At: head}); ; {
-		var rows []store.Due
-		err := c.index.read(ctx, after, func(ctx context.Context, after task.Cursor) (err error) {
-			rows, err = c.Store.Unattended(ctx, c.num, after, until, sweepBatch)
-			return err
-		})
+		rows, err := c.index.unattended(ctx, after, until, sweepBatch)
 		if err != nil || len(rows) == 0 {
 			return err
 		}

@@ -185,9 +185,20 @@ func (w *wakeups) takeBuffered(n int) ([]task.Hint, source, bool) {
 
 // read moves a pass on, and drops the hints whose tasks it will come to.
 func (w *wakeups) read(ctx context.Context, p *pass, n int) ([]task.Hint, error) {
-	until := w.index.store.Now().Add(-p.grace)
+	mark, until := w.index.markNow(), w.index.store.Now().Add(-p.grace)
+	var dropped []task.Hint
 	w.mu.Lock()
-	w.hints = slices.DeleteFunc(w.hints, func(h task.Hint) bool { return p.willRead(h) && h.At <= until })
+	w.hints = slices.DeleteFunc(w.hints, func(h task.Hint) bool {
+		covered := p.willRead(h) && h.At >= mark && h.At <= until
+		if covered {
+			dropped = append(dropped, h)
+		}
+		return covered
+	})
 	w.mu.Unlock()
-	return p.next(ctx, w.index, until, n)
+	hints, err := p.next(ctx, w.index, until, n)
+	if err != nil {
+		w.add(dropped) // the mark may have jumped past them
+	}
+	return hints, err
 }

@@ -47,6 +47,7 @@ type headStart struct {
 	ends      time.Time // of the head start, which may be over; zero while the relay keeps up
 	asked     time.Time // when the read under way began; zero if there is none
 	failed    time.Time // when the latest read began, if it failed
+	slow      bool      // a read took over silentAfter, and none has been quick since
 	storeDown time.Time // when the store was last seen down
 }
 
@@ -88,9 +89,12 @@ func (h *headStart) unreadable() {
 func (h *headStart) read(cancelAge time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.failed.IsZero() || time.Since(h.asked) > silentAfter { // the database is back
+	// A database that hung is back. One that is always slow must not get one head start after another.
+	slow := time.Since(h.asked) > silentAfter
+	if !h.failed.IsZero() || slow && !h.slow {
 		h.ends = time.Now().Add(headStartLength)
 	}
+	h.slow = slow || h.slow && time.Since(h.asked) > silentAfter/2
 	h.current, h.asked, h.failed = h.asked.Add(-cancelAge), time.Time{}, time.Time{}
 }
 

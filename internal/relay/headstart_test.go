@@ -45,6 +45,14 @@ func TestHeadStart(t *testing.T) {
 			findOldCancels(h)
 			require.Zero(t, heldFor(h, false))
 		},
+		"an outbox that is always slow gets one, and no more": func(t *testing.T, h *headStart) {
+			for range 10 {
+				h.reading()
+				time.Sleep(silentAfter + 100*time.Millisecond)
+				h.read(0)
+			}
+			require.Zero(t, heldFor(h, false))
+		},
 		"it counts from the store's return": func(t *testing.T, h *headStart) {
 			h.fellBehind()
 			require.Equal(t, time.Minute, heldFor(h, true))

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -65,9 +66,13 @@ func (b bounded) countReply(ctx context.Context, reply proto.Message) (any, erro
 	// A reply waits for its reader after the call has ended, and only the connection's end drops it.
 	caller, _ := peer.FromContext(ctx)
 	conn := caller.AuthInfo.(connInfo).conn
-	room.Watch(func() { conn.Close() })
 	// A compressed copy would wait in place of the bytes that are counted.
-	return countedReply{reply, room}, grpc.SetSendCompressor(ctx, encoding.Identity)
+	if err := cmp.Or(ctx.Err(), grpc.SetSendCompressor(ctx, encoding.Identity)); err != nil {
+		room.Release() // the caller has gone, so the reply will never be marshalled
+		return nil, err
+	}
+	room.Watch(func() { conn.Close() })
+	return countedReply{reply, room}, nil
 }
 
 type countedReply struct {

@@ -63,6 +63,9 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	for _, t := range rows {
 		switch {
 		case t.Unsupported != "":
+			// Left as it was, for a node that understands it. If this fails, the lease runs out.
+			_, _ = s.main.exec(ctx, "UPDATE delayd_tasks SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
+				"WHERE queue_num = ? AND id = ? AND token = ?", queue, t.ID, token)
 		case t.Token == token:
 			c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
 		case t.State.Waiting():

@@ -40,6 +40,9 @@ func (s suite) strangeRows() {
 	won := s.claim(time.Hour, "history", "sound", "state")
 	require.Len(s, won, 1)
 	assert.Equal(s, "sound", won[0].ID)
+	left, err := s.List(s.Context(), s.q.Num, task.Filter{IDPrefix: "history"}, "", 1)
+	require.NoError(s, err)
+	assert.Equal(s, task.Prevented, left[0].Outcome())
 }
 
 func (s suite) abandonedChanges() {

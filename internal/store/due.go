@@ -17,6 +17,7 @@ const slowCrossing = 10 * time.Minute
 // Due is a task in the wake index.
 type Due struct {
 	task.Hint
+	Failed  bool // an attempt at it has
 	Running bool
 	Expired bool // it is RUNNING, but its lease has run out
 }
@@ -66,12 +67,12 @@ func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State
 	var found []Due
 	afterSQL, afterArgs := s.after(r.after)
 	for _, state := range states {
-		q := new(statement).add("SELECT id, wake_at, lease_until > 0, lease_until BETWEEN 1 AND "+s.now+" FROM "+s.byWake+
+		q := new(statement).add("SELECT id, wake_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+s.now+" FROM "+s.byWake+
 			" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
 		q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
 		err := p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 			row := Due{Hint: task.Hint{Queue: r.queue}}
-			err := rows.Scan(&row.ID, (*int64)(&row.At), &row.Running, &row.Expired)
+			err := rows.Scan(&row.ID, (*int64)(&row.At), &row.Failed, &row.Running, &row.Expired)
 			found = append(found, row)
 			return err
 		})

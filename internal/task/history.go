@@ -62,20 +62,6 @@ func (t *Task) HasHad(kind EventType, request string) bool {
 	return request != "" && slices.ContainsFunc(t.History, func(e Event) bool { return e.Type == kind && e.Request == request })
 }
 
-// HeldAt returns when the task's latest attempt that was sent began, if it was HELD, and otherwise 0.
-func (t *Task) HeldAt() Millis {
-	for _, e := range slices.Backward(t.History) {
-		switch {
-		case e.Type != Attempted || e.Result == Released:
-		case e.Result == Held:
-			return e.At
-		default:
-			return 0
-		}
-	}
-	return 0
-}
-
 // Cause says when, and for whom, a task is being changed.
 type Cause struct {
 	At        Millis

@@ -15,7 +15,8 @@ const (
 	diesWithin = 30 * time.Second
 	// spentPerNode is the retries that a node may spend before it knows of an outage.
 	spentPerNode = 25
-	// probesPerSecond is what a node may send once an outage is half over.
+	// Once an outage is half over, a node may send probesPerSecond, and what is left of its quickProbes.
+	quickProbes     = 200
 	probesPerSecond = 5
 	// rateSlack is how much of max_rate may arrive at once: each node can be late with the turns that it has reserved.
 	rateSlack = time.Second
@@ -76,7 +77,8 @@ func (c *checker) outagesHeld() {
 			if o.Requests > o.Due+discovery {
 				c.violate(OutageHeld, "the outage at %s saw %d requests for %d tasks", span.From, o.Requests, o.Due)
 			}
-			if most := int(half.Seconds() * float64(c.Nodes*probesPerSecond)); o.LateRequests > most {
+			quickLeft := max(c.Nodes*quickProbes-(o.Requests-o.LateRequests), 0)
+			if most := int(half.Seconds()*float64(c.Nodes*probesPerSecond)) + quickLeft; o.LateRequests > most {
 				c.violate(OutageHeld, "the outage at %s saw %d requests in its last %s; the limit is %d", span.From, o.LateRequests, half, most)
 			}
 		}

@@ -56,7 +56,7 @@ func TestAnOutageOfTheReceiverIsHeld(t *testing.T) {
 	assert.Empty(t, failed(outage(3*spentPerNode, task.Failed, 2001)))
 	assert.Equal(t, []Name{OutageHeld}, failed(outage(3*spentPerNode+1, task.Failed, 2001)), "retries spent")
 	assert.Equal(t, []Name{OutageHeld}, failed(outage(200, task.Held, 2001, 4500)), "every task tried again")
-	assert.Equal(t, []Name{OutageHeld}, failed(outage(200, task.Held, 8000)), "probes that do not slow down")
+	assert.Equal(t, []Name{OutageHeld}, failed(outage(1000, task.Held, 2001)), "probes that do not slow down")
 
 	slow := judge(fault(2000, 12_000, history.ReceiverDown), guarded(task.Succeeded, succeeds(17_100)))
 	assert.Equal(t, []Name{OnTime}, failed(slow), "a hold that outlasts the outage")

@@ -150,6 +150,9 @@ func isCommit(packet []byte) bool {
 	if len(packet) < 5 || packet[3] != 0 || packet[4] != 3 {
 		return false
 	}
+	if bytes.Contains(packet, []byte("VALUES (0, ")) {
+		return false // a node's probe of its store, whose loss would show nothing
+	}
 	for _, start := range []string{"COMMIT", "UPDATE delayd_", "INSERT INTO delayd_tasks", "DELETE FROM delayd_"} {
 		if bytes.HasPrefix(packet[5:], []byte(start)) {
 			return true
