@@ -39,9 +39,9 @@ type Client struct {
 	tasks   delaydv1.TaskServiceClient
 	timeout time.Duration
 
-	schedules   batcher[string, *delaydv1.ScheduleTaskRequest, *delaydv1.BatchScheduleTasksResponse_Result]
-	reschedules batcher[string, *delaydv1.RescheduleTaskRequest, *delaydv1.BatchRescheduleTasksResponse_Result]
-	cancels     batcher[cancelGroup, string, *delaydv1.BatchCancelTasksResponse_Result]
+	schedules, replaces batcher[string, *delaydv1.ScheduleTaskRequest, *delaydv1.BatchScheduleTasksResponse_Result]
+	reschedules         batcher[string, *delaydv1.RescheduleTaskRequest, *delaydv1.BatchRescheduleTasksResponse_Result]
+	cancels             batcher[cancelGroup, string, *delaydv1.BatchCancelTasksResponse_Result]
 }
 
 // New returns a client. It connects on first use, so delayd need not be up yet.
@@ -56,7 +56,7 @@ func New(config Config) (*Client, error) {
 	}
 	c := &Client{nodes: nodes, tasks: delaydv1.NewTaskServiceClient(nodes), timeout: timeout}
 	c.schedules.send, c.reschedules.send, c.cancels.send = c.sendSchedules, c.sendReschedules, c.sendCancels
-	c.reschedules.ordered = true
+	c.replaces.send, c.replaces.ordered, c.reschedules.ordered = c.sendSchedules, true, true
 	return c, nil
 }
 

@@ -21,6 +21,8 @@ var (
 	ErrTaskNotFound = errors.New("delayd: task not found")
 	// ErrPayloadConflict means that the id exists with another payload.
 	ErrPayloadConflict = errors.New("delayd: payload conflict")
+	// ErrTaskExists means that the id exists, and FailIfExists was given.
+	ErrTaskExists = errors.New("delayd: task exists")
 	// ErrWrongState means that the task's state does not allow the change.
 	ErrWrongState = errors.New("delayd: wrong state")
 	// ErrDenied means that the token is missing or wrong, or does not allow the call.
@@ -55,6 +57,8 @@ func (e *Error) Unwrap() error {
 		return ErrTaskNotFound
 	case task.PayloadConflict:
 		return ErrPayloadConflict
+	case task.TaskExists:
+		return ErrTaskExists
 	case task.WrongState:
 		return ErrWrongState
 	case task.Unauthenticated, task.PermissionDenied:

@@ -28,7 +28,21 @@ const (
 // ScheduleOption sets an optional part of a task.
 type ScheduleOption func(*scheduleOptions)
 
-type scheduleOptions struct{ contentType string }
+type scheduleOptions struct {
+	contentType string
+	ifExists    delaydv1.ScheduleTaskRequest_IfExists
+}
+
+// FailIfExists makes the schedule of an id that exists fail with ErrTaskExists.
+func FailIfExists() ScheduleOption {
+	return func(o *scheduleOptions) { o.ifExists = delaydv1.ScheduleTaskRequest_FAIL }
+}
+
+// ReplaceIfExists arms an id that exists again, from any state, with a new key.
+// The reply's Replaced is what a cancel of the old key would have answered.
+func ReplaceIfExists() ScheduleOption {
+	return func(o *scheduleOptions) { o.ifExists = delaydv1.ScheduleTaskRequest_REPLACE }
+}
 
 // ContentType names the payload's media type. The default is application/json.
 func ContentType(mediaType string) ScheduleOption {
@@ -73,6 +87,11 @@ func (c *Client) RescheduleAt(ctx context.Context, queue, id string, at time.Tim
 	return c.reschedule(ctx, queue, id, when{at: timestamppb.New(at)})
 }
 
+// Postpone adds to the time that a waiting task has, once, however many tries it takes.
+func (c *Client) Postpone(ctx context.Context, queue, id string, by time.Duration) (*delaydv1.Task, error) {
+	return c.reschedule(ctx, queue, id, when{by: durationpb.New(by)})
+}
+
 // Replay tries a DEAD task again, with the same key and a new retry budget. Its
 // tries share a request id, so a task that dies again meanwhile stays DEAD.
 func (c *Client) Replay(ctx context.Context, queue, id string) (*delaydv1.Task, error) {
@@ -103,8 +122,9 @@ func (c *Client) Cancel(ctx context.Context, queue, id string, opts ...CancelOpt
 	})
 }
 
-// when is a time, or else a delay.
+// when is a time, an amount to add, or else a delay.
 type when struct {
+	by    *durationpb.Duration
 	at    *timestamppb.Timestamp
 	delay time.Duration
 }
@@ -113,7 +133,7 @@ type when struct {
 // aims at the same instant as the first try and does not push the deadline back.
 func (w when) remaining(elapsed time.Duration) *durationpb.Duration {
 	switch {
-	case w.at != nil:
+	case w.at != nil || w.by != nil:
 		return nil
 	case w.delay < 0: // for the server to refuse
 		return durationpb.New(w.delay)
@@ -131,17 +151,21 @@ func (c *Client) schedule(ctx context.Context, queue, id string, due when, paylo
 		return nil, err
 	}
 	payload = bytes.Clone(payload) // a batch can outlive a caller that gives up
+	batches := &c.schedules
+	if o.ifExists == delaydv1.ScheduleTaskRequest_REPLACE {
+		batches = &c.replaces
+	}
 	requestID, trace := rand.Text(), propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, trace)
 	return retry(ctx, c.timeout, func(ctx context.Context, elapsed time.Duration) (*delaydv1.ScheduleTaskResponse, error) {
-		result, err := c.schedules.do(ctx, queue, &delaydv1.ScheduleTaskRequest{
-			Id: id, RequestId: requestID, Delay: due.remaining(elapsed), DueAt: due.at,
+		result, err := batches.do(ctx, queue, &delaydv1.ScheduleTaskRequest{
+			Id: id, RequestId: requestID, Delay: due.remaining(elapsed), DueAt: due.at, IfExists: o.ifExists,
 			Payload: payload, ContentType: o.contentType, Traceparent: trace.Get("traceparent"),
 		}, len(payload))
 		if err != nil {
 			return nil, err
 		}
-		return &delaydv1.ScheduleTaskResponse{Task: result.GetTask(), Created: result.GetCreated()}, itemError(result.GetError())
+		return &delaydv1.ScheduleTaskResponse{Task: result.GetTask(), Created: result.GetCreated(), Replaced: result.Replaced}, itemError(result.GetError())
 	})
 }
 
@@ -152,7 +176,7 @@ func (c *Client) reschedule(ctx context.Context, queue, id string, due when) (*d
 	requestID := rand.Text()
 	return retry(ctx, c.timeout, func(ctx context.Context, elapsed time.Duration) (*delaydv1.Task, error) {
 		result, err := c.reschedules.do(ctx, queue, &delaydv1.RescheduleTaskRequest{
-			Id: id, RequestId: requestID, Delay: due.remaining(elapsed), DueAt: due.at,
+			Id: id, RequestId: requestID, Delay: due.remaining(elapsed), DueAt: due.at, By: due.by,
 		}, 0)
 		if err != nil {
 			return nil, err

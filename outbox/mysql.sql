@@ -3,7 +3,7 @@ CREATE TABLE IF NOT EXISTS delayd_outbox (
 
   -- Set by the writer. The columns are wider than delayd's limits, so that a
   -- value which a lax sql_mode cuts short is still too long, and is refused.
-  op            VARCHAR(32) NOT NULL,  -- schedule, reschedule or cancel
+  op            VARCHAR(32) NOT NULL,  -- schedule, replace, reschedule or cancel
   queue         VARCHAR(255) NOT NULL,
   task_id       VARCHAR(255) NOT NULL,
   delay_ms      BIGINT NULL,           -- from the insert; or else

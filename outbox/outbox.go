@@ -1,4 +1,4 @@
-// Package outbox schedules, reschedules and cancels delayd's tasks inside an
+// Package outbox schedules, replaces, reschedules and cancels delayd's tasks inside an
 // application's own transaction, so that an order and its timeout commit
 // together or not at all.
 //
@@ -48,12 +48,23 @@ func ContentType(mediaType string) Option {
 // Schedule asks for a callback with the payload, the delay after this call. An
 // id that exists is left as it is. The callback continues ctx's OpenTelemetry trace.
 func Schedule(ctx context.Context, tx Tx, queue, id string, delay time.Duration, payload []byte, opts ...Option) error {
-	return schedule(ctx, tx, queue, task.Spec{ID: id, When: task.When{Delay: delay}, Payload: payload}, opts)
+	return schedule(ctx, tx, "schedule", queue, task.Spec{ID: id, When: task.When{Delay: delay}, Payload: payload}, opts)
 }
 
 // ScheduleAt is Schedule with a time.
 func ScheduleAt(ctx context.Context, tx Tx, queue, id string, at time.Time, payload []byte, opts ...Option) error {
-	return schedule(ctx, tx, queue, task.Spec{ID: id, When: task.At(at), Payload: payload}, opts)
+	return schedule(ctx, tx, "schedule", queue, task.Spec{ID: id, When: task.At(at), Payload: payload}, opts)
+}
+
+// Replace is Schedule for an id that may exist, in any state, as when an order
+// reopens. The task is armed again with a new key, and the old key gets no further attempt.
+func Replace(ctx context.Context, tx Tx, queue, id string, delay time.Duration, payload []byte, opts ...Option) error {
+	return schedule(ctx, tx, "replace", queue, task.Spec{ID: id, When: task.When{Delay: delay}, Payload: payload}, opts)
+}
+
+// ReplaceAt is Replace with a time.
+func ReplaceAt(ctx context.Context, tx Tx, queue, id string, at time.Time, payload []byte, opts ...Option) error {
+	return schedule(ctx, tx, "replace", queue, task.Spec{ID: id, When: task.At(at), Payload: payload}, opts)
 }
 
 // Reschedule moves a waiting task to the delay after this call.
@@ -73,7 +84,7 @@ func Cancel(ctx context.Context, tx Tx, queue, id string) error {
 	return insert(ctx, tx, "cancel", queue, task.Spec{ID: id})
 }
 
-func schedule(ctx context.Context, tx Tx, queue string, spec task.Spec, opts []Option) error {
+func schedule(ctx context.Context, tx Tx, op, queue string, spec task.Spec, opts []Option) error {
 	var o options
 	for _, set := range opts {
 		set(&o)
@@ -81,7 +92,7 @@ func schedule(ctx context.Context, tx Tx, queue string, spec task.Spec, opts []O
 	trace := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, trace)
 	spec.ContentType, spec.Traceparent = o.contentType, trace.Get("traceparent")
-	return insert(ctx, tx, "schedule", queue, spec)
+	return insert(ctx, tx, op, queue, spec)
 }
 
 // insert refuses at once what the relay would refuse after the commit.

@@ -14,7 +14,7 @@ func (s *Service) BatchScheduleTasks(ctx context.Context, r *delaydv1.BatchSched
 	if err != nil {
 		return nil, err
 	}
-	results, err := s.Intake.Schedule(ctx, r.Queue, specs)
+	results, err := s.Intake.Schedule(ctx, r.Queue, specs, intake.Caller{Actor: actor(ctx)})
 	if err != nil {
 		return nil, err
 	}
@@ -25,8 +25,9 @@ func (s *Service) BatchScheduleTasks(ctx context.Context, r *delaydv1.BatchSched
 			refusal = results[0].Err
 			if refusal == nil {
 				item.Task, item.Created = summaryOf(r.Queue, results[0].Task), &results[0].Created
+				item.Replaced = replacedOf(&specs[0], results[0].Task)
 			}
-			results = results[1:]
+			results, specs = results[1:], specs[1:]
 		}
 		item.Error = itemError(refusal)
 		reply.Results = append(reply.Results, item)
@@ -36,11 +37,11 @@ func (s *Service) BatchScheduleTasks(ctx context.Context, r *delaydv1.BatchSched
 
 // BatchRescheduleTasks implements TaskService.
 func (s *Service) BatchRescheduleTasks(ctx context.Context, r *delaydv1.BatchRescheduleTasksRequest) (*delaydv1.BatchRescheduleTasksResponse, error) {
-	moves, refusals, err := convertItems(r.Queue, r.Tasks, moveFrom)
+	moves, refusals, err := convertItems(r.Queue, r.Tasks, s.moveFrom)
 	if err != nil {
 		return nil, err
 	}
-	results, err := s.Intake.Reschedule(ctx, r.Queue, moves, intake.Caller{Actor: actor(ctx)})
+	results, err := s.Intake.Apply(ctx, r.Queue, moves, intake.Caller{Actor: actor(ctx)})
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +66,11 @@ func (s *Service) BatchCancelTasks(ctx context.Context, r *delaydv1.BatchCancelT
 	if err := checkBatch("ids", len(r.Ids)); err != nil {
 		return nil, err
 	}
-	results, err := s.Intake.Cancel(ctx, r.Queue, r.Ids, r.AllowMissing, intake.Caller{Actor: actor(ctx)})
+	cancels := make([]intake.Request, len(r.Ids))
+	for i, id := range r.Ids {
+		cancels[i] = s.Intake.Cancelling(id, r.AllowMissing, task.Origin{})
+	}
+	results, err := s.Intake.Apply(ctx, r.Queue, cancels, intake.Caller{Actor: actor(ctx)})
 	if err != nil {
 		return nil, err
 	}

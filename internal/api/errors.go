@@ -23,6 +23,7 @@ var codeOf = map[task.Reason]codes.Code{
 	task.QueueUnsupported:  codes.FailedPrecondition,
 	task.Internal:          codes.Internal,
 	task.TaskNotFound:      codes.NotFound,
+	task.TaskExists:        codes.AlreadyExists,
 	task.PayloadConflict:   codes.AlreadyExists,
 	task.WrongState:        codes.FailedPrecondition,
 	task.OperationNotFound: codes.NotFound,

@@ -9,138 +9,118 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/intake"
-	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
-// queuesAtOnce is how many queues of one batch are written to the store together.
-const queuesAtOnce = 8
+const (
+	// queuesAtOnce is how many queues of one batch are written to the store together.
+	queuesAtOnce = 8
+	// comparedAtOnce is how many tasks' stored payloads one call may read.
+	comparedAtOnce = 100
+)
 
-// plan is one queue's share of a batch, applied in the order of its fields.
+// plan is one queue's share of a batch. All of a task's rows are in one call,
+// in the order of their ids, and so become one write: it cannot fire in between.
 type plan struct {
-	cancels, schedules, reschedules []*row
+	changes  []*row   // of the tasks that have no schedule among their rows
+	compared [][]*row // by task: a schedule among other rows, which needs the stored payload
+	inserts  []*row   // a schedule that is its task's only row
 }
 
-// plansOf sorts valid rows into plans, keeping each task's rows in order.
 func plansOf(rows []*row) map[string]*plan {
 	type taskKey struct{ queue, id string }
-	type progress struct {
-		schedule        *row
-		moved, deferred bool
-	}
-	plans, tasks := map[string]*plan{}, map[taskKey]progress{}
+	byTask := map[taskKey][]*row{}
 	for _, r := range rows {
-		if r.decided {
-			continue
+		if !r.decided {
+			key := taskKey{r.queue, r.ID}
+			byTask[key] = append(byTask[key], r)
 		}
-		p, key := plans[r.queue], taskKey{r.queue, r.ID}
-		if p == nil {
-			p = &plan{}
-			plans[r.queue] = p
-		}
-		t := tasks[key]
+	}
+	plans := map[string]*plan{}
+	for key, rows := range byTask {
+		p := cmp.Or(plans[key.queue], &plan{})
+		plans[key.queue] = p
+		slices.SortFunc(rows, func(a, b *row) int { return cmp.Compare(a.id, b.id) })
 		switch {
-		case r.op == opCancel:
-			p.cancels = append(p.cancels, r)
-		case t.deferred || r.op == opSchedule && t.moved:
-			t.deferred = true // it would overtake the reschedule, so the rest wait for the next batch
-		case r.op == opSchedule:
-			p.schedules = append(p.schedules, r)
-			if t.schedule == nil {
-				t.schedule = r
-			}
+		case !slices.ContainsFunc(rows, func(r *row) bool { return r.op == opSchedule }):
+			p.changes = append(p.changes, rows...)
+		case len(rows) > 1:
+			p.compared = append(p.compared, rows)
 		default:
-			p.reschedules, t.moved = append(p.reschedules, r), true
-			if t.schedule != nil {
-				// Or else an overdue task would fire between the two writes.
-				t.schedule.When.At = max(t.schedule.When.At, r.When.At)
-			}
+			p.inserts = append(p.inserts, rows...)
 		}
-		tasks[key] = t
 	}
 	return plans
 }
 
 // apply decides as many rows as it can, and says why it left any waiting.
 func (r *Relay) apply(ctx context.Context, rows []*row) error {
+	if ctx.Err() != nil {
+		return errors.New("the batch grew stale before it was applied")
+	}
 	var queues errgroup.Group
 	queues.SetLimit(queuesAtOnce)
 	for queue, p := range plansOf(rows) {
 		queues.Go(func() error {
-			waiting := map[string]error{}
-			err := r.step(ctx, queue, p.cancels, r.cancel, waiting)
-			if err == nil {
-				err = r.step(ctx, queue, p.schedules, r.schedule, waiting)
+			err := r.change(ctx, queue, p.changes, false)
+			for tasks := range slices.Chunk(p.compared, comparedAtOnce) {
+				if err == nil {
+					err = r.change(ctx, queue, slices.Concat(tasks...), true)
+				}
 			}
 			if err == nil {
-				err = r.step(ctx, queue, p.reschedules, r.reschedule, waiting)
-			}
-			for _, cause := range waiting {
-				err = cmp.Or(err, cause)
+				err = r.insert(ctx, queue, p.inserts)
 			}
 			return err
 		})
 	}
-	return queues.Wait()
+	err := queues.Wait()
+	for _, row := range rows {
+		if !row.decided {
+			err = cmp.Or(err, row.err)
+		}
+	}
+	return err
 }
 
-// batchCall applies rows, and returns an error for each or one for them all.
-type batchCall func(ctx context.Context, queue string, rows []*row) (each []error, all error)
-
-// step makes one batch call. waiting has the tasks that have a row left undecided,
-// such as a locked one, and why. Their later rows wait too, and no others.
-func (r *Relay) step(ctx context.Context, queue string, rows []*row, call batchCall, waiting map[string]error) error {
-	rows = slices.DeleteFunc(rows, func(r *row) bool { return waiting[r.ID] != nil })
-	if len(rows) == 0 {
-		return nil
-	}
-	if ctx.Err() != nil {
-		return errors.New("the batch grew stale before it was applied")
-	}
-	each, all := call(ctx, queue, rows)
+func (r *Relay) change(ctx context.Context, queue string, rows []*row, wantPayload bool) error {
+	requests := make([]intake.Request, len(rows))
 	for i, row := range rows {
-		err := all
-		if err == nil {
-			err = each[i]
-		}
-		row.decide(err)
-		if !row.decided {
-			waiting[row.ID] = err
+		switch row.op {
+		case opCancel:
+			requests[i] = r.Intake.Cancelling(row.ID, true, row.Origin)
+		case opReschedule:
+			requests[i] = r.Intake.Moving(intake.Move{ID: row.ID, When: row.When, RequestID: row.RequestID, Origin: row.Origin})
+		default:
+			requests[i] = r.Intake.Scheduling(ctx, row.Spec)
 		}
 	}
-	if !rows[0].decided {
+	results, err := r.Intake.Apply(ctx, queue, requests, intake.Caller{Actor: actor, WantPayload: wantPayload})
+	return decideAll(rows, err, func(i int) (*task.Task, error) { return results[i].After, results[i].Err })
+}
+
+func (r *Relay) insert(ctx context.Context, queue string, rows []*row) error {
+	specs := make([]task.Spec, len(rows))
+	for i, row := range rows {
+		specs[i] = row.Spec
+	}
+	results, err := r.Intake.Schedule(ctx, queue, specs, intake.Caller{Actor: actor})
+	return decideAll(rows, err, func(i int) (*task.Task, error) { return results[i].Task, results[i].Err })
+}
+
+// decideAll gives each row its result, or else the error of the whole call. It returns that error if the rows must wait.
+func decideAll(rows []*row, all error, result func(int) (*task.Task, error)) error {
+	for i, row := range rows {
+		if all != nil {
+			row.decide(all)
+			continue
+		}
+		after, err := result(i)
+		row.decide(err)
+		row.changed = err == nil && after.ChangedBy(row.Origin, row.Key)
+	}
+	if len(rows) > 0 && !rows[0].decided {
 		return all
 	}
 	return nil
-}
-
-func (r *Relay) cancel(ctx context.Context, queue string, rows []*row) ([]error, error) {
-	ids := collect(rows, func(r *row) string { return r.ID })
-	results, err := r.Intake.Cancel(ctx, queue, ids, true, intake.Caller{Actor: actor})
-	return collect(results, func(c store.Changed) error { return c.Err }), err
-}
-
-func (r *Relay) schedule(ctx context.Context, queue string, rows []*row) ([]error, error) {
-	specs := collect(rows, func(r *row) task.Spec {
-		r.RequestID = r.Key
-		return r.Spec
-	})
-	results, err := r.Intake.Schedule(ctx, queue, specs)
-	return collect(results, func(s store.Scheduled) error { return s.Err }), err
-}
-
-func (r *Relay) reschedule(ctx context.Context, queue string, rows []*row) ([]error, error) {
-	moves := collect(rows, func(r *row) intake.Move {
-		return intake.Move{ID: r.ID, When: r.When, RequestID: r.Key, Origin: task.Origin{Row: r.id, At: r.createdAt}}
-	})
-	results, err := r.Intake.Reschedule(ctx, queue, moves, intake.Caller{Actor: actor})
-	return collect(results, func(c store.Changed) error { return c.Err }), err
-}
-
-func collect[In, Out any](items []In, pick func(In) Out) []Out {
-	picked := make([]Out, len(items))
-	for i, item := range items {
-		picked[i] = pick(item)
-	}
-	return picked
 }

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 
@@ -16,12 +17,15 @@ import (
 func TestCancelsGoFirstEvenFromBehindABacklog(t *testing.T) {
 	testenv.EachStore(t, func(t *testing.T, url string) {
 		f := newFixture(t, url)
+		f.backend.on = func(hints []task.Hint) {
+			assert.False(t, slices.ContainsFunc(hints, func(h task.Hint) bool { return h.ID == "paid" }), "it could have fired")
+		}
 		f.write(opSchedule, "paid", -1)
 		f.write(opReschedule, "paid", -1)
 		f.writeMany("q", batchRows+10)
 		f.write("Cancel", "paid", 0)
 		f.drain(f.relay())
-		assert.True(t, f.task("paid").IsMarker())
+		assert.Equal(t, task.Cancelled, f.task("paid").State)
 		assert.Equal(t, task.Scheduled, f.task(fmt.Sprint(batchRows+9)).State)
 		assert.Empty(t, f.left(), "a reschedule that the cancel overtook is no error")
 	})
@@ -109,7 +113,7 @@ func TestAStalledRelayCannotUndoNewerChanges(t *testing.T) {
 		newer := f.write(opReschedule, "by-row", 3)
 		f.write(opCancel, "cancelled", 0)
 		f.drain(other)
-		_, err = other.Intake.Reschedule(t.Context(), "q", []intake.Move{{ID: "by-api", When: task.When{At: newer}}}, intake.Caller{})
+		_, err = other.Intake.Apply(ctx, "q", []intake.Request{other.Intake.Moving(intake.Move{ID: "by-api", When: task.When{At: newer}})}, intake.Caller{})
 		require.NoError(t, err)
 
 		require.NoError(t, stalled.apply(ctx, held))

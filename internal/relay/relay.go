@@ -1,9 +1,8 @@
 // Package relay applies the rows of an application's outbox to the store, and deletes them.
 //
 // Any number of nodes may relay one outbox, with no lock or lease, because a
-// row does no harm when it is applied twice or late. A schedule and a cancel are
-// idempotent. A reschedule carries its row's place in the outbox, which the
-// task remembers, so the store's own conditional write turns an old one away.
+// row does no harm when it is applied twice or late: it carries its place in the
+// outbox, which the task remembers, so the store's own conditional write turns an old one away.
 //
 // Only to save work, a node that finds its whole batch already done by another
 // stands by, until the first waiting row stays the same between two looks. The
@@ -69,7 +68,7 @@ func (r *Relay) Run(ctx context.Context) {
 	failures := outage.New(
 		func(err error) { log.Error("the outbox is not being relayed", "error", err) },
 		func() { log.Info("the outbox is being relayed again") })
-	r.count(0, 0) // so that the first refusal shows as an increase
+	r.count(0, 0, 0) // so that the first refusal shows as an increase
 	r.progress.begin()
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
@@ -199,17 +198,22 @@ func (r *Relay) read(ctx context.Context, limit int) ([]*row, error) {
 
 // settle deletes the rows that were applied, and marks those that were refused.
 func (r *Relay) settle(ctx context.Context, rows []*row) error {
-	var applied, refused []*row
+	var applied, unchanged, refused []*row
 	for _, row := range rows {
-		if row.decided && row.err == nil {
-			applied = append(applied, row)
-		} else if row.decided {
+		switch {
+		case !row.decided:
+		case row.err != nil:
 			refused = append(refused, row)
+		case row.changed:
+			applied = append(applied, row)
+		default:
+			unchanged = append(unchanged, row)
 		}
 	}
 	removed, removeErr := r.Outbox.remove(ctx, applied)
+	passed, passErr := r.Outbox.remove(ctx, unchanged)
 	marked, markErr := r.Outbox.refuse(ctx, refused)
-	r.count(removed, marked)
+	r.count(removed, passed, marked)
 	if marked > 0 {
 		example := fmt.Sprintf("row %d: %s", refused[0].id, refused[0].err)
 		r.Log.Warn("outbox rows were refused", "outbox", r.Outbox.name, "rows", marked, "example", example)
@@ -217,15 +221,16 @@ func (r *Relay) settle(ctx context.Context, rows []*row) error {
 			r.OnRefused(r.Outbox.name, marked, example)
 		}
 	}
-	if err := errors.Join(removeErr, markErr); err != nil {
+	if err := errors.Join(removeErr, passErr, markErr); err != nil {
 		return err
 	}
-	r.standingBy = removed+marked == 0 && len(applied)+len(refused) > 0
+	r.standingBy = removed+passed+marked == 0 && len(applied)+len(unchanged)+len(refused) > 0
 	return nil
 }
 
-func (r *Relay) count(applied, refused int) {
+func (r *Relay) count(applied, unchanged, refused int) {
 	rows := r.Intake.Metrics.OutboxRows
 	rows.WithLabelValues(r.Outbox.name, "applied").Add(float64(applied))
+	rows.WithLabelValues(r.Outbox.name, "unchanged").Add(float64(unchanged))
 	rows.WithLabelValues(r.Outbox.name, "refused").Add(float64(refused))
 }

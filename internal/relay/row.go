@@ -18,6 +18,10 @@ const (
 	opSchedule   = "schedule"
 	opReschedule = "reschedule"
 	opCancel     = "cancel"
+	opReplace    = "replace"
+
+	// clockStep is how far back an outbox's clock may be taken to have gone since a row was written.
+	clockStep = time.Minute
 )
 
 // row is one row of an outbox, and what became of it.
@@ -31,6 +35,7 @@ type row struct {
 	payloadSize      int // Payload is left out if this is over the limit
 
 	decided bool
+	changed bool  // it has changed its task
 	err     error // why it was refused
 }
 
@@ -51,25 +56,32 @@ func (r *row) key() string {
 	return base32.StdEncoding.EncodeToString(sum[:])[:26] // in the form of a random one
 }
 
-// parse checks the row and sets When and Key. skew is how far the store's clock is ahead of the outbox's.
+// parse checks the row and fills its Spec in. skew is how far the store's clock is ahead of the outbox's.
 func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
 	r.op, r.Key = strings.ToLower(strings.TrimSpace(r.op)), r.key()
+	r.RequestID, r.Origin = r.Key, task.Origin{Row: r.id, At: r.createdAt}
 	switch {
-	case r.op != opSchedule && r.op != opReschedule && r.op != opCancel:
-		return task.Invalid("op", "%s is not schedule, reschedule or cancel", task.Quote(r.op))
+	case r.op != opSchedule && r.op != opReplace && r.op != opReschedule && r.op != opCancel:
+		return task.Invalid("op", "%s is not schedule, replace, reschedule or cancel", task.Quote(r.op))
 	case !strings.HasPrefix(r.queue, prefix):
 		return task.Refuse(task.PermissionDenied, "queue: this outbox may use only queues whose names start with %q", prefix)
 	}
 	if err := task.CheckID("task_id", r.ID); err != nil || r.op == opCancel {
 		return err
 	}
-	if r.op == opSchedule && r.payloadSize > task.MaxPayload {
+	if r.op == opReplace {
+		r.IfExists = task.Replace
+	}
+	if r.op != opReschedule && r.payloadSize > task.MaxPayload {
 		return task.Refuse(task.LimitExceeded, "payload: is %d bytes, over the limit of 256 KiB; send a reference to the data instead", r.payloadSize)
 	}
 
 	switch {
 	case r.delayMS.Valid == r.dueAtMS.Valid:
 		return task.Invalid("delay_ms", "set exactly one of delay_ms and due_at_ms, and leave the other NULL")
+	case r.delayMS.Valid && (r.createdAt > now.Add(clockStep-skew) || r.createdAt < task.EarliestTime):
+		return task.Invalid("created_at_ms", "%d is not a past time in Unix milliseconds, and delay_ms counts from it; "+
+			"it may be in another unit or in local time, so leave the column for the database to set", int64(r.createdAt))
 	case r.delayMS.Valid:
 		delay, ok := parseMillis(r.delayMS.String)
 		if !ok || delay > task.Millis(task.MaxDelay.Milliseconds()) {

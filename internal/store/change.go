@@ -23,14 +23,19 @@ type Change struct {
 	// Apply changes t and records that in its history with by, or leaves it alone.
 	// It is called again, with a fresh t, if another write comes first.
 	Apply func(t *task.Task, by task.Cause) (changed bool, err error)
-	// OrMarker leaves a marker if there is no such task.
-	OrMarker                  bool
+	// Missing, if set, returns the row to insert when there is no such task. It too must record by.
+	Missing func(queue task.QueueNum, by task.Cause) task.Task
+	// Arms says that the change may make a task that waits where there was none. Bytes is then its payload's size.
+	Arms  bool
+	Bytes int
+
 	Actor, Operation, Request string
+	Origin                    task.Origin
 }
 
 // Changed is the result of one Change.
 type Changed struct {
-	Before, After *task.Task // the same task if nothing changed; nil after an error
+	Before, After *task.Task // the same task if nothing changed; Before is nil for a new task, and both are after an error
 	Err           error
 }
 
@@ -52,6 +57,9 @@ func (s *Store) Change(ctx context.Context, queue string, changes []Change, want
 	bytes := 0
 	if wantPayload {
 		key.columns, bytes = whole, len(changes)*payloadGuess
+	}
+	for _, change := range changes {
+		bytes += change.Bytes
 	}
 	return withPending(ctx, changes, func(items []*pendingChange) error { return s.changes.do(ctx, key, items, bytes) })
 }
@@ -84,11 +92,15 @@ func withPending(ctx context.Context, changes []Change, apply func([]*pendingCha
 
 func (s *Store) flushChanges(key changeKey, items []*pendingChange) error {
 	ctx := context.Background() // a batch belongs to no one caller
+	change := func(q resolved) error { return s.change(ctx, q.num, key, q.now, items) }
+	if slices.ContainsFunc(items, func(c *pendingChange) bool { return c.Arms }) {
+		return s.whileOpen(ctx, key.queue, change)
+	}
 	q, err := s.resolve(ctx, key.queue)
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, q.num, key, q.now, items)
+	return change(q)
 }
 
 // change reads the rows, changes copies of them, and writes those back where
@@ -110,7 +122,7 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 			return err
 		}
 		var swaps []Swap
-		var markers []*task.Task
+		var inserts []*task.Task
 		for id, changes := range open {
 			row := rows[id]
 			if row != nil && (row.Token == token || slices.ContainsFunc(row.History, wrote)) {
@@ -121,7 +133,7 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 			case final == row:
 				delete(open, id)
 			case row == nil:
-				markers = append(markers, final)
+				inserts = append(inserts, final)
 			default:
 				swaps = append(swaps, Swap{Old: row, New: final})
 			}
@@ -141,7 +153,7 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 		written, err := s.swap(ctx, queue, swaps, token)
 		if err == nil {
 			var inserted int
-			inserted, err = s.insert(ctx, queue, markers)
+			inserted, err = s.insert(ctx, queue, inserts)
 			written += inserted
 		}
 		if err == nil && written == len(open) {
@@ -160,7 +172,7 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 // applyAll runs one task's changes in order. It returns row itself if none changed it.
 func applyAll(queue task.QueueNum, queueName string, row *task.Task, changes []*pendingChange, by task.Cause) *task.Task {
 	for _, c := range changes {
-		by.Actor, by.Operation, by.Request = c.Actor, c.Operation, c.Request
+		by.Actor, by.Operation, by.Request, by.Origin = c.Actor, c.Operation, c.Request, c.Origin
 		c.Changed = Changed{Before: row, After: row}
 		switch {
 		case c.caller.Err() != nil:
@@ -175,9 +187,9 @@ func applyAll(queue task.QueueNum, queueName string, row *task.Task, changes []*
 			} else if changed {
 				c.After, row = &next, &next
 			}
-		case c.OrMarker:
-			row = new(task.NewMarker(queue, c.ID, by))
-			c.Before, c.After = row, row
+		case c.Missing != nil:
+			row = new(c.Missing(queue, by))
+			c.After = row
 		default:
 			c.Err = task.NotFound(queueName, c.ID)
 		}

@@ -20,16 +20,12 @@ const (
 // for longer than retention, from a cursor on. It returns where to go on from,
 // and whether there may be more.
 func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state task.State, retention time.Duration, after task.Cursor) (task.Cursor, bool, error) {
-	until := s.Now()
-	if state == task.Cancelled {
-		// It must be there to turn away a schedule that is still in an outbox.
-		relayed, err := s.relayedUntil(ctx, queue)
-		if err != nil {
-			return after, false, err
-		}
-		until = min(until, relayed)
+	// A task must be there to turn away a schedule, or to undo a replace, that a later cancel has overtaken in an outbox.
+	relayed, err := s.relayedUntil(ctx, queue)
+	if err != nil {
+		return after, false, err
 	}
-	until = until.Add(-retention)
+	until := min(s.Now(), relayed).Add(-retention)
 	done := task.Cursor{At: until.Add(-FinishLag)}
 
 	var ids []string
@@ -37,7 +33,7 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	afterSQL, afterArgs := s.after(after)
 	q := new(statement).add("SELECT id, wake_at FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND ", queue, state)
 	q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? ORDER BY wake_at, id LIMIT ?", until, statementRows)
-	err := s.reports.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+	err = s.reports.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 		err := rows.Scan(&next.ID, &next.At)
 		ids = append(ids, next.ID)
 		return err

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"maps"
@@ -43,10 +42,10 @@ func (s *Store) Schedule(ctx context.Context, queue string, specs []task.Spec) (
 
 func (s *Store) flushInserts(queue string, items []*insertion) error {
 	ctx := context.Background() // a batch belongs to no one caller
-	return s.whileOpen(ctx, queue, func(q resolved) error { return s.insertAll(ctx, queue, q.num, q.now, items) })
+	return s.whileOpen(ctx, queue, func(q resolved) error { return s.insertAll(ctx, q.num, q.now, items) })
 }
 
-func (s *Store) insertAll(ctx context.Context, queue string, num task.QueueNum, now task.Millis, items []*insertion) (err error) {
+func (s *Store) insertAll(ctx context.Context, num task.QueueNum, now task.Millis, items []*insertion) (err error) {
 	open := make(offers, len(items))
 	for _, item := range items {
 		item.Err = item.caller.Err() // a caller that has given up gets nothing started
@@ -55,7 +54,7 @@ func (s *Store) insertAll(ctx context.Context, queue string, num task.QueueNum, 
 		}
 	}
 	if s.metLock(num) { // to insert an id that exists is to wait for its row's lock
-		if err := s.settleStored(ctx, queue, num, open); err != nil {
+		if err := s.settleStored(ctx, num, open); err != nil {
 			return err
 		}
 	}
@@ -67,11 +66,11 @@ func (s *Store) insertAll(ctx context.Context, queue string, num task.QueueNum, 
 		inserted, err = s.insert(ctx, num, tasks)
 		if err == nil && inserted == len(tasks) {
 			for _, t := range tasks {
-				open.settle(queue, t)
+				open.settle(t)
 			}
 			return nil
 		}
-		if err := s.settleStored(ctx, queue, num, open); err != nil || len(open) == 0 {
+		if err := s.settleStored(ctx, num, open); err != nil || len(open) == 0 {
 			return err
 		}
 	}
@@ -104,18 +103,24 @@ func (o offers) tasks() []*task.Task {
 }
 
 // settle answers the items that ask for a stored task's id.
-func (o offers) settle(queue string, stored *task.Task) {
+func (o offers) settle(stored *task.Task) {
 	offer := o[stored.ID]
 	// The key shows whose insert it was. Two nodes that relay one outbox row offer the same key, so the time must agree too.
 	ours := stored.Key == offer.row.Key && stored.CreatedAt == offer.row.CreatedAt
 	for i, item := range offer.items {
-		item.settle(queue, stored, ours && i == 0)
+		item.Created = ours && i == 0
+		if !item.Created {
+			item.Err = stored.Refuses(&item.spec)
+		}
+		if item.Err == nil {
+			item.Task = stored
+		}
 	}
 	delete(o, stored.ID)
 }
 
 // settleStored settles the offers whose ids are in the table.
-func (s *Store) settleStored(ctx context.Context, queue string, num task.QueueNum, open offers) error {
+func (s *Store) settleStored(ctx context.Context, num task.QueueNum, open offers) error {
 	// The stored payloads may be large, whatever the offered ones are, so few are read at a time.
 	for ids := range slices.Chunk(slices.Collect(maps.Keys(open)), statementBytes/payloadGuess) {
 		found, err := s.read(ctx, num, ids, whole)
@@ -123,19 +128,10 @@ func (s *Store) settleStored(ctx context.Context, queue string, num task.QueueNu
 			return err
 		}
 		for _, stored := range found {
-			open.settle(queue, stored)
+			open.settle(stored)
 		}
 	}
 	return nil
-}
-
-func (item *insertion) settle(queue string, stored *task.Task, created bool) {
-	if stored.IsMarker() || stored.HasHad(task.Created, item.spec.RequestID) || bytes.Equal(stored.Payload, item.spec.Payload) {
-		item.Task, item.Created = stored, created
-		return
-	}
-	item.Err = task.Refuse(task.PayloadConflict,
-		"id: queue %q already has a task %q with another payload; use a new id, or send the same payload bytes", queue, stored.ID)
 }
 
 // insert skips the tasks whose ids exist, and returns how many it did not skip.

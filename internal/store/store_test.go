@@ -320,7 +320,7 @@ func (s suite) changeRace() {
 
 func (s suite) markers() {
 	marker := cancel("a")
-	marker.OrMarker = true
+	marker.Missing = func(queue task.QueueNum, by task.Cause) task.Task { return task.NewMarker(queue, "a", by) }
 	results := s.change(cancel("a"), marker, cancel("a"))
 	assert.Equal(s, task.TaskNotFound, task.ReasonOf(results[0].Err))
 	assert.Equal(s, task.NotScheduled, results[1].After.Outcome())

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -12,6 +13,16 @@ import (
 type Swap struct {
 	Old, New *task.Task
 	history  []byte
+}
+
+// keepsKey is false for a replace, which alone writes a payload.
+func (w Swap) keepsKey() bool { return w.Old.Key == w.New.Key }
+
+func (w Swap) size() int {
+	if w.keepsKey() {
+		return len(w.history)
+	}
+	return len(w.history) + len(w.New.Payload)
 }
 
 // Record writes the ends of attempts. An attempt that is no longer the task's
@@ -55,6 +66,11 @@ var swappedColumns = []struct {
 	{"due_at", func(t *task.Task) any { return int64(t.DueAt) }},
 	{"failures", func(t *task.Task) any { return int64(t.Failures) }},
 	{"last_error", func(t *task.Task) any { return unless(t.LastError, "") }},
+	{"attempts", func(t *task.Task) any { return int64(t.Attempts) }},
+	{"created_at", func(t *task.Task) any { return int64(t.CreatedAt) }},
+	{"task_key", func(t *task.Task) any { return t.Key }},
+	{"content_type", func(t *task.Task) any { return unless(t.ContentType, task.DefaultContentType) }},
+	{"traceparent", func(t *task.Task) any { return unless(t.Traceparent, "") }},
 }
 
 // swap writes each row whose token is still the old one, and returns how many those were.
@@ -65,14 +81,14 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 		if order := strings.Compare(a.Old.ID, b.Old.ID); order != 0 {
 			return order
 		}
-		return b.Old.Attempts - a.Old.Attempts
+		return cmp.Or(cmp.Compare(b.Old.StartedAt, a.Old.StartedAt), b.Old.Attempts-a.Old.Attempts)
 	})
 	swaps = slices.CompactFunc(swaps, func(a, b Swap) bool { return a.Old.ID == b.Old.ID })
 	for i := range swaps {
 		swaps[i].history = encodeHistory(swaps[i].New)
 	}
 
-	for rows := range statements(swaps, s.swapRows, func(w Swap) int { return len(w.history) }) {
+	for rows := range statements(swaps, s.swapRows, Swap.size) {
 		q := new(statement).add("UPDATE "+s.byID+" SET token = ?, started_at = 0, lease_until = 0", token)
 		for _, column := range swappedColumns {
 			if slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
@@ -80,6 +96,14 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 			}
 		}
 		q.add(", history = ").perRow(rows, func(w Swap) any { return w.history })
+		if replaced := slices.DeleteFunc(slices.Clone(rows), Swap.keepsKey); len(replaced) > 0 {
+			// The other rows may have been read without their payloads.
+			q.add(", payload = CASE id")
+			for _, w := range replaced {
+				q.add(" WHEN ? THEN ?", w.Old.ID, w.New.Payload)
+			}
+			q.add(" ELSE payload END")
+		}
 		q.whereIDs(queue, idsOf(rows)).add(" AND token = ").perRow(rows, func(w Swap) any { return w.Old.Token })
 		n, err := s.writeTasks(ctx, queue, q)
 		if err != nil {

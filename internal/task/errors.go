@@ -17,6 +17,7 @@ const (
 	QueueNotEmpty     Reason = "QUEUE_NOT_EMPTY"
 	QueueUnsupported  Reason = "QUEUE_UNSUPPORTED"
 	TaskNotFound      Reason = "TASK_NOT_FOUND"
+	TaskExists        Reason = "TASK_EXISTS"
 	PayloadConflict   Reason = "PAYLOAD_CONFLICT"
 	WrongState        Reason = "WRONG_STATE"
 	OperationNotFound Reason = "OPERATION_NOT_FOUND"

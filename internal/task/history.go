@@ -17,6 +17,8 @@ const (
 	// Created only remembers the request that scheduled the task. The API does not show it.
 	Created  EventType = 5
 	Replaced EventType = 6
+	// CancelNoted only remembers an outbox's cancel of a task that had finished. The API does not show it.
+	CancelNoted EventType = 9
 )
 
 // Event is one line of a task's history. The JSON form is stored, in every
@@ -41,20 +43,6 @@ type Event struct {
 	Request   string `json:"req,omitempty"`
 	Write     int64  `json:"w,omitempty"`
 	Origin    Origin `json:"src,omitzero"`
-}
-
-// Origin is the outbox row that asked for a change: its id, and when it was written.
-type Origin struct {
-	Row int64  `json:"id"`
-	At  Millis `json:"at"`
-}
-
-// Outdates reports whether an outbox row's reschedule has nothing left to do:
-// the task has had that row, a later one, or a cancel. A row must be earlier by
-// id and by time, since ids start again after a TRUNCATE and clocks can step back.
-func (t *Task) Outdates(o Origin) bool {
-	seen := func(e Event) bool { return e.Origin.Row >= o.Row && e.Origin.At >= o.At }
-	return o != Origin{} && (t.State == Cancelled || slices.ContainsFunc(t.History, seen))
 }
 
 // HasHad reports whether a request has already made a change of this kind.

@@ -19,8 +19,8 @@ const (
 	MaxContentType = 128
 	MaxDelay       = 3653 * Day // ten years, with their leap days
 
-	// A time before 2000 is some language's zero value, or seconds where milliseconds were meant.
-	earliestTime Millis = 946684800000
+	// EarliestTime is the year 2000. A time before it is some language's zero value, or seconds where milliseconds were meant.
+	EarliestTime Millis = 946684800000
 )
 
 // DefaultContentType is that of a payload that names none.
@@ -64,7 +64,7 @@ func (w When) Check(now Millis) error {
 		return Invalid("delay", "is negative; use 0s to fire now")
 	case w.At == 0 && w.Delay > MaxDelay:
 		return Refuse(LimitExceeded, "delay: is over 10 years; give a shorter one")
-	case w.At != 0 && w.At < earliestTime:
+	case w.At != 0 && w.At < EarliestTime:
 		return Invalid("due_at", "%s is before 2000, which looks like an unset value; give the real time, or a delay", w.At)
 	case w.At > now.Add(MaxDelay):
 		return Refuse(LimitExceeded, "due_at: %s is over 10 years away; give a nearer time", w.At)

@@ -50,7 +50,7 @@ type Task struct {
 	LeaseUntil    Millis // while Running
 	FinishedAt    Millis
 
-	Attempts  int // claims; never resets
+	Attempts  int // claims with this key
 	Failures  int // retry budget spent; a replay resets it
 	LastError string
 	History   []Event
@@ -72,6 +72,8 @@ type Spec struct {
 	Traceparent string
 	Key         string // empty for a random one
 	RequestID   string
+	IfExists    IfExists
+	Origin      Origin // zero unless an outbox row asks
 }
 
 // New returns the task that spec asks for.

@@ -47,7 +47,7 @@ func New() *Metrics {
 		Lateness: histogram("delayd_attempt_lateness_seconds", "From an attempt's due time until it was sent."),
 		Duration: histogram("delayd_attempt_duration_seconds", "From sending an attempt until its reply."),
 
-		OutboxRows: counter("delayd_outbox_rows_total", "Outbox rows, by result: applied or refused.", "outbox", "result"),
+		OutboxRows: counter("delayd_outbox_rows_total", "Outbox rows, by result: applied, unchanged or refused.", "outbox", "result"),
 		OutboxLag: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "delayd_outbox_lag_seconds", Help: "Age of the oldest row in the latest batch. It grows while the outbox cannot be read.",
 		}, []string{"outbox"}),

@@ -1,0 +1,88 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/delayd/delayd/internal/observe/tracing"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// Request is one change to one task, checked and ready for Apply.
+type Request struct {
+	change  store.Change
+	refusal error
+	cancels bool
+}
+
+// Move is a request to reschedule a task.
+type Move struct {
+	ID        string
+	When      task.When
+	By        time.Duration // if not 0, added to the task's time in place of When
+	RequestID string
+	Origin    task.Origin // from an outbox, whose rows may come twice or late
+}
+
+func newRequest(change store.Change, refusal error) Request {
+	return Request{change: change, refusal: cmp.Or(task.CheckID("id", change.ID), task.CheckOptionalID("request_id", change.Request), refusal)}
+}
+
+// Scheduling asks for a task. Unless it replaces, Apply must be told WantPayload, to compare with.
+func (in *Intake) Scheduling(ctx context.Context, spec task.Spec) Request {
+	refusal := in.prepare(ctx, &spec)
+	return newRequest(store.Change{
+		ID: spec.ID, Request: spec.RequestID, Origin: spec.Origin, Arms: true, Bytes: len(spec.Payload),
+		Missing: func(queue task.QueueNum, by task.Cause) task.Task { return task.Create(queue, &spec, by) },
+		Apply: func(t *task.Task, by task.Cause) (bool, error) {
+			if spec.IfExists == task.Replace {
+				return t.Replace(&spec, by), nil
+			}
+			return false, t.Refuses(&spec)
+		},
+	}, refusal)
+}
+
+// prepare checks a spec. One without a traceparent of its own continues ctx's trace.
+func (in *Intake) prepare(ctx context.Context, spec *task.Spec) error {
+	spec.Traceparent = tracing.Traceparent(tracing.Continue(ctx, spec.Traceparent))
+	return spec.Check(in.Store.Now())
+}
+
+// Cancelling asks for a cancel. With allowMissing, an unknown id gets a marker.
+func (in *Intake) Cancelling(id string, allowMissing bool, origin task.Origin) Request {
+	r := newRequest(store.Change{ID: id, Origin: origin, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+		return t.CancelInOrder(by), nil
+	}}, nil)
+	if allowMissing {
+		r.change.Missing = func(queue task.QueueNum, by task.Cause) task.Task { return task.NewMarker(queue, id, by) }
+	}
+	r.cancels = true
+	return r
+}
+
+// Moving asks for a waiting task to be moved.
+func (in *Intake) Moving(move Move) Request {
+	return newRequest(store.Change{ID: move.ID, Request: move.RequestID, Origin: move.Origin, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+		switch {
+		case t.HasHad(task.Rescheduled, by.Request) || t.Outdates(by.Origin):
+			return false, nil
+		case move.By != 0:
+			return true, t.Postpone(task.Millis(0).Add(move.By), by)
+		default:
+			return true, t.Reschedule(move.When.From(by.At), by)
+		}
+	}}, move.When.Check(in.Store.Now()))
+}
+
+// Replaying asks for a dead task to be tried again.
+func (in *Intake) Replaying(id, requestID string) Request {
+	return newRequest(store.Change{ID: id, Request: requestID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+		if t.HasHad(task.Replayed, by.Request) {
+			return false, nil
+		}
+		return true, t.Replay(by)
+	}}, nil)
+}
