@@ -63,10 +63,11 @@ type HTTPTarget struct {
 	SuccessWhen *SuccessWhen      `json:"success_when,omitempty"`
 }
 
-// SuccessWhen is a JSON field that a reply must hold to count as a success.
+// SuccessWhen is what a reply must hold to count as a success: a JSON field, or else a whole body.
 type SuccessWhen struct {
-	Field  string          `json:"field"`
-	Equals json.RawMessage `json:"equals"`
+	Field  string          `json:"field,omitempty"`
+	Equals json.RawMessage `json:"equals,omitempty"`
+	Body   string          `json:"body,omitempty"` // with no white space around it
 }
 
 // GRPCTarget delivers by calling CallbackService.
