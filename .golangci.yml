@@ -4,6 +4,7 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - durationcheck
     - errorlint
     - misspell
@@ -13,6 +14,75 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    depguard: # imports point inward; see docs/architecture.md
+      rules:
+        task:
+          list-mode: lax
+          files: ["**/internal/task/*.go", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "task imports nothing of delayd's"}]
+        rules-and-public:
+          list-mode: lax
+          files: ["**/internal/queue/**", "**/client/*.go", "**/outbox/*.go", "**/inbox/*.go", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "queue and the public packages import only task"}]
+          allow:
+            - github.com/delayd/delayd/internal/task
+        conn:
+          list-mode: lax
+          files: ["**/internal/conn/**", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "conn knows nothing of tasks"}]
+          allow:
+            - github.com/delayd/delayd/internal/conn
+        backends:
+          list-mode: lax
+          files: ["**/internal/backend/**", "**/internal/wheel/**", "**/internal/zsetqueue/**", "**/internal/dlxqueue/**", "**/internal/dbpoll/**", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "a backend knows the store only as a backend.DueSource"}]
+          allow:
+            - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/backend
+            - github.com/delayd/delayd/internal/conn
+        store-and-target:
+          list-mode: lax
+          files: ["**/internal/store/**", "**/internal/target/**", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "the store and the targets know nothing of their callers, or of each other"}]
+          allow:
+            - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/queue
+            - github.com/delayd/delayd/internal/conn
+            - github.com/delayd/delayd/internal/store/clock
+        engine:
+          list-mode: lax
+          files: ["**/internal/intake/**", "**/internal/dispatch/**", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "the engine knows no way in, and no particular backend or target"}]
+          allow:
+            - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/queue
+            - github.com/delayd/delayd/internal/store
+            - github.com/delayd/delayd/internal/backend$
+            - github.com/delayd/delayd/internal/observe
+        callers:
+          list-mode: lax
+          files: ["**/internal/api/**", "**/internal/relay/**", "**/internal/upkeep/**", "**/internal/observe/**", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "only server puts dispatch and the backends together"}]
+          allow:
+            - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/queue
+            - github.com/delayd/delayd/internal/store
+            - github.com/delayd/delayd/internal/backend/outage
+            - github.com/delayd/delayd/internal/conn
+            - github.com/delayd/delayd/internal/intake
+            - github.com/delayd/delayd/internal/observe
+            - github.com/delayd/delayd/internal/upkeep
+            - github.com/delayd/delayd/internal/api
+            - github.com/delayd/delayd/internal/target
+        clients:
+          list-mode: lax
+          files: ["**/internal/cli/**", "**/internal/console/**", "!$test"]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "the command line and the console reach a node only by REST"}]
+          allow:
+            - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/queue
+            - github.com/delayd/delayd/internal/conn
+            - github.com/delayd/delayd/internal/api/apijson
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback # deferred, it fails after every commit

@@ -64,6 +64,7 @@ api-image: tool-buf ## Record the .proto files as the released API
 lint: lint-console tool-golangci-lint tool-buf ## Check the Go code, the console and the .proto files
 	go vet $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run $(PACKAGES)
+	cd bench/peers && go vet ./... && "$(TOOLS)/golangci-lint" run ./...
 	"$(TOOLS)/buf" lint proto
 
 lint-console: $(TSC) ## Check the types of the console's JavaScript
