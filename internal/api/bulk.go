@@ -50,7 +50,7 @@ type bulkRequest interface {
 }
 
 func (s *Service) bulk(ctx context.Context, r bulkRequest, request operation.Bulk) (_ *delaydv1.Operation, err error) {
-	if request.Filter, err = filterFrom(r.GetFilter(), request.Action); err != nil {
+	if request.Filter, err = bulkFilterFrom(r.GetFilter(), request.Action); err != nil {
 		return nil, err
 	}
 	if err := task.CheckOptionalID("operation_id", r.GetOperationId()); err != nil {
@@ -106,22 +106,28 @@ func (s *Service) operation(ctx context.Context, queue, id string, stop bool) (*
 	return operationOf(queue, op), nil
 }
 
-func filterFrom(f *delaydv1.TaskFilter, action operation.Action) (task.Filter, error) {
+func bulkFilterFrom(f *delaydv1.TaskFilter, action operation.Action) (task.Filter, error) {
 	if f == nil {
 		return task.Filter{}, task.Invalid("filter", `is required; "filter": {} selects the whole queue`)
 	}
-	states, stateErr := statesFrom("filter.state", f.State)
-	from, fromErr := boundFrom("filter.due_from", f.DueFrom)
-	before, beforeErr := boundFrom("filter.due_before", f.DueBefore)
-	filter := task.Filter{States: states, IDPrefix: f.IdPrefix, DueFrom: from, DueBefore: before, LastError: f.LastError}
-	switch {
-	case len(states) > 0 && !slices.Contains(action.States(), states[0]):
+	filter, err := filterFrom("filter.", f)
+	if len(filter.States) > 0 && !slices.Contains(action.States(), filter.States[0]) {
 		allowed := strings.ReplaceAll(strings.Trim(fmt.Sprint(action.States()), "[]"), " ", " or ")
-		return filter, task.Invalid("filter.state", "this action does not apply to %s tasks; use %s, or leave it out", states[0], allowed)
-	case before != 0 && from >= before:
-		return filter, task.Invalid("filter.due_before", "is not after due_from; swap them")
+		return filter, task.Invalid("filter.state", "this action does not apply to %s tasks; use %s, or leave it out", filter.States[0], allowed)
 	}
-	return filter, cmp.Or(stateErr, fromErr, beforeErr, task.CheckOptionalID("filter.id_prefix", f.IdPrefix))
+	return filter, err
+}
+
+// filterFrom puts path before the names of the fields that it refuses.
+func filterFrom(path string, f *delaydv1.TaskFilter) (task.Filter, error) {
+	states, stateErr := statesFrom(path+"state", f.State)
+	from, fromErr := boundFrom(path+"due_from", f.DueFrom)
+	before, beforeErr := boundFrom(path+"due_before", f.DueBefore)
+	filter := task.Filter{States: states, IDPrefix: f.IdPrefix, DueFrom: from, DueBefore: before, LastError: f.LastError}
+	if before != 0 && from >= before {
+		return filter, task.Invalid(path+"due_before", "is not after due_from; swap them")
+	}
+	return filter, cmp.Or(stateErr, fromErr, beforeErr, task.CheckOptionalID(path+"id_prefix", f.IdPrefix))
 }
 
 // boundFrom refuses a zero time, which would otherwise read as no bound at all.

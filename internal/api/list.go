@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -17,49 +21,85 @@ const (
 	// AllQueues is the queue name that lists across queues.
 	AllQueues       = "-"
 	defaultPageSize = 100
+	// searchTime is how long a list goes on looking for tasks to fill its page.
+	searchTime = time.Second
+)
+
+var (
+	idPart       = regexp.MustCompile(`^[\w.:-]{0,128}$`)
+	errPageToken = task.Invalid("page_token", "is not one of this list's; pass the next_page_token of the previous page, or leave it out")
 )
 
 // ListTasks implements TaskService.
 func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (*delaydv1.ListTasksResponse, error) {
-	states, err := statesFrom("state", r.State)
-	if err := cmp.Or(err, task.CheckOptionalID("id_prefix", r.IdPrefix)); err != nil {
-		return nil, err
-	}
-	if r.PageSize < 0 || r.PageSize > task.MaxBatch {
-		return nil, task.Refuse(task.LimitExceeded, "page_size: is %d; give a value from 1 to 1,000", r.PageSize)
-	}
-	size := int(cmp.Or(r.PageSize, defaultPageSize))
-	fromQueue, afterID, err := parsePageToken(r.PageToken)
-	if err != nil {
+	filter, filterErr := listFilterFrom(r)
+	byTime, orderErr := orderFrom(r.OrderBy, filter.States)
+	size, sizeErr := pageSizeFrom(r.PageSize)
+	after, tokenErr := placeFrom(r.PageToken, byTime)
+	if err := cmp.Or(filterErr, orderErr, sizeErr, tokenErr); err != nil {
 		return nil, err
 	}
 	queues, err := s.queuesToList(ctx, r.Queue)
 	if err != nil {
 		return nil, err
 	}
+	search := s.Store.SearchByID
+	if byTime {
+		search = s.Store.SearchByTime
+	}
+	// Callers that give only a state and a prefix may take a short page for the last.
+	mayBeShort := byTime || filter.NeedsScan()
 
 	// One task more than the page shows whether there is another page.
-	reply := &delaydv1.ListTasksResponse{}
-	for _, q := range queues {
-		if q.Name < fromQueue {
-			continue
-		} else if q.Name > fromQueue {
-			afterID = ""
-		}
-		tasks, err := s.Store.List(ctx, q.Num, task.Filter{States: states, IDPrefix: r.IdPrefix}, afterID, size+1-len(reply.Tasks))
+	var page []store.Found
+	for began := time.Now(); ; {
+		found, next, err := search(ctx, queues, filter, after, size+1-len(page))
 		if err != nil {
 			return nil, err
 		}
-		for _, t := range tasks {
-			reply.Tasks = append(reply.Tasks, summaryOf(q.Name, t))
+		page, after = append(page, found...), next
+		if len(page) > size {
+			page, after = page[:size], page[size-1].Place
+			break
 		}
-		if len(reply.Tasks) > size {
-			last := reply.Tasks[size-1]
-			reply.Tasks, reply.NextPageToken = reply.Tasks[:size], base64.RawURLEncoding.EncodeToString([]byte(last.Queue+"/"+last.Id))
+		if after == (store.Place{}) || mayBeShort && time.Since(began) > searchTime {
 			break
 		}
 	}
+	reply := &delaydv1.ListTasksResponse{NextPageToken: tokenOf(after)}
+	for _, found := range page {
+		reply.Tasks = append(reply.Tasks, summaryOf(found.Queue, found.Task))
+	}
 	return reply, nil
+}
+
+func listFilterFrom(r *delaydv1.ListTasksRequest) (task.Filter, error) {
+	filter, err := filterFrom("", &delaydv1.TaskFilter{State: r.State, IdPrefix: r.IdPrefix, DueFrom: r.DueFrom, DueBefore: r.DueBefore, LastError: r.LastError})
+	filter.IDContains = strings.ToLower(strings.TrimSpace(r.IdContains))
+	if !idPart.MatchString(filter.IDContains) {
+		return filter, task.Invalid("id_contains", "%s cannot be part of an id; use up to 128 of A-Z a-z 0-9 . _ - :", task.Quote(r.IdContains))
+	}
+	return filter, err
+}
+
+func orderFrom(orderBy string, states []task.State) (byTime bool, err error) {
+	switch strings.ToLower(strings.TrimSpace(orderBy)) {
+	case "", "id":
+		return false, nil
+	case "next_attempt_at", "nextattemptat":
+		if len(states) > 0 && states[0].Finished() {
+			return true, task.Invalid("order_by", "%s tasks have no next_attempt_at; leave out the order or the state", states[0])
+		}
+		return true, nil
+	}
+	return false, task.Invalid("order_by", "%s is not an order; use id or next_attempt_at", task.Quote(orderBy))
+}
+
+func pageSizeFrom(size int32) (int, error) {
+	if size < 0 || size > task.MaxBatch {
+		return 0, task.Refuse(task.LimitExceeded, "page_size: is %d; give a value from 1 to 1,000", size)
+	}
+	return int(cmp.Or(size, defaultPageSize)), nil
 }
 
 func (s *Service) queuesToList(ctx context.Context, name string) ([]*queue.Queue, error) {
@@ -71,16 +111,31 @@ func (s *Service) queuesToList(ctx context.Context, name string) ([]*queue.Queue
 	return []*queue.Queue{q}, err
 }
 
-func parsePageToken(token string) (queue, id string, err error) {
+func tokenOf(p store.Place) string {
+	if p == (store.Place{}) {
+		return ""
+	}
+	text := p.Queue + "/" + p.ID
+	if p.At != 0 {
+		text += "/" + strconv.FormatInt(int64(p.At), 10)
+	}
+	return base64.RawURLEncoding.EncodeToString([]byte(text))
+}
+
+// placeFrom reads a page token, of a list that is in the order of some time or is not.
+func placeFrom(token string, timed bool) (store.Place, error) {
 	if token == "" {
-		return "", "", nil
+		return store.Place{}, nil
 	}
-	decoded, err := base64.RawURLEncoding.DecodeString(token)
-	queue, id, _ = strings.Cut(string(decoded), "/")
-	if err != nil || checkQueueAndID(queue, id) != nil {
-		return "", "", task.Invalid("page_token", "is not one of delayd's; pass the next_page_token of the previous page, or leave it out")
+	decoded, _ := base64.RawURLEncoding.DecodeString(token) // whatever is amiss, tokenOf will not give the token back
+	queue, rest, _ := strings.Cut(string(decoded), "/")
+	id, rest, _ := strings.Cut(rest, "/")
+	at, _ := strconv.ParseInt(rest, 10, 64)
+	place := store.Place{At: task.Millis(at), Queue: queue, ID: id}
+	if tokenOf(place) != token || timed != (at != 0) || task.CheckQueueName("", queue) != nil || task.CheckOptionalID("", id) != nil {
+		return store.Place{}, errPageToken
 	}
-	return queue, id, nil
+	return place, nil
 }
 
 // ListDeadGroups implements TaskService.

@@ -11,16 +11,32 @@ type Filter struct {
 	IDPrefix  string  `json:"id_prefix,omitempty"`
 	DueFrom   Millis  `json:"due_from,omitempty"`
 	DueBefore Millis  `json:"due_before,omitempty"`
-	LastError string  `json:"last_error,omitempty"`
-	CreatedBy Millis  `json:"-"`
+	LastError string  `json:"last_error,omitempty"` // a last error, or a GroupName
+
+	IDContains string `json:"-"` // in lower case
+	CreatedBy  Millis `json:"-"`
+	// ChangedBy is a bulk operation that the history must name.
+	ChangedBy string `json:"-"`
+	// OrChangedBy is one whose tasks need meet only IDPrefix.
+	OrChangedBy string `json:"-"`
 }
 
-// Matches reports whether t meets every condition.
+// Matches reports whether t meets the filter.
 func (f Filter) Matches(t *Task) bool {
-	return (len(f.States) == 0 || slices.Contains(f.States, t.State)) &&
-		strings.HasPrefix(t.ID, f.IDPrefix) &&
+	changedBy := func(operation string) bool {
+		return slices.ContainsFunc(t.History, func(e Event) bool { return e.Operation == operation })
+	}
+	meets := (len(f.States) == 0 || slices.Contains(f.States, t.State)) &&
+		(f.IDContains == "" || strings.Contains(strings.ToLower(t.ID), f.IDContains)) &&
 		t.DueAt >= f.DueFrom &&
-		(f.DueBefore == 0 || t.DueAt < f.DueBefore) &&
-		(f.LastError == "" || t.LastError == f.LastError) &&
-		(f.CreatedBy == 0 || t.CreatedAt <= f.CreatedBy)
+		(f.DueBefore == 0 || !t.IsMarker() && t.DueAt < f.DueBefore) &&
+		(f.LastError == "" || t.LastError == f.LastError || GroupName(t.LastError, t.gist()) == f.LastError) &&
+		(f.CreatedBy == 0 || t.CreatedAt <= f.CreatedBy) &&
+		(f.ChangedBy == "" || changedBy(f.ChangedBy))
+	return strings.HasPrefix(t.ID, f.IDPrefix) && (meets || f.OrChangedBy != "" && changedBy(f.OrChangedBy))
+}
+
+// NeedsScan reports whether a caller asks for more than a state and a prefix, which indexes hold.
+func (f Filter) NeedsScan() bool {
+	return f.IDContains != "" || f.LastError != "" || f.DueFrom != 0 || f.DueBefore != 0
 }

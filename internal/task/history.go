@@ -35,6 +35,7 @@ type Event struct {
 	Status  int    `json:"s,omitempty"`
 	Reply   string `json:"body,omitempty"`
 	Error   string `json:"err,omitempty"`
+	Gist    string `json:"why,omitempty"` // of Reply, if the task died of it and has not been tried since
 
 	Outcome Outcome `json:"out,omitempty"` // for the key that a replace ended
 
@@ -73,4 +74,9 @@ func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
 func (t *Task) record(e Event) {
 	kept := t.History[max(0, len(t.History)-historyLength+1):]
 	t.History = append(slices.Clip(kept), e)
+	if e.Type == Attempted || e.Type == Replaced {
+		for i := range kept {
+			t.History[i].Gist = ""
+		}
+	}
 }

@@ -107,6 +107,9 @@ func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 		// Not the task's fault: it keeps its budget and its place in line.
 		t.retryAt(t.NextAttemptAt)
 	}
+	if t.State == Dead {
+		event.Gist = gistOf(r.Reply, t.ID)
+	}
 	event.NewTime = t.NextAttemptAt
 	t.record(event)
 }

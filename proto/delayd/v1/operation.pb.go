@@ -88,7 +88,7 @@ type TaskFilter struct {
 	DueFrom *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=due_from,json=dueFrom,proto3" json:"due_from,omitempty"`
 	// due_at is before this time.
 	DueBefore *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=due_before,json=dueBefore,proto3" json:"due_before,omitempty"`
-	// last_error is exactly this.
+	// The task's last_error is exactly this, or it is in the dead group that has this last_error.
 	LastError     string `protobuf:"bytes,5,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

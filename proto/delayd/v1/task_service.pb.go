@@ -320,7 +320,17 @@ type ListTasksRequest struct {
 	// Default 100, at most 1,000.
 	PageSize int32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the previous page.
-	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// due_at is at or after this time.
+	DueFrom *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=due_from,json=dueFrom,proto3" json:"due_from,omitempty"`
+	// due_at is before this time.
+	DueBefore *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=due_before,json=dueBefore,proto3" json:"due_before,omitempty"`
+	// As in TaskFilter.
+	LastError string `protobuf:"bytes,8,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	// "id", the default, or "next_attempt_at", which lists only unfinished tasks, the soonest first.
+	OrderBy string `protobuf:"bytes,9,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
+	// Any part of the id, in any case.
+	IdContains    string `protobuf:"bytes,10,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,10 +400,46 @@ func (x *ListTasksRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListTasksRequest) GetDueFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueFrom
+	}
+	return nil
+}
+
+func (x *ListTasksRequest) GetDueBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueBefore
+	}
+	return nil
+}
+
+func (x *ListTasksRequest) GetLastError() string {
+	if x != nil {
+		return x.LastError
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetOrderBy() string {
+	if x != nil {
+		return x.OrderBy
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetIdContains() string {
+	if x != nil {
+		return x.IdContains
+	}
+	return ""
+}
+
 type ListTasksResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tasks []*Task                `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	// Empty on the last page.
+	// Empty on the last page, and only there: with more than state and id_prefix
+	// to go by, a call stops after about a second, and its page may be short or empty.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1286,11 +1332,12 @@ func (x *BatchRescheduleTasksResponse_Result) GetError() *ItemError {
 	return nil
 }
 
-// The DEAD tasks that share a last error.
+// The DEAD tasks that share a last error and the words of its reply.
 type ListDeadGroupsResponse_Group struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	LastError string                 `protobuf:"bytes,1,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
-	Count     int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The error, then " | " and those words if there are any. As a filter, it selects this group.
+	LastError string `protobuf:"bytes,1,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	Count     int64  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// When the latest of them died.
 	LatestAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=latest_at,json=latestAt,proto3" json:"latest_at,omitempty"`
 	// The id of one of them.
@@ -1385,14 +1432,23 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\t_replaced\"6\n" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xae\x01\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xfb\x02\n" +
 	"\x10ListTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.delayd.v1.Task.StateR\x05state\x12\x1b\n" +
 	"\tid_prefix\x18\x03 \x01(\tR\bidPrefix\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"b\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x125\n" +
+	"\bdue_from\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\adueFrom\x129\n" +
+	"\n" +
+	"due_before\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tdueBefore\x12\x1d\n" +
+	"\n" +
+	"last_error\x18\b \x01(\tR\tlastError\x12\x19\n" +
+	"\border_by\x18\t \x01(\tR\aorderBy\x12\x1f\n" +
+	"\vid_contains\x18\n" +
+	" \x01(\tR\n" +
+	"idContains\"b\n" +
 	"\x11ListTasksResponse\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.delayd.v1.TaskR\x05tasks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"^\n" +
@@ -1535,64 +1591,66 @@ var file_delayd_v1_task_service_proto_depIdxs = []int32{
 	24, // 3: delayd.v1.ScheduleTaskResponse.task:type_name -> delayd.v1.Task
 	25, // 4: delayd.v1.ScheduleTaskResponse.replaced:type_name -> delayd.v1.CancelOutcome
 	26, // 5: delayd.v1.ListTasksRequest.state:type_name -> delayd.v1.Task.State
-	24, // 6: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
-	25, // 7: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
-	24, // 8: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
-	22, // 9: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
-	23, // 10: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
-	22, // 11: delayd.v1.RescheduleTaskRequest.by:type_name -> google.protobuf.Duration
-	1,  // 12: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
-	18, // 13: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
-	19, // 14: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
-	8,  // 15: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
-	20, // 16: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
-	21, // 17: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
-	24, // 18: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	27, // 19: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	25, // 20: delayd.v1.BatchScheduleTasksResponse.Result.replaced:type_name -> delayd.v1.CancelOutcome
-	25, // 21: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
-	24, // 22: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
-	27, // 23: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	24, // 24: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	27, // 25: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	23, // 26: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
-	1,  // 27: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
-	3,  // 28: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
-	4,  // 29: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
-	6,  // 30: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
-	8,  // 31: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
-	9,  // 32: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
-	10, // 33: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
-	12, // 34: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
-	14, // 35: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
-	16, // 36: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
-	28, // 37: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
-	28, // 38: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
-	28, // 39: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
-	29, // 40: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
-	30, // 41: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
-	31, // 42: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
-	2,  // 43: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
-	24, // 44: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
-	5,  // 45: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
-	7,  // 46: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
-	24, // 47: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
-	24, // 48: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
-	11, // 49: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
-	13, // 50: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
-	15, // 51: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
-	17, // 52: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
-	32, // 53: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
-	32, // 54: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
-	32, // 55: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
-	32, // 56: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
-	32, // 57: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
-	32, // 58: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
-	43, // [43:59] is the sub-list for method output_type
-	27, // [27:43] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	23, // 6: delayd.v1.ListTasksRequest.due_from:type_name -> google.protobuf.Timestamp
+	23, // 7: delayd.v1.ListTasksRequest.due_before:type_name -> google.protobuf.Timestamp
+	24, // 8: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
+	25, // 9: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
+	24, // 10: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
+	22, // 11: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
+	23, // 12: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
+	22, // 13: delayd.v1.RescheduleTaskRequest.by:type_name -> google.protobuf.Duration
+	1,  // 14: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
+	18, // 15: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
+	19, // 16: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
+	8,  // 17: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
+	20, // 18: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
+	21, // 19: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
+	24, // 20: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	27, // 21: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	25, // 22: delayd.v1.BatchScheduleTasksResponse.Result.replaced:type_name -> delayd.v1.CancelOutcome
+	25, // 23: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
+	24, // 24: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
+	27, // 25: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	24, // 26: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	27, // 27: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	23, // 28: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
+	1,  // 29: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
+	3,  // 30: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
+	4,  // 31: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
+	6,  // 32: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
+	8,  // 33: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
+	9,  // 34: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
+	10, // 35: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
+	12, // 36: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
+	14, // 37: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
+	16, // 38: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
+	28, // 39: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
+	28, // 40: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
+	28, // 41: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
+	29, // 42: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
+	30, // 43: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
+	31, // 44: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
+	2,  // 45: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
+	24, // 46: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
+	5,  // 47: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
+	7,  // 48: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
+	24, // 49: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
+	24, // 50: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
+	11, // 51: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
+	13, // 52: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
+	15, // 53: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
+	17, // 54: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
+	32, // 55: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
+	32, // 56: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
+	32, // 57: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
+	32, // 58: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
+	32, // 59: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
+	32, // 60: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
+	45, // [45:61] is the sub-list for method output_type
+	29, // [29:45] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_task_service_proto_init() }

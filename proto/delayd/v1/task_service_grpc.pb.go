@@ -47,7 +47,7 @@ type TaskServiceClient interface {
 	ScheduleTask(ctx context.Context, in *ScheduleTaskRequest, opts ...grpc.CallOption) (*ScheduleTaskResponse, error)
 	// Returns a task with its payload and history.
 	GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*Task, error)
-	// Lists tasks by queue name, then by id.
+	// Lists tasks by queue name and id, or by their next attempts.
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 	// Cancels a task, and says whether that came in time.
 	CancelTask(ctx context.Context, in *CancelTaskRequest, opts ...grpc.CallOption) (*CancelTaskResponse, error)
@@ -61,7 +61,7 @@ type TaskServiceClient interface {
 	BatchCancelTasks(ctx context.Context, in *BatchCancelTasksRequest, opts ...grpc.CallOption) (*BatchCancelTasksResponse, error)
 	// Moves up to 1,000 tasks, in order. A refused item fails alone.
 	BatchRescheduleTasks(ctx context.Context, in *BatchRescheduleTasksRequest, opts ...grpc.CallOption) (*BatchRescheduleTasksResponse, error)
-	// Groups a queue's DEAD tasks by their last error.
+	// Groups a queue's DEAD tasks by cause.
 	ListDeadGroups(ctx context.Context, in *ListDeadGroupsRequest, opts ...grpc.CallOption) (*ListDeadGroupsResponse, error)
 	// Replays the DEAD tasks that meet a filter.
 	BulkReplayTasks(ctx context.Context, in *BulkRequest, opts ...grpc.CallOption) (*Operation, error)
@@ -255,7 +255,7 @@ type TaskServiceServer interface {
 	ScheduleTask(context.Context, *ScheduleTaskRequest) (*ScheduleTaskResponse, error)
 	// Returns a task with its payload and history.
 	GetTask(context.Context, *GetTaskRequest) (*Task, error)
-	// Lists tasks by queue name, then by id.
+	// Lists tasks by queue name and id, or by their next attempts.
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	// Cancels a task, and says whether that came in time.
 	CancelTask(context.Context, *CancelTaskRequest) (*CancelTaskResponse, error)
@@ -269,7 +269,7 @@ type TaskServiceServer interface {
 	BatchCancelTasks(context.Context, *BatchCancelTasksRequest) (*BatchCancelTasksResponse, error)
 	// Moves up to 1,000 tasks, in order. A refused item fails alone.
 	BatchRescheduleTasks(context.Context, *BatchRescheduleTasksRequest) (*BatchRescheduleTasksResponse, error)
-	// Groups a queue's DEAD tasks by their last error.
+	// Groups a queue's DEAD tasks by cause.
 	ListDeadGroups(context.Context, *ListDeadGroupsRequest) (*ListDeadGroupsResponse, error)
 	// Replays the DEAD tasks that meet a filter.
 	BulkReplayTasks(context.Context, *BulkRequest) (*Operation, error)
