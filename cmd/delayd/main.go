@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	_ "time/tzdata" // for a machine or an image that has no time zones
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"

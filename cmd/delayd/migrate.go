@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -10,10 +12,11 @@ import (
 
 func migrateCommand() *cobra.Command {
 	var storeURL string
+	var printSQL bool
 	cmd := &cobra.Command{
 		Use:     "migrate",
 		Short:   "Create or upgrade the schema, for nodes that run with --no-migrate",
-		Example: "  delayd migrate --store mysql://admin:password@db:3306/delayd",
+		Example: "  delayd migrate --store mysql://admin:password@db:3306/delayd\n  delayd migrate --print-sql | mysql delayd",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flagsFromEnv(cmd.Flags()); err != nil {
@@ -23,6 +26,12 @@ func migrateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if printSQL && database.SQLite && cmd.Flags().Changed("store") {
+				return errors.New("--print-sql is for MySQL and MariaDB; a SQLite store needs no privilege, so leave the flag out")
+			}
+			if printSQL {
+				return printMigration(cmd.OutOrStdout())
+			}
 			if err := store.Migrate(cmd.Context(), database); err != nil {
 				return fmt.Errorf("--store %w", err)
 			}
@@ -31,5 +40,14 @@ func migrateCommand() *cobra.Command {
 		},
 	}
 	addStoreFlag(cmd.Flags(), &storeURL)
+	cmd.Flags().BoolVar(&printSQL, "print-sql", false, "connect to nothing, and print the SQL for a DBA to run on MySQL or MariaDB")
 	return cmd
+}
+
+func printMigration(out io.Writer) error {
+	script, err := store.MigrationSQL()
+	if err == nil {
+		_, err = io.WriteString(out, script)
+	}
+	return err
 }

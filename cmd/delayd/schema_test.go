@@ -10,15 +10,16 @@ import (
 	"github.com/delayd/delayd/outbox"
 )
 
+func execute(line string) (string, error) {
+	var out strings.Builder
+	root := rootCommand()
+	root.SetArgs(strings.Fields(line))
+	root.SetOut(&out)
+	err := root.Execute()
+	return out.String(), err
+}
+
 func TestSchemaCommands(t *testing.T) {
-	execute := func(line string) (string, error) {
-		var out strings.Builder
-		root := rootCommand()
-		root.SetArgs(strings.Fields(line))
-		root.SetOut(&out)
-		err := root.Execute()
-		return out.String(), err
-	}
 	for line, want := range map[string]string{
 		"outbox schema":                  outbox.MySQLSchema,
 		"outbox schema --dialect SQLite": outbox.SQLiteSchema,
@@ -29,7 +30,7 @@ func TestSchemaCommands(t *testing.T) {
 		assert.NoError(t, err)
 		assert.Equal(t, want, printed, line)
 	}
-	for line, want := range map[string]string{"outbox schema --dialect postgres": "use mysql, mariadb or sqlite", "inbox shema": "unknown command"} {
+	for line, want := range map[string]string{"outbox schema --dialect postgres": "use mysql, mysql57, mariadb or sqlite", "inbox shema": "unknown command"} {
 		printed, err := execute(line)
 		assert.ErrorContains(t, err, want)
 		assert.Empty(t, printed)

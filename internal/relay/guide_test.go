@@ -18,7 +18,7 @@ func TestTheSQLOfTheIntegrationGuide(t *testing.T) {
 	guide, err := os.ReadFile("../../docs/integration.md")
 	require.NoError(t, err)
 	blocks := regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(string(guide), -1)
-	require.Len(t, blocks, 3)
+	require.Len(t, blocks, 2)
 
 	for name, database := range map[string]func(testing.TB) string{"mysql": testenv.MySQL, "mariadb": testenv.MariaDB} {
 		t.Run(name, func(t *testing.T) {
@@ -31,7 +31,7 @@ func TestTheSQLOfTheIntegrationGuide(t *testing.T) {
 			f.exec(`INSERT INTO orders VALUES (1, 'unpaid', NOW(3) - INTERVAL 10 MINUTE), (2, 'unpaid', NOW(3) - INTERVAL 1 DAY),
 				(3, 'paid', NOW(3)), (1001, 'unpaid', NOW(3))`)
 			r := f.relay()
-			for _, block := range append(blocks, blocks[2]) { // the migration is safe to repeat
+			for _, block := range append(blocks, blocks[1]) { // the migration is safe to repeat
 				for statement := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(block[1]), ";"), ";") {
 					f.exec(statement)
 					f.drain(r)

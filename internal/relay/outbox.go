@@ -25,11 +25,12 @@ var prefixOption = regexp.MustCompile(`([?&])queue_prefix=([^&@]*)(?:&([^@]*))?$
 // Outbox is the delayd_outbox table of one application. Each method is one
 // autocommit statement, so a node that stalls between two holds no lock.
 type Outbox struct {
-	db     *sql.DB
-	name   string // without the password
-	prefix string // of the queues that it may write to
-	file   string // of a SQLite database
-	schema string // the command that prints the table
+	database *dburl.Database
+	db       *sql.DB
+	name     string // without the password
+	prefix   string // of the queues that it may write to
+	file     string // of a SQLite database
+	schema   string // the command that prints the table
 
 	selectSQL, deleteSQL, updateSQL string
 }
@@ -44,7 +45,7 @@ func Open(url string) (*Outbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &Outbox{name: database.String(), prefix: prefix, schema: "`delayd outbox schema`"}
+	o := &Outbox{database: database, name: database.String(), prefix: prefix, schema: "`delayd outbox schema`"}
 	// Left to itself, MySQL scans a small table, and waits there for the rows of an open transaction.
 	byLane, byID := "FORCE INDEX (delayd_outbox_lane)", "FORCE INDEX (PRIMARY)"
 	o.deleteSQL = "DELETE delayd_outbox FROM delayd_outbox " + byID
@@ -139,22 +140,38 @@ func (o *Outbox) read(ctx context.Context, limit int) (rows []*row, now task.Mil
 
 // remove deletes rows, and returns how many were still there.
 func (o *Outbox) remove(ctx context.Context, rows []*row) (int, error) {
-	return o.write(ctx, o.deleteSQL+" WHERE", nil, rows)
+	return o.inParts(rows, 0, func(rows []*row) (int, error) { return o.write(ctx, o.deleteSQL+" WHERE", nil, rows) })
 }
 
 // refuse gives rows their errors, and returns how many were still waiting.
 func (o *Outbox) refuse(ctx context.Context, rows []*row) (int, error) {
-	var args []any
+	longest := 0
 	for _, r := range rows {
-		args = append(args, r.id, r.err.Error())
+		longest = max(longest, len(r.err.Error()))
 	}
-	return o.write(ctx, o.updateSQL+" SET error = CASE id"+strings.Repeat(" WHEN ? THEN ?", len(rows))+" END WHERE lane < 2 AND", args, rows)
+	return o.inParts(rows, longest, func(rows []*row) (int, error) {
+		var args []any
+		for _, r := range rows {
+			args = append(args, r.id, r.err.Error())
+		}
+		return o.write(ctx, o.updateSQL+" SET error = CASE id"+strings.Repeat(" WHEN ? THEN ?", len(rows))+" END WHERE lane < 2 AND", args, rows)
+	})
+}
+
+// inParts writes rows, each with a text of up to textSize bytes, in statements that the server takes. Escaping can double a text.
+func (o *Outbox) inParts(rows []*row, textSize int, write func([]*row) (int, error)) (written int, err error) {
+	const fixedSQL, rowSQL = 256, 64
+	for part := range slices.Chunk(rows, max(1, (o.database.MaxStatement()-fixedSQL)/(2*textSize+rowSQL))) {
+		n, err := write(part)
+		if err != nil {
+			return written, err
+		}
+		written += n
+	}
+	return written, nil
 }
 
 func (o *Outbox) write(ctx context.Context, statement string, args []any, rows []*row) (int, error) {
-	if len(rows) == 0 {
-		return 0, nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	// The time spares a new row that got an old id, after a TRUNCATE.

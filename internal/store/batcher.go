@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// A statement's size. Escaping can double the bytes, and MariaDB takes 16 MB.
+	// A statement's size, where the server's limit allows it.
 	statementRows  = 1000
 	statementBytes = 4 << 20
+	// rowText bounds what a row adds to a statement besides its payload and history: its short columns, and its id beside each.
+	rowText = 4 << 10
 	// What may wait for one queue; more is refused at once.
 	lineLength = 50_000
 	lineBytes  = 128 << 20
@@ -123,14 +125,14 @@ func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], it
 	return calls, items
 }
 
-// statements splits rows into runs that each fit one statement.
-func statements[T any](rows []T, most int, size func(T) int) iter.Seq[[]T] {
+// statements splits rows into runs that each fit one statement of at most maxText bytes. Escaping can double a row's size.
+func statements[T any](rows []T, most, maxText int, size func(T) int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		for len(rows) > 0 {
 			n, bytes := 1, size(rows[0])
 			for ; n < min(len(rows), most); n++ {
 				bytes += size(rows[n])
-				if bytes > statementBytes {
+				if bytes > statementBytes || 2*bytes+(n+1)*rowText > maxText {
 					break
 				}
 			}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -45,6 +46,44 @@ func migrate(ctx context.Context, database *dburl.Database, db *sql.DB) error {
 	}
 	return checkSchema(ctx, database, db)
 }
+
+// MigrationSQL is what Migrate does to MySQL or MariaDB, as a script for the mysql client.
+// Each statement can be run again, so the one script suits a database at any version.
+func MigrationSQL() (string, error) {
+	files, err := fs.Glob(migrations, "migrations/mysql/*.sql")
+	if err != nil {
+		return "", err
+	}
+	const record = "INSERT INTO " + versionTable + " (version_id, is_applied) SELECT %[1]d, 1 FROM DUAL\n" +
+		"    WHERE NOT EXISTS (SELECT 1 FROM " + versionTable + " WHERE version_id = %[1]d);\n"
+	script := fmt.Appendf([]byte(scriptStart), record, 0)
+	for _, file := range files {
+		version, err := goose.NumericComponent(file)
+		if err != nil {
+			return "", err
+		}
+		text, err := migrations.ReadFile(file)
+		if err != nil {
+			return "", err
+		}
+		script = fmt.Appendf(script, "\n-- Version %d\n%s\n", version, strings.ReplaceAll(string(text), "-- +goose Up\n", ""))
+		script = fmt.Appendf(script, record, version)
+	}
+	return string(script), nil
+}
+
+// scriptStart makes the table of versions as goose does.
+const scriptStart = `-- Creates or upgrades delayd's tables in the current database. It is safe to run again.
+SET autocommit = 1;
+
+CREATE TABLE IF NOT EXISTS ` + versionTable + ` (
+    id         BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    version_id BIGINT          NOT NULL,
+    is_applied BOOLEAN         NOT NULL,
+    tstamp     DATETIME        NULL DEFAULT CURRENT_TIMESTAMP
+) ENGINE = InnoDB;
+
+`
 
 func newProvider(database *dburl.Database, db *sql.DB) (*goose.Provider, error) {
 	dialect, folder := goose.DialectSQLite3, "migrations/sqlite"

@@ -138,7 +138,7 @@ func (s *Store) settleStored(ctx context.Context, num task.QueueNum, open offers
 func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.Task) (inserted int, err error) {
 	// Batches that lock in different orders deadlock.
 	slices.SortFunc(tasks, func(a, b *task.Task) int { return strings.Compare(a.ID, b.ID) })
-	for rows := range statements(tasks, statementRows, func(t *task.Task) int { return len(t.Payload) }) {
+	for rows := range statements(tasks, statementRows, s.database.MaxStatement(), func(t *task.Task) int { return len(t.Payload) }) {
 		q := new(statement).add("INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, " +
 			"task_key, content_type, traceparent, history, payload) VALUES ")
 		for i, t := range rows {

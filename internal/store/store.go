@@ -29,6 +29,8 @@ type Store struct {
 	log        *slog.Logger
 	deployment string
 
+	lacksSkipLocked bool
+
 	// Separate pools, so that neither a slow report nor a full pool is taken for an outage.
 	main, reports pool
 	probe         *sql.DB
@@ -62,8 +64,30 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", database, err)
 	}
+	s.warnOfServer(ctx)
 	s.report(s.tryWrite(ctx))
 	return s, nil
+}
+
+// leastPacket holds one task of the largest size, escaped, with its history.
+const leastPacket = 1 << 20
+
+// warnOfServer says what the server lacks. That is no reason to refuse it, since most tasks never meet the lack.
+func (s *Store) warnOfServer(ctx context.Context) {
+	if s.database.SQLite {
+		return
+	}
+	if size := s.database.MaxStatement(); size < leastPacket {
+		s.log.Warn("the store's max_allowed_packet is too small for the largest task: such a task is refused, and stalls an outbox; set it to 4M or more",
+			"max_allowed_packet", size)
+	}
+	// Asked by trying it, because a proxy reports a version of its own.
+	const syntaxError = 1064
+	_, err := s.probe.ExecContext(ctx, "SELECT 1 FROM delayd_deployment WHERE singleton = 0 FOR UPDATE SKIP LOCKED")
+	s.lacksSkipLocked = isMySQL(err, syntaxError)
+	if s.lacksSkipLocked {
+		s.log.Warn("the store is older than MySQL 8.0 or MariaDB 10.6, so one row that another session locks can stall its whole queue; upgrade it")
+	}
 }
 
 // Close releases the connections.

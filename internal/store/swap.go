@@ -88,7 +88,7 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 		swaps[i].history = encodeHistory(swaps[i].New)
 	}
 
-	for rows := range statements(swaps, s.swapRows, Swap.size) {
+	for rows := range statements(swaps, s.swapRows, s.database.MaxStatement(), Swap.size) {
 		q := new(statement).add("UPDATE "+s.byID+" SET token = ?, started_at = 0, lease_until = 0", token)
 		for _, column := range swappedColumns {
 			if slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {

@@ -24,6 +24,9 @@ type Server = throwaway.Server
 // MySQL returns the URL of a new, empty database on the shared MySQL.
 func MySQL(t testing.TB) string { t.Helper(); return database(t, throwaway.MySQL) }
 
+// MySQL57 returns the URL of a new, empty database on the shared MySQL 5.7.
+func MySQL57(t testing.TB) string { t.Helper(); return database(t, throwaway.MySQL57) }
+
 // MariaDB returns the URL of a new, empty database on the shared MariaDB.
 func MariaDB(t testing.TB) string { t.Helper(); return database(t, throwaway.MariaDB) }
 

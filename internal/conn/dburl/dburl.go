@@ -61,6 +61,15 @@ func (d *Database) WritableSQL() string {
 	return writableSQL
 }
 
+// MaxStatement is the size of the largest statement that the server takes, as of the latest connection.
+func (d *Database) MaxStatement() int {
+	servers, ok := d.connector.(*mysqlServers)
+	if !ok {
+		return 1_000_000_000 // SQLite's
+	}
+	return int(servers.maxPacket.Load())
+}
+
 // DropSessions keeps every pool from using again a connection to a server that is open now.
 func (d *Database) DropSessions() {
 	if servers, ok := d.connector.(*mysqlServers); ok {

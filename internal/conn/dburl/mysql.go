@@ -2,6 +2,7 @@ package dburl
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -48,7 +49,8 @@ func parseMySQL(text string) (*Database, error) {
 }
 
 func mysqlConfig(text string) (*mysql.Config, error) {
-	scheme, rest, isURL := strings.Cut(strings.TrimPrefix(text, "jdbc:"), "://")
+	isJDBC := strings.HasPrefix(text, "jdbc:")
+	scheme, rest, isURL := strings.Cut(jdbcPrefix.ReplaceAllString(text, "$1://"), "://")
 	if !isURL || strings.ContainsAny(scheme, ":@") {
 		config, err := mysql.ParseDSN(text)
 		if err != nil || config.Net != "tcp" && config.Net != "unix" {
@@ -64,13 +66,13 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 
 	// Cut by hand, since people paste passwords with an unescaped # / ? or @.
 	at := strings.LastIndexByte(rest, '@')
-	if strings.HasPrefix(text, "jdbc:") && strings.Contains(rest[:max(at, 0)], "password=") {
+	if isJDBC && strings.Contains(rest[:max(at, 0)], "password=") {
 		at = -1 // JDBC has the password among the options
 	}
 	user, password, _ := strings.Cut(rest[:max(at, 0)], ":")
 	location, query, _ := strings.Cut(rest[at+1:], "?")
 	hosts, database, _ := strings.Cut(location, "/")
-	options, err := url.ParseQuery(query)
+	options, err := url.ParseQuery(strings.ReplaceAll(query, "&amp;", "&")) // as it is written in XML
 	if err != nil {
 		return nil, errors.New("the options after ? are malformed; write name=value&name=value, escaping special characters")
 	}
@@ -79,12 +81,15 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := translateJDBC(options); err != nil {
+		return nil, err
+	}
 	tlsConfig, err := takeTLS(options, address)
 	if err != nil {
 		return nil, err
 	}
-	// JDBC's options for text and time: delayd stores only bytes and integers.
-	take(options, "serverTimezone", "connectionTimeZone", "characterEncoding", "useUnicode", "allowPublicKeyRetrieval")
+	variables := take(options, "sessionVariables")
+	onlyTLS13 := take(options, "enabledTLSProtocols", "tlsVersions", "enabledSslProtocolSuites") == "TLSv1.3"
 
 	config, err := mysql.ParseDSN("tcp(" + address + ")/?" + options.Encode())
 	if err != nil {
@@ -94,6 +99,13 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 	if tlsConfig != nil {
 		config.TLS = tlsConfig
 	}
+	if config.TLS != nil && onlyTLS13 {
+		config.TLS.MinVersion = tls.VersionTLS13
+	}
+	if err := dropForeignOptions(config.Params, isJDBC); err != nil {
+		return nil, err
+	}
+	setVariables(config, variables)
 	return config, nil
 }
 

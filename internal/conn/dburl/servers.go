@@ -21,6 +21,7 @@ type mysqlServers struct {
 	era       atomic.Int64 // sessions of an earlier one are not used again
 	opened    atomic.Int64 // counts sessions
 	checkedAt atomic.Pointer[time.Time]
+	maxPacket atomic.Int64 // of the latest session
 
 	mu      sync.Mutex
 	current int // the server of this era's sessions
@@ -33,7 +34,7 @@ func (m *mysqlServers) Connect(ctx context.Context) (driver.Conn, error) {
 	first := int(m.first.Load())
 	for i := range m.all {
 		at, era := (first+i)%len(m.all), m.era.Load()
-		conn, err := connectWritable(ctx, m.all[at])
+		conn, err := m.connectWritable(ctx, m.all[at])
 		if err == nil {
 			m.first.Store(int32(at))
 			return m.admit(conn, at, era), nil
@@ -76,7 +77,7 @@ func (m *mysqlServers) leave(server int) {
 	}
 }
 
-func connectWritable(ctx context.Context, server driver.Connector) (mysqlConn, error) {
+func (m *mysqlServers) connectWritable(ctx context.Context, server driver.Connector) (mysqlConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	opened, err := server.Connect(ctx)
@@ -84,9 +85,11 @@ func connectWritable(ctx context.Context, server driver.Connector) (mysqlConn, e
 		return nil, err
 	}
 	conn := opened.(mysqlConn)
-	if err := prepareSession(ctx, conn); err != nil {
+	maxPacket, err := prepareSession(ctx, conn)
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
+	m.maxPacket.Store(maxPacket)
 	return conn, nil
 }

@@ -80,27 +80,35 @@ func (s *session) ResetSession(ctx context.Context) error {
 	return nil
 }
 
-func prepareSession(ctx context.Context, conn mysqlConn) error {
+// prepareSession returns the size of the largest statement that the session takes.
+func prepareSession(ctx context.Context, conn mysqlConn) (maxPacket int64, err error) {
 	for _, statement := range sessionSetup {
 		if _, err := conn.ExecContext(ctx, statement, nil); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return checkWritable(ctx, conn)
+	if err := checkWritable(ctx, conn); err != nil {
+		return 0, err
+	}
+	return selectNumber(ctx, conn, "CAST(@@max_allowed_packet AS SIGNED)")
 }
 
 func checkWritable(ctx context.Context, conn mysqlConn) error {
-	rows, err := conn.QueryContext(ctx, "SELECT "+writableSQL, nil)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	writable := make([]driver.Value, 1)
-	if err := rows.Next(writable); err != nil {
-		return err
-	}
-	if writable[0] != int64(1) {
+	writable, err := selectNumber(ctx, conn, writableSQL)
+	if err == nil && writable != 1 {
 		return ErrReadOnly
 	}
-	return nil
+	return err
+}
+
+func selectNumber(ctx context.Context, conn mysqlConn, expression string) (int64, error) {
+	rows, err := conn.QueryContext(ctx, "SELECT "+expression, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	values := make([]driver.Value, 1)
+	err = rows.Next(values)
+	number, _ := values[0].(int64)
+	return number, err
 }

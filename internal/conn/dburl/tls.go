@@ -11,10 +11,10 @@ import (
 	"github.com/delayd/delayd/internal/conn/pemfile"
 )
 
-// takeTLS translates the TLS options of MySQL's own clients and of JDBC: into
+// takeTLS translates the TLS options of MySQL's own clients: into
 // the driver's tls option or, where that cannot say it, into a configuration.
 func takeTLS(options url.Values, addresses string) (*tls.Config, error) {
-	mode := take(options, "ssl-mode", "ssl_mode", "sslmode", "sslMode", "ssl", "useSSL")
+	mode := take(options, "ssl-mode", "ssl_mode", "sslmode", "sslMode", "ssl")
 	caFile := take(options, "ssl-ca", "ssl_ca", "sslrootcert")
 	certFile, keyFile := take(options, "ssl-cert", "ssl_cert"), take(options, "ssl-key", "ssl_key")
 

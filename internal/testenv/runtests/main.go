@@ -52,6 +52,12 @@ func run(args []string) error {
 			return os.Setenv(kind.Variable("URL"), servers[i].URL)
 		})
 	}
+	// Few tests need these, and they start their own.
+	for _, kind := range []throwaway.Kind{throwaway.MySQL57, throwaway.MySQLClient} {
+		if err := kind.Install(); err != nil {
+			fmt.Fprintf(os.Stderr, "going on without %s: %v\n", kind, err)
+		}
+	}
 	if err := starts.Wait(); err != nil {
 		return err
 	}

@@ -18,6 +18,10 @@ const (
 	MariaDB  Kind = "mariadb"
 	Redis    Kind = "redis"
 	RabbitMQ Kind = "rabbitmq"
+	// MySQL57 is an old server that an application may keep its outbox on.
+	MySQL57 Kind = "mysql57"
+	// MySQLClient is MySQL's own mysqldump, with mysql beside it. It is found and installed, never started.
+	MySQLClient Kind = "mysqlclient"
 )
 
 // source says what a server's program is called and which packages have it.
@@ -25,6 +29,10 @@ func (k Kind) source() (program, conda, debian string) {
 	switch k {
 	case MySQL:
 		return "mysqld", "mysql-server=8.4", ""
+	case MySQL57:
+		return "mysqld", "mysql=5.7", ""
+	case MySQLClient:
+		return "mysqldump", "mysql-client=8.4", ""
 	case MariaDB:
 		return "mariadbd", "", "mariadb-server"
 	case Redis:
@@ -71,7 +79,8 @@ func (k Kind) Find() (string, error) {
 		switch {
 		case err != nil:
 		case path == "/usr/sbin/rabbitmq-server": // Debian's wrapper, which switches to the system's user
-		case k == MySQL && strings.Contains(version(path), "MariaDB"): // Debian calls it mysqld too
+		case (k == MySQL || k == MySQLClient) && strings.Contains(version(path), "MariaDB"): // Debian gives it MySQL's names
+		case k == MySQL57 && !strings.Contains(version(path), " Ver 5.7."):
 		default:
 			return path, nil
 		}

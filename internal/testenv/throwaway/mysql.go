@@ -77,11 +77,14 @@ func dataTemplate(k Kind, program string) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(draft)
-	cmd := exec.Command(program, append(sqlArgs(draft), "--initialize-insecure", "--innodb-redo-log-capacity=8M")...)
-	if k == MariaDB {
-		cmd = exec.Command("mariadb-install-db", append(sqlArgs(draft), "--skip-test-db")...)
+	options := []string{"--initialize-insecure", "--innodb-redo-log-capacity=8M"}
+	switch k {
+	case MySQL57:
+		options = []string{"--initialize-insecure"}
+	case MariaDB:
+		program, options = "mariadb-install-db", []string{"--skip-test-db"}
 	}
-	if err := runToEnd(cmd); err != nil {
+	if err := runToEnd(exec.Command(program, append(sqlArgs(draft), options...)...)); err != nil {
 		return "", err
 	}
 	// Without it each copy picks its own server UUID, as a replica must.

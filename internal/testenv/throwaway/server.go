@@ -32,7 +32,7 @@ func (k Kind) Start(options ...string) (*Server, error) {
 	}
 	s.name, s.log = string(k), s.path("log")
 	switch k {
-	case MySQL, MariaDB:
+	case MySQL, MySQL57, MariaDB:
 		err = s.prepareSQL(k, program, options)
 	case Redis:
 		err = s.prepareRedis(program, options)
@@ -53,7 +53,7 @@ func (k Kind) Start(options ...string) (*Server, error) {
 func (k Kind) StartFast() (*Server, error) {
 	sql := []string{"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-file-per-table=0",
 		"--skip-log-bin", "--performance-schema=0", "--max-connections=2000"}
-	return k.Start(map[Kind][]string{MySQL: sql, MariaDB: sql, Redis: {"--save", ""}}[k]...)
+	return k.Start(map[Kind][]string{MySQL: sql, MySQL57: sql, MariaDB: sql, Redis: {"--save", ""}}[k]...)
 }
 
 // Start runs the server again after Kill or Stop, on the same port and data,
