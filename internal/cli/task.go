@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -16,15 +18,38 @@ import (
 
 // eachTask defines a command that does the same to each id.
 func (a *app) eachTask(cmd *cobra.Command, do func(ctx context.Context, queue, id string) error) *cobra.Command {
-	return a.define(cmd, func(ctx context.Context, args []string) error {
-		return each(a, args[1:], "tasks", func(id string) error {
-			err := do(ctx, args[0], id)
-			if err != nil && len(args) > 2 {
-				return fmt.Errorf("%s: %w", id, err)
-			}
-			return err
-		})
+	return a.define(cmd, func(ctx context.Context, args []string) error { return a.forIDs(ctx, args, do) })
+}
+
+// forIDs takes the arguments QUEUE ID...
+func (a *app) forIDs(ctx context.Context, args []string, do func(ctx context.Context, queue, id string) error) error {
+	return each(a, args[1:], "tasks", func(id string) error {
+		err := do(ctx, args[0], id)
+		if err != nil && len(args) > 2 {
+			return fmt.Errorf("%s: %w", id, err)
+		}
+		return err
 	})
+}
+
+// choiceFlag adds a flag that takes one of a few words, in any case.
+func choiceFlag(cmd *cobra.Command, name, usage string, choices []string, choose func(string)) {
+	cmd.Flags().Func(name, fmt.Sprintf("%s: `%s`", usage, strings.Join(choices, "|")), func(text string) error {
+		choice := strings.ToLower(text)
+		if !slices.Contains(choices, choice) {
+			return fmt.Errorf("use one of %s", strings.Join(choices, ", "))
+		}
+		choose(choice)
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag was just added
+}
+
+func ifExistsFlag(cmd *cobra.Command, into *delaydv1.ScheduleTaskRequest_IfExists) {
+	choiceFlag(cmd, "if-exists", "leave an id that exists as it is (the default), refuse it, or arm it again with a new key", []string{"keep", "fail", "replace"},
+		func(choice string) {
+			*into = delaydv1.ScheduleTaskRequest_IfExists(delaydv1.ScheduleTaskRequest_IfExists_value[strings.ToUpper(choice)])
+		})
 }
 
 // requestIDFlag adds --request-id, without which the id is a new one.
@@ -56,7 +81,8 @@ func (a *app) taskSchedule() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "schedule QUEUE ID...", Short: "Schedule a task",
 		Long: `Schedule a task. Repeating the command is safe: an id that exists keeps its
-time, and with another payload it is refused.`,
+time, and with another payload it is refused. --if-exists replace arms the id
+again instead, from any state, with the new time and payload and a new key.`,
 		Example: `  delayd task schedule order-timeout order-1001 --delay 30m --payload '{"order_id": 1001}'
   delayd task schedule reports january --due-at 2030-02-01T06:00:00Z --payload-file report.xml --content-type text/xml`,
 	}
@@ -65,6 +91,7 @@ time, and with another payload it is refused.`,
 	cmd.Flags().StringVar(&file, "payload-file", "", "take the payload from a `FILE`, or - for the standard input")
 	cmd.Flags().StringVar(&request.ContentType, "content-type", "", "the payload's `TYPE`, if it is not JSON")
 	cmd.MarkFlagsMutuallyExclusive("payload", "payload-file")
+	ifExistsFlag(cmd, &request.IfExists)
 	requestIDFlag(cmd, &request.RequestId)
 	return a.define(cmd, func(ctx context.Context, args []string) (err error) {
 		if request.Payload = []byte(payload); cmd.Flags().Changed("payload-file") {
@@ -85,41 +112,16 @@ time, and with another payload it is refused.`,
 			}
 			return a.show(&reply, func() {
 				switch t := reply.Task; {
+				case reply.Created && reply.Replaced != nil:
+					a.say("replaced %s, now for %s; its old key: %s", id, timeAndDistance(t.GetDueAt()), enumText(&reply, "replaced", reply.GetReplaced()))
 				case reply.Created:
 					a.say("scheduled %s for %s", id, timeAndDistance(t.GetDueAt()))
 				case t.GetNextAttemptAt() != nil:
 					a.say("%s exists and is unchanged: %s for %s", id, stateText(t), timeAndDistance(t.NextAttemptAt))
 				default:
-					a.say("%s exists and is unchanged: %s; to schedule it again, use a new id", id, stateText(t))
+					a.say("%s exists and is unchanged: %s; to schedule it again, add --if-exists replace", id, stateText(t))
 				}
 			})
-		})
-	})
-}
-
-func (a *app) taskCancel() *cobra.Command {
-	var allowMissing bool
-	cmd := &cobra.Command{
-		Use: "cancel QUEUE ID...", Short: "Cancel a task, and say whether that came in time",
-		Long: `Cancel a task, and say whether that came in time: PREVENTED, MAYBE_DELIVERED,
-DELIVERED or NOT_SCHEDULED. Each outcome exits 0, so a script should read it.`,
-		Example: `  delayd task cancel order-timeout order-1001
-  delayd task cancel order-timeout order-1001 --json | jq -r .outcome`,
-	}
-	cmd.Flags().BoolVar(&allowMissing, "allow-missing", false, "for an unknown id, leave a marker that stops a late schedule")
-	return a.eachTask(cmd, func(ctx context.Context, queue, id string) error {
-		var reply delaydv1.CancelTaskResponse
-		request := &delaydv1.CancelTaskRequest{Queue: queue, Id: id, AllowMissing: allowMissing}
-		if err := a.post(ctx, queuePath(queue, "tasks", id)+":cancel", request, &reply); err != nil {
-			return err
-		}
-		return a.show(&reply, func() {
-			a.say("%s %s: %s", id, enumText(&reply, "outcome", reply.Outcome), map[delaydv1.CancelOutcome]string{
-				delaydv1.CancelOutcome_PREVENTED:       "no callback was sent, and none will be",
-				delaydv1.CancelOutcome_MAYBE_DELIVERED: "an attempt had started; no further one will",
-				delaydv1.CancelOutcome_DELIVERED:       "too late, it had already succeeded",
-				delaydv1.CancelOutcome_NOT_SCHEDULED:   "there was no such task; a late schedule of this id will not fire",
-			}[reply.Outcome])
 		})
 	})
 }
@@ -129,9 +131,18 @@ func (a *app) taskReschedule() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "reschedule QUEUE ID...", Short: "Move a SCHEDULED or RETRYING task",
 		Example: `  delayd task reschedule order-timeout order-1001 --delay 1h
+  delayd task reschedule order-timeout order-1001 --by 15m     # later than it was
   delayd task reschedule order-timeout order-1001 --delay 0s   # run it now`,
 	}
 	whenFlags(cmd, &request.Delay, &request.DueAt)
+	durationFlag(cmd, &request.By, "by", "a `DURATION` to add to the time that the task has")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		given := []bool{request.Delay != nil, request.DueAt != nil, request.By != nil}
+		if len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1 {
+			return errors.New("give exactly one of --delay, --due-at and --by, as in --delay 30m")
+		}
+		return nil
+	}
 	requestIDFlag(cmd, &request.RequestId)
 	return a.eachTask(cmd, func(ctx context.Context, queue, id string) error {
 		var t delaydv1.Task

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/delayd/delayd/internal/cli/taskfile"
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+var outcomeMeanings = map[delaydv1.CancelOutcome]string{
+	delaydv1.CancelOutcome_PREVENTED:       "no callback was sent, and none will be",
+	delaydv1.CancelOutcome_MAYBE_DELIVERED: "an attempt had started; no further one will",
+	delaydv1.CancelOutcome_DELIVERED:       "too late, it had already succeeded",
+	delaydv1.CancelOutcome_NOT_SCHEDULED:   "there was no such task; a late schedule of this id will not fire",
+}
+
+type canceller struct {
+	*app
+	allowMissing, dryRun bool
+}
+
+func (a *app) taskCancel() *cobra.Command {
+	c := &canceller{app: a}
+	var from string
+	cmd := &cobra.Command{
+		Use: "cancel QUEUE ID...", Short: "Cancel a task, and say whether that came in time",
+		Long: `Cancel a task, and say whether that came in time: PREVENTED, MAYBE_DELIVERED,
+DELIVERED or NOT_SCHEDULED. Each outcome exits 0, so a script should read it.
+
+With --from, the ids are in a file such as "task import" takes, or one a line.
+It prints those that were not PREVENTED, and the count of each outcome.`,
+		Example: `  delayd task cancel order-timeout order-1001
+  delayd task cancel order-timeout order-1001 --json | jq -r .outcome
+  delayd task cancel order-timeout --from paid.csv`,
+	}
+	cmd.Flags().BoolVar(&c.allowMissing, "allow-missing", false, "for an unknown id, leave a marker that stops a late schedule")
+	filterFlag(cmd, &from, "from", "take the ids from a `FILE`, or - for the standard input")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "with --from: check and count the rows, and change nothing")
+	a.define(cmd, func(ctx context.Context, args []string) error {
+		if from == "" {
+			return a.forIDs(ctx, args, c.cancelOne)
+		}
+		return a.withRows(ctx, args[0], from, func(f *rowFile) error { return c.cancelRows(ctx, args[0], f) })
+	})
+	checkNames := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case from == "" && c.dryRun:
+			return errors.New("--dry-run goes with --from")
+		case from != "" && len(args) > 1:
+			return errors.New("give either ids or --from")
+		case from != "" && len(args) == 1:
+			return task.CheckQueueName("queue", args[0])
+		}
+		return checkNames(cmd, args)
+	}
+	return cmd
+}
+
+func (c *canceller) cancelOne(ctx context.Context, queue, id string) error {
+	var reply delaydv1.CancelTaskResponse
+	request := &delaydv1.CancelTaskRequest{Queue: queue, Id: id, AllowMissing: c.allowMissing}
+	if err := c.post(ctx, queuePath(queue, "tasks", id)+":cancel", request, &reply); err != nil {
+		return err
+	}
+	return c.show(&reply, func() {
+		c.say("%s %s: %s", id, enumText(&reply, "outcome", reply.Outcome), outcomeMeanings[reply.Outcome])
+	})
+}
+
+func (c *canceller) cancelRows(ctx context.Context, queue string, f *rowFile) error {
+	idOf := func(row *taskfile.Row) (string, int, error) {
+		id, err := row.ID(queue)
+		return id, len(id), err
+	}
+	counts := map[delaydv1.CancelOutcome]int{}
+	err := sendRows(ctx, f, idOf, func(ids []string) (refusals []*delaydv1.ItemError, err error) {
+		request := &delaydv1.BatchCancelTasksRequest{Queue: queue, Ids: ids, AllowMissing: c.allowMissing}
+		if c.dryRun {
+			return nil, c.show(request, func() {})
+		}
+		var reply delaydv1.BatchCancelTasksResponse
+		if err := patiently(ctx, func() error { return c.post(ctx, queuePath(queue, "tasks")+":batchCancel", request, &reply) }); err != nil {
+			return nil, err
+		}
+		for _, result := range reply.Results {
+			refusals = append(refusals, result.Error)
+			counts[result.Outcome]++
+			if !c.json && result.Error == nil && result.Outcome != delaydv1.CancelOutcome_PREVENTED {
+				f.erase()
+				c.say("%s %s: %s", result.Task.GetId(), enumText(result, "outcome", result.Outcome), outcomeMeanings[result.Outcome])
+			}
+		}
+		return refusals, c.show(&reply, func() {})
+	})
+	if c.dryRun {
+		return f.conclude(err, "this would cancel %s in %s", tasksText(int64(f.rows-f.failed)), queue)
+	}
+	return f.conclude(err, "%d PREVENTED, %d MAYBE_DELIVERED, %d DELIVERED, %d NOT_SCHEDULED",
+		counts[delaydv1.CancelOutcome_PREVENTED], counts[delaydv1.CancelOutcome_MAYBE_DELIVERED],
+		counts[delaydv1.CancelOutcome_DELIVERED], counts[delaydv1.CancelOutcome_NOT_SCHEDULED])
+}

@@ -1,0 +1,156 @@
+package taskfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// read gives each row as "id time payload", or as its line and error.
+func read(t *testing.T, in io.Reader, o Options) (rows []string) {
+	r, err := NewReader(in)
+	require.NoError(t, err)
+	for {
+		row, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return rows
+		}
+		require.NoError(t, err)
+		spec, err := row.Spec("q", o)
+		if err != nil {
+			rows = append(rows, fmt.Sprintf("line %d: %v", row.Line, err))
+		} else {
+			rows = append(rows, fmt.Sprintf("%s %s %s", spec.ID, spec.When.From(0), spec.Payload))
+		}
+	}
+}
+
+func zone(t *testing.T, name string) Options {
+	zone, err := ParseZone(name)
+	require.NoError(t, err)
+	return Options{Zone: zone}
+}
+
+func TestTheSameTasksHoweverTheyWereSaved(t *testing.T) {
+	const clean = "id,due_at,payload\n007,2030-01-02T07:04:00Z,\"{\"\"a\"\":\"\"订,;\\n\"\"}\"\nb,2030-01-02T07:04:00Z,\n"
+	const quoted = `"{""a"":""订,;\n""}"`
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	require.NoError(t, err)
+	for name, file := range map[string]string{
+		"clean":       clean,
+		"BOM, CRLF":   "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":          strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16":      utf16,
+		"joined":      strings.Replace(clean, "\nb,", "\nid,due_at,payload\nb,", 1),
+		"spreadsheet": "sep=;\nUnpaid orders;;\n;;\nTask ID;Note;Due At;PAYLOAD;\n'007;\"two\nlines\";2030/1/2 15:04;" + quoted + ";\n;;;;\n\n b ;;02.01.2030 15:04:00\n",
+		"Excel tabs":  "id\tdue_at\tpayload\n=\"007\"\t2030-01-02 3:04 pm\t" + quoted + "\nb\t2030-01-02 15:04\t",
+		"mysql":       "id\tnote\tdue_at\tpayload\n007\t\"odd\r\t2030-01-02 15:04:00.000\t{\"a\":\"订,;\\\\n\"}\nb\tNULL\t2030-01-02 15:04:00\tNULL\n",
+		"mysql box": "+--+--+\n| id  | due_at_ms | payload |\n+--+--+\n| 007 | 1893567840000 | {\"a\":\"订,;\\n\"} |\n| b | 1893567840000 | NULL |\n" +
+			"+--+--+\n2 rows in set (0.00 sec)\n",
+		"JSON lines": `{"id":"007","dueAt":"2030-01-02T15:04:00+08:00","payload":{"a":"订,;\n"}}` + "\n\n" + `{"id":"b","due_at_ms":1893567840000,"payload":null}`,
+	} {
+		assert.Equal(t, []string{`007 2030-01-02T07:04:00.000Z {"a":"订,;\n"}`, "b 2030-01-02T07:04:00.000Z "},
+			read(t, iotest.OneByteReader(strings.NewReader(file)), zone(t, "Asia/Shanghai")), name)
+	}
+}
+
+func TestABadRowNamesItsLineAndBlocksNoOther(t *testing.T) {
+	for row, want := range map[string]string{
+		"1.23E+18,2030-01-02 15:04,":          "as a spreadsheet rewrites it",
+		"1.23E18,2030-01-02 15:04,":           "as a spreadsheet rewrites it",
+		"1001.0,2030-01-02 15:04,":            "as a spreadsheet rewrites it",
+		"NULL,2030-01-02 15:04,":              "id: is required",
+		"a,,":                                 "exactly one of",
+		"a,01/02/2030 15:04,":                 "day or the month first",
+		"a,2030-01-02,":                       "with a time of day",
+		"a,0001-01-01 00:00:00,":              "before 2000",
+		"a,2030-03-10 02:30,":                 "comes 0 times in America/New_York",
+		"a,2030-11-03 01:30,":                 "comes 2 times in America/New_York",
+		`a,2030-01-02 15:04,"{`:               "a quote is left open",
+		"a,2030-01-02 15:04,[1,2]":            "has 4 values and the header 3",
+		"a,2030-01-02 15:04,{order:1}":        "is not JSON",
+		"a,2030-01-02 15:04,\"\"\"\xe9\"\"\"": "is not UTF-8",
+		"a,2030-01-02 15:04," + strings.Repeat("1", task.MaxPayload+1): "256 KiB",
+		strings.Repeat("a", 3*maxRow):                                  "over 2 MiB",
+	} {
+		rows := read(t, strings.NewReader("id,due_at,payload\n\n"+row+"\nb,2030-07-01 08:00,\nc,2030-01-01 07:00,\"[1]\"\n"), zone(t, "America/New_York"))
+		require.Len(t, rows, 3, want)
+		assert.Regexp(t, "^line 3: .*"+want, rows[0])
+		assert.Equal(t, []string{"b 2030-07-01T12:00:00.000Z ", "c 2030-01-01T12:00:00.000Z [1]"}, rows[1:], want)
+	}
+	for file, want := range map[string]string{
+		"id,due_at\na,2030-01-02 15:04:05":                      "--time-zone",
+		"id,delay,payload\na,30m":                               "stops after 2 of this row's 3 values",
+		"id,delay,queue\na,30m,other":                           `is for "other"`,
+		"id\tdelay\tcontent_type\tpayload\na\t1s\ta/b\tC:\\new": "--backslashes",
+		`{"id":1.23E18,"delay":"1s"}`:                           "as a spreadsheet rewrites it",
+		`{"id":"a","delay":"1s","paylaod":1}`:                   "did you mean payload",
+		`{"id":"a",`:                                            "not one JSON object",
+	} {
+		assert.Contains(t, read(t, strings.NewReader(file), Options{})[0], want)
+	}
+	for backslashes, want := range map[string]string{Text: `C:\new`, Escapes: "C:\new"} {
+		assert.Contains(t, read(t, strings.NewReader("id\tdelay\tcontent_type\tpayload\na\t1s\ta/b\tC:\\new"), Options{Backslashes: backslashes})[0], want)
+	}
+}
+
+func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
+	for file, want := range map[string]string{
+		"order,due_at\n1,2": "no header names the column id",
+		"id,task_id,delay":  "both name the column id",
+		"id,delay,paylod":   "did you mean payload",
+		`[{"id":"a"}]`:      "JSON array",
+		"PK\x03\x04\x14":    "save it as CSV UTF-8",
+	} {
+		_, err := NewReader(strings.NewReader(file))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestWhatIsWrittenIsReadBackAndStaysText(t *testing.T) {
+	ids := []string{"007", "1234567890123456789", "1.23E18", "1e5", "2030-01-02", "12:30", "MAR1", "true", "NULL", "id", "order-1"}
+	pieces := []string{"=1+1", "+", "-", "@", "'", `"`, ",", "\t", "\r", "\n", " ", `\n`, `\N`, "NULL", "null", "1", "[1]", "\xff", "\xf8", "订", "\u009b", `{"a": "<"}`}
+	random, due := rand.New(rand.NewPCG(1, 2)), time.UnixMilli(1893567840123)
+	var tasks []*delaydv1.Task
+	var want []string
+	for i := range 3000 {
+		var payload string
+		for range random.IntN(4) {
+			payload += pieces[random.IntN(len(pieces))]
+		}
+		id, kind := ids[i%len(ids)], []string{task.DefaultContentType, "text/plain"}[i%2]
+		tasks = append(tasks, &delaydv1.Task{Id: id, DueAt: timestamppb.New(due), Payload: []byte(payload), ContentType: kind, LastError: strings.ToValidUTF8(payload, "")})
+		want = append(want, id+" 2030-01-02T07:04:00.123Z "+payload)
+	}
+	var table, objects bytes.Buffer
+	require.NoError(t, errors.Join(WriteCSVHeader(&table), WriteCSV(&table, tasks), WriteJSONLines(&objects, tasks)))
+	assert.NotRegexp(t, "[\r\t\u009b]", table.String()+objects.String())
+
+	records, err := csv.NewReader(bytes.NewReader(table.Bytes())).ReadAll()
+	require.NoError(t, err)
+	for i, id := range ids[:9] {
+		assert.Equal(t, "'"+id, records[i+1][0])
+	}
+	for _, record := range records {
+		for _, value := range record {
+			require.False(t, strings.IndexAny(strings.TrimSpace(value), "=+-@") == 0, value)
+		}
+	}
+	assert.Equal(t, want, read(t, &table, Options{}))
+	assert.Equal(t, want, read(t, &objects, Options{}))
+}

@@ -1,0 +1,104 @@
+package taskfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// ParseZone reads a zone's name, such as Asia/Shanghai or UTC, or an offset such as +08:00.
+func ParseZone(text string) (*time.Location, error) {
+	if t, err := time.Parse("Z07:00", text); err == nil {
+		_, offset := t.Zone()
+		return time.FixedZone(text, offset), nil
+	}
+	zone, err := time.LoadLocation(text)
+	if err != nil || text == "" {
+		return nil, errors.New("give a name such as Asia/Shanghai or UTC, or an offset such as +08:00")
+	}
+	return zone, nil
+}
+
+func (r *Row) when(zone *time.Location) (task.When, error) {
+	given := slices.DeleteFunc(slices.Clone(timeColumns), func(c column) bool { return r.text(c) == "" })
+	if len(given) != 1 {
+		return task.When{}, task.Invalid("due_at", "give exactly one of due_at, due_at_ms, delay and delay_ms; the row has %d", len(given))
+	}
+	text, _ := cutTextMark(r.text(given[0]))
+	when, err := parseWhen(given[0], text, zone)
+	if err != nil {
+		return when, task.Invalid(given[0].String(), "%v", err)
+	}
+	return when, nil
+}
+
+func parseWhen(c column, text string, zone *time.Location) (task.When, error) {
+	switch c {
+	case colDueAt:
+		t, err := parseTime(text, zone)
+		return task.At(t), err
+	case colDelay:
+		delay, err := task.ParseDuration(text)
+		return task.When{Delay: delay}, err
+	}
+	millis, err := strconv.ParseUint(text, 10, 43) // up to 278 years, which a Duration holds
+	switch {
+	case err != nil:
+		return task.When{}, fmt.Errorf("%s is not a number of milliseconds; write it in plain digits", task.Quote(text))
+	case c == colDelayMS:
+		return task.When{Delay: time.Duration(millis) * time.Millisecond}, nil
+	}
+	return task.At(time.UnixMilli(int64(millis))), nil
+}
+
+var (
+	// The dates that can be read in one way only.
+	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006"}
+	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", " 3:04:05 PM", " 3:04 PM"}
+	yearLast     = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d+`)
+)
+
+func parseTime(text string, zone *time.Location) (time.Time, error) {
+	if t, err := task.ParseTime(text); err == nil {
+		return t, nil
+	}
+	clean := strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	for _, date := range dateLayouts {
+		for _, clock := range clockLayouts {
+			if wall, err := time.Parse(date+clock, clean); err == nil {
+				return inZone(text, wall, zone)
+			}
+		}
+	}
+	mend := "is not a date with a time of day; write it as in 2030-01-02 15:04:05 or 2030-01-02T15:04:05+08:00, or put Unix milliseconds in due_at_ms"
+	if yearLast.MatchString(clean) {
+		mend = "could have the day or the month first; format the column as yyyy-mm-dd hh:mm:ss"
+	}
+	return time.Time{}, fmt.Errorf("%s %s", task.Quote(text), mend)
+}
+
+// inZone returns the one instant at which a zone's clocks show wall.
+func inZone(text string, wall time.Time, zone *time.Location) (time.Time, error) {
+	if zone == nil {
+		return time.Time{}, fmt.Errorf("%s has no time zone; name it, as in --time-zone Asia/Shanghai or --time-zone UTC", task.Quote(text))
+	}
+	var instants []time.Time
+	for _, near := range []time.Duration{-task.Day, task.Day} {
+		_, offset := wall.Add(near).In(zone).Zone()
+		t := wall.Add(-time.Duration(offset) * time.Second)
+		_, offsetThen := t.In(zone).Zone()
+		if offsetThen == offset && !slices.ContainsFunc(instants, t.Equal) {
+			instants = append(instants, t)
+		}
+	}
+	if len(instants) != 1 {
+		return time.Time{}, fmt.Errorf("%s comes %d times in %s, as the clocks change; write it with its offset", task.Quote(text), len(instants), zone)
+	}
+	return instants[0], nil
+}
