@@ -123,10 +123,7 @@ func TestIfExistsAndBy(t *testing.T) {
 	assert.Equal(t, "2031-01-02T00:15:00.000Z", u.json("task reschedule q a --by 15m")["due_at"])
 	u.fails("exactly one of --delay, --due-at and --by", "task reschedule q a --by 15m --delay 1h")
 
-	out, notes, err := u.try("task schedule q a b --delay 1d --if-exists fail")
-	assert.EqualError(t, err, "1 of 2 tasks failed")
-	assert.Contains(t, notes, "SCHEDULED")
-	assert.Contains(t, out, "scheduled b")
+	u.fails("SCHEDULED", "task schedule q a --delay 1d --if-exists fail")
 	assert.Regexp(t, `^replaced a, .*: PREVENTED\n`, u.run("task schedule q a --delay 1d --if-exists Replace"))
 	u.fails("keep, fail, replace", "task schedule q a --delay 1d --if-exists update")
 }

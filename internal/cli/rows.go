@@ -114,6 +114,9 @@ func (f *rowFile) refuse(at place, why string) {
 
 // conclude prints the counts, and fails if a row did.
 func (f *rowFile) conclude(stopped error, format string, counts ...any) error {
+	if stopped == nil && f.rows == 0 {
+		f.note("the file has no rows; if it should, check the command that made it")
+	}
 	if f.json {
 		f.note(format, counts...)
 	} else {

@@ -16,7 +16,8 @@ var separators = []string{tab, ",", ";", bar}
 var errQuote = errors.New(`a quote is left open, or has text after it; put the whole value in quotes, and double each quote inside, as in "{""a"":1}"`)
 
 type cell struct {
-	text string
+	text   string
+	quoted bool
 	// bareTab marks a value between tabs and without quotes, which may have the mysql client's escapes.
 	bareTab bool
 }
@@ -36,7 +37,7 @@ func splitCells(text, separator string, more func() (string, bool)) (cells []cel
 			if err != nil || strings.TrimSpace(beside) != "" {
 				return nil, errQuote
 			}
-			cells = append(cells, cell{text: value})
+			cells = append(cells, cell{text: value, quoted: true})
 		} else {
 			value, text, goesOn = strings.Cut(text, separator)
 			cells = append(cells, bareCell(value, separator))

@@ -22,6 +22,13 @@ func guard(text string) string {
 	return text
 }
 
+func guardID(id string) string {
+	if totalLabel.MatchString(id) || mangledNumber.MatchString(id) {
+		return guardMark + id
+	}
+	return guard(id)
+}
+
 func unguard(text string) string {
 	if strings.HasPrefix(text, guardMark) && needsGuard.MatchString(text) {
 		return text[len(guardMark):]

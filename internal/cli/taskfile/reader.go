@@ -33,6 +33,7 @@ type Reader struct {
 	lines     *lines
 	isJSON    bool
 	separator string
+	spaced    bool // a space follows each separator, and is no part of a value
 	columns   []column
 }
 
@@ -50,6 +51,8 @@ func NewReader(in io.Reader) (*Reader, error) {
 			return nil, err
 		case text == "" || boxRule.MatchString(text):
 			continue
+		case text == "[" || strings.HasPrefix(text, "[{"):
+			return nil, errors.New("it is a JSON array; give one object a line, as from jq -c '.[]'")
 		case strings.HasPrefix(text, "{"):
 			r.isJSON = true
 			r.lines.unread(append(above, l)...)
@@ -58,6 +61,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 		separator, names := asHeader(l.text)
 		if names != nil {
 			r.HeaderLine, r.TitleLines, r.separator = l.number, len(above), separator
+			r.spaced = separator != bar && strings.Contains(l.text, separator+" ")
 			return r, r.setColumns(names)
 		}
 		above = append(above, l)
@@ -104,8 +108,6 @@ func (r *Reader) withoutHeader(read []line) error {
 	switch first := strings.TrimSpace(read[0].text); {
 	case strings.HasPrefix(first, "PK\x03\x04"), strings.ContainsRune(first, 0), !utf8.ValidString(first):
 		return errors.New("it is not UTF-8 text; save it as CSV UTF-8")
-	case strings.HasPrefix(first, "["):
-		return errors.New("it is a JSON array; give one object a line, as from jq -c '.[]'")
 	case strings.ContainsAny(first, " ,;|\t"):
 		return fmt.Errorf("no header names the column id, and line %d is %s; start the file with a header such as id,due_at,payload",
 			read[0].number, task.Quote(first))
@@ -183,6 +185,9 @@ func (r *Reader) fill(row *Row, cells []cell, unended bool) error {
 		return fmt.Errorf("the file stops after %d of this row's %d values; check that it is whole", have, want)
 	}
 	for i, c := range cells[:min(len(cells), len(r.columns))] {
+		if r.spaced && !c.quoted {
+			c.text = strings.TrimPrefix(c.text, " ")
+		}
 		row.cells[r.columns[i]] = c
 	}
 	return nil

@@ -48,6 +48,8 @@ func (r *Row) IsFinished() bool {
 // mangledNumber is what a spreadsheet or a data frame makes of digits: 1.23E+18, 1E+18, 1001.0.
 var mangledNumber = regexp.MustCompile(`^(\d[.,]\d+[eE][+-]?\d+|\d[eE]\+\d+|\d+[.,]0+)$`)
 
+var totalLabel = regexp.MustCompile(`(?i)^(total|subtotal|sum):?$`)
+
 // ID returns the id of the row's task, if the row is sound and for this queue.
 func (r *Row) ID(queue string) (string, error) {
 	id, isText := cutTextMark(r.text(colID))
@@ -59,6 +61,8 @@ func (r *Row) ID(queue string) (string, error) {
 	case !isText && (!r.isJSON || r.idIsNumber) && mangledNumber.MatchString(id):
 		return "", task.Invalid("id", "%s is a number as a spreadsheet rewrites it, and may have lost digits; "+
 			"load the column as text and save it again, or put ' before an id that really is this", task.Quote(id))
+	case !isText && !r.isJSON && totalLabel.MatchString(id):
+		return "", task.Invalid("id", "%s looks like a row of totals; take it out, or put ' before an id that really is this", task.Quote(id))
 	}
 	return id, task.CheckID("id", id)
 }
@@ -101,7 +105,10 @@ func (r *Row) tablePayload(isJSON bool, backslashes string) ([]byte, error) {
 		return []byte(unguard(text)), err
 	}
 	payload := []byte(unguard(strings.TrimSpace(text)))
-	if len(payload) == 0 || json.Valid(payload) {
+	switch {
+	case len(payload) == 0, string(payload) == "NULL": // in quotes, from a program that quotes everything
+		return nil, nil
+	case json.Valid(payload):
 		return payload, nil
 	}
 	mend := "mend it, or name its type in a content_type column"

@@ -55,6 +55,7 @@ func TestTheSameTasksHoweverTheyWereSaved(t *testing.T) {
 		"clean":       clean,
 		"BOM, CRLF":   "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":          strings.ReplaceAll(clean, "\n", "\r"),
+		"typed":       "id, due_at, due_at_ms, payload\n007, 2-Jan-2030 15:04, , " + quoted + "\nb, , 1893567840000.0, \"NULL\"\n",
 		"UTF-16":      utf16,
 		"joined":      strings.Replace(clean, "\nb,", "\nid,due_at,payload\nb,", 1),
 		"spreadsheet": "sep=;\nUnpaid orders;;\n;;\nTask ID;Note;Due At;PAYLOAD;\n'007;\"two\nlines\";2030/1/2 15:04;" + quoted + ";\n;;;;\n\n b ;;02.01.2030 15:04:00\n",
@@ -74,6 +75,7 @@ func TestABadRowNamesItsLineAndBlocksNoOther(t *testing.T) {
 		"1.23E+18,2030-01-02 15:04,":          "as a spreadsheet rewrites it",
 		"1.23E18,2030-01-02 15:04,":           "as a spreadsheet rewrites it",
 		"1001.0,2030-01-02 15:04,":            "as a spreadsheet rewrites it",
+		"Total,2030-01-02 15:04,":             "a row of totals",
 		"NULL,2030-01-02 15:04,":              "id: is required",
 		"a,,":                                 "exactly one of",
 		"a,01/02/2030 15:04,":                 "day or the month first",
@@ -104,6 +106,7 @@ func TestABadRowNamesItsLineAndBlocksNoOther(t *testing.T) {
 	} {
 		assert.Contains(t, read(t, strings.NewReader(file), Options{})[0], want)
 	}
+	assert.Equal(t, []string{"a 1970-01-01T00:00:01.000Z hello"}, read(t, strings.NewReader("id, delay, content_type, payload\na, 1s, a/b, hello"), Options{}))
 	for backslashes, want := range map[string]string{Text: `C:\new`, Escapes: "C:\new"} {
 		assert.Contains(t, read(t, strings.NewReader("id\tdelay\tcontent_type\tpayload\na\t1s\ta/b\tC:\\new"), Options{Backslashes: backslashes})[0], want)
 	}
@@ -114,7 +117,7 @@ func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
 		"order,due_at\n1,2": "no header names the column id",
 		"id,task_id,delay":  "both name the column id",
 		"id,delay,paylod":   "did you mean payload",
-		`[{"id":"a"}]`:      "JSON array",
+		"[\n  {\n":          "JSON array",
 		"PK\x03\x04\x14":    "save it as CSV UTF-8",
 	} {
 		_, err := NewReader(strings.NewReader(file))
@@ -123,7 +126,7 @@ func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
 }
 
 func TestWhatIsWrittenIsReadBackAndStaysText(t *testing.T) {
-	ids := []string{"007", "1234567890123456789", "1.23E18", "1e5", "2030-01-02", "12:30", "MAR1", "true", "NULL", "id", "order-1"}
+	ids := []string{"007", "1234567890123456789", "1.23E18", "1e5", "2030-01-02", "12:30", "MAR1", "true", "NULL", "id", "order-1", "total"}
 	pieces := []string{"=1+1", "+", "-", "@", "'", `"`, ",", "\t", "\r", "\n", " ", `\n`, `\N`, "NULL", "null", "1", "[1]", "\xff", "\xf8", "订", "\u009b", `{"a": "<"}`}
 	random, due := rand.New(rand.NewPCG(1, 2)), time.UnixMilli(1893567840123)
 	var tasks []*delaydv1.Task

@@ -47,7 +47,7 @@ func parseWhen(c column, text string, zone *time.Location) (task.When, error) {
 		delay, err := task.ParseDuration(text)
 		return task.When{Delay: delay}, err
 	}
-	millis, err := strconv.ParseUint(text, 10, 43) // up to 278 years, which a Duration holds
+	millis, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 43) // up to 278 years, which a Duration holds
 	switch {
 	case err != nil:
 		return task.When{}, fmt.Errorf("%s is not a number of milliseconds; write it in plain digits", task.Quote(text))
@@ -59,7 +59,7 @@ func parseWhen(c column, text string, zone *time.Location) (task.When, error) {
 
 var (
 	// The dates that can be read in one way only.
-	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006"}
+	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2-Jan-2006", "2 Jan 2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"}
 	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", " 3:04:05 PM", " 3:04 PM"}
 	yearLast     = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d+`)
 )

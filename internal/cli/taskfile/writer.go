@@ -83,7 +83,7 @@ func WriteCSV(out io.Writer, tasks []*delaydv1.Task) error {
 	for i, t := range tasks {
 		e := export(t, isPlain(t))
 		rows[i] = []string{
-			guard(e.ID), e.State, e.DueAt, e.NextAttemptAt, strconv.Itoa(int(e.Attempts)), guard(e.LastError), e.CreatedAt, e.FinishedAt,
+			guardID(e.ID), e.State, e.DueAt, e.NextAttemptAt, strconv.Itoa(int(e.Attempts)), guard(e.LastError), e.CreatedAt, e.FinishedAt,
 			guard(e.Key), guard(e.ContentType), guard(e.Payload), guard(e.PayloadBase64),
 		}
 	}
