@@ -18,17 +18,7 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 	if err := task.CheckQueueName("name", r.Name); err != nil {
 		return nil, err
 	}
-	asked, err := settingsFrom(r)
-	if err != nil {
-		return nil, err
-	}
-	q, err := s.Store.PutQueue(ctx, r.Name, func(old *queue.Settings) (queue.Settings, error) {
-		settings, err := asked.WithDefaults().Unmasked(old)
-		if err != nil {
-			return settings, err
-		}
-		return settings, settings.Check()
-	})
+	q, err := s.Store.PutQueue(ctx, r.Name, func(old *queue.Settings) (queue.Settings, error) { return settingsFrom(r, old) })
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
+	"reflect"
+	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -12,73 +16,70 @@ import (
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
-// settingsFrom trims what is usually pasted: URLs, secrets and header values.
-func settingsFrom(q *delaydv1.Queue) (queue.Settings, error) {
-	s := queue.Settings{
-		Timeout: q.Timeout.AsDuration(),
-		Retry: task.Retry{
-			MaxAttempts: int(q.Retry.GetMaxAttempts()),
-			MinBackoff:  q.Retry.GetMinBackoff().AsDuration(), MaxBackoff: q.Retry.GetMaxBackoff().AsDuration(),
-		},
-		MaxConcurrency: int(q.MaxConcurrency), MaxRate: q.MaxRate, Retention: q.Retention.AsDuration(), DisableHold: q.DisableHold,
-	}
-	// A zero that was written out must not quietly become the default.
-	for field, d := range map[string]*durationpb.Duration{
-		"timeout": q.Timeout, "retention": q.Retention, "retry.min_backoff": q.Retry.GetMinBackoff(), "retry.max_backoff": q.Retry.GetMaxBackoff(),
-	} {
-		if d != nil && d.AsDuration() == 0 {
-			return s, task.Invalid(field, "cannot be 0s; give a longer one, or leave it out for the default")
-		}
-	}
-	for _, secret := range q.SigningSecrets {
-		s.SigningSecrets = append(s.SigningSecrets, strings.TrimSpace(secret))
-	}
-	if g := q.Grpc; g != nil {
-		s.GRPC = &queue.GRPCTarget{Address: strings.TrimSpace(g.Address), TLS: g.Tls}
-	}
-	if a := q.Amqp; a != nil {
-		s.AMQP = &queue.AMQPTarget{URL: strings.TrimSpace(a.Url), Exchange: a.Exchange, RoutingKey: a.RoutingKey}
-	}
-	if h := q.Http; h != nil {
-		s.HTTP = &queue.HTTPTarget{URL: strings.TrimSpace(h.Url), Headers: map[string]string{}}
-		for name, value := range h.Headers {
-			s.HTTP.Headers[name] = strings.TrimSpace(value)
-		}
-		if when := h.SuccessWhen; when != nil {
-			equals, err := json.Marshal(when.Equals.AsInterface())
-			if err != nil {
-				return s, task.Invalid("http.success_when.equals", "%v", err)
-			}
-			s.HTTP.SuccessWhen = &queue.SuccessWhen{Field: when.Field, Equals: equals}
-		}
-	}
-	return s, nil
+// keptAsTyped are names, of which a space may be a part. Other text is usually pasted, and is trimmed.
+var keptAsTyped = []string{"amqp.exchange", "amqp.routing_key", "http.success_when.field"}
+
+// settingsFrom returns the checked settings that a request asks for. Its masked values are those of old, which may be nil.
+func settingsFrom(r *delaydv1.Queue, old *queue.Settings) (s queue.Settings, err error) {
+	err = copySetting("", reflect.ValueOf(&s), reflect.ValueOf(r))
+	s = s.WithDefaults()
+	err = cmp.Or(err, s.Unmask(old), s.Check())
+	return s, err
 }
 
 // queueOf masks the queue's secrets.
 func queueOf(q *queue.Queue) *delaydv1.Queue {
-	s := q.Masked()
-	reply := &delaydv1.Queue{
-		Name: q.Name, SigningSecrets: s.SigningSecrets, Timeout: durationpb.New(s.Timeout),
-		Retry: &delaydv1.RetryPolicy{
-			MaxAttempts: int32(s.Retry.MaxAttempts),
-			MinBackoff:  durationpb.New(s.Retry.MinBackoff), MaxBackoff: durationpb.New(s.Retry.MaxBackoff),
-		},
-		MaxConcurrency: int32(s.MaxConcurrency), MaxRate: s.MaxRate, Retention: durationpb.New(s.Retention), DisableHold: s.DisableHold,
-		Paused: q.Paused, CreatedAt: timestampOf(q.CreatedAt), UpdatedAt: timestampOf(q.UpdatedAt),
-	}
-	if g := s.GRPC; g != nil {
-		reply.Grpc = &delaydv1.GrpcTarget{Address: g.Address, Tls: g.TLS}
-	}
-	if a := s.AMQP; a != nil {
-		reply.Amqp = &delaydv1.AmqpTarget{Url: a.URL, Exchange: a.Exchange, RoutingKey: a.RoutingKey}
-	}
-	if h := s.HTTP; h != nil {
-		reply.Http = &delaydv1.HttpTarget{Url: h.URL, Headers: h.Headers}
-		if when := h.SuccessWhen; when != nil {
-			reply.Http.SuccessWhen = &delaydv1.SuccessWhen{Field: when.Field, Equals: &structpb.Value{}}
-			_ = reply.Http.SuccessWhen.Equals.UnmarshalJSON(when.Equals) // it was made from such a value
-		}
-	}
+	reply := &delaydv1.Queue{Name: q.Name, Paused: q.Paused, CreatedAt: timestampOf(q.CreatedAt), UpdatedAt: timestampOf(q.UpdatedAt)}
+	_ = copySetting("", reflect.ValueOf(reply), reflect.ValueOf(q.Masked())) // it refuses only what a request can hold
 	return reply
+}
+
+// copySetting copies either way between the API's Queue and queue.Settings, whose fields have the same names.
+func copySetting(path string, to, from reflect.Value) (err error) {
+	if !to.IsValid() || from.IsZero() && from.Kind() != reflect.Struct { // not a setting, or not set
+		return nil
+	}
+	if to.Kind() == reflect.Pointer && to.IsNil() {
+		to.Set(reflect.New(to.Type().Elem()))
+	}
+	switch value := from.Interface().(type) {
+	case *durationpb.Duration:
+		if value.AsDuration() == 0 { // it must not quietly become the default
+			return task.Invalid(path, "cannot be 0s; give a longer one, or leave it out for the default")
+		}
+		to.SetInt(int64(value.AsDuration()))
+		return nil
+	case time.Duration:
+		to.Set(reflect.ValueOf(durationpb.New(value)))
+		return nil
+	case *structpb.Value:
+		encoded, err := json.Marshal(value.AsInterface())
+		to.SetBytes(encoded)
+		return err
+	case json.RawMessage:
+		return json.Unmarshal(value, to.Interface())
+	}
+	switch to, from = reflect.Indirect(to), reflect.Indirect(from); {
+	case from.Kind() == reflect.Struct:
+		for field, value := range from.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			twin := to.FieldByNameFunc(func(other string) bool { return field.IsExported() && strings.EqualFold(other, field.Name) })
+			err = cmp.Or(err, copySetting(strings.TrimPrefix(path+"."+name, "."), twin, value))
+		}
+	case from.Kind() == reflect.Slice:
+		to.Set(reflect.MakeSlice(to.Type(), from.Len(), from.Len()))
+		for i := range from.Len() {
+			err = cmp.Or(err, copySetting(path, to.Index(i), from.Index(i)))
+		}
+	case from.Kind() == reflect.Map:
+		to.Set(reflect.MakeMap(to.Type()))
+		for key, value := range from.Seq2() {
+			to.SetMapIndex(key, reflect.ValueOf(strings.TrimSpace(value.String())))
+		}
+	case from.Kind() == reflect.String && !slices.Contains(keptAsTyped, path):
+		to.SetString(strings.TrimSpace(from.String()))
+	default:
+		to.Set(from.Convert(to.Type()))
+	}
+	return err
 }

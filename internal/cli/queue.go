@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -29,8 +28,9 @@ func (a *app) queueGet() *cobra.Command {
 		}
 		return a.show(&q, func() {
 			rows := [][]string{{"name", q.Name}, {"paused", strconv.FormatBool(q.Paused)}}
-			for _, s := range settingsOf(&q) {
-				rows = append(rows, []string{s.path, s.value})
+			paths, texts := textsOf(&q)
+			for _, path := range paths {
+				rows = append(rows, []string{path, texts[path]})
 			}
 			a.table(append(rows, []string{"created_at", timeText(q.CreatedAt)}, []string{"updated_at", timeText(q.UpdatedAt)}))
 		})
@@ -58,13 +58,6 @@ func (a *app) queueList() *cobra.Command {
 			a.table(rows)
 		})
 	})
-}
-
-func targetText(q *delaydv1.Queue) string {
-	if q.Grpc != nil {
-		return "grpc " + q.Grpc.Address
-	}
-	return cmp.Or(q.Http.GetUrl(), q.Amqp.GetUrl())
 }
 
 // queueNames is for shell completion, which has nowhere to show an error.

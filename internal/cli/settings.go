@@ -1,115 +1,175 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/delayd/delayd/internal/api/apijson"
-	"github.com/delayd/delayd/internal/task"
+	api "github.com/delayd/delayd/proto"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
-// setting is one line of a queue's settings, under its REST name.
-type setting struct{ path, value string }
+// object is a queue, or a part of one, as the REST API's JSON.
+type object = map[string]any
 
-// settingsOf leaves out what is not set.
-func settingsOf(q *delaydv1.Queue) (settings []setting) {
+// setting is one of a queue's settings, as queue.proto declares it.
+type setting struct {
+	protoreflect.FieldDescriptor
+	group            string // "http" in "http.url", and "" at the top
+	path, flag, help string
+}
+
+var settings = settingsIn("", (&delaydv1.Queue{}).ProtoReflect().Descriptor())
+
+// shortFlags are the exceptions: any other flag is its setting's path, with dashes.
+var shortFlags = map[string]string{
+	"http.url": "url", "http.headers": "header", "http.success_when": "success-when", "signing_secrets": "signing-secret",
+	"retry.max_attempts": "max-attempts", "retry.min_backoff": "min-backoff", "retry.max_backoff": "max-backoff",
+}
+
+// described has the comments of the .proto files, by message and field, which descriptors lack.
+var described = func() (spec struct {
+	Components struct{ Schemas map[string]schema }
+}) { _ = json.Unmarshal(api.OpenAPI, &spec); // it is generated
+return spec }().Components.Schemas
+
+type schema struct {
+	Properties map[string]struct{ Description string }
+}
+
+func settingsIn(group string, message protoreflect.MessageDescriptor) (found []setting) {
+	for i := range message.Fields().Len() {
+		field := message.Fields().Get(i)
+		path := strings.TrimPrefix(group+"."+field.TextName(), ".")
+		help := described[string(message.Name())].Properties[field.TextName()].Description
+		switch {
+		case path == "name" || strings.HasPrefix(help, "Output only."):
+		case group == "" && field.Message() != nil && field.Message().ParentFile() == message.ParentFile():
+			found = append(found, settingsIn(path, field.Message())...)
+		default:
+			flag := cmp.Or(shortFlags[path], strings.NewReplacer(".", "-", "_", "-").Replace(path))
+			found = append(found, setting{field, group, path, flag, help})
+		}
+	}
+	return found
+}
+
+func (s setting) ofTarget() bool { return strings.HasSuffix(string(s.Parent().Name()), "Target") }
+
+// choosesTarget reports whether the setting is its target's address, which comes first.
+func (s setting) choosesTarget() bool { return s.ofTarget() && s.Index() == 0 }
+
+// part returns the object of that name in o, which it adds if there is none. The name "" is o itself.
+func part(o object, name string) object {
+	if name == "" {
+		return o
+	}
+	if o[name] == nil {
+		o[name] = object{}
+	}
+	return o[name].(object)
+}
+
+// set takes what the setting's flag was given, each time that it was. The API's codec reads text as any type.
+func (s setting) set(holder object, texts []string) (err error) {
+	last := texts[len(texts)-1]
+	number, notNumber := strconv.ParseFloat(strings.TrimSpace(last), 64)
+	switch {
+	case s.path == "http.headers":
+		return addHeaders(part(holder, "headers"), texts)
+	case s.path == "http.success_when":
+		holder["success_when"], err = parseSuccessWhen(last)
+	case s.IsList():
+		holder[s.TextName()] = texts
+	case (s.Kind() == protoreflect.Int32Kind || s.Kind() == protoreflect.DoubleKind) && notNumber == nil && number == 0:
+		// To the API a zero means the default, which is far from what it says.
+		return fmt.Errorf("--%s: 0 could mean none or no limit; give 1 or more, use --unset %[1]s for the default, or delayd queue pause", s.flag)
+	default:
+		holder[s.TextName()] = last
+	}
+	return err
+}
+
+func addHeaders(headers object, lines []string) error {
+	for _, line := range lines {
+		name, value, _ := strings.Cut(line, ":")
+		if strings.TrimSpace(value) == "" {
+			return errors.New(`--header: has no value; write it as "Name: value", or remove one with --unset header:Name`)
+		}
+		removeHeader(headers, name)
+		headers[strings.TrimSpace(name)] = value
+	}
+	return nil
+}
+
+func removeHeader(headers object, name string) {
+	maps.DeleteFunc(headers, func(kept string, _ any) bool { return strings.EqualFold(kept, strings.TrimSpace(name)) })
+}
+
+func parseSuccessWhen(text string) (object, error) {
+	field, value, _ := strings.Cut(text, "=")
+	if value = strings.TrimSpace(value); value == "" || value[0] == '=' {
+		return nil, errors.New(`--success-when: write it as FIELD=VALUE, such as code=0, status=ok or 'code="0"'`)
+	}
+	when := object{"field": strings.TrimSpace(field), "equals": value}
+	if json.Valid([]byte(value)) {
+		when["equals"] = json.RawMessage(value)
+	}
+	return when, nil
+}
+
+func objectOf(q *delaydv1.Queue) (o object) {
+	data, _ := apijson.Marshal(q) // it came as JSON
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	_ = decoder.Decode(&o)
+	return o
+}
+
+// textsOf returns the settings that are set, by path, and those paths in their declared order.
+func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
+	texts = map[string]string{}
 	add := func(path string, value any) {
-		if text := fmt.Sprint(value); text != "" && text != "0" && text != "false" {
-			settings = append(settings, setting{path, text})
+		if text := fmt.Sprint(value); value != nil && !slices.Contains([]string{"", "0", "false", `""`, "[]"}, text) {
+			paths, texts[path] = append(paths, path), text
 		}
 	}
-	add("http.url", q.Http.GetUrl())
-	for _, name := range slices.Sorted(maps.Keys(q.Http.GetHeaders())) {
-		add("http.headers."+name, q.Http.Headers[name])
+	shown, newer := objectOf(q), apijson.Unknown(q)
+	for _, s := range settings {
+		switch value := part(shown, s.group)[s.TextName()].(type) {
+		case []any:
+			add(s.path, strings.Trim(fmt.Sprint(value), "[]"))
+		case object:
+			if s.path == "http.success_when" && value["equals"] != nil {
+				equals, _ := json.Marshal(value["equals"])
+				add(s.path, fmt.Sprintf("%s=%s", value["field"], equals))
+				continue
+			}
+			for _, key := range slices.Sorted(maps.Keys(value)) {
+				add(s.path+"."+key, value[key])
+			}
+		default:
+			add(s.path, value)
+		}
 	}
-	if when := q.Http.GetSuccessWhen(); when != nil {
-		equals, _ := json.Marshal(when.Equals.AsInterface()) // it came as JSON
-		add("http.success_when", when.Field+"="+string(equals))
-	}
-	add("grpc.address", q.Grpc.GetAddress())
-	add("grpc.tls", q.Grpc.GetTls())
-	add("amqp.url", q.Amqp.GetUrl())
-	add("amqp.exchange", q.Amqp.GetExchange())
-	add("amqp.routing_key", q.Amqp.GetRoutingKey())
-	add("signing_secrets", strings.Join(q.SigningSecrets, " "))
-	add("timeout", task.FormatDuration(q.Timeout.AsDuration()))
-	add("retry.max_attempts", q.Retry.GetMaxAttempts())
-	add("retry.min_backoff", task.FormatDuration(q.Retry.GetMinBackoff().AsDuration()))
-	add("retry.max_backoff", task.FormatDuration(q.Retry.GetMaxBackoff().AsDuration()))
-	add("max_concurrency", q.MaxConcurrency)
-	add("max_rate", q.MaxRate)
-	add("retention", task.FormatDuration(q.Retention.AsDuration()))
-	add("disable_hold", q.DisableHold)
-	newer := apijson.Unknown(q)
 	for _, path := range slices.Sorted(maps.Keys(newer)) {
-		if value := newer[path]; value != `""` && value != "[]" {
-			add(path, value)
-		}
+		add(path, newer[path])
 	}
-	return settings
+	return paths, texts
 }
 
-// existing returns the queue, or nil if there is none.
-func (a *app) existing(ctx context.Context, name string) (*delaydv1.Queue, error) {
-	q := &delaydv1.Queue{}
-	err := a.get(ctx, queuePath(name), q)
-	if task.ReasonOf(err) == task.QueueNotFound {
-		return nil, nil
+func targetText(q *delaydv1.Queue) string {
+	if q.Grpc != nil {
+		return "grpc " + q.Grpc.Address
 	}
-	return q, err
-}
-
-// put stores a queue, and says how it now differs from old, which may be nil.
-func (a *app) put(ctx context.Context, old, wanted *delaydv1.Queue) error {
-	var q delaydv1.Queue
-	if err := a.call(ctx, http.MethodPut, queuePath(wanted.Name), wanted, &q); err != nil {
-		return err
-	}
-	return a.show(&q, func() {
-		if old == nil {
-			a.say("created %s, which delivers to %s", q.Name, targetText(&q))
-			return
-		}
-		changes := changesBetween(settingsOf(old), settingsOf(&q))
-		if len(changes) == 0 && proto.Equal(old.UpdatedAt, q.UpdatedAt) {
-			a.say("unchanged %s", q.Name)
-			return
-		}
-		a.say("changed %s", q.Name)
-		if len(changes) == 0 {
-			changes = []string{"a header's value or a password, which stays masked"}
-		}
-		for _, change := range changes {
-			a.say("  %s", change)
-		}
-	})
-}
-
-func changesBetween(before, after []setting) (changes []string) {
-	valueIn := func(settings []setting, path string) string {
-		if at := slices.IndexFunc(settings, func(s setting) bool { return s.path == path }); at >= 0 {
-			return settings[at].value
-		}
-		return ""
-	}
-	for _, s := range before {
-		if now := valueIn(after, s.path); now != s.value {
-			changes = append(changes, fmt.Sprintf("%s: %s -> %s", s.path, s.value, cmp.Or(now, "(none)")))
-		}
-	}
-	for _, s := range after {
-		if valueIn(before, s.path) == "" {
-			changes = append(changes, fmt.Sprintf("%s: (none) -> %s", s.path, s.value))
-		}
-	}
-	return changes
+	return cmp.Or(q.Http.GetUrl(), q.Amqp.GetUrl())
 }

@@ -16,52 +16,45 @@ const mask = "****"
 
 // Masked returns a copy that is safe to show.
 func (s Settings) Masked() Settings {
-	s = s.clone()
+	s.SigningSecrets = slices.Clone(s.SigningSecrets)
 	for i, secret := range s.SigningSecrets {
 		s.SigningSecrets[i] = maskSecret(secret)
 	}
 	if s.HTTP != nil {
-		s.HTTP.URL = maskURL(s.HTTP.URL)
+		s.HTTP = new(*s.HTTP)
+		s.HTTP.URL, s.HTTP.Headers = maskURL(s.HTTP.URL), maps.Clone(s.HTTP.Headers)
 		for name := range s.HTTP.Headers {
 			s.HTTP.Headers[name] = mask
 		}
 	}
 	if s.AMQP != nil {
+		s.AMQP = new(*s.AMQP)
 		s.AMQP.URL = maskURL(s.AMQP.URL)
 	}
 	return s
 }
 
-// Unmasked returns a copy in which each masked value is the one that it stands for in old, which may be nil.
+// Unmask replaces each masked value with the one that it stands for in old, which may be nil.
 // Header values and passwords are sent as they are, so they are kept only for the server that has them already.
-func (s Settings) Unmasked(old *Settings) (_ Settings, err error) {
-	s = s.clone()
-	was := Settings{HTTP: &HTTPTarget{}, AMQP: &AMQPTarget{}}
-	if old != nil {
-		was.SigningSecrets = old.SigningSecrets
-		if old.HTTP != nil {
-			was.HTTP = old.HTTP
-		}
-		if old.AMQP != nil {
-			was.AMQP = old.AMQP
-		}
-	}
+func (s *Settings) Unmask(old *Settings) (err error) {
+	was := cmp.Or(old, &Settings{})
 	for i, secret := range s.SigningSecrets {
 		if strings.Contains(secret, mask) {
 			at := slices.IndexFunc(was.SigningSecrets, func(kept string) bool { return maskSecret(kept) == secret })
 			if at < 0 {
-				return s, nothingToKeep(fmt.Sprintf("signing_secrets[%d]", i))
+				return nothingToKeep(fmt.Sprintf("signing_secrets[%d]", i))
 			}
 			s.SigningSecrets[i] = was.SigningSecrets[at]
 		}
 	}
 	if s.HTTP != nil {
-		err = s.HTTP.unmask(was.HTTP)
+		err = s.HTTP.unmask(cmp.Or(was.HTTP, &HTTPTarget{}))
 	}
 	if s.AMQP != nil && err == nil {
-		s.AMQP.URL, err = unmaskURL("amqp.url", s.AMQP.URL, was.AMQP.URL, !sameServer(s.AMQP.URL, was.AMQP.URL))
+		oldURL := cmp.Or(was.AMQP, &AMQPTarget{}).URL
+		s.AMQP.URL, err = unmaskURL("amqp.url", s.AMQP.URL, oldURL, !sameServer(s.AMQP.URL, oldURL))
 	}
-	return s, err
+	return err
 }
 
 func (h *HTTPTarget) unmask(was *HTTPTarget) (err error) {
@@ -108,18 +101,6 @@ func sameServer(a, b string) bool {
 		return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme])}
 	}
 	return serverOf(a) == serverOf(b)
-}
-
-func (s Settings) clone() Settings {
-	s.SigningSecrets = slices.Clone(s.SigningSecrets)
-	if s.HTTP != nil {
-		s.HTTP = new(*s.HTTP)
-		s.HTTP.Headers = maps.Clone(s.HTTP.Headers)
-	}
-	if s.AMQP != nil {
-		s.AMQP = new(*s.AMQP)
-	}
-	return s
 }
 
 func nothingToKeep(field string) error {

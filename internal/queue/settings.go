@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/textproto"
@@ -19,6 +20,50 @@ const (
 	secretPrefix = "whsec_"
 	maxSettings  = 16 << 10 // bytes of URL, headers and the like
 )
+
+// Settings is what PutQueue sets. Its fields have the names of those in queue.proto, and its JSON form is stored.
+type Settings struct {
+	HTTP           *HTTPTarget   `json:"http,omitempty"`
+	GRPC           *GRPCTarget   `json:"grpc,omitempty"`
+	AMQP           *AMQPTarget   `json:"amqp,omitempty"`
+	SigningSecrets []string      `json:"signing_secrets,omitempty"`
+	Timeout        time.Duration `json:"timeout_ns"`
+	Retry          task.Retry    `json:"retry"`
+	MaxConcurrency int           `json:"max_concurrency"`
+	MaxRate        float64       `json:"max_rate,omitempty"`
+	Retention      time.Duration `json:"retention_ns"`
+	DisableHold    bool          `json:"disable_hold,omitempty"`
+}
+
+// HTTPTarget delivers by a POST.
+type HTTPTarget struct {
+	URL         string            `json:"url"`
+	Headers     map[string]string `json:"headers,omitempty"`
+	SuccessWhen *SuccessWhen      `json:"success_when,omitempty"`
+}
+
+// SuccessWhen is what a reply must hold to count as a success: a JSON field, or else a whole body.
+type SuccessWhen struct {
+	Field  string          `json:"field,omitempty"`
+	Equals json.RawMessage `json:"equals,omitempty"`
+	Body   string          `json:"body,omitempty"` // with no white space around it
+}
+
+// GRPCTarget delivers by calling CallbackService.
+type GRPCTarget struct {
+	Address string `json:"address"`
+	TLS     bool   `json:"tls,omitempty"`
+}
+
+// AMQPTarget delivers by publishing a message.
+type AMQPTarget struct {
+	URL        string `json:"url"`
+	Exchange   string `json:"exchange,omitempty"`
+	RoutingKey string `json:"routing_key,omitempty"`
+}
+
+// Lease returns how long a claim on one of the queue's tasks lasts.
+func (s *Settings) Lease() time.Duration { return s.Timeout + task.LeaseMargin }
 
 // WithDefaults fills in what was left out.
 func (s Settings) WithDefaults() Settings {

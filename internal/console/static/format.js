@@ -1,5 +1,4 @@
 // Writes numbers and times for people.
-/** @import { Queue } from "./types.js" */
 import { h } from "./dom.js";
 
 /** @param {number} n @param {boolean} [capped] */
@@ -10,9 +9,6 @@ export const plural = (n, noun, capped) => `${count(n, capped)} ${noun}${n === 1
 
 /** "DEAD" as "Dead". @param {string} name */
 export const word = (name) => name[0].toUpperCase() + name.slice(1).toLowerCase();
-
-/** @param {Queue} queue */
-export const target = ({ http, grpc, amqp }) => http?.url ?? amqp?.url ?? (grpc ? `grpc://${grpc.address}` : "unknown to this node");
 
 /** Splits a time into its parts in the browser's zone. @param {string} time */
 export function local(time) {

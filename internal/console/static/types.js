@@ -39,16 +39,12 @@
 /**
  * @typedef {object} Queue
  * @property {string} name
- * @property {{url: string, headers?: Record<string, string>, success_when?: {field: string, equals: unknown}}} [http]
- * @property {{address: string, tls: boolean}} [grpc]
- * @property {{url: string, exchange: string, routing_key: string}} [amqp]
- * @property {string[]} signing_secrets
+ * @property {{url: string}} [http]
+ * @property {{address: string}} [grpc]
+ * @property {{url: string}} [amqp]
  * @property {string} [timeout]
- * @property {{max_attempts?: number, min_backoff?: string, max_backoff?: string}} retry
- * @property {number} [max_concurrency]
+ * @property {{max_attempts?: number}} retry
  * @property {number} [max_rate]
- * @property {string} [retention]
- * @property {boolean} disable_hold
  * @property {boolean} [paused]
  * @property {string} [updated_at]
  */

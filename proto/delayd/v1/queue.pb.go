@@ -35,16 +35,17 @@ type Queue struct {
 	Http *HttpTarget `protobuf:"bytes,2,opt,name=http,proto3" json:"http,omitempty"`
 	Grpc *GrpcTarget `protobuf:"bytes,3,opt,name=grpc,proto3" json:"grpc,omitempty"`
 	Amqp *AmqpTarget `protobuf:"bytes,4,opt,name=amqp,proto3" json:"amqp,omitempty"`
-	// Standard Webhooks secrets ("whsec_" and base64). Several during a rotation.
+	// Sign with each `SECRET` of Standard Webhooks ("whsec_" and base64), in place of the
+	// present ones. Give several, masked or not, to rotate.
 	SigningSecrets []string `protobuf:"bytes,5,rep,name=signing_secrets,json=signingSecrets,proto3" json:"signing_secrets,omitempty"`
-	// The time allowed for one attempt. Default 10s.
+	// The `DURATION` allowed for one attempt. Default 10s.
 	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	Retry   *RetryPolicy         `protobuf:"bytes,7,opt,name=retry,proto3" json:"retry,omitempty"`
-	// Attempts in flight on each node. Default 64.
+	// At most `N` attempts in flight on each node. Default 64.
 	MaxConcurrency int32 `protobuf:"varint,8,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
-	// Attempts started a second, over all nodes. Default 0: no limit.
+	// At most `N` attempts started a second, over all nodes. Default 0: no limit.
 	MaxRate float64 `protobuf:"fixed64,9,opt,name=max_rate,json=maxRate,proto3" json:"max_rate,omitempty"`
-	// How long SUCCEEDED and CANCELLED tasks are kept. Default 7d.
+	// Keep SUCCEEDED and CANCELLED tasks for this `DURATION`. Default 7d.
 	Retention *durationpb.Duration `protobuf:"bytes,10,opt,name=retention,proto3" json:"retention,omitempty"`
 	// Keep sending, and spending retries, while the target is unavailable.
 	DisableHold bool `protobuf:"varint,11,opt,name=disable_hold,json=disableHold,proto3" json:"disable_hold,omitempty"`
@@ -189,10 +190,12 @@ func (x *Queue) GetUpdatedAt() *timestamppb.Timestamp {
 // Delivers by a POST, with the payload as the whole body.
 type HttpTarget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// Sent with every callback.
-	Headers       map[string]string `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	SuccessWhen   *SuccessWhen      `protobuf:"bytes,3,opt,name=success_when,json=successWhen,proto3" json:"success_when,omitempty"`
+	// Deliver by a POST to this `URL`.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Sent with every callback. On the command line, add or change each as `"Name: value"`.
+	Headers map[string]string `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What a 2xx reply must also hold. On the command line, `FIELD=VALUE`, such as code=0.
+	SuccessWhen   *SuccessWhen `protobuf:"bytes,3,opt,name=success_when,json=successWhen,proto3" json:"success_when,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,9 +309,10 @@ func (x *SuccessWhen) GetEquals() *structpb.Value {
 // Delivers by calling delayd.v1.CallbackService/Deliver.
 type GrpcTarget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// host:port
-	Address       string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	Tls           bool   `protobuf:"varint,2,opt,name=tls,proto3" json:"tls,omitempty"`
+	// Deliver by gRPC to this `HOST:PORT`.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// Use TLS to that address.
+	Tls           bool `protobuf:"varint,2,opt,name=tls,proto3" json:"tls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,9 +364,11 @@ func (x *GrpcTarget) GetTls() bool {
 // Delivers by publishing a persistent, mandatory, confirmed message.
 type AmqpTarget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// Empty for the default exchange.
-	Exchange      string `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	// Deliver by publishing to the broker at this `URL`.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// The exchange's `NAME`. Empty for the default exchange.
+	Exchange string `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	// The routing `KEY`.
 	RoutingKey    string `protobuf:"bytes,3,opt,name=routing_key,json=routingKey,proto3" json:"routing_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -422,11 +428,11 @@ func (x *AmqpTarget) GetRoutingKey() string {
 // The wait between attempts doubles from min_backoff to max_backoff, with up to 20% added.
 type RetryPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Failed attempts before a task is DEAD. Default 100.
+	// A task is DEAD after `N` failed attempts. Default 100.
 	MaxAttempts int32 `protobuf:"varint,1,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
-	// Default 1s.
+	// The `DURATION` before the first retry. Default 1s.
 	MinBackoff *durationpb.Duration `protobuf:"bytes,2,opt,name=min_backoff,json=minBackoff,proto3" json:"min_backoff,omitempty"`
-	// Default 5m.
+	// The longest `DURATION` between retries. Default 5m.
 	MaxBackoff    *durationpb.Duration `protobuf:"bytes,3,opt,name=max_backoff,json=maxBackoff,proto3" json:"max_backoff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

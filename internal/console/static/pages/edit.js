@@ -10,7 +10,7 @@ import { readSettings, settingsFields } from "../settings.js";
 /** @returns {Promise<Page>} */
 export async function newPage() {
   /** @type {Queue} */
-  const blank = { name: "", signing_secrets: [], retry: {}, disable_hold: false };
+  const blank = { name: "", retry: {} };
   const nameField = h("section", { class: "card" }, h("div", { class: "fields" },
     field("Name", input("name", { required: true, placeholder: "order-timeout", "data-focus": true }), "Letters, digits, dots, underscores and hyphens.")));
   const buttons = [h("a", { class: "button", href: "#/" }, "Go back"), h("button", { class: "primary" }, "Create queue")];

@@ -2,7 +2,7 @@
 /** @import { Page } from "../types.js" */
 import { eachQueue, getStats, token } from "../api.js";
 import { h } from "../dom.js";
-import { target } from "../format.js";
+import { target } from "../settings.js";
 import { link, queueLink } from "../links.js";
 import { curl, empty, heading, table } from "../parts.js";
 import { chart, figures, status, tiles, total } from "../stats.js";

@@ -3,9 +3,10 @@
 import { button, confirm } from "../actions.js";
 import { changeQueue, getQueue, getStats, token } from "../api.js";
 import { h, valueOf, visible } from "../dom.js";
-import { count, moment, plural, target } from "../format.js";
+import { count, moment, plural } from "../format.js";
 import { go, link, queueLink } from "../links.js";
 import { card, curl, empty, heading, input, notice } from "../parts.js";
+import { target } from "../settings.js";
 import { chart, status, tiles } from "../stats.js";
 import { taskList } from "../tasklist.js";
 
