@@ -57,8 +57,12 @@ func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
 func (c *courier) conclude(j job, report task.Report) {
 	c.addPayload(-len(j.task.Payload))
 	j.task.Payload = nil
-	next := *j.task
-	next.Conclude(report, c.queue.Load().Retry, j.now())
+	next, now := *j.task, j.now()
+	next.Conclude(report, c.queue.Load().Retry, now)
+	if report.Result == task.Snoozed && j.task.SnoozesForNothing(report.Snooze, now) && c.logBudget.Allow() {
+		c.log.Warn("the receiver keeps snoozing a task for no time, so it waits longer; answer with a real wait",
+			"id", next.ID, "wait", next.NextAttemptAt.Sub(now).String())
+	}
 	c.attempts.WithLabelValues(report.Result.String()).Inc()
 	if next.State == task.Dead && c.logBudget.Allow() {
 		c.log.Error("task is dead", "id", next.ID, "attempts", next.Attempts, "error", next.LastError)
