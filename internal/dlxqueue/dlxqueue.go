@@ -117,7 +117,10 @@ func (b *Backend) consume(ctx context.Context, wake func([]task.Hint)) error {
 			if !open {
 				return cmp.Or(l.err(), errors.New("the broker has closed the connection, or deleted the queue"))
 			}
-			due, early := split(delivery.Body, b.publisher.source.Now())
+			due, early, junk := split(delivery.Body, b.publisher.source.Now())
+			if junk {
+				b.DropJunk(string(delivery.Body))
+			}
 			if len(due) > 0 {
 				wake(due)
 			}
@@ -139,11 +142,12 @@ func (b *Backend) checkSubscription(ctx context.Context, consumer *link) error {
 	})
 }
 
-// split sorts a message's hints into those that are due and the rest. It drops junk.
-func split(body []byte, now task.Millis) (due, early []task.Hint) {
-	for line := range strings.SplitSeq(string(body), "\n") {
+// split sorts a message's hints into those that are due and the rest, and says if it held anything else.
+func split(body []byte, now task.Millis) (due, early []task.Hint, junk bool) {
+	for line := range strings.SplitSeq(strings.TrimSuffix(string(body), "\n"), "\n") {
 		switch h, ok := mirror.Parse(line); {
 		case !ok:
+			junk = true
 		case h.At <= now:
 			due = append(due, h)
 		default:
@@ -151,7 +155,7 @@ func split(body []byte, now task.Millis) (due, early []task.Hint) {
 		}
 	}
 	mirror.SortByTime(due)
-	return due, early
+	return due, early, junk
 }
 
 // sendDown publishes early hints again, and only then acknowledges the messages

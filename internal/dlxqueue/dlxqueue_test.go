@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,7 +58,18 @@ func testLadder(t *testing.T, kind QueueType) {
 			hints := r.Commit(2, 1850*time.Millisecond, 5000) // in no active queue, so no refill repeats them
 			api.Arm(hints)
 			require.NoError(t, api.Close())
-			require.Len(t, wakes.Await(hints), len(hints))
+			woken := slices.DeleteFunc(wakes.Await(hints), func(h task.Hint) bool { return h.Queue == 1 }) // the refills' backlog hints
+			require.Len(t, woken, len(hints))
+		},
+		"a junk message is counted once, and a hint is not": func(t *testing.T, r rig) {
+			b := r.open()
+			wakes := r.Run(t, b)
+			hints := r.Commit(2, 0, 1)
+			for _, body := range []string{"{\n}\n", mirror.Format(hints[0]) + "\n"} {
+				require.NoError(t, r.channel.Publish("", r.ladder.expired, false, false, amqp.Publishing{Body: []byte(body)}))
+			}
+			wakes.Await(hints)
+			require.EqualValues(t, 1, b.Junk())
 		},
 		"restarts do not multiply hints, and clear out those that are stale": func(t *testing.T, r rig) {
 			r.Commit(1, far, 1)

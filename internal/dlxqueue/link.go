@@ -3,6 +3,8 @@ package dlxqueue
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +17,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/delayd/delayd/internal/conn/pemfile"
 	"github.com/delayd/delayd/internal/conn/serverurl"
 )
 
@@ -77,6 +80,10 @@ func dialNode(ctx context.Context, node *url.URL, purpose string) (*link, error)
 	if err != nil {
 		return nil, err
 	}
+	security, err := tlsConfig(uri)
+	if err != nil {
+		return nil, err
+	}
 	l := &link{}
 	dialer := net.Dialer{Timeout: dialTimeout}
 	if l.socket, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(uri.Host, fmt.Sprint(uri.Port))); err != nil {
@@ -84,8 +91,9 @@ func dialNode(ctx context.Context, node *url.URL, purpose string) (*link, error)
 	}
 	return l, l.do(ctx, func() (err error) {
 		config := amqp.Config{
-			Dial:       func(string, string) (net.Conn, error) { return l.socket, nil },
-			Properties: amqp.NewConnectionProperties(),
+			Dial:            func(string, string) (net.Conn, error) { return l.socket, nil },
+			Properties:      amqp.NewConnectionProperties(),
+			TLSClientConfig: security,
 		}
 		config.Properties.SetClientConnectionName("delayd " + purpose)
 		if l.conn, err = amqp.DialConfig(node.String(), config); err != nil {
@@ -95,6 +103,28 @@ func dialNode(ctx context.Context, node *url.URL, purpose string) (*link, error)
 		l.channel, err = l.conn.Channel()
 		return err
 	})
+}
+
+// tlsConfig reads the files that a URL's options name. Each connection reads them afresh.
+func tlsConfig(uri amqp.URI) (*tls.Config, error) {
+	if uri.Scheme != "amqps" {
+		return nil, nil
+	}
+	config := &tls.Config{ServerName: uri.ServerName}
+	if uri.CACertFile != "" {
+		config.RootCAs = x509.NewCertPool()
+		if err := pemfile.AddAuthorities(config.RootCAs, uri.CACertFile); err != nil {
+			return nil, fmt.Errorf("cacertfile: %w", err)
+		}
+	}
+	if uri.CertFile != "" && uri.KeyFile != "" {
+		pair, err := pemfile.KeyPair(uri.CertFile, uri.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("certfile and keyfile: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
 }
 
 func (l *link) watchAlarms(alarms <-chan amqp.Blocking) {

@@ -86,6 +86,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.backend = backend
 	s.metrics.AddGauges(s.watcher.ctx, config.Version, s.store, backend.Err)
+	s.metrics.AddJunk(backend)
 
 	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics}
 	var bulkSince task.Millis

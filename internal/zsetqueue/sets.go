@@ -121,7 +121,7 @@ const failed = task.Forever
 
 // pop takes a batch from each set whose alarm has rung, and sets that alarm to
 // the set's earliest score. With an error, it returns what the other sets gave.
-func (s *sets) pop(ctx context.Context, now task.Millis, next *alarms) ([]task.Hint, error) {
+func (s *sets) pop(ctx context.Context, now task.Millis, next *alarms) (members []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, mirror.Timeout)
 	defer cancel()
 	pipe := s.client.Pipeline()
@@ -133,22 +133,16 @@ func (s *sets) pop(ctx context.Context, now task.Millis, next *alarms) ([]task.H
 			next[shard] = failed
 		}
 	}
-	_, err := pipe.Exec(ctx)
-	var due []task.Hint
+	_, err = pipe.Exec(ctx)
 	for shard, reply := range replies {
 		texts, _ := reply.StringSlice() // Exec has reported the failure
 		if len(texts) == 0 {
 			continue
 		}
 		last := len(texts) - 1
-		for _, member := range texts[:last] {
-			if h, ok := mirror.Parse(member); ok {
-				due = append(due, h)
-			}
-		}
+		members = append(members, texts[:last]...)
 		score, _ := strconv.ParseFloat(texts[last], 64)
 		next[shard] = task.Millis(math.Ceil(min(max(score, 0), float64(now.Add(task.MaxDelay)))))
 	}
-	mirror.SortByTime(due)
-	return due, err
+	return members, err
 }

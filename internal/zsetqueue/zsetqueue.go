@@ -77,16 +77,25 @@ func (b *Backend) Run(ctx context.Context, wake func([]task.Hint)) {
 		case <-survey.C:
 			next = alarms{}
 		case first := <-announcements:
-			next.bringForward(first)
+			b.hear(first, &next)
 			for range len(announcements) {
-				next.bringForward(<-announcements)
+				b.hear(<-announcements, &next)
 			}
 		}
 	}
 }
 
 func (b *Backend) popDue(ctx context.Context, now task.Millis, next *alarms, wake func([]task.Hint)) {
-	due, err := b.sets.pop(ctx, now, next)
+	members, err := b.sets.pop(ctx, now, next)
+	var due []task.Hint
+	for _, member := range members {
+		if h, ok := mirror.Parse(member); ok {
+			due = append(due, h)
+		} else {
+			b.DropJunk(member)
+		}
+	}
+	mirror.SortByTime(due)
 	if len(due) > 0 {
 		wake(due)
 	}
@@ -99,15 +108,16 @@ func (b *Backend) popDue(ctx context.Context, now task.Millis, next *alarms, wak
 	}
 }
 
-// bringForward makes every alarm ring by an announced time.
-func (a *alarms) bringForward(announcement *redis.Message) {
+// hear makes every alarm ring by an announced time.
+func (b *Backend) hear(announcement *redis.Message, next *alarms) {
 	at, err := strconv.ParseUint(announcement.Payload, 10, 63)
 	if err != nil {
+		b.DropJunk(announcement.Payload)
 		return
 	}
-	for shard := range a {
-		if a[shard] != failed {
-			a[shard] = min(a[shard], task.Millis(at))
+	for shard := range next {
+		if next[shard] != failed {
+			next[shard] = min(next[shard], task.Millis(at))
 		}
 	}
 }

@@ -61,7 +61,7 @@ func TestANodeThatDoesNotRunAnnouncesWhatIsDueSoon(t *testing.T) {
 	announcement, err := subscription.ReceiveTimeout(t.Context(), time.Minute)
 	require.NoError(t, err)
 	next := alarms{0: soon[0].At + 1, 1: soon[0].At - 1, 2: failed}
-	next.bringForward(announcement.(*redis.Message))
+	b.hear(announcement.(*redis.Message), &next)
 	require.Equal(t, alarms{0: soon[0].At, 1: soon[0].At - 1, 2: failed}, next)
 }
 
@@ -99,13 +99,14 @@ func TestARedisThatComesBackFromAnOldSnapshotIsRefilled(t *testing.T) {
 	list.Commit(1, time.Hour, 1)
 	b := open(t, list, server.URL) // not run: only the change of server tells of the loss
 	defer func() { require.NoError(t, b.Close()) }()
-	awaitMembers(t, b, 1)
+	const backlogHint = 1
+	awaitMembers(t, b, 1+backlogHint)
 	require.NoError(t, b.sets.client.Save(t.Context()).Err())
 	b.Arm(list.Commit(1, time.Hour, 9))
-	awaitMembers(t, b, 10)
+	awaitMembers(t, b, 10+backlogHint)
 	server.Kill()
 	require.NoError(t, server.Start())
-	awaitMembers(t, b, 10)
+	awaitMembers(t, b, 10+backlogHint)
 }
 
 func TestJunkWithOddScoresIsDroppedOrIgnored(t *testing.T) {
@@ -121,4 +122,5 @@ func TestJunkWithOddScoresIsDroppedOrIgnored(t *testing.T) {
 	b.Arm(hints)
 	require.Equal(t, hints, wakes.Await(hints))
 	awaitMembers(t, b, shards)
+	require.EqualValues(t, 2*shards, b.Junk())
 }

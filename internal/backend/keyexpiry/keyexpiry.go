@@ -143,7 +143,9 @@ func (b *Backend) listen(ctx context.Context, events *redis.PubSub, wake func([]
 		}
 		name, ours := strings.CutPrefix(event.Payload, b.keys.prefix)
 		switch h, ok := mirror.Parse(name); {
-		case !ours || !ok:
+		case !ours:
+		case !ok:
+			b.DropJunk(name)
 		case h.At > b.source.Now(): // the two clocks have drifted apart
 			b.Arm([]task.Hint{h})
 		default:

@@ -77,3 +77,15 @@ func TestACancelDeletesTheKey(t *testing.T) {
 	b.Disarm(hints)
 	require.Eventually(t, func() bool { return !exists() }, time.Minute, 10*time.Millisecond)
 }
+
+func TestJunkIsCountedAndOthersKeysAreNot(t *testing.T) {
+	t.Parallel()
+	list, b, wakes := start(t)
+	for _, key := range []string{"session:1", b.keys.prefix + "junk"} {
+		require.NoError(t, b.keys.client.Set(t.Context(), key, "", time.Millisecond).Err())
+	}
+	hints := list.Commit(1, 300*time.Millisecond, 1)
+	b.Arm(hints)
+	wakes.Await(hints)
+	require.Eventually(t, func() bool { return b.Junk() == 1 }, time.Minute, 10*time.Millisecond)
+}

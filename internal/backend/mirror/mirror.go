@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/task"
@@ -55,6 +57,8 @@ type Mirror struct {
 	writing *outage.Tracker
 	lost    atomic.Bool
 	tried   chan struct{}
+	junk    atomic.Uint64
+	junkLog rate.Sometimes
 
 	mu      sync.Mutex
 	pending map[task.Hint]bool // true to add, false to remove; the last word counts
@@ -73,6 +77,7 @@ func Start(source backend.DueSource, server Server, log *slog.Logger) *Mirror {
 		source: source, server: server, log: log,
 		writing: outage.NewTracker(log, "writing hints"),
 		tried:   make(chan struct{}),
+		junkLog: rate.Sometimes{Interval: time.Minute},
 		pending: map[task.Hint]bool{},
 		nudge:   make(chan struct{}, 1),
 		closing: make(chan struct{}),

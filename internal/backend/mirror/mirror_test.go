@@ -29,6 +29,7 @@ type recorder struct {
 type calls struct {
 	added, removed []task.Hint
 	refills        int
+	pasts          []task.QueueNum // the queues of backlog hints that stand for all of the past
 }
 
 func (r *recorder) note(change func()) error {
@@ -41,7 +42,16 @@ func (r *recorder) note(change func()) error {
 }
 
 func (r *recorder) Add(_ context.Context, hints []task.Hint) error {
-	return r.note(func() { r.calls.added = append(r.calls.added, hints...) })
+	return r.note(func() {
+		for _, h := range hints {
+			if h == (task.Hint{Queue: h.Queue}) {
+				r.calls.pasts = append(r.calls.pasts, h.Queue)
+			} else {
+				r.calls.added = append(r.calls.added, h)
+			}
+		}
+		slices.Sort(r.calls.pasts)
+	})
 }
 
 func (r *recorder) Remove(_ context.Context, hints []task.Hint) error {
@@ -75,7 +85,19 @@ type rig struct {
 	log *bytes.Buffer
 }
 
+// unpurged is a store in which no read gets through the distant past.
+type unpurged struct{ *duelist.List }
+
+func (u unpurged) Waiting(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
+	if u.Now().Add(-10*time.Second) > after.At {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return u.List.Waiting(ctx, queue, after, until, limit)
+}
+
 func TestMirror(t *testing.T) {
+	both := []task.QueueNum{1, 2}
 	for name, test := range map[string]func(*testing.T, rig){
 		"with nothing lost there is no refill, and the last word on a hint counts": func(t *testing.T, r rig) {
 			r.Arm(nil) // the writer is now between two batches
@@ -93,7 +115,7 @@ func TestMirror(t *testing.T) {
 			r.pass(time.Minute)
 			require.EqualError(t, r.Err(), "connection refused")
 			r.fail(nil)
-			require.Equal(t, calls{added: hints, refills: 1}, r.pass(time.Minute))
+			require.Equal(t, calls{added: hints, refills: 1, pasts: both}, r.pass(time.Minute))
 			require.NoError(t, r.Err())
 			require.Equal(t, 1, strings.Count(r.log.String(), "backend is failing"))
 			require.Equal(t, 1, strings.Count(r.log.String(), "backend has recovered"))
@@ -108,9 +130,10 @@ func TestMirror(t *testing.T) {
 			hints := r.Commit(2, time.Hour, 1)
 			r.DuringNextRead(func() { r.Fail(errors.New("store is down")) })
 			r.Lost()
+			unread := task.Hint{Queue: 2, At: r.Now().Add(-4 * time.Second)}
 			require.Empty(t, r.pass(time.Minute).added)
 			r.Fail(nil)
-			require.Equal(t, hints, r.pass(time.Minute).added)
+			require.Equal(t, []task.Hint{unread, hints[0]}, r.pass(time.Minute).added)
 		},
 		"one queue's distant tasks do not hold up another's near ones": func(t *testing.T, r rig) {
 			r.Commit(1, time.Hour, 5000)
@@ -121,15 +144,22 @@ func TestMirror(t *testing.T) {
 			require.Equal(t, near, added[1000:3500])
 		},
 		"a backlog is not copied": func(t *testing.T, r rig) {
-			overdue, future := r.Commit(1, -time.Hour, 5000), r.Commit(1, time.Hour, 1)
+			overdue, future := r.Commit(1, -time.Second, 5000), r.Commit(1, time.Hour, 1)
 			r.Lost()
 			require.Equal(t, []task.Hint{{Queue: 1, At: overdue[0].At}, future[0]}, r.pass(time.Second).added[1000:])
+		},
+		"a refill leaves what is long overdue to a backlog hint": func(t *testing.T, r rig) {
+			r.Commit(1, -time.Hour, 1)
+			hints := append(r.Commit(1, -time.Second, 1), r.Commit(1, time.Hour, 1)...)
+			r.Lost()
+			require.Equal(t, calls{added: hints, refills: 1, pasts: both}, r.pass(time.Minute))
+			require.NoError(t, r.Err())
 		},
 		"a queue that was paused during a refill is filled, alone, when it is resumed": func(t *testing.T, r rig) {
 			hints := r.Commit(1, time.Hour, 1)
 			r.Pause(1)
 			r.Lost()
-			require.Equal(t, calls{refills: 1}, r.pass(time.Minute))
+			require.Equal(t, calls{refills: 1, pasts: both[1:]}, r.pass(time.Minute))
 			r.Commit(2, time.Hour, 1) // which a refill of every queue would add
 			r.Activate(1)
 			require.Equal(t, calls{added: hints}, r.pass(time.Minute))
@@ -144,9 +174,9 @@ func TestMirror(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := rig{List: duelist.New(1, 2), recorder: &recorder{}, log: &bytes.Buffer{}}
-				r.Mirror = mirror.Start(r.List, r.recorder, slog.New(slog.NewTextHandler(r.log, nil)))
+				r.Mirror = mirror.Start(unpurged{r.List}, r.recorder, slog.New(slog.NewTextHandler(r.log, nil)))
 				defer r.Close()
-				require.Equal(t, calls{refills: 1}, r.pass(0), "a start refills")
+				require.Equal(t, calls{refills: 1, pasts: both}, r.pass(0), "a start refills")
 				test(t, r)
 			})
 		})

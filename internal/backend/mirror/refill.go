@@ -15,6 +15,11 @@ const (
 	checkInterval = time.Second
 	restPerHint   = 100 * time.Microsecond
 	longestRest   = time.Minute
+	// lookBack is how far before the present a queue is read. Further back, the index
+	// may hold so many entries that MySQL has yet to purge that no read gets through.
+	lookBack = 5 * time.Second
+	// listingLag allows for a queue being listed a little after it became active.
+	listingLag = 2 * time.Second
 )
 
 // progress is how far this node has copied the queues to the server.
@@ -22,6 +27,8 @@ type progress struct {
 	// places has, for each active queue, the last hint copied. Its time is task.Forever once all have been.
 	places    map[task.QueueNum]task.Hint
 	refilling bool // BeginRefill awaits its EndRefill
+	// newFrom is the place of a queue that has just become active. The dispatcher reads what was due by then.
+	newFrom task.Millis
 }
 
 func (m *Mirror) keepFilled(ctx context.Context) {
@@ -61,6 +68,7 @@ func (m *Mirror) check(ctx context.Context) error {
 
 // mend gives the server whatever it may lack, and returns how many hints that was.
 func (m *Mirror) mend(ctx context.Context, p *progress) (copied int, err error) {
+	listedAt := m.source.Now()
 	listing, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	active, err := m.source.ActiveQueues(listing)
@@ -77,9 +85,12 @@ func (m *Mirror) mend(ctx context.Context, p *progress) (copied int, err error) 
 	// So those are forgotten here, and filled afresh when they are resumed.
 	places := make(map[task.QueueNum]task.Hint, len(active))
 	for _, queue := range active {
-		places[queue] = cmp.Or(p.places[queue], task.Hint{Queue: queue})
+		places[queue] = cmp.Or(p.places[queue], task.Hint{Queue: queue, At: p.newFrom})
 	}
-	p.places = places
+	p.places, p.newFrom = places, listedAt.Add(-listingLag)
+	if err := m.skipThePast(ctx, places); err != nil {
+		return 0, err
+	}
 	copied, err = m.fill(ctx, places)
 	if err != nil || !p.refilling {
 		return copied, err
@@ -90,6 +101,23 @@ func (m *Mirror) mend(ctx context.Context, p *progress) (copied int, err error) 
 	p.refilling = false
 	m.log.Info("backend refilled from the store", "hints", copied)
 	return copied, nil
+}
+
+// skipThePast brings the places up to near the present, with a backlog hint for what each leaves behind.
+func (m *Mirror) skipThePast(ctx context.Context, places map[task.QueueNum]task.Hint) error {
+	oldest := m.source.Now().Add(-lookBack)
+	var backlogs []task.Hint
+	for queue, place := range places {
+		if place.At < oldest {
+			backlogs = append(backlogs, task.Hint{Queue: queue, At: place.At})
+			places[queue] = task.Hint{Queue: queue, At: oldest}
+		}
+	}
+	err := inBatches(ctx, backlogs, m.server.Add)
+	if err != nil {
+		m.Lost()
+	}
+	return err
 }
 
 // write makes one call to the server. If that fails, the server may lack anything.
