@@ -21,7 +21,7 @@ const (
 	longestRun = 5 * time.Minute
 	leastApart = time.Minute
 	checkEvery = 2 * time.Second
-	backlog    = 100
+	backlog    = 10_000
 )
 
 // Alert is one message. Its JSON is the body in the format "json".
@@ -46,9 +46,9 @@ type Alerter struct {
 	sender *Sender
 	store  *store.Store
 	log    *slog.Logger
-	queued chan Alert
 
 	mu       sync.Mutex
+	queued   []Alert
 	refusals map[string]*refusals
 }
 
@@ -60,7 +60,7 @@ type refusals struct {
 
 // New returns an Alerter that is yet to Run.
 func New(sender *Sender, st *store.Store, log *slog.Logger) *Alerter {
-	return &Alerter{sender: sender, store: st, log: log, queued: make(chan Alert, backlog), refusals: map[string]*refusals{}}
+	return &Alerter{sender: sender, store: st, log: log, refusals: map[string]*refusals{}}
 }
 
 // Hold tells that a queue has started or stopped holding.
@@ -94,69 +94,92 @@ func (a *Alerter) queue(alert Alert) {
 	if a.sender == nil {
 		return
 	}
-	select {
-	case a.queued <- alert:
-	default:
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.queued) == backlog {
 		a.log.Error("too many alerts are waiting; dropped one", "alert", alert.Text)
+		return
 	}
+	a.queued = append(a.queued, alert)
 }
 
 // Run sends alerts until ctx ends.
 func (a *Alerter) Run(ctx context.Context) {
-	if a.sender == nil {
-		return
-	}
-	check := time.NewTicker(checkEvery)
-	defer check.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case alert := <-a.queued:
-			a.send(ctx, alert)
-		case <-check.C:
-			a.checkRefusals()
-			if err := a.checkDeaths(ctx); err != nil && ctx.Err() == nil && a.store.Err() == nil {
-				a.log.Warn("looking for dead tasks failed", "error", err)
-			}
-		}
+	for a.sender != nil && sleep(ctx, checkEvery) {
+		a.sendRipe(ctx)
 	}
 }
 
-func (a *Alerter) send(ctx context.Context, alert Alert) bool {
-	err := a.sender.Send(ctx, alert, a.store.Now)
-	if err != nil {
+// message is alerts that are sent together.
+type message struct {
+	alerts []Alert
+	untell []func() error // these hand its deaths back to the store, for another try
+}
+
+// sendRipe sends all that is ready, in one message if the format allows.
+func (a *Alerter) sendRipe(ctx context.Context) {
+	var m message
+	added := func() {
+		if !a.sender.merges() {
+			a.send(ctx, &m)
+		}
+	}
+	for _, alert := range a.takeQueued() {
+		m.alerts = append(m.alerts, alert)
+		added()
+	}
+	queues, err := a.store.Queues(ctx)
+	for _, q := range queues {
+		err = cmp.Or(err, a.addDeaths(ctx, q, &m))
+		added()
+	}
+	if err != nil && ctx.Err() == nil && a.store.Err() == nil {
+		a.log.Warn("looking for dead tasks failed", "error", err)
+	}
+	a.send(ctx, &m)
+}
+
+// send empties m.
+func (a *Alerter) send(ctx context.Context, m *message) {
+	defer func() { *m = message{} }()
+	if len(m.alerts) == 0 {
+		return
+	}
+	err := a.sender.Send(ctx, m.alerts, a.store.Now)
+	if err == nil {
+		return
+	}
+	for _, alert := range m.alerts {
 		a.log.Error("an alert could not be sent", "alert", alert.Text, "error", err)
 	}
-	return err == nil
+	for _, untell := range m.untell {
+		if err := untell(); err != nil {
+			a.log.Warn("an alert of dead tasks will not be tried again", "error", err)
+		}
+	}
 }
 
 func ripe(now, first, last, told task.Millis) bool {
 	return (now.Sub(last) >= quietFor || now.Sub(first) >= longestRun) && now.Sub(told) >= leastApart
 }
 
-func (a *Alerter) checkRefusals() {
+// takeQueued returns the holds that are waiting, and the runs of refusals that are ripe.
+func (a *Alerter) takeQueued() (alerts []Alert) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	alerts, a.queued = a.queued, nil
 	for outbox, r := range a.refusals {
 		if now := a.store.Now(); r.count > 0 && ripe(now, r.first, r.last, r.told) {
-			a.queue(Alert{Type: "outbox.rows_refused", Data: Data{Outbox: outbox, Count: r.count, Error: r.example},
+			alerts = append(alerts, Alert{Type: "outbox.rows_refused", Data: Data{Outbox: outbox, Count: r.count, Error: r.example},
 				Text: fmt.Sprintf("delayd: outbox %s refused %s, for example: %s", outbox, plural(r.count, "row"), r.example)})
 			*r = refusals{told: now}
 		}
 	}
+	return alerts
 }
 
-// checkDeaths counts in the store, so that all nodes' deaths make one alert and a restart loses none.
-func (a *Alerter) checkDeaths(ctx context.Context) error {
-	queues, err := a.store.Queues(ctx)
-	for _, q := range queues {
-		err = cmp.Or(err, a.tellDeaths(ctx, q))
-	}
-	return err
-}
-
-func (a *Alerter) tellDeaths(ctx context.Context, q *queue.Queue) error {
+// addDeaths counts in the store, so that all nodes' deaths make one alert and a restart loses none.
+func (a *Alerter) addDeaths(ctx context.Context, q *queue.Queue, m *message) error {
 	deaths, err := a.store.UntoldDeaths(ctx, q.Num)
 	if err != nil || deaths.Count == 0 || !ripe(a.store.Now(), deaths.First, deaths.Last, deaths.Told) {
 		return err
@@ -169,10 +192,12 @@ func (a *Alerter) tellDeaths(ctx context.Context, q *queue.Queue) error {
 		return err
 	}
 	text := fmt.Sprintf("delayd: %s went DEAD in queue %s, for example %s: %s", plural(deaths.Count, "task"), q.Name, data.ExampleID, data.Error)
-	if !a.send(ctx, Alert{Type: "tasks.dead", Text: text, Data: data}) {
-		_, err = a.store.MoveToldDeaths(context.WithoutCancel(ctx), q.Num, deaths.Last, deaths.Told)
-	}
-	return err
+	m.alerts = append(m.alerts, Alert{Type: "tasks.dead", Text: text, Data: data})
+	m.untell = append(m.untell, func() error {
+		_, err := a.store.MoveToldDeaths(context.WithoutCancel(ctx), q.Num, deaths.Last, deaths.Told)
+		return err
+	})
+	return nil
 }
 
 func plural(n int64, noun string) string {

@@ -3,10 +3,7 @@ package alert
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,73 +23,79 @@ const sendTries = 5
 
 // Sender posts alerts to one URL, which it treats as a secret.
 type Sender struct {
-	url, format string
-	key         []byte
-	client      *http.Client
+	url    string
+	chat   *chat // nil for the format json
+	key    []byte
+	client *http.Client
 }
 
-// NewSender checks the alert flags. The format is json, slack or dingtalk.
+// NewSender checks the alert flags.
 func NewSender(address, format, secret string) (*Sender, error) {
 	if err := queue.CheckURL("--alert-url", address, "http", "https"); err != nil {
 		return nil, err
 	}
-	s := &Sender{url: address, format: strings.ToLower(format), key: []byte(secret), client: &http.Client{
+	name, secret := strings.ToLower(strings.TrimSpace(format)), strings.TrimSpace(secret)
+	s := &Sender{url: address, chat: chats[name], key: []byte(secret), client: &http.Client{
 		Timeout:       10 * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	var err error
 	switch {
-	case s.format != "json" && s.format != "slack" && s.format != "dingtalk":
-		return nil, task.Invalid("--alert-format", "%s is unknown; use json, slack or dingtalk", task.Quote(format))
-	case s.format != "dingtalk" && secret != "":
-		if s.key, err = queue.SigningKey(secret); err != nil {
-			return nil, task.Invalid("--alert-secret", "%v", err)
-		}
+	case s.chat == nil && name != "json":
+		return nil, task.Invalid("--alert-format", "%s is unknown; use %s", task.Quote(format), Formats)
+	case secret == "" || s.chatSigns():
+		return s, nil
+	case name == "wecom":
+		return nil, task.Invalid("--alert-secret", "a WeCom robot has none, besides the key in its URL; leave it out")
 	}
+	key, err := queue.SigningKey(secret)
+	if err != nil {
+		return nil, task.Invalid("--alert-secret", "%v", err)
+	}
+	s.key = key
 	return s, nil
 }
 
-// Send tries a few times, over about half a minute, with one Webhook-Id.
-func (s *Sender) Send(ctx context.Context, alert Alert, now func() task.Millis) error {
+func (s *Sender) chatSigns() bool { return s.chat != nil && s.chat.sign != nil }
+
+// merges reports whether Send takes more than one alert.
+func (s *Sender) merges() bool { return s.chat != nil }
+
+// Send posts alerts as one message. It tries a few times, within about a minute, with
+// one Webhook-Id, and returns only when the service is ready for another request.
+func (s *Sender) Send(ctx context.Context, alerts []Alert, now func() task.Millis) error {
+	alert, id := alerts[0], rand.Text()
 	alert.Timestamp = now().String()
-	body, err := json.Marshal(s.body(alert))
-	if err != nil {
-		return err
+	var gap time.Duration
+	if s.chat != nil {
+		alert.Text, gap = s.chat.merge(alerts), s.chat.gap
 	}
-	id := rand.Text()
 	for try := 1; ; try++ {
-		if err = s.post(ctx, id, body, now()); err == nil || try == sendTries {
+		err := s.post(ctx, id, alert, now())
+		if err == nil || try == sendTries {
+			sleep(ctx, gap)
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, max(gap, time.Second<<try)) {
 			return err
-		case <-time.After(time.Second << try):
 		}
 	}
 }
 
-// slackEscaper keeps a receiver's error text from becoming a link or a mention.
-var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-
-func (s *Sender) body(alert Alert) any {
-	switch s.format {
-	case "slack":
-		return map[string]any{"text": slackEscaper.Replace(alert.Text), "mrkdwn": false}
-	case "dingtalk":
-		return map[string]any{"msgtype": "text", "text": map[string]string{"content": alert.Text}}
-	default:
-		return alert
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }
 
-func (s *Sender) post(ctx context.Context, id string, body []byte, now task.Millis) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
+func (s *Sender) post(ctx context.Context, id string, alert Alert, now task.Millis) error {
+	request, err := s.request(ctx, id, alert, now)
 	if err != nil {
 		return errors.New("the URL is not valid")
 	}
-	request.Header.Set("Content-Type", "application/json")
-	s.sign(request, id, body, now)
 	response, err := s.client.Do(request)
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		return e.Err
@@ -101,27 +104,37 @@ func (s *Sender) post(ctx context.Context, id string, body []byte, now task.Mill
 	}
 	defer response.Body.Close()
 	reply, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
-	// DingTalk answers 200 to a message that it refuses.
-	var dingtalk struct{ Errcode int }
-	if response.StatusCode/100 != 2 || s.format == "dingtalk" && json.Unmarshal(reply, &dingtalk) == nil && dingtalk.Errcode != 0 {
+	if response.StatusCode/100 != 2 || s.chat != nil && s.chat.refuses(reply) {
 		return fmt.Errorf("HTTP %d: %s", response.StatusCode, task.Excerpt(string(reply)))
 	}
 	return nil
 }
 
-func (s *Sender) sign(request *http.Request, id string, body []byte, now task.Millis) {
+func (s *Sender) request(ctx context.Context, id string, alert Alert, now task.Millis) (*http.Request, error) {
+	address, err := url.Parse(s.url)
+	if err != nil {
+		return nil, err
+	}
+	var message any = alert
+	if s.chat != nil {
+		fields := s.chat.body(alert.Text)
+		if len(s.key) > 0 && s.chatSigns() {
+			query := address.Query()
+			s.chat.sign(s.key, now, fields, query)
+			address.RawQuery = query.Encode()
+		}
+		message = fields
+	}
+	body, _ := json.Marshal(message) // it holds only text and numbers
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Webhook-Id", id)
 	request.Header.Set("Webhook-Timestamp", strconv.FormatInt(now.Time().Unix(), 10))
-	switch {
-	case len(s.key) == 0:
-	case s.format == "dingtalk":
-		mac := hmac.New(sha256.New, s.key)
-		fmt.Fprintf(mac, "%d\n%s", now, s.key)
-		query := request.URL.Query()
-		query.Set("timestamp", strconv.FormatInt(int64(now), 10))
-		query.Set("sign", base64.StdEncoding.EncodeToString(mac.Sum(nil)))
-		request.URL.RawQuery = query.Encode()
-	default:
+	if len(s.key) > 0 && !s.chatSigns() {
 		request.Header.Set("Webhook-Signature", target.Sign([][]byte{s.key}, id, now.Time().Unix(), body))
 	}
+	return request, nil
 }
