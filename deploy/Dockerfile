@@ -7,8 +7,11 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION=dev
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /delayd ./cmd/delayd
+# SQLite writes large sorts and statement journals to a temporary directory.
+RUN mkdir -p /image/tmp && chmod 1777 /image/tmp
 
 FROM scratch
+COPY --from=build /image/ /
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /delayd /delayd
 USER 65532:65532

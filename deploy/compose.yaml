@@ -17,6 +17,7 @@ services:
       mysql:
         condition: service_healthy
     read_only: true
+    tmpfs: [/tmp]
     restart: unless-stopped
     stop_grace_period: 60s # at least the longest timeout of your queues, and 15 s more
 

@@ -64,8 +64,8 @@ SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
 	f.backend.add(flags)
 	flags.StringArrayVar(&f.config.Outboxes, "outbox", nil, "an application's database to relay from, as for --store; add ?queue_prefix=P to confine it; repeatable")
 	flags.StringVar(&f.alertURL, "alert-url", "", "where to POST when tasks die, a queue holds or an outbox refuses rows")
-	flags.StringVar(&f.alertFormat, "alert-format", "json", "json, slack or dingtalk")
-	flags.StringVar(&f.alertSecret, "alert-secret", "", "signs alerts: a whsec_ secret, or a DingTalk robot's")
+	flags.StringVar(&f.alertFormat, "alert-format", "json", alert.Formats)
+	flags.StringVar(&f.alertSecret, "alert-secret", "", "signs alerts: a whsec_ secret, or a DingTalk or Feishu robot's")
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug (every call and attempt), info, warn or error")
 	return cmd
@@ -105,10 +105,7 @@ func serve(ctx context.Context, config server.Config) error {
 	// The live heap is a few megabytes, so a burst would spend a sixth of its CPU collecting it.
 	// Unlike a higher GOGC, ballast adds no more than its own size to a large heap.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
-	stopTracing, err := tracing.Export(ctx, config.Version, config.Log)
-	if err != nil {
-		return err
-	}
+	stopTracing := tracing.Export(ctx, config.Version, config.Log)
 	defer stopTracing()
 	node, err := server.Start(ctx, config)
 	if err != nil {

@@ -65,7 +65,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tokens, mountPath: /etc/delayd, readOnly: true} # no subPath, which would miss edits
+            - {name: tmp, mountPath: /tmp}
       volumes:
+        - {name: tmp, emptyDir: {}}
         - name: tokens
           secret:
             secretName: delayd
