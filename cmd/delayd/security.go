@@ -9,8 +9,9 @@ import (
 
 // securityFlags says who may call a node, and whom it trusts.
 type securityFlags struct {
-	adminToken, tokensFile                string
-	certFile, keyFile, clientCA, targetCA string
+	adminToken, tokensFile          string
+	certFile, keyFile, clientCA     string
+	targetCert, targetKey, targetCA string
 }
 
 func (f *securityFlags) add(flags *pflag.FlagSet) {
@@ -20,6 +21,8 @@ func (f *securityFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.keyFile, "tls-key", "", "the PEM key of --tls-cert")
 	flags.StringVar(&f.clientCA, "tls-client-ca", "", "require of API calls a client certificate signed by an authority in this PEM file")
 	flags.StringVar(&f.targetCA, "target-ca", "", "a PEM file of authorities to trust for targets, besides the system's")
+	flags.StringVar(&f.targetCert, "target-cert", "", "a PEM certificate to show targets that ask for one; renewals need no restart")
+	flags.StringVar(&f.targetKey, "target-key", "", "the PEM key of --target-cert")
 }
 
 func (f *securityFlags) parse(config *server.Config) (err error) {
@@ -29,6 +32,11 @@ func (f *securityFlags) parse(config *server.Config) (err error) {
 		}
 	}
 	if config.TLS, err = server.NewTLS(f.certFile, f.keyFile, f.clientCA, config.Log); err != nil {
+		return err
+	}
+	config.Targets.Log = config.Log
+	config.Targets.Certificate, err = server.TargetCertificate(f.targetCert, f.targetKey, config.Log)
+	if err != nil {
 		return err
 	}
 	config.Targets.Roots, err = server.TargetRoots(f.targetCA)

@@ -3,47 +3,23 @@ package server
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/internal/conn/pemfile"
 )
-
-// rereadCertificate is how soon a renewed certificate is served.
-const rereadCertificate = time.Second
 
 // NewTLS returns the listeners' TLS settings, or nil if no file is named.
 func NewTLS(certFile, keyFile, clientCAFile string, log *slog.Logger) (*tls.Config, error) {
 	if certFile == "" && keyFile == "" && clientCAFile == "" {
 		return nil, nil
 	}
-	if certFile == "" || keyFile == "" {
-		return nil, errors.New("--tls-cert and --tls-key: TLS needs both; give the PEM files of the certificate and its key")
+	current, err := renewing("--tls-cert and --tls-key", certFile, keyFile, log)
+	if err != nil {
+		return nil, err
 	}
-	var current atomic.Pointer[tls.Certificate]
-	load := func() error {
-		pair, err := pemfile.KeyPair(certFile, keyFile)
-		if err == nil {
-			current.Store(&pair)
-		}
-		return err
-	}
-	if err := load(); err != nil {
-		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-	}
-	reread, complain := &rate.Sometimes{Interval: rereadCertificate}, &rate.Sometimes{Interval: time.Minute}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		reread.Do(func() {
-			if err := load(); err != nil {
-				complain.Do(func() { log.Error("the TLS certificate is broken; the previous one stays in use", "error", err) })
-			}
-		})
-		return current.Load(), nil
+		return current(), nil
 	}}
 	if clientCAFile != "" {
 		config.ClientCAs, config.ClientAuth = x509.NewCertPool(), tls.RequireAndVerifyClientCert
@@ -77,4 +53,25 @@ func TargetRoots(file string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("--target-ca: %w", err)
 	}
 	return roots, nil
+}
+
+// TargetCertificate returns the source of the certificate that receivers are shown, or nil if no file is named.
+func TargetCertificate(certFile, keyFile string, log *slog.Logger) (func() *tls.Certificate, error) {
+	if certFile == "" && keyFile == "" {
+		return nil, nil
+	}
+	return renewing("--target-cert and --target-key", certFile, keyFile, log)
+}
+
+func renewing(flags, certFile, keyFile string, log *slog.Logger) (func() *tls.Certificate, error) {
+	if certFile == "" || keyFile == "" {
+		return nil, fmt.Errorf("%s: TLS needs both; give the PEM files of the certificate and its key", flags)
+	}
+	current, err := pemfile.Renewing(certFile, keyFile, func(err error) {
+		log.Error("the TLS certificate is broken; the previous one stays in use", "flags", flags, "error", err)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flags, err)
+	}
+	return current, nil
 }

@@ -3,8 +3,8 @@ package target
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"sync/atomic"
 	"time"
@@ -23,7 +23,7 @@ const maxChannels = 128
 type amqpTarget struct {
 	envelope
 	settings queue.AMQPTarget
-	roots    *x509.CertPool
+	tls      *tls.Config
 
 	turns chan struct{}  // one for each attempt that holds a channel
 	link  chan *amqpLink // a lock that can be given up on; it holds nil at first
@@ -33,6 +33,7 @@ type amqpLink struct {
 	*amqp.Connection
 	socket net.Conn
 	cut    atomic.Bool
+	alarm  atomic.Pointer[amqp.Blocking] // the broker's latest word on blocking it
 	idle   chan *amqpChannel
 }
 
@@ -42,9 +43,13 @@ type amqpChannel struct {
 	closed   chan *amqp.Error
 }
 
-func newAMQP(q *queue.Queue, roots *x509.CertPool) *amqpTarget {
+func newAMQP(q *queue.Queue, config *tls.Config) *amqpTarget {
+	// Dialling reports a bad URL. To RabbitMQ's own clients, "disable" is no name.
+	if uri, err := amqp.ParseURI(q.AMQP.URL); err == nil && uri.ServerName != "disable" {
+		config.ServerName = uri.ServerName
+	}
 	t := &amqpTarget{
-		envelope: newEnvelope(q), settings: *q.AMQP, roots: roots,
+		envelope: newEnvelope(q), settings: *q.AMQP, tls: config,
 		turns: make(chan struct{}, maxChannels), link: make(chan *amqpLink, 1),
 	}
 	t.link <- nil
@@ -78,6 +83,8 @@ func (t *amqpTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	switch {
 	case err == nil:
 		return report
+	case link != nil && link.blocked() != nil:
+		return unreachable(link.blocked())
 	case ctx.Err() != nil:
 		return unreachable(ctx.Err())
 	default:
@@ -153,7 +160,7 @@ func (t *amqpTarget) connect(ctx context.Context) (*amqpLink, error) {
 	next, stop := &amqpLink{idle: make(chan *amqpChannel, maxChannels)}, func() bool { return true }
 	var err error
 	next.Connection, err = amqp.DialConfig(t.settings.URL, amqp.Config{
-		TLSClientConfig: &tls.Config{RootCAs: t.roots},
+		TLSClientConfig: t.tls.Clone(),
 		Properties:      amqp.Table{"connection_name": "delayd " + t.queue},
 		Dial: func(network, address string) (_ net.Conn, err error) {
 			if next.socket, err = new(net.Dialer).DialContext(ctx, network, address); err == nil {
@@ -170,7 +177,23 @@ func (t *amqpTarget) connect(ctx context.Context) (*amqpLink, error) {
 		return nil, err
 	}
 	link = next
+	go next.watchAlarms(next.NotifyBlocked(make(chan amqp.Blocking, 1)))
 	return link, nil
+}
+
+// watchAlarms returns when the connection ends.
+func (l *amqpLink) watchAlarms(alarms <-chan amqp.Blocking) {
+	for alarm := range alarms {
+		l.alarm.Store(&alarm)
+	}
+}
+
+// blocked names the alarm for which the broker has stopped reading, or is nil.
+func (l *amqpLink) blocked() error {
+	if alarm := l.alarm.Load(); alarm != nil && alarm.Active {
+		return fmt.Errorf("an alarm has the broker blocking publishers: %s", alarm.Reason)
+	}
+	return nil
 }
 
 // sever ends the connection and every wait on it.

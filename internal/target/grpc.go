@@ -3,8 +3,8 @@ package target
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
+	"net"
 	"strings"
 	"time"
 
@@ -28,10 +28,10 @@ type grpcTarget struct {
 	conn *grpc.ClientConn // nil if the address is not valid
 }
 
-func newGRPC(q *queue.Queue, roots *x509.CertPool) *grpcTarget {
+func newGRPC(q *queue.Queue, config *tls.Config, names *net.Resolver) *grpcTarget {
 	security := insecure.NewCredentials()
 	if q.GRPC.TLS {
-		security = credentials.NewTLS(&tls.Config{RootCAs: roots})
+		security = credentials.NewTLS(config)
 	}
 	// By default, attempts could go on failing for two minutes after the receiver is back.
 	reconnect := backoff.DefaultConfig
@@ -43,7 +43,10 @@ func newGRPC(q *queue.Queue, roots *x509.CertPool) *grpcTarget {
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: q.Timeout}),
 		// As rare as servers demand. It also has the kernel drop a connection whose peer has vanished.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute}),
+		grpc.WithResolvers(pollingDNS{names}),
+		grpc.WithIdleTimeout(5*time.Minute), // ends the polling too
 		grpc.WithDisableServiceConfig(),
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithUserAgent("delayd"),
 		grpc.WithMaxHeaderListSize(replyLimit),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(replyLimit)))

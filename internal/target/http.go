@@ -4,38 +4,42 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
-// replyLimit is how much of a reply is read. A longer one costs only its connection.
-const replyLimit = 64 << 10
-
 type httpTarget struct {
 	envelope
 	settings  queue.HTTPTarget
 	transport *http.Transport
+	fresh     *http.Transport // makes a connection for each request
 }
 
-func newHTTP(q *queue.Queue, roots *x509.CertPool) *httpTarget {
-	return &httpTarget{envelope: newEnvelope(q), settings: *q.HTTP, transport: &http.Transport{
+func newHTTP(q *queue.Queue, config *tls.Config) *httpTarget {
+	h := &httpTarget{envelope: newEnvelope(q), settings: *q.HTTP, transport: newTransport(q, config), fresh: newTransport(q, config)}
+	h.fresh.DisableKeepAlives = true
+	return h
+}
+
+func newTransport(q *queue.Queue, config *tls.Config) *http.Transport {
+	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            (&net.Dialer{Timeout: q.Timeout}).DialContext,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
-		TLSClientConfig:        &tls.Config{RootCAs: roots},
+		TLSClientConfig:        config.Clone(),
 		TLSHandshakeTimeout:    q.Timeout,
 		ForceAttemptHTTP2:      true,
 		MaxIdleConnsPerHost:    q.MaxConcurrency,
 		IdleConnTimeout:        30 * time.Second,
 		MaxResponseHeaderBytes: replyLimit,
 		DisableCompression:     true,
-	}}
+	}
 }
 
 func (h *httpTarget) Close() { h.transport.CloseIdleConnections() }
@@ -62,14 +66,31 @@ func (h *httpTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	request.Header["idempotency-key"] = request.Header["Idempotency-Key"]
 	delete(request.Header, "Idempotency-Key")
 
-	// The transport, unlike a client, never follows a redirect.
-	response, err := h.transport.RoundTrip(request)
+	response, err := h.send(request)
 	if err != nil {
 		return unreachable(err)
 	}
 	defer response.Body.Close()
-	body, bodyErr := io.ReadAll(io.LimitReader(response.Body, replyLimit))
-	report := judge(response, body, bodyErr, h.settings.SuccessWhen, a.Now)
-	report.Status, report.Reply = response.StatusCode, task.Excerpt(string(body))
+	body := readBody(response)
+	report := judge(response, body, h.settings.SuccessWhen, a.Now)
+	report.Status, report.Reply = response.StatusCode, task.Excerpt(string(body.text))
 	return report
+}
+
+// send never follows a redirect. A server may close an idle connection just as a request is
+// written to it, so one that fails unanswered on a reused connection goes once more, on a new one.
+func (h *httpTarget) send(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	var mayBeUnseen atomic.Bool
+	response, err := h.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn:              func(string) { mayBeUnseen.Store(false) },
+		GotConn:              func(conn httptrace.GotConnInfo) { mayBeUnseen.Store(conn.Reused) },
+		GotFirstResponseByte: func() { mayBeUnseen.Store(false) },
+	})))
+	if err == nil || ctx.Err() != nil || !mayBeUnseen.Load() {
+		return response, err
+	}
+	again := request.Clone(ctx)
+	again.Body, _ = request.GetBody() // of bytes in memory
+	return h.fresh.RoundTrip(again)
 }

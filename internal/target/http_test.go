@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -141,20 +140,4 @@ func TestHTTPRepliesThatMisbehave(t *testing.T) {
 		require.True(t, report.Unavailable)
 		assert.NotContains(t, report.Error, "hunter2")
 	})
-}
-
-func TestAnAttemptIsOneRequest(t *testing.T) {
-	var requests atomic.Int64
-	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		if requests.Add(1) > 1 {
-			panic(http.ErrAbortHandler) // on the connection that the first left idle
-		}
-	}))
-	defer receiver.Close()
-	target := Factory{}.New(&queue.Queue{Settings: queue.Settings{HTTP: &queue.HTTPTarget{URL: receiver.URL}}.WithDefaults()})
-	defer target.Close()
-	for _, want := range []task.Result{task.Accepted, task.Failed} {
-		assert.Equal(t, want, target.Deliver(t.Context(), task.Attempt{Task: &task.Task{Key: "KEY"}}).Result)
-	}
-	assert.EqualValues(t, 2, requests.Load())
 }

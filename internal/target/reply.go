@@ -1,11 +1,9 @@
 package target
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +17,7 @@ var unavailableStatuses = []int{http.StatusTooManyRequests, http.StatusBadGatewa
 
 // judge says what an HTTP reply means. The status line is the answer: a body
 // that breaks off matters only to success_when.
-func judge(response *http.Response, body []byte, bodyErr error, when *queue.SuccessWhen, now task.Millis) task.Report {
+func judge(response *http.Response, body body, when *queue.SuccessWhen, now task.Millis) task.Report {
 	if values := response.Header["Delayd-Snooze"]; len(values) > 0 {
 		snooze, err := parseSnooze(values[0], now)
 		if err != nil {
@@ -39,13 +37,13 @@ func judge(response *http.Response, body []byte, bodyErr error, when *queue.Succ
 	case when == nil:
 		return task.Report{Result: task.Accepted}
 	default:
-		mismatch := checkField(body, when)
+		mismatch := body.mismatch(when)
 		if mismatch == "" {
 			return task.Report{Result: task.Accepted}
 		}
 		report = failed("success_when: %s", mismatch)
-		if bodyErr != nil {
-			report = unreachable(bodyErr)
+		if body.err != nil {
+			report = unreachable(body.err)
 		}
 	}
 	if strings.EqualFold(response.Header.Get("Delayd-Retry"), "never") {
@@ -73,33 +71,15 @@ func parseSnooze(text string, now task.Millis) (task.When, error) {
 	return task.At(at), task.At(at).Check(now)
 }
 
+var decimal = regexp.MustCompile(`^\d*\.?\d+$`)
+
 func parseRetryAfter(text string, now task.Millis) time.Duration {
-	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
+	if decimal.MatchString(text) {
+		seconds, _ := strconv.ParseFloat(text, 64) // too large a number gives infinity
+		return time.Duration(min(seconds, task.MaxDelay.Seconds()) * float64(time.Second))
 	}
 	if at, err := http.ParseTime(text); err == nil {
 		return at.Sub(now.Time())
 	}
 	return 0
-}
-
-// checkField says how a reply falls short of success_when, or returns "".
-func checkField(body []byte, when *queue.SuccessWhen) string {
-	var value, want any
-	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &value); err != nil {
-		return "the reply is not JSON of at most 64 KiB"
-	}
-	for name := range strings.SplitSeq(when.Field, ".") {
-		object, _ := value.(map[string]any)
-		var found bool
-		value, found = object[name]
-		if !found {
-			return fmt.Sprintf("the reply has no field %q", when.Field)
-		}
-	}
-	if json.Unmarshal(when.Equals, &want) == nil && reflect.DeepEqual(value, want) {
-		return ""
-	}
-	got, _ := json.Marshal(value) // it was just decoded
-	return fmt.Sprintf("%q is %s, not %s", when.Field, got, when.Equals)
 }

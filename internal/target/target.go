@@ -5,10 +5,12 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"strconv"
@@ -22,18 +24,42 @@ import (
 type Factory struct {
 	// Roots are the authorities trusted for TLS; nil for the system's.
 	Roots *x509.CertPool
+	// Certificate returns what to show a receiver that asks for one; nil for none.
+	Certificate func() *tls.Certificate
+	// Resolver finds the addresses of gRPC receivers; nil for the system's.
+	Resolver *net.Resolver
+	// Log is told of a stored setting that is not used. It may be nil.
+	Log *slog.Logger
 }
 
 // New returns a queue's target. It connects when it is first used.
 func (f Factory) New(q *queue.Queue) task.Target {
 	switch {
 	case q.GRPC != nil:
-		return newGRPC(q, f.Roots)
+		return newGRPC(q, f.tlsConfig(), f.Resolver)
 	case q.AMQP != nil:
-		return newAMQP(q, f.Roots)
+		// A queue that was stored with such an option keeps running.
+		if err := q.AMQP.CheckTLSOptions(); err != nil && f.Log != nil {
+			f.Log.Warn("a setting is ignored", "queue", q.Name, "error", err)
+		}
+		return newAMQP(q, f.tlsConfig())
 	default:
-		return newHTTP(q, f.Roots)
+		return newHTTP(q, f.tlsConfig())
 	}
+}
+
+func (f Factory) tlsConfig() *tls.Config {
+	config := &tls.Config{RootCAs: f.Roots}
+	if f.Certificate != nil {
+		config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			if certificate := f.Certificate(); request.SupportsCertificate(certificate) == nil {
+				return certificate, nil
+			}
+			// A receiver that wants another authority's may do with none, but would refuse this one.
+			return &tls.Certificate{}, nil
+		}
+	}
+	return config
 }
 
 // envelope is what every kind of target sends along with the payload.

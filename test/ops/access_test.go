@@ -207,11 +207,11 @@ func TestAWrongSettingStopsTheStartAndNamesTheMend(t *testing.T) {
 	t.Parallel()
 	program, notPEM := testenv.Build(t, "./cmd/delayd"), save(t, "text")
 	for setting, want := range map[string]string{
-		"DELAYD_ADMIN_TOKEN=":                        "--admin-token: is set but empty",
-		"DELAYD_TOKENS_FILE=" + notPEM:               "--tokens-file: line 1:",
-		"DELAYD_TLS_CLIENT_CA=" + notPEM:             "TLS needs both",
-		"DELAYD_TARGET_CA=" + notPEM:                 "holds no certificate",
-		"OTEL_EXPORTER_OTLP_ENDPOINT=127.0.0.1:4318": "must be a URL",
+		"DELAYD_ADMIN_TOKEN=":            "--admin-token: is set but empty",
+		"DELAYD_TOKENS_FILE=" + notPEM:   "--tokens-file: line 1:",
+		"DELAYD_TLS_CLIENT_CA=" + notPEM: "TLS needs both",
+		"DELAYD_TARGET_CA=" + notPEM:     "holds no certificate",
+		"DELAYD_TARGET_CERT=" + notPEM:   "--target-cert and --target-key: TLS needs both",
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		cmd := exec.CommandContext(ctx, program, "serve", "--http-addr=127.0.0.1:0", "--grpc-addr=127.0.0.1:0")

@@ -1,0 +1,88 @@
+package target
+
+import (
+	"bytes"
+	"compress/gzip"
+	"compress/zlib"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// replyLimit is how much of a reply is read, and how much is unpacked. A longer one costs only its connection.
+const replyLimit = 64 << 10
+
+// body is the start of an HTTP reply's body.
+type body struct {
+	text   []byte
+	err    error  // why it broke off
+	packed string // the Content-Encoding that could not be undone, if any
+}
+
+// readBody unpacks a body, since some servers compress unasked. One that is
+// not what its Content-Encoding says, such as "UTF-8", is taken as it came.
+func readBody(response *http.Response) (b body) {
+	b.text, b.err = io.ReadAll(io.LimitReader(response.Body, replyLimit))
+	b.packed = strings.ToLower(response.Header.Get("Content-Encoding"))
+	var unpacker io.Reader
+	var err error
+	switch b.packed {
+	case "gzip", "x-gzip":
+		unpacker, err = gzip.NewReader(bytes.NewReader(b.text))
+	case "deflate":
+		unpacker, err = zlib.NewReader(bytes.NewReader(b.text))
+	default:
+		return b
+	}
+	if err != nil {
+		return b
+	}
+	text, err := io.ReadAll(io.LimitReader(unpacker, replyLimit))
+	if err == nil {
+		b.text, b.packed = text, ""
+	}
+	return b
+}
+
+// mismatch says how the body falls short of success_when, or returns "".
+func (b body) mismatch(when *queue.SuccessWhen) string {
+	text := bytes.TrimPrefix(b.text, []byte("\uFEFF"))
+	var problem string
+	switch {
+	case when.Body == "":
+		problem = checkField(text, when)
+	case b.err != nil || len(b.text) == replyLimit || string(bytes.TrimSpace(text)) != when.Body:
+		// The start of a reply proves nothing: "success" begins "success=false" too.
+		problem = "the reply is not " + task.Quote(when.Body)
+	}
+	if problem != "" && b.packed != "" {
+		problem += fmt.Sprintf("; its Content-Encoding, %s, could not be unpacked", task.Quote(b.packed))
+	}
+	return problem
+}
+
+func checkField(text []byte, when *queue.SuccessWhen) string {
+	var value, want any
+	if err := json.Unmarshal(text, &value); err != nil {
+		return "the reply is not JSON of at most 64 KiB"
+	}
+	for name := range strings.SplitSeq(when.Field, ".") {
+		object, _ := value.(map[string]any)
+		var found bool
+		value, found = object[name]
+		if !found {
+			return fmt.Sprintf("the reply has no field %q", when.Field)
+		}
+	}
+	if json.Unmarshal(when.Equals, &want) == nil && reflect.DeepEqual(value, want) {
+		return ""
+	}
+	got, _ := json.Marshal(value) // it was just decoded
+	return fmt.Sprintf("%q is %s, not %s", when.Field, got, when.Equals)
+}
