@@ -65,7 +65,7 @@ func (d *demo) play(ctx context.Context) error {
 			unpaid = append(unpaid, order)
 			continue
 		}
-		if err := d.pay(ctx, order, orders.Kept); err != nil {
+		if err := d.pay(ctx, order, "", orders.Kept); err != nil {
 			return err
 		}
 		d.say("buyer %d orders a lamp and pays; the timeout is cancelled", user)
@@ -75,11 +75,8 @@ func (d *demo) play(ctx context.Context) error {
 	}
 	d.say("buyer %d finds them sold out", demoUnits+1)
 
-	for _, order := range unpaid {
-		if err := d.awaitOrder(ctx, order.ID, contract.TimedOut); err != nil {
-			return err
-		}
-		d.say("buyer %d has not paid: delayd calls back, and the order is closed", order.User)
+	if err := d.letTimeOut(ctx, unpaid); err != nil {
+		return err
 	}
 	want := stock.Level{SKU: "lamp", Total: demoUnits, Available: len(unpaid), Sold: demoUnits - len(unpaid)}
 	if err := await(ctx, d.stockURL+"/stock", func(levels []stock.Level) bool { return levels[0] == want }); err != nil {
@@ -87,11 +84,36 @@ func (d *demo) play(ctx context.Context) error {
 	}
 	d.say("%d lamps are back in stock", want.Available)
 
-	if err := d.pay(ctx, unpaid[0], orders.Refunding); err != nil {
+	if err := d.pay(ctx, unpaid[0], "", orders.Refunding); err != nil {
 		return err
 	}
 	d.say("buyer %d pays too late, and is refunded", unpaid[0].User)
 	return d.checkTotals(ctx, want)
+}
+
+// letTimeOut waits until the orders are closed. The last of them gets a second chance.
+func (d *demo) letTimeOut(ctx context.Context, unpaid []orders.Order) error {
+	last := unpaid[len(unpaid)-1]
+	if err := d.pay(ctx, last, orders.Pending, orders.Pending); err != nil {
+		return err
+	}
+	if err := d.awaitOrder(ctx, last.ID, contract.Paying); err != nil {
+		return err
+	}
+	d.say("buyer %d's payment is pending; the timeout is cancelled", last.User)
+	for _, order := range unpaid {
+		if order.ID == last.ID {
+			if err := d.pay(ctx, last, orders.Failed, orders.Failed); err != nil {
+				return err
+			}
+			d.say("buyer %d's payment fails: the order reopens, and its timeout is replaced", last.User)
+		}
+		if err := d.awaitOrder(ctx, order.ID, contract.TimedOut); err != nil {
+			return err
+		}
+		d.say("buyer %d has not paid: delayd calls back, and the order is closed", order.User)
+	}
+	return nil
 }
 
 // order returns once the order can be paid, which in a flash sale takes a moment.
@@ -108,8 +130,9 @@ func (d *demo) order(ctx context.Context, user int64) (orders.Order, error) {
 	return order, d.awaitOrder(ctx, order.ID, contract.Unpaid)
 }
 
-func (d *demo) pay(ctx context.Context, order orders.Order, want string) error {
-	payment, err := service.Call[orders.Payment](ctx, http.MethodPost, d.ordersURL+"/orders/"+order.ID+"/payments", orders.Payment{ID: "pay-" + order.ID})
+func (d *demo) pay(ctx context.Context, order orders.Order, status, want string) error {
+	notice := orders.Payment{ID: "pay-" + order.ID, Status: status}
+	payment, err := service.Call[orders.Payment](ctx, http.MethodPost, d.ordersURL+"/orders/"+order.ID+"/payments", notice)
 	if err == nil && payment.State != want {
 		err = fmt.Errorf("buyer %d's payment is %s, and should be %s", order.User, payment.State, want)
 	}

@@ -38,6 +38,7 @@ type State string
 const (
 	Confirming State = "awaiting_confirmation" // flash sale: held in Redis, not yet deducted in MySQL
 	Unpaid     State = "awaiting_payment"
+	Paying     State = "payment_pending" // it keeps its stock, and has no timeout
 	Paid       State = "paid"
 	TimedOut   State = "timed_out"
 	Refunded   State = "refunded"

@@ -3,24 +3,40 @@ package orders
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/delayd/delayd/examples/shop/contract"
 	"github.com/delayd/delayd/examples/shop/service"
+	"github.com/delayd/delayd/inbox"
 	"github.com/delayd/delayd/outbox"
 )
 
-// timeOut closes an order that is still unpaid, and has its stock returned. It
-// can be called for a paid one, because a cancel can lose to the timer.
+// timeOut closes an order that is unpaid past its deadline, and has its stock returned. It
+// can be called for a paid or a reopened one, because a cancel can lose to the timer.
 func timeOut(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-	closed, err := service.Changed(tx.ExecContext(ctx, `UPDATE orders SET state = ? WHERE id = ? AND state IN (?, ?)`,
-		contract.TimedOut, order.ID, contract.Confirming, contract.Unpaid))
-	if err != nil || !closed {
+	closed, err := service.Changed(tx.ExecContext(ctx, `UPDATE orders SET state = ? WHERE id = ? AND state IN (?, ?) AND pay_by_ms <= ?`,
+		contract.TimedOut, order.ID, contract.Confirming, contract.Unpaid, time.Now().UnixMilli()))
+	if err != nil {
 		return err
+	}
+	if !closed {
+		return notYet(ctx, tx, order)
 	}
 	if err := outbox.Cancel(ctx, tx, reminderQueue, order.ID); err != nil {
 		return err
 	}
 	return order.Send(ctx, tx, contract.ReturnStock, 0)
+}
+
+// notYet asks to be called again at an open order's deadline. delayd ignores that from a key that
+// was replaced. The present key needs it if this machine's clock is behind the store's.
+func notYet(ctx context.Context, tx *sql.Tx, order contract.Order) error {
+	deadlines, err := service.Select(ctx, tx, func(ms *int64) []any { return []any{ms} },
+		`SELECT pay_by_ms FROM orders WHERE id = ? AND state IN (?, ?)`, order.ID, contract.Confirming, contract.Unpaid)
+	if err != nil || len(deadlines) == 0 {
+		return err
+	}
+	return inbox.SnoozeUntil(time.UnixMilli(deadlines[0]))
 }
 
 // remind flags an unpaid order, for the buyer's app to show.

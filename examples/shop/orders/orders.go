@@ -70,7 +70,7 @@ type Order struct {
 	State    contract.State `json:"state"`
 	PayBy    time.Time      `json:"pay_by"`
 	Reminded bool           `json:"reminded"`
-	PaidBy   string         `json:"paid_by"` // the id of the payment
+	PaidBy   string         `json:"paid_by"` // the id of the payment, which may be pending
 }
 
 // Buyer is a user on one device. A real shop would take both from the login.

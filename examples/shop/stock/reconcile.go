@@ -92,7 +92,7 @@ func (s *Service) checkOrders(ctx context.Context, page []hold, staleMS int64, r
 			want, take = refunded, s.andRelease(refund)
 		case contract.TimedOut, contract.Abandoned:
 			want, take = cancelled, s.andRelease(cancel)
-		case contract.Confirming, contract.Unpaid:
+		case contract.Confirming, contract.Unpaid, contract.Paying:
 			if past.has(cancelled) || past.has(confirmed) {
 				report.Problems = append(report.Problems, fmt.Sprintf("order %s is %s, but the ledger has closed it", h.ID, state))
 			}
