@@ -25,6 +25,8 @@ const (
 	EffectOnce     Name = "effect once"
 	HonestCancel   Name = "honest cancel"
 	AppliedOnce    Name = "sent twice, applied once"
+	Replaced       Name = "replace"
+	Undone         Name = "undo"
 	FreshAnswers   Name = "fresh answers"
 	NoBadNeighbour Name = "no bad neighbour"
 	OutageHeld     Name = "outage held"
@@ -37,7 +39,7 @@ const (
 func Names() []Name {
 	return []Name{
 		Durable, NeverEarly, OnTime, Recovery, OnceBarFaults, CurrentAttempt, EffectOnce, HonestCancel,
-		AppliedOnce, FreshAnswers, NoBadNeighbour, OutageHeld, MaxRate, Bounded, Lifecycle,
+		Replaced, Undone, AppliedOnce, FreshAnswers, NoBadNeighbour, OutageHeld, MaxRate, Bounded, Lifecycle,
 	}
 }
 
@@ -46,13 +48,16 @@ const memoryLimit = 256 << 20
 
 // Result is the verdict on a history, and its figures.
 type Result struct {
-	// Violations has at most one line for each task and check.
+	// Violations has at most one line for each key and check.
 	Violations map[Name][]string
 	// Doubts say why a history proves too little, even with no violation.
 	Doubts []string
 
 	Tasks, Faults int
-	Prevented     int // tasks whose cancel said so
+	Prevented     int // keys whose cancel or replace said so
+	Replaced      int // ids
+	Undone        int // tasks that an undo brought back
+	PassedOver    int // and that it left, for a cancel or a replace that came first
 	Unanswered    int // calls
 	Repeats       int // callbacks after one that was accepted
 	Recoveries    int // attempts that followed a lease's end, with the store up throughout
@@ -69,7 +74,7 @@ type Result struct {
 }
 
 type checker struct {
-	*history.History
+	*history.History // with a task for each key
 	Result
 	timeline
 	calm map[int][]time.Duration // by how many troubles came before
@@ -80,22 +85,21 @@ type checker struct {
 
 // Run makes every check.
 func Run(h *history.History) Result {
-	c := &checker{History: h, timeline: newTimeline(h), calm: map[int][]time.Duration{}}
+	keys := *h
+	keys.Tasks = nil
+	for _, t := range h.Tasks {
+		keys.Tasks = append(keys.Tasks, byKey(t)...)
+	}
+	c := &checker{History: &keys, timeline: newTimeline(&keys), calm: map[int][]time.Duration{}}
 	c.Violations, c.Result.Tasks, c.Result.Faults = map[Name][]string{}, len(h.Tasks), len(h.Faults)
 	// The application shares the store's server, so it is slow for a reason while that is down.
 	c.Overloaded = merged(c.overloads, c.storeDown).length() - c.storeDown.length()
-	perTask := map[Name]func(*history.Task) error{
+	c.each(h.Tasks, map[Name]func(*history.Task) error{Replaced: c.replaced, AppliedOnce: appliedOnce, Lifecycle: c.lifecycle})
+	c.each(keys.Tasks, map[Name]func(*history.Task) error{
 		Durable: c.durable, NeverEarly: neverEarly, OnTime: c.onTime, Recovery: c.recovery, OnceBarFaults: c.onceBarFaults,
-		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, AppliedOnce: appliedOnce,
-		FreshAnswers: freshAnswers, NoBadNeighbour: c.noBadNeighbour, Lifecycle: c.lifecycle,
-	}
-	for name, check := range perTask {
-		for _, t := range h.Tasks {
-			if err := check(t); err != nil {
-				c.violate(name, "%s: %v", t.ID, err)
-			}
-		}
-	}
+		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, Undone: c.undone,
+		FreshAnswers: freshAnswers, NoBadNeighbour: c.noBadNeighbour,
+	})
 	c.precision()
 	c.outagesHeld()
 	c.maxRate()
@@ -104,6 +108,16 @@ func Run(h *history.History) Result {
 	}
 	c.Doubts = c.doubts()
 	return c.Result
+}
+
+func (c *checker) each(tasks []*history.Task, checks map[Name]func(*history.Task) error) {
+	for name, check := range checks {
+		for _, t := range tasks {
+			if err := check(t); err != nil {
+				c.violate(name, "%s: %v", t.ID, err)
+			}
+		}
+	}
 }
 
 func (c *checker) violate(name Name, format string, args ...any) {
@@ -136,7 +150,9 @@ func events(t *history.Task) []task.Event {
 }
 
 // truncated reports whether the store may have dropped the task's first events.
-func truncated(t *history.Task) bool { return t.Final != nil && len(t.Final.Events) >= 20 }
+func truncated(t *history.Task) bool {
+	return t.Final != nil && (t.Final.Truncated || len(t.Final.Events) >= 20)
+}
 
 // recorded returns the store's account of an attempt, or the zero Event.
 func recorded(t *history.Task, attempt int) task.Event {

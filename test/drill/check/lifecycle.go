@@ -17,8 +17,12 @@ type phase struct {
 	state    task.State
 	attempts int
 	marker   bool
-	movedTo  history.Time // by the latest reschedule
+	movedTo  history.Time // by the latest reschedule or replace
 	applied  requestSet
+	undoable bool   // a bulk cancel was the last to touch it
+	newKey   string // the one that it has once replaced, if that is known
+	replaced bool
+	oldKey   task.Outcome // what became of that
 }
 
 // requestSet has a bit for each of a task's requests.
@@ -37,14 +41,19 @@ type sighting history.Row
 
 // shows reports whether a row can be a view of the task.
 func (p phase) shows(row history.Row) bool {
-	return row.State == p.state && row.Attempts == p.attempts && (p.movedTo == 0 || row.DueAt == p.movedTo)
+	return row.State == p.state && row.Attempts == p.attempts && (p.movedTo == 0 || row.DueAt == p.movedTo) && p.has(row.Key)
 }
+
+func (p phase) has(key string) bool { return p.newKey == "" || p.replaced == (key == p.newKey) }
 
 // lifecycle: some order of the task's calls and callbacks, each taking effect
 // between its start and its end, explains every reply.
 func (c *checker) lifecycle(t *history.Task) error {
 	var ops []porcupine.Operation
 	mostAttempts := 0
+	for _, e := range events(t) {
+		mostAttempts = max(mostAttempts, e.Attempt) // a replaced key's claim may show nowhere else
+	}
 	add := func(input any, from, to history.Time, attempts int) {
 		ops = append(ops, porcupine.Operation{Input: input, Call: int64(from), Return: int64(to)})
 		mostAttempts = max(mostAttempts, attempts)
@@ -62,6 +71,7 @@ func (c *checker) lifecycle(t *history.Task) error {
 		case history.Committed:
 			add(op, call.Sent, c.End-1, 0) // the drain waits for the outbox
 		case history.NoReply:
+			c.Unanswered++
 			// No request does more the second time, so its first try stands for all.
 			if !open[requestOf(call)] {
 				add(op, call.Sent, math.MaxInt64, 0)
@@ -72,7 +82,7 @@ func (c *checker) lifecycle(t *history.Task) error {
 		}
 	}
 	for _, cb := range t.Callbacks {
-		add(sighting{State: task.Running, Attempts: cb.Attempt, DueAt: cb.DueAt}, c.Start, cb.At, cb.Attempt)
+		add(sighting{Key: cb.Key, State: task.Running, Attempts: cb.Attempt, DueAt: cb.DueAt}, c.Start, cb.At, cb.Attempt)
 	}
 	var final sighting
 	if t.Final != nil {
@@ -81,7 +91,7 @@ func (c *checker) lifecycle(t *history.Task) error {
 	add(final, c.End, c.End, final.Attempts)
 
 	model := porcupine.NondeterministicModel{
-		Init:  func() []any { return []any{phase{}} },
+		Init:  func() []any { return []any{phase{newKey: newKey(t)}} },
 		Equal: func(a, b any) bool { return a == b },
 		Step: func(state, input, _ any) (next []any) {
 			for _, p := range state.(phase).drift(mostAttempts) {
@@ -139,7 +149,7 @@ func (p phase) answer(op operation) []phase {
 	switch {
 	case op.Reply == history.NoReply:
 		return []phase{p, after}
-	case op.Reply == history.Committed:
+	case op.Reply == history.Committed, isBulk(op.Call):
 		return []phase{after}
 	case op.Reply != history.OK || reply != history.OK:
 		return only(p, op.Reply == reply)
@@ -147,6 +157,9 @@ func (p phase) answer(op operation) []phase {
 		// A node that lost the reply to its insert reads the task back, as it is by then.
 		created := p.state == 0
 		return only(after, op.Created == created && (created || after.shows(op.Row)))
+	case op.Op == history.Replace:
+		created := p.applied&op.request == 0
+		return only(after, op.Created == created && op.Outcome == after.oldKey && (created && after.has(op.Row.Key) || after.shows(op.Row)))
 	default:
 		return only(after, after.shows(op.Row) && (op.Op != history.Cancel || op.Outcome == after.outcome()))
 	}
@@ -168,7 +181,14 @@ func (p phase) apply(call operation) (phase, history.Reply) {
 	case op == history.Schedule:
 	case op == history.Cancel && p.state == task.Succeeded:
 	case op == history.Cancel:
-		p.state, p.marker = task.Cancelled, p.marker || p.state == 0
+		p.state, p.marker, p.undoable = task.Cancelled, p.marker || p.state == 0, false
+	case op == history.Replace:
+		p = phase{state: task.Scheduled, movedTo: call.Due, applied: p.applied, newKey: p.newKey, replaced: true, oldKey: p.outcome()}
+	case op == history.BulkCancel && p.state == task.Scheduled:
+		p.state, p.undoable = task.Cancelled, true
+	case op == history.Undo && p.undoable:
+		p.state, p.undoable = task.Scheduled, false
+	case op == history.BulkCancel, op == history.Undo:
 	case p.state == 0:
 		return p, history.NotFound
 	case op == history.Get:
@@ -185,6 +205,8 @@ func (p phase) apply(call operation) (phase, history.Reply) {
 
 func (p phase) outcome() task.Outcome {
 	switch {
+	case p.state == 0:
+		return 0
 	case p.state == task.Succeeded:
 		return task.Delivered
 	case p.marker:
@@ -202,7 +224,7 @@ func story(t *history.Task, final sighting) string {
 		switch {
 		case c.Outcome != 0:
 			parts = append(parts, fmt.Sprintf("%s: %s", requestOf(c), c.Outcome))
-		case c.Reply == history.OK:
+		case c.Reply == history.OK && !isBulk(c):
 			parts = append(parts, fmt.Sprintf("%s: %s", requestOf(c), c.Row.State))
 		default:
 			parts = append(parts, fmt.Sprintf("%s: %s", requestOf(c), c.Reply))

@@ -41,12 +41,12 @@ func appliedBefore(t *history.Task, a, b history.Call) bool {
 	})
 }
 
-// appliedOnce: the store records no more reschedules or replays than there were requests.
+// appliedOnce: the store records no more reschedules, replays or replaces than there were requests.
 func appliedOnce(t *history.Task) error {
 	if truncated(t) {
 		return nil // a request is remembered only by its event
 	}
-	for op, kind := range map[history.Op]task.EventType{history.Reschedule: task.Rescheduled, history.Replay: task.Replayed} {
+	for op, kind := range map[history.Op]task.EventType{history.Reschedule: task.Rescheduled, history.Replay: task.Replayed, history.Replace: task.Replaced} {
 		sent, applied := 0, 0
 		for _, r := range requests(t) {
 			if r.op == op {
@@ -70,7 +70,7 @@ func freshAnswers(t *history.Task) error {
 	for _, call := range t.Calls {
 		for _, before := range t.Calls {
 			switch {
-			case before.Reply != history.OK || before.Returned >= call.Sent:
+			case isBulk(call) || isBulk(before) || before.Reply != history.OK || before.Returned >= call.Sent:
 			case call.Reply == history.NotFound:
 				return fmt.Errorf("a %s at %s did not find it, after a %s had at %s", call.Op, call.Sent, before.Op, before.Returned)
 			case call.Reply == history.OK && call.Row.Attempts < before.Row.Attempts:

@@ -14,9 +14,7 @@ import (
 func (c *checker) durable(t *history.Task) error {
 	for _, call := range t.Calls {
 		switch {
-		case call.Reply == history.NoReply:
-			c.Unanswered++
-		case !acknowledged(call):
+		case !acknowledged(call), isBulk(call):
 		case call.Reply == history.Committed && call.Op == history.Reschedule && t.RowRefused: // too late, or its schedule never committed
 		case t.Final == nil:
 			return fmt.Errorf("its %s was acknowledged at %s, and the store has no such task", call.Op, call.Returned)
@@ -33,7 +31,7 @@ func (c *checker) durable(t *history.Task) error {
 		return fmt.Errorf("still %s after the drain; it was due at %s", final.State, final.DueAt)
 	case final.State == task.Succeeded && !answered(t, task.Accepted):
 		return errors.New("SUCCEEDED, but the receiver accepted no callback")
-	case final.State == task.Cancelled && !asked(t, history.Cancel):
+	case final.State == task.Cancelled && !asked(t, history.Cancel) && !asked(t, history.BulkCancel):
 		return errors.New("CANCELLED, but nobody cancelled it")
 	case final.State == task.Dead && !answered(t, task.Refused) && final.Attempts < c.Queues[t.Queue].MaxAttempts:
 		return fmt.Errorf("DEAD after %d of %d attempts, and none was refused", final.Attempts, c.Queues[t.Queue].MaxAttempts)

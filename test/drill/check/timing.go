@@ -30,7 +30,8 @@ type wait struct {
 func (c *checker) waits(t *history.Task) iter.Seq[wait] {
 	return func(yield func(wait) bool) {
 		// A change that got no reply may have been committed long after the time that it bears.
-		if t.Final == nil || truncated(t) || slices.ContainsFunc(t.Calls, func(c history.Call) bool {
+		// A replaced key's times have gone with its row.
+		if t.Final == nil || t.Final.CreatedAt == 0 || truncated(t) || slices.ContainsFunc(t.Calls, func(c history.Call) bool {
 			return c.Reply == history.NoReply && (c.Op == history.Reschedule || c.Op == history.Replay)
 		}) {
 			return
@@ -53,9 +54,12 @@ func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
 			w.from = max(t.Final.CreatedAt, t.Calls[0].Due)
 		}
 	}
+	if asked(t, history.Undo) {
+		w.from = max(w.from, t.Final.DueAt)
+	}
 	for _, call := range t.Calls {
 		// Only its reply shows that a change had been committed.
-		if call.Op != history.Cancel && call.Op != history.Get && call.Sent < w.to {
+		if call.Op != history.Cancel && call.Op != history.Get && call.Op != history.BulkCancel && call.Sent < w.to {
 			w.from = max(w.from, min(call.Returned, w.to))
 		}
 	}

@@ -76,13 +76,15 @@ type Fault struct {
 
 // Task is all that is known of one id.
 type Task struct {
-	Queue, ID  string
-	Bad        bool `json:",omitempty"` // the receiver is always unavailable to it
-	Calls      []Call
-	Callbacks  []Callback // in order of their answers
-	Effects    int        // rows that the receiver committed
-	RowRefused bool       `json:",omitempty"` // one of its outbox rows is left, with an error
-	Final      *Stored    // nil if the store has no such task
+	Queue, ID string
+	Bad       bool `json:",omitempty"` // the receiver is always unavailable to it
+	Calls     []Call
+	Callbacks []Callback // in order of their answers
+	Effects   int        // rows that the receiver committed
+	// ReplacedEffects are those for the payload that a replace brought. Effects leaves them out.
+	ReplacedEffects int     `json:",omitempty"`
+	RowRefused      bool    `json:",omitempty"` // one of its outbox rows is left, with an error
+	Final           *Stored // nil if the store has no such task
 }
 
 // Op is what a call asked for.
@@ -95,6 +97,10 @@ const (
 	Reschedule Op = "reschedule"
 	Replay     Op = "replay"
 	Get        Op = "get"
+	Replace    Op = "replace" // at most one request for each id
+	// These two last until their operation is seen to be done, and show no row.
+	BulkCancel Op = "bulk cancel" // of SCHEDULED tasks
+	Undo       Op = "undo"
 )
 
 // Reply is how a call ended.
@@ -115,13 +121,14 @@ const (
 type Call struct {
 	Op             Op
 	Request        string `json:",omitempty"` // its request_id
+	Outbox         bool   `json:",omitempty"`
 	Sent, Returned Time
 	Due            Time `json:",omitempty"` // the earliest time that it can be taken to ask for
 	Reply          Reply
 	Error          string       `json:",omitempty"`
 	Created        bool         `json:",omitempty"`
-	Outcome        task.Outcome `json:",omitempty"`
-	Row            Row          `json:",omitzero"` // as an OK reply showed it
+	Outcome        task.Outcome `json:",omitempty"` // of a cancel, or for the key that a replace ended
+	Row            Row          `json:",omitzero"`  // as an OK reply showed it
 }
 
 // Row is a task at one moment.
@@ -136,8 +143,19 @@ type Row struct {
 type Stored struct {
 	Row
 	CreatedAt Time
+	Payload   Payload      `json:",omitempty"`
 	Events    []task.Event // the latest 20
+	Truncated bool         `json:"-"` // Events are taken from a history that was full
 }
+
+// Payload says which of an id's payloads a row or a callback had. It is empty for any other bytes.
+type Payload string
+
+// The payloads.
+const (
+	Original    Payload = "original"
+	Replacement Payload = "replacement"
+)
 
 // Callback is one request that reached the receiver.
 type Callback struct {
@@ -146,6 +164,7 @@ type Callback struct {
 	Attempt      int
 	DueAt        Time
 	Answer       task.Result
-	SnoozeUntil  Time `json:",omitempty"`
-	Garbled      bool `json:",omitempty"` // the payload was not the task's
+	SnoozeUntil  Time    `json:",omitempty"`
+	Payload      Payload `json:",omitempty"`
+	Garbled      bool    `json:",omitempty"` // the payload was not the task's
 }

@@ -27,7 +27,8 @@ func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
 // It reads the tables themselves, and so does not take a node's word.
 func (w *Workload) Audit(ctx context.Context, store *sql.DB) error {
 	for query, note := range map[string]func(*history.Task){
-		"SELECT queue, task_id FROM effects":                               func(t *history.Task) { t.Effects++ },
+		"SELECT queue, task_id FROM effects WHERE replaced":                func(t *history.Task) { t.ReplacedEffects++ },
+		"SELECT queue, task_id FROM effects WHERE NOT replaced":            func(t *history.Task) { t.Effects++ },
 		"SELECT queue, task_id FROM delayd_outbox WHERE error IS NOT NULL": func(t *history.Task) { t.RowRefused = true },
 	} {
 		if err := eachRow(ctx, w.db, query, func(rows *sql.Rows) error {
@@ -39,21 +40,22 @@ func (w *Workload) Audit(ctx context.Context, store *sql.DB) error {
 			return err
 		}
 	}
-	const columns = "q.name, t.id, t.task_key, t.state, t.attempts, t.lease_until, t.created_at, t.due_at, t.history"
+	const columns = "q.name, t.id, t.task_key, t.state, t.attempts, t.lease_until, t.created_at, t.due_at, t.history, t.payload"
 	return eachRow(ctx, store, "SELECT "+columns+OfQueues, func(rows *sql.Rows) error {
 		var (
 			queue, id           string
 			final               history.Stored
 			lease, created, due task.Millis
-			events              sql.RawBytes
+			events, payload     sql.RawBytes
 		)
-		err := rows.Scan(&queue, &id, &final.Key, &final.State, &final.Attempts, &lease, &created, &due, &events)
+		err := rows.Scan(&queue, &id, &final.Key, &final.State, &final.Attempts, &lease, &created, &due, &events, &payload)
 		if err == nil && len(events) > 0 {
 			err = json.Unmarshal(events, &final.Events)
 		}
 		if final.CreatedAt, final.DueAt = history.At(created), history.At(due); lease != 0 {
 			final.State = task.Running
 		}
+		final.Payload = w.newOrder(queue, id).recognise(payload)
 		w.Update(queue, id, func(t *history.Task) { t.Final = &final })
 		return err
 	})

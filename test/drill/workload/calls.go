@@ -76,7 +76,7 @@ func (o *order) call(ctx context.Context, asked history.Call, tries int, send fu
 }
 
 func (o *order) request() *delaydv1.ScheduleTaskRequest {
-	return &delaydv1.ScheduleTaskRequest{Queue: o.queue, Id: o.id, DueAt: timestamppb.New(o.due.Time()), Payload: payload(o.id, o.script)}
+	return &delaydv1.ScheduleTaskRequest{Queue: o.queue, Id: o.id, DueAt: timestamppb.New(o.due.Time()), Payload: o.payload(history.Original)}
 }
 
 func (o *order) schedule(ctx context.Context, byDelay bool, requestID string) {
@@ -160,27 +160,33 @@ func (o *order) throughOutbox(ctx context.Context) {
 		o.due = o.due.Add(task.Day)
 	}
 	if o.transact(ctx, history.Schedule, o.due, func(tx *sql.Tx) error {
-		return outbox.ScheduleAt(ctx, tx, o.queue, o.id, o.due.Time(), payload(o.id, o.script))
+		return outbox.ScheduleAt(ctx, tx, o.queue, o.id, o.due.Time(), o.payload(history.Original))
 	}) == history.RolledBack {
 		return
 	}
 	sleepUntil(ctx, soon.Add(-o.upTo(500*time.Millisecond)))
-	cancel := func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, o.queue, o.id) }
 	switch later := o.due.Add(o.upTo(3 * time.Second)); {
 	case farOff:
-		for try := 0; try < 4*callTries && o.transact(ctx, history.Cancel, 0, cancel) != history.Committed; try++ {
-			sleepUntil(ctx, history.Now().Add(time.Second))
-		}
-	case kind < 45:
-		o.transact(ctx, history.Cancel, 0, cancel)
-	case kind < 60:
+		o.cancelByOutbox(ctx, 4*callTries)
+	case kind < 35:
+		o.cancelByOutbox(ctx, 1)
+	case kind < 70:
+		o.reopenByOutbox(ctx)
+	case kind < 85:
 		o.transact(ctx, history.Reschedule, later, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, o.queue, o.id, later.Time()) })
+	}
+}
+
+func (o *order) cancelByOutbox(ctx context.Context, tries int) {
+	cancel := func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, o.queue, o.id) }
+	for try := 1; o.transact(ctx, history.Cancel, 0, cancel) != history.Committed && try < tries; try++ {
+		sleepUntil(ctx, history.Now().Add(time.Second))
 	}
 }
 
 // transact writes to the outbox, and rolls one transaction in ten back.
 func (o *order) transact(ctx context.Context, op history.Op, due history.Time, write func(*sql.Tx) error) history.Reply {
-	call := history.Call{Op: op, Sent: history.Now(), Due: due, Reply: history.RolledBack}
+	call := history.Call{Op: op, Outbox: true, Sent: history.Now(), Due: due, Reply: history.RolledBack}
 	rollBack := o.chance(10)
 	if tx, err := o.db.BeginTx(ctx, nil); err == nil {
 		defer tx.Rollback()

@@ -71,10 +71,11 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	id := request.Header.Get("Delayd-Task-Id")
 	attempt, _ := strconv.Atoi(request.Header.Get("Delayd-Attempt")) // a zero fails the checks
 	due, _ := time.Parse(time.RFC3339, request.Header.Get("Delayd-Due-At"))
-	s := r.w.newOrder(queue, id).script
+	o := r.w.newOrder(queue, id)
+	s, payload := o.script, o.recognise(body)
 	callback := history.Callback{
 		At: arrived, Key: request.Header.Get("Webhook-Id"), Attempt: attempt, DueAt: history.Time(due.UnixMicro()),
-		Garbled: err == nil && !bytes.Equal(body, payload(id, s)),
+		Payload: payload, Garbled: err == nil && payload == "",
 	}
 
 	reply := httptest.NewRecorder()
@@ -132,7 +133,8 @@ type scriptKey struct{}
 
 // apply is the inbox's handler. It writes first, so that a failure has something to roll back.
 func apply(ctx context.Context, tx *sql.Tx, m inbox.Message) error {
-	if _, err := tx.ExecContext(ctx, "INSERT INTO effects (queue, task_id) VALUES (?, ?)", m.Queue, m.TaskID); err != nil {
+	replaced := bytes.Contains(m.Payload, []byte(history.Replacement))
+	if _, err := tx.ExecContext(ctx, "INSERT INTO effects (queue, task_id, replaced) VALUES (?, ?, ?)", m.Queue, m.TaskID, replaced); err != nil {
 		return err
 	}
 	switch ctx.Value(scriptKey{}) {

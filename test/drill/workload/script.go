@@ -1,10 +1,13 @@
 package workload
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/delayd/delayd/test/drill/history"
 )
 
 // script is how the receiver treats a task. It travels in the payload.
@@ -51,4 +54,16 @@ func newScript(id string, random *rand.Rand) script {
 	return accept
 }
 
-func payload(id string, s script) []byte { return fmt.Appendf(nil, `{"order":%q,"script":%q}`, id, s) }
+func (o *order) payload(which history.Payload) []byte {
+	return fmt.Appendf(nil, `{"order":%q,"script":%q,"payload":%q}`, o.id, o.script, which)
+}
+
+// recognise says which of the order's payloads a body is.
+func (o *order) recognise(body []byte) history.Payload {
+	for _, which := range []history.Payload{history.Original, history.Replacement} {
+		if bytes.Equal(body, o.payload(which)) {
+			return which
+		}
+	}
+	return ""
+}

@@ -47,7 +47,7 @@ const transactions = 24
 // Schema creates the application's tables. Nothing but the inbox keeps a task out of effects twice.
 func Schema() []string {
 	return []string{outbox.MySQLSchema, inbox.MySQLSchema,
-		"CREATE TABLE effects (n BIGINT AUTO_INCREMENT PRIMARY KEY, queue VARBINARY(64) NOT NULL, task_id VARBINARY(128) NOT NULL)"}
+		"CREATE TABLE effects (n BIGINT AUTO_INCREMENT PRIMARY KEY, queue VARBINARY(64) NOT NULL, task_id VARBINARY(128) NOT NULL, replaced BOOLEAN NOT NULL)"}
 }
 
 type node struct {

@@ -159,6 +159,9 @@ func (o *order) followUp(ctx context.Context) {
 		} else if kind < 85 {
 			o.cancel(ctx)
 		}
+	case (o.script == slowly || o.script == applyThenStall) && kind >= 60: // so that the old key's result comes late
+		sleepUntil(ctx, aim.Add(o.upTo(Timeout/4)))
+		o.reopen(ctx)
 	case kind < 15: // paid in good time
 		sleepUntil(ctx, o.due.Add(-o.upTo(o.delay+time.Millisecond)))
 		o.cancel(ctx)
@@ -177,6 +180,12 @@ func (o *order) followUp(ctx context.Context) {
 		o.reschedule(ctx, "sooner", o.due.Add(-o.upTo(o.delay+time.Millisecond)), callTries)
 	case kind < 40:
 		o.changeOfMind(ctx)
+	case kind < 44:
+		sleepUntil(ctx, aim)
+		o.reopen(ctx)
+	case kind < 46:
+		sleepUntil(ctx, aim.Add(o.upTo(time.Second)-500*time.Millisecond))
+		o.reopen(ctx)
 	}
 }
 
