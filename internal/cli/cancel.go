@@ -73,34 +73,39 @@ func (c *canceller) cancelOne(ctx context.Context, queue, id string) error {
 }
 
 func (c *canceller) cancelRows(ctx context.Context, queue string, f *rowFile) error {
-	idOf := func(row *taskfile.Row) (string, int, error) {
-		id, err := row.ID(queue)
-		return id, len(id), err
-	}
 	counts := map[delaydv1.CancelOutcome]int{}
-	err := sendRows(ctx, f, idOf, func(ids []string) (refusals []*delaydv1.ItemError, err error) {
-		request := &delaydv1.BatchCancelTasksRequest{Queue: queue, Ids: ids, AllowMissing: c.allowMissing}
-		if c.dryRun {
-			return nil, c.show(request, func() {})
-		}
-		var reply delaydv1.BatchCancelTasksResponse
-		if err := patiently(ctx, func() error { return c.post(ctx, queuePath(queue, "tasks")+":batchCancel", request, &reply) }); err != nil {
-			return nil, err
-		}
-		for _, result := range reply.Results {
-			refusals = append(refusals, result.Error)
-			counts[result.Outcome]++
-			if !c.json && result.Error == nil && result.Outcome != delaydv1.CancelOutcome_PREVENTED {
-				f.erase()
-				c.say("%s %s: %s", result.Task.GetId(), enumText(result, "outcome", result.Outcome), outcomeMeanings[result.Outcome])
+	err := rowSender[string]{
+		convert: func(row *taskfile.Row) (string, string, int, error) {
+			id, err := row.ID(queue)
+			return id, id, len(id), err
+		},
+		send: func(ctx context.Context, ids []string) (tally, error) {
+			request := &delaydv1.BatchCancelTasksRequest{Queue: queue, Ids: ids, AllowMissing: c.allowMissing}
+			if c.dryRun {
+				return c.onlyShow(request), nil
 			}
-		}
-		return refusals, c.show(&reply, func() {})
-	})
+			reply := &delaydv1.BatchCancelTasksResponse{}
+			err := c.post(ctx, queuePath(queue, "tasks")+":batchCancel", request, reply)
+			return func() ([]*delaydv1.ItemError, error) { return f.countOutcomes(reply, counts), c.show(reply, func() {}) }, err
+		},
+	}.run(ctx, f)
 	if c.dryRun {
 		return f.conclude(err, "this would cancel %s in %s", tasksText(int64(f.rows-f.failed)), queue)
 	}
 	return f.conclude(err, "%d PREVENTED, %d MAYBE_DELIVERED, %d DELIVERED, %d NOT_SCHEDULED",
 		counts[delaydv1.CancelOutcome_PREVENTED], counts[delaydv1.CancelOutcome_MAYBE_DELIVERED],
 		counts[delaydv1.CancelOutcome_DELIVERED], counts[delaydv1.CancelOutcome_NOT_SCHEDULED])
+}
+
+// countOutcomes also shows each cancel that did not come in time.
+func (f *rowFile) countOutcomes(reply *delaydv1.BatchCancelTasksResponse, counts map[delaydv1.CancelOutcome]int) (refusals []*delaydv1.ItemError) {
+	for _, result := range reply.Results {
+		refusals = append(refusals, result.Error)
+		counts[result.Outcome]++
+		if !f.json && result.Error == nil && result.Outcome != delaydv1.CancelOutcome_PREVENTED {
+			f.erase()
+			f.say("%s %s: %s", result.Task.GetId(), enumText(result, "outcome", result.Outcome), outcomeMeanings[result.Outcome])
+		}
+	}
+	return refusals
 }

@@ -90,7 +90,7 @@ func (m *importer) run(ctx context.Context) error {
 	if len(m.Unread) > 0 {
 		m.note("these columns are passed over: %s", strings.Join(m.Unread, ", "))
 	}
-	err := sendRows(ctx, m.rowFile, m.request, func(items []*delaydv1.ScheduleTaskRequest) ([]*delaydv1.ItemError, error) { return m.send(ctx, items) })
+	err := rowSender[*delaydv1.ScheduleTaskRequest]{m.request, m.send}.run(ctx, m.rowFile)
 
 	if m.passedOver > 0 {
 		m.note("passed over %s that had finished; --include-finished schedules those too", tasksText(int64(m.passedOver)))
@@ -111,14 +111,14 @@ func (m *importer) run(ctx context.Context) error {
 	return m.conclude(err, "%d scheduled, %d replaced, %d unchanged", m.scheduled, m.replaced, m.unchanged)
 }
 
-func (m *importer) request(row *taskfile.Row) (*delaydv1.ScheduleTaskRequest, int, error) {
+func (m *importer) request(row *taskfile.Row) (*delaydv1.ScheduleTaskRequest, string, int, error) {
 	if row.IsFinished() && !m.withFinished {
 		m.passedOver++
-		return nil, 0, errPassedOver
+		return nil, "", 0, errPassedOver
 	}
 	spec, err := row.Spec(m.queue, m.options)
 	if err != nil {
-		return nil, 0, err
+		return nil, "", 0, err
 	}
 	m.sound++
 	now := task.MillisOf(time.Now())
@@ -133,7 +133,7 @@ func (m *importer) request(row *taskfile.Row) (*delaydv1.ScheduleTaskRequest, in
 	} else {
 		request.Delay = durationpb.New(spec.When.Delay)
 	}
-	return request, len(spec.Payload), nil
+	return request, spec.ID, len(spec.Payload), nil
 }
 
 // requestID depends on what a row asks for and not on its place, so the row applies once even
@@ -144,15 +144,17 @@ func (m *importer) requestID(row *taskfile.Row, spec task.Spec) string {
 	return base32.StdEncoding.EncodeToString(sum[:])[:26] // in the form of a random one
 }
 
-func (m *importer) send(ctx context.Context, items []*delaydv1.ScheduleTaskRequest) (refusals []*delaydv1.ItemError, err error) {
+func (m *importer) send(ctx context.Context, items []*delaydv1.ScheduleTaskRequest) (tally, error) {
 	request := &delaydv1.BatchScheduleTasksRequest{Queue: m.queue, Tasks: items}
 	if m.dryRun {
-		return nil, m.show(request, func() {})
+		return m.onlyShow(request), nil
 	}
-	var reply delaydv1.BatchScheduleTasksResponse
-	if err := patiently(ctx, func() error { return m.post(ctx, queuePath(m.queue, "tasks")+":batchSchedule", request, &reply) }); err != nil {
-		return nil, err
-	}
+	reply := &delaydv1.BatchScheduleTasksResponse{}
+	err := m.post(ctx, queuePath(m.queue, "tasks")+":batchSchedule", request, reply)
+	return func() ([]*delaydv1.ItemError, error) { return m.count(reply), m.show(reply, func() {}) }, err
+}
+
+func (m *importer) count(reply *delaydv1.BatchScheduleTasksResponse) (refusals []*delaydv1.ItemError) {
 	for _, result := range reply.Results {
 		refusals = append(refusals, result.Error)
 		switch {
@@ -168,5 +170,5 @@ func (m *importer) send(ctx context.Context, items []*delaydv1.ScheduleTaskReque
 			m.scheduled++
 		}
 	}
-	return refusals, m.show(&reply, func() {})
+	return refusals
 }

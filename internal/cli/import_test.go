@@ -116,6 +116,17 @@ func TestAnInterruptedImportCanBeRunAgain(t *testing.T) {
 	assert.Equal(t, "0 scheduled, 1010 replaced, 0 unchanged\n", out)
 }
 
+func TestTheRowsForAnIDApplyInOrderAcrossBatches(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --url " + unused)
+	file := "id,delay,payload\n"
+	for i := range task.MaxBatch {
+		file += fmt.Sprint(i, ",1d,1\n")
+	}
+	assert.Equal(t, "1000 scheduled, 1 replaced, 0 unchanged\n", u.run("task import q --if-exists replace", u.file(file+"999,1d,2\n")))
+	assert.EqualValues(t, 2, u.json("task get q 999")["payload"])
+}
+
 func TestIfExistsAndBy(t *testing.T) {
 	u := newUser(t)
 	u.run("queue put q --url " + unused)
