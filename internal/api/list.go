@@ -21,6 +21,8 @@ const (
 	// AllQueues is the queue name that lists across queues.
 	AllQueues       = "-"
 	defaultPageSize = 100
+	// pagePayloads keeps a page within the 4 MiB that a gRPC client takes by default.
+	pagePayloads = 2 << 20
 	// searchTime is how long a list goes on looking for tasks to fill its page.
 	searchTime = time.Second
 )
@@ -66,9 +68,21 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 			break
 		}
 	}
+	if r.IncludePayload {
+		whole, looked, err := s.Store.WithPayloads(ctx, page, pagePayloads)
+		if err != nil {
+			return nil, err
+		}
+		if looked < len(page) {
+			after = page[looked-1].Place
+		}
+		page = whole
+	}
 	reply := &delaydv1.ListTasksResponse{NextPageToken: tokenOf(after)}
 	for _, found := range page {
-		reply.Tasks = append(reply.Tasks, summaryOf(found.Queue, found.Task))
+		t := summaryOf(found.Queue, found.Task)
+		t.Payload = found.Task.Payload
+		reply.Tasks = append(reply.Tasks, t)
 	}
 	return reply, nil
 }

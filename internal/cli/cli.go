@@ -32,7 +32,7 @@ func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 			a.queuePut(), a.queueApply(), a.queueGet(), a.queueList(), a.queueStats(), a.queuePause(), a.queueResume(), a.queueDelete()),
 		a.group("task", "Schedule, inspect and change tasks",
 			a.taskSchedule(), a.taskGet(), a.taskList(), a.taskDead(), a.taskCancel(), a.taskReschedule(), a.taskReplay(),
-			a.taskImport()),
+			a.taskExport(), a.taskImport()),
 		a.group("bulk", "Change every task that meets a filter",
 			a.bulkReplay(), a.bulkCancel(), a.bulkRun(), a.bulkPostpone(), a.bulkStatus(), a.bulkStop()),
 		listenCommand(),

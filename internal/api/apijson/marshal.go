@@ -24,7 +24,7 @@ import (
 // Marshal writes m with its fields in their declared order. It adds no white
 // space, and keeps that of a payload.
 func Marshal(m proto.Message) ([]byte, error) {
-	var e encoder
+	e := encoder{inList: m.ProtoReflect().Descriptor().Name() == "ListTasksResponse"}
 	e.plain = json.NewEncoder(&e.out)
 	e.plain.SetEscapeHTML(false)
 	e.message(m.ProtoReflect())
@@ -44,6 +44,8 @@ type encoder struct {
 	out   bytes.Buffer
 	plain *json.Encoder // writes to out
 	err   error
+
+	inList bool
 }
 
 func (e *encoder) message(m protoreflect.Message) {

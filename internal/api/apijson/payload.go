@@ -25,8 +25,9 @@ func IsPayload(field protoreflect.FieldDescriptor) bool {
 
 func (e *encoder) payload(m protoreflect.Message, payload []byte) {
 	// A reader drops the white space around a value, such as a file's last
-	// newline. That is harmless in a reply, but would change what a request delivers.
-	changed := isRequest(m) && len(bytes.TrimSpace(payload)) != len(payload)
+	// newline. That is harmless in a reply, but would change what a request
+	// delivers, and a list's payloads are exported to be sent again.
+	changed := (isRequest(m) || e.inList) && len(bytes.TrimSpace(payload)) != len(payload)
 	if changed || !isJSONType(contentType(m)) || !embeddable(payload) {
 		e.key(PayloadBase64Key)
 		e.encode(payload)

@@ -141,7 +141,7 @@ func TestWhatIsWrittenIsReadBackAndStaysText(t *testing.T) {
 		want = append(want, id+" 2030-01-02T07:04:00.123Z "+payload)
 	}
 	var table, objects bytes.Buffer
-	require.NoError(t, errors.Join(WriteCSVHeader(&table), WriteCSV(&table, tasks), WriteJSONLines(&objects, tasks)))
+	require.NoError(t, errors.Join(WriteCSVHeader(&table, false), WriteCSV(&table, tasks), WriteJSONLines(&objects, tasks)))
 	assert.NotRegexp(t, "[\r\t\u009b]", table.String()+objects.String())
 
 	records, err := csv.NewReader(bytes.NewReader(table.Bytes())).ReadAll()

@@ -73,7 +73,12 @@ func isPlain(t *delaydv1.Task) bool {
 }
 
 // WriteCSVHeader starts a file for WriteCSV.
-func WriteCSVHeader(out io.Writer) error {
+func WriteCSVHeader(out io.Writer, withByteOrderMark bool) error {
+	if withByteOrderMark {
+		if _, err := io.WriteString(out, "\ufeff"); err != nil {
+			return err
+		}
+	}
 	return csv.NewWriter(out).WriteAll([][]string{exportedColumns})
 }
 

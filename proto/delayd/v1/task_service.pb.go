@@ -330,9 +330,11 @@ type ListTasksRequest struct {
 	// "id", the default, or "next_attempt_at", which lists only unfinished tasks, the soonest first.
 	OrderBy string `protobuf:"bytes,9,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
 	// Any part of the id, in any case.
-	IdContains    string `protobuf:"bytes,10,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	IdContains string `protobuf:"bytes,10,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
+	// Gives each task its payload. A page then ends early, at about 2 MiB of them.
+	IncludePayload bool `protobuf:"varint,11,opt,name=include_payload,json=includePayload,proto3" json:"include_payload,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListTasksRequest) Reset() {
@@ -433,6 +435,13 @@ func (x *ListTasksRequest) GetIdContains() string {
 		return x.IdContains
 	}
 	return ""
+}
+
+func (x *ListTasksRequest) GetIncludePayload() bool {
+	if x != nil {
+		return x.IncludePayload
+	}
+	return false
 }
 
 type ListTasksResponse struct {
@@ -1432,7 +1441,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\t_replaced\"6\n" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xfb\x02\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xa4\x03\n" +
 	"\x10ListTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.delayd.v1.Task.StateR\x05state\x12\x1b\n" +
@@ -1448,7 +1457,8 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\border_by\x18\t \x01(\tR\aorderBy\x12\x1f\n" +
 	"\vid_contains\x18\n" +
 	" \x01(\tR\n" +
-	"idContains\"b\n" +
+	"idContains\x12'\n" +
+	"\x0finclude_payload\x18\v \x01(\bR\x0eincludePayload\"b\n" +
 	"\x11ListTasksResponse\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.delayd.v1.TaskR\x05tasks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"^\n" +
