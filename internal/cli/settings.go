@@ -116,9 +116,13 @@ func removeHeader(headers object, name string) {
 }
 
 func parseSuccessWhen(text string) (object, error) {
+	body, isBody := strings.CutPrefix(text, "body:")
+	if isBody {
+		return object{"body": body}, nil
+	}
 	field, value, _ := strings.Cut(text, "=")
 	if value = strings.TrimSpace(value); value == "" || value[0] == '=' {
-		return nil, errors.New(`--success-when: write it as FIELD=VALUE, such as code=0, status=ok or 'code="0"'`)
+		return nil, errors.New(`--success-when: write it as FIELD=VALUE, such as code=0, status=ok or 'code="0"'; or as body:TEXT`)
 	}
 	when := object{"field": strings.TrimSpace(field), "equals": value}
 	if json.Valid([]byte(value)) {
@@ -139,8 +143,8 @@ func objectOf(q *delaydv1.Queue) (o object) {
 func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
 	texts = map[string]string{}
 	add := func(path string, value any) {
-		if text := fmt.Sprint(value); value != nil && !slices.Contains([]string{"", "0", "false", `""`, "[]"}, text) {
-			paths, texts[path] = append(paths, path), text
+		if !slices.Contains([]any{nil, "", false, json.Number("0")}, value) {
+			paths, texts[path] = append(paths, path), fmt.Sprint(value)
 		}
 	}
 	shown, newer := objectOf(q), apijson.Unknown(q)
@@ -162,7 +166,9 @@ func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(newer)) {
-		add(path, newer[path])
+		if !slices.Contains([]string{`""`, "[]", "0", "false"}, newer[path]) {
+			add(path, newer[path])
+		}
 	}
 	return paths, texts
 }

@@ -113,3 +113,16 @@ func TestEveryFlagIsStoredShownAndUnset(t *testing.T) {
 	u.fails("mix kinds", "queue put url --amqp-url amqp://127.0.0.1:9 --url "+unused)
 	assert.Equal(t, "unchanged url\n", u.run("queue put url --unset grpc-tls,success-when"))
 }
+
+func TestSuccessWhenIsAFieldOrABody(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --success-when code=0 --url " + unused)
+	assert.Equal(t, "changed q\n  http.success_when: code=0 -> (none)\n  http.success_when.body: (none) -> a=b\n", u.run("queue put q --success-when", "body: a=b\r\n"))
+	assert.Equal(t, "unchanged q\n", u.run("queue apply -f", u.file(u.run("queue list --json"))))
+	const queue = "name: q\nhttp:\n  url: " + unused + "\n  success_when: "
+	assert.Contains(t, u.run("queue apply -f", u.file(queue+"{body: 0}")), "body: a=b -> 0")
+	for _, when := range []string{"{body: ' '}", "{body: ok, field: code}", "{body: ok, equals: 0}", "{body: ok, field: code, equals: 0}"} {
+		u.fails("or only a body", "queue apply -f", u.file(queue+when))
+	}
+	u.fails("16 KiB", "queue put q --success-when body:"+strings.Repeat("x", 17<<10))
+}

@@ -162,10 +162,13 @@ func (h *HTTPTarget) check() error {
 		size, seen[canonical] = size+len(name)+len(value), true
 	}
 	if when := h.SuccessWhen; when != nil {
-		if when.Field == "" || len(when.Equals) == 0 || strings.ContainsRune("{[n", rune(when.Equals[0])) {
-			return task.Invalid("http.success_when", `needs a field, and a string, number or boolean that it equals, as in {"field": "code", "equals": 0}`)
+		byField := when.Field != "" && len(when.Equals) > 0 && !strings.ContainsRune("{[n", rune(when.Equals[0])) && when.Body == ""
+		byBody := when.Body != "" && when.Field == "" && len(when.Equals) == 0
+		if !byField && !byBody {
+			return task.Invalid("http.success_when", `needs a field, and a string, number or boolean that it equals, as in {"field": "code", "equals": 0}; `+
+				`or only a body, as in {"body": "success"}`)
 		}
-		size += len(when.Field) + len(when.Equals)
+		size += len(when.Field) + len(when.Equals) + len(when.Body)
 	}
 	if size > maxSettings {
 		return task.Refuse(task.LimitExceeded, "http: headers and success_when are %d bytes; shorten them to 16 KiB", size)

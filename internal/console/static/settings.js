@@ -22,6 +22,7 @@ const settings = [
   { path: "http.headers", label: "Headers", type: "headers", hint: "One “Name: value” a line. A value left as **** is kept, unless the URL's scheme, host or port changes." },
   { path: "http.success_when.field", label: "Success field", hint: "Optional. A JSON field that a 2xx reply must have." },
   { path: "http.success_when.equals", label: "Success value", type: "json", hint: 'As JSON: "ok", 0 or true.' },
+  { path: "http.success_when.body", label: "Success body", wide: true, hint: "In place of those two: the whole reply, for a receiver that answers in plain text." },
   { path: "grpc.address", label: "Address", wide: true, blank: "localhost:9090" },
   { path: "grpc.tls", label: "Use TLS", type: "check" },
   { path: "amqp.url", label: "URL", wide: true, blank: "amqp://user:password@localhost:5672/", hint: "A password left as **** is kept, unless the scheme, host or port changes." },

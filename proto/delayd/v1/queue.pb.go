@@ -194,7 +194,7 @@ type HttpTarget struct {
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// Sent with every callback. On the command line, add or change each as `"Name: value"`.
 	Headers map[string]string `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// What a 2xx reply must also hold. On the command line, `FIELD=VALUE`, such as code=0.
+	// What a 2xx reply must also hold. On the command line, `FIELD=VALUE`, such as code=0, or body:TEXT.
 	SuccessWhen   *SuccessWhen `protobuf:"bytes,3,opt,name=success_when,json=successWhen,proto3" json:"success_when,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -251,13 +251,15 @@ func (x *HttpTarget) GetSuccessWhen() *SuccessWhen {
 	return nil
 }
 
-// Requires a JSON field in a 2xx reply, for services that answer 200 to a failure.
+// Requires a JSON field in a 2xx reply, or else a whole body, for services that answer 200 to a failure.
 type SuccessWhen struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The field's name; "result.code" names a nested one.
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// A string, number or boolean.
-	Equals        *structpb.Value `protobuf:"bytes,2,opt,name=equals,proto3" json:"equals,omitempty"`
+	Equals *structpb.Value `protobuf:"bytes,2,opt,name=equals,proto3" json:"equals,omitempty"`
+	// In place of field and equals: the whole reply, less the white space around it.
+	Body          *string `protobuf:"bytes,3,opt,name=body,proto3,oneof" json:"body,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -304,6 +306,13 @@ func (x *SuccessWhen) GetEquals() *structpb.Value {
 		return x.Equals
 	}
 	return nil
+}
+
+func (x *SuccessWhen) GetBody() string {
+	if x != nil && x.Body != nil {
+		return *x.Body
+	}
+	return ""
 }
 
 // Delivers by calling delayd.v1.CallbackService/Deliver.
@@ -1162,10 +1171,12 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\fsuccess_when\x18\x03 \x01(\v2\x16.delayd.v1.SuccessWhenR\vsuccessWhen\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"u\n" +
 	"\vSuccessWhen\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12.\n" +
-	"\x06equals\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x06equals\"8\n" +
+	"\x06equals\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x06equals\x12\x17\n" +
+	"\x04body\x18\x03 \x01(\tH\x00R\x04body\x88\x01\x01B\a\n" +
+	"\x05_body\"8\n" +
 	"\n" +
 	"GrpcTarget\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x10\n" +
@@ -1315,6 +1326,7 @@ func file_delayd_v1_queue_proto_init() {
 	if File_delayd_v1_queue_proto != nil {
 		return
 	}
+	file_delayd_v1_queue_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
