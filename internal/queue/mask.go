@@ -60,11 +60,13 @@ func (s *Settings) Unmask(old *Settings) (err error) {
 func (h *HTTPTarget) unmask(was *HTTPTarget) (err error) {
 	var masked []string
 	for _, name := range slices.Sorted(maps.Keys(h.Headers)) {
-		if h.Headers[name] != mask {
-			continue
-		}
 		kept, found := was.Headers[name]
-		if !found {
+		switch value := h.Headers[name]; {
+		case !strings.Contains(value, mask) || value == kept:
+			continue
+		case value != mask:
+			return partlyMasked("http.headers: " + task.Quote(name))
+		case !found:
 			return nothingToKeep("http.headers: " + task.Quote(name))
 		}
 		h.Headers[name], masked = kept, append(masked, task.Quote(name))
@@ -107,6 +109,10 @@ func nothingToKeep(field string) error {
 	return task.Invalid(field, "is masked, but the queue has no such value to keep; send the real one")
 }
 
+func partlyMasked(field string) error {
+	return task.Invalid(field, "has %s among other text, and would be saved just so; give the whole real value, or %[1]s alone to keep it", mask)
+}
+
 // maskSecret keeps a fingerprint, so that one of several can be removed in a rotation.
 func maskSecret(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
@@ -114,6 +120,9 @@ func maskSecret(secret string) string {
 }
 
 func maskURL(text string) string {
+	if loosePassword.MatchString(text) { // CheckURL refuses it, but a store may hold one
+		return text[:strings.Index(text, "//")+2] + mask + text[strings.LastIndex(text, "@"):]
+	}
 	u, err := url.Parse(text)
 	if err != nil {
 		return mask
@@ -129,7 +138,13 @@ func unmaskURL(field, text, old string, moved bool) (string, error) {
 	if err != nil {
 		return text, nil //nolint:nilerr // Check refuses it, with a better message
 	}
-	if password, _ := u.User.Password(); password != mask {
+	password, _ := u.User.Password()
+	switch {
+	case u.User.Username() == mask:
+		return "", task.Invalid(field, "is masked because a #, /, ? or @ in it is not escaped; give the whole URL again, with that %%-escaped")
+	case password != mask && strings.Contains(password, mask) && strings.Contains(text, mask) && text != old:
+		return "", partlyMasked(field + ": the password")
+	case password != mask:
 		return text, nil
 	}
 	if was, err := url.Parse(old); err == nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net"
 	"net/textproto"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -126,16 +125,6 @@ func (s *Settings) checkTarget() error {
 	default:
 		return task.Invalid("http, grpc, amqp", `exactly one target is required, as in {"http": {"url": "http://localhost:9000/timeout"}}`)
 	}
-}
-
-// CheckURL refuses what is not an absolute URL of one of the schemes, without quoting it.
-func CheckURL(field, text string, schemes ...string) error {
-	u, err := url.Parse(text)
-	if err != nil || !slices.Contains(schemes, u.Scheme) || u.Hostname() == "" || strings.Contains(text, " ") || len(text) > maxSettings {
-		return task.Invalid(field, "must be a URL that starts with %s://host, with spaces and any special characters in a password %%-escaped",
-			strings.Join(schemes, "://host or "))
-	}
-	return nil
 }
 
 // reservedHeaders are set by delayd or by the transport; a trailing dash stands for a family.

@@ -1,0 +1,73 @@
+package queue
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAPasswordThatIsNotEscapedIsRefusedAndNeverShown(t *testing.T) {
+	for _, userinfo := range []string{
+		"name:33601#Secret", "name:#Secret", "name:33601/Secret", "name:/Secret", "name:33601?Secret", "name:1/a?Secret", "name:1/a/Secret",
+		"name:a@b#Secret", "name:a@b/Secret", "name:1#a@Secret", "na#me:Secret", "name:1?a=b#Secret", "name:x#Secret", "name:Secret#",
+	} {
+		for scheme, s := range map[string]Settings{
+			"http": {HTTP: &HTTPTarget{URL: "http://" + userinfo + "@host/path"}},
+			"amqp": {AMQP: &AMQPTarget{URL: "amqp://" + userinfo + "@host/path", Exchange: "x"}},
+		} {
+			s = s.WithDefaults()
+			err := s.Check()
+			require.ErrorContains(t, err, scheme+".url: has an @ after", userinfo)
+			assert.NotContains(t, err.Error(), "Secret")
+
+			shown := s.Masked()
+			if scheme == "http" {
+				assert.Equal(t, "http://****@host/path", shown.HTTP.URL)
+			} else {
+				assert.Equal(t, "amqp://****@host/path", shown.AMQP.URL)
+			}
+			assert.ErrorContains(t, shown.Unmask(&s), "give the whole URL again")
+		}
+		assert.ErrorContains(t, CheckURL("--alert-url", "https://"+userinfo+"@host/", "https"), "--alert-url: has an @ after")
+	}
+}
+
+func TestUsualURLsAreTakenAndShown(t *testing.T) {
+	for _, text := range []string{
+		"http://host:65535/@me", "http://host:80/users/@me", "http://host/users/a@b.example", "http://host:80/hook?to=a@b.example",
+		"http://[::1]/a@b", "http://host:80/a%40b#top", "http://name@host:80/",
+	} {
+		assert.NoError(t, CheckURL("url", text, "http"), text)
+		assert.Equal(t, text, maskURL(text))
+	}
+	for _, text := range []string{"http://name:33601%23Secret@host:80/", "http://name:a@b@host:80/"} {
+		assert.NoError(t, CheckURL("url", text, "http"), text)
+		assert.Equal(t, "http://name:****@host:80/", maskURL(text))
+	}
+}
+
+func TestAPortThatCannotBeIsRefused(t *testing.T) {
+	for _, s := range []Settings{
+		{HTTP: &HTTPTarget{URL: "http://127.0.0.1:171910/"}},
+		{HTTP: &HTTPTarget{URL: "https://[::1]:65536"}},
+		{AMQP: &AMQPTarget{URL: "amqp://127.0.0.1:171910/", Exchange: "x"}},
+		{GRPC: &GRPCTarget{Address: "127.0.0.1:171910"}},
+	} {
+		assert.ErrorContains(t, new(s.WithDefaults()).Check(), " port")
+	}
+}
+
+func TestAnEditedMaskIsNotSavedOverTheSecret(t *testing.T) {
+	with := func(password, header string) *Settings {
+		return &Settings{HTTP: &HTTPTarget{URL: "http://name:" + password + "@host/", Headers: map[string]string{"Authorization": header}}}
+	}
+	old := with("real", "Bearer real")
+	for _, edited := range []*Settings{with("****", "Bearer ****"), with("****", "*****"), with("****", "****x"), with("x****", "****")} {
+		assert.ErrorContains(t, edited.Unmask(old), "among other text")
+	}
+	kept := with("****", "****")
+	require.NoError(t, kept.Unmask(old))
+	assert.Equal(t, old, kept)
+	assert.NoError(t, with("a****", "b****").Unmask(with("a****", "b****")), "stars that are the real value")
+}
