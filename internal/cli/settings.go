@@ -39,8 +39,10 @@ var shortFlags = map[string]string{
 // described has the comments of the .proto files, by message and field, which descriptors lack.
 var described = func() (spec struct {
 	Components struct{ Schemas map[string]schema }
-}) { _ = json.Unmarshal(api.OpenAPI, &spec); // it is generated
-return spec }().Components.Schemas
+}) {
+	_ = json.Unmarshal(api.OpenAPI, &spec) // it is generated
+	return spec
+}().Components.Schemas
 
 type schema struct {
 	Properties map[string]struct{ Description string }

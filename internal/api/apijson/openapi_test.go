@@ -53,3 +53,24 @@ func TestOpenAPIDescribesWhatTheCodecWrites(t *testing.T) {
 		}
 	}
 }
+
+// Strict validators, such as Ajv, refuse a schema that has nullable and no type.
+func TestOpenAPIHasNullableOnlyBesideAType(t *testing.T) {
+	var walk func(value any)
+	walk = func(value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, item := range value {
+				walk(item)
+			}
+		case map[string]any:
+			require.False(t, value["nullable"] != nil && value["type"] == nil, "%v", value)
+			for _, member := range value {
+				walk(member)
+			}
+		}
+	}
+	var spec any
+	require.NoError(t, json.Unmarshal(proto.OpenAPI, &spec))
+	walk(spec)
+}

@@ -50,6 +50,10 @@ type member struct {
 
 // membersOf splits a well-formed object, keeping repeated keys.
 func membersOf(path string, value json.RawMessage) ([]member, error) {
+	// PHP writes an empty object as []. An empty filter selects every task, which an empty list may not mean.
+	if value[0] == '[' && len(bytes.TrimSpace(value[1:])) == 1 && path != "filter" {
+		return nil, nil
+	}
 	if value[0] != '{' {
 		return nil, wrongType(path, value, "an object, in { }")
 	}

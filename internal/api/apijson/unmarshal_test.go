@@ -49,6 +49,8 @@ var accepted = map[string]proto.Message{
 	`{"headers": {"A": "1", "B": null}}`:         &pb.HttpTarget{Headers: map[string]string{"A": "1"}},
 	`{"equals": null}`:                           &pb.SuccessWhen{Equals: structpb.NewNullValue()},
 	`{"equals": 200}`:                            &pb.SuccessWhen{Equals: structpb.NewNumberValue(200)},
+	"[]":                                         &pb.CancelTaskRequest{},
+	`{"http": {"headers": [ ]}, "retry": []}`:    &pb.Queue{Http: &pb.HttpTarget{}, Retry: &pb.RetryPolicy{}},
 	`{"max_rate": 0.5}`:                          &pb.Queue{MaxRate: 0.5},
 }
 
@@ -104,6 +106,12 @@ func TestUnmarshalNamesTheFieldAndTheMend(t *testing.T) {
 			`{"http": {"headers": {"A": 1}}}`:             `http.headers["A"]: is a number; give a string`,
 			`{"http": {"headers": {"A": "1", "A": "2"}}}`: `http.headers["A"]: is given twice`,
 		},
+		&pb.HttpTarget{}: {
+			`{"headers": ["A: 1"]}`: `headers: is a list; give an object`,
+			`{"success_when": {"equals": ` + strings.Repeat("[", 9000) + strings.Repeat("]", 9000) + `}}`:    `success_when.equals: is a list; give a string`,
+			`{"success_when": {"equals": ` + strings.Repeat(`{"a":`, 9000) + "1" + strings.Repeat("}", 9002): `success_when.equals: is an object; give a string`,
+		},
+		&pb.BulkRequest{}:       {`{"filter": []}`: `filter: is a list; give an object`},
 		&pb.SuccessWhen{}:       {`{"equals": 9007199254740993}`: `equals: has too many digits`},
 		&pb.TaskFilter{}:        {`{"state": "canceled"}`: `state: "canceled" is unknown; use one of SCHEDULED, RUNNING,`, `{"state": ""}`: `state: "" is unknown`},
 		&pb.DeliverResponse{}:   {`{"snooze_for": "1s", "never": "no"}`: `never: cannot go with snooze_for`},

@@ -88,8 +88,11 @@ func (d decoder) decodeNested(path string, value json.RawMessage, into protorefl
 			return task.Invalid(path, "%s is outside the years 1 to 9999; give the real time", task.Quote(textOf(value)))
 		}
 	case *structpb.Value:
+		if value[0] == '{' || value[0] == '[' { // which may also nest deeper than gRPC can carry
+			return wrongType(path, value, "a string, number or boolean")
+		}
 		if protojson.Unmarshal(value, m) != nil {
-			return task.Invalid(path, "has a repeated key, a broken escape or too large a number; give a string, number or boolean")
+			return task.Invalid(path, "has a broken escape or too large a number; give a string, number or boolean")
 		}
 		if integer.Match(value) && strconv.FormatFloat(m.GetNumberValue(), 'f', -1, 64) != string(value) {
 			return task.Invalid(path, "has too many digits to keep as a number; put it in quotes")

@@ -49,7 +49,7 @@ func refuseBody(w http.ResponseWriter, r *http.Request, err error) {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case tooLarge:
-		writeError(w, http.StatusRequestEntityTooLarge, codes.InvalidArgument, task.LimitExceeded, "body: is over the limit of 4 MiB; split the batch")
+		writeError(w, http.StatusRequestEntityTooLarge, codes.ResourceExhausted, task.LimitExceeded, "body: is over the limit of 4 MiB; split the batch")
 	case errors.Is(err, inflight.ErrSlow):
 		writeOverloaded(w, err)
 	case task.ReasonOf(err) == task.Overloaded:

@@ -77,7 +77,10 @@ func handleRoutingError(_ context.Context, mux *runtime.ServeMux, _ runtime.Mars
 	if r.Context().Value(probeKey{}) != nil {
 		return
 	}
-	const mend = "an action is a POST with a colon, as in /v1/queues/{queue}/tasks/{id}:cancel, and /openapi.json lists every route"
+	mend := "an action is a POST with a colon, as in /v1/queues/{queue}/tasks/{id}:cancel, and /openapi.json lists every route"
+	if r.Method == http.MethodPost && strings.Contains(strings.ToUpper(r.URL.EscapedPath()), "%3A") {
+		mend = `%3A is a colon within a name, so write the one before an action as a plain ":", after escaping the id; ` + mend
+	}
 	path := task.Quote(r.URL.EscapedPath())
 	allowed := strings.Join(allowedMethods(mux, w, r), ", ")
 	switch {

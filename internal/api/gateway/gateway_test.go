@@ -202,7 +202,7 @@ func TestABodyOverTheLimitIsRefused(t *testing.T) {
 	assert.Equal(t, http.StatusOK, post(strings.NewReader(full), task.MaxRequest).Code)
 	unread := iotest.ErrReader(io.ErrUnexpectedEOF)
 	for _, w := range []*httptest.ResponseRecorder{post(unread, task.MaxRequest+1), post(strings.NewReader(full+" "), -1)} {
-		assert.Contains(t, refusal(t, w, http.StatusRequestEntityTooLarge, codes.InvalidArgument, task.LimitExceeded), "4 MiB")
+		assert.Contains(t, refusal(t, w, http.StatusRequestEntityTooLarge, codes.ResourceExhausted, task.LimitExceeded), "4 MiB")
 	}
 	assert.Contains(t, refusal(t, post(unread, 10), http.StatusBadRequest, codes.InvalidArgument, task.InvalidArgument), "did not arrive whole")
 }
@@ -226,6 +226,14 @@ func TestAWrongRouteOrMethodSaysSo(t *testing.T) {
 		w := send(handler, request(line))
 		assert.Contains(t, refusal(t, w, http.StatusMethodNotAllowed, codes.Unimplemented, task.RouteNotFound), "takes "+allowed+", not")
 		assert.Equal(t, allowed, w.Header().Get("Allow"))
+	}
+	assert.Empty(t, calls)
+}
+
+func TestAnEscapedColonBeforeAnActionIsNamed(t *testing.T) {
+	handler, calls := serve(t, &emptypb.Empty{}, nil)
+	for _, path := range []string{"q/tasks/order-1%3Acancel", "q/tasks/a%3ab%3areplay", "q%3Apause", "q/tasks%3AbatchCancel"} {
+		assert.Contains(t, send(handler, request("POST /v1/queues/"+path)).Body.String(), "%3A is a colon within a name", path)
 	}
 	assert.Empty(t, calls)
 }

@@ -53,7 +53,7 @@ func (s *schemas) message(message *protogen.Message, inRequest bool) object {
 	case "google.protobuf.Timestamp":
 		return object{"type": "string", "format": "date-time"}
 	case "google.protobuf.Value":
-		return object{"nullable": true}
+		return object{} // with no type, any value
 	}
 	name := nameOf(message.Desc)
 	if s.byName[name] != nil && (s.inRequest[name] || !inRequest) {
@@ -69,7 +69,7 @@ func (s *schemas) message(message *protogen.Message, inRequest bool) object {
 	for _, field := range message.Fields {
 		key, about := field.Desc.TextName(), prose(field.Comments)
 		if apijson.IsPayload(field.Desc) {
-			properties[key] = describe(object{"nullable": true, "description": "Any JSON value."}, about)
+			properties[key] = describe(object{"description": "Any JSON value."}, about)
 			key, about = apijson.PayloadBase64Key, "Takes the place of payload for content that is not JSON."
 		}
 		if inRequest && apijson.TakesInteger(field.Desc) {
