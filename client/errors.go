@@ -17,6 +17,8 @@ var (
 	ErrInvalid = errors.New("delayd: invalid argument")
 	// ErrQueueNotFound means that there is no such queue; see PutQueue.
 	ErrQueueNotFound = errors.New("delayd: queue not found")
+	// ErrQueueChanged means that the IfEtag given to PutQueue is not the queue's etag.
+	ErrQueueChanged = errors.New("delayd: queue changed")
 	// ErrTaskNotFound means that the id was never scheduled, or its retention has passed.
 	ErrTaskNotFound = errors.New("delayd: task not found")
 	// ErrPayloadConflict means that the id exists with another payload.
@@ -53,6 +55,8 @@ func (e *Error) Unwrap() error {
 		return ErrInvalid
 	case task.QueueNotFound:
 		return ErrQueueNotFound
+	case task.QueueChanged:
+		return ErrQueueChanged
 	case task.TaskNotFound:
 		return ErrTaskNotFound
 	case task.PayloadConflict:

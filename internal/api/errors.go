@@ -20,6 +20,7 @@ var codeOf = map[task.Reason]codes.Code{
 	task.LimitExceeded:     codes.InvalidArgument,
 	task.QueueNotFound:     codes.NotFound,
 	task.QueueNotEmpty:     codes.FailedPrecondition,
+	task.QueueChanged:      codes.Aborted,
 	task.QueueUnsupported:  codes.FailedPrecondition,
 	task.Internal:          codes.Internal,
 	task.TaskNotFound:      codes.NotFound,

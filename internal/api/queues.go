@@ -18,7 +18,20 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 	if err := task.CheckQueueName("name", r.Name); err != nil {
 		return nil, err
 	}
-	q, err := s.Store.PutQueue(ctx, r.Name, func(old *queue.Settings) (queue.Settings, error) { return settingsFrom(r, old) })
+	// Not r.Etag, which a program that knows nothing of it sends back with the rest of a reply.
+	var ifEtag []string
+	if r.IfEtag != nil {
+		ifEtag = append(ifEtag, strings.TrimSpace(*r.IfEtag))
+	}
+	settings := func(old *queue.Settings) (queue.Settings, error) { return settingsFrom(r, old) }
+	if r.GetDryRun() {
+		q, err := s.Store.PreviewQueue(ctx, r.Name, settings, ifEtag...)
+		if err != nil {
+			return nil, err
+		}
+		return queueOf(q), nil
+	}
+	q, err := s.Store.PutQueue(ctx, r.Name, settings, ifEtag...)
 	if err != nil {
 		return nil, err
 	}

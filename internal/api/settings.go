@@ -29,7 +29,10 @@ func settingsFrom(r *delaydv1.Queue, old *queue.Settings) (s queue.Settings, err
 
 // queueOf masks the queue's secrets.
 func queueOf(q *queue.Queue) *delaydv1.Queue {
-	reply := &delaydv1.Queue{Name: q.Name, Paused: q.Paused, CreatedAt: timestampOf(q.CreatedAt), UpdatedAt: timestampOf(q.UpdatedAt)}
+	reply := &delaydv1.Queue{Name: q.Name, Paused: q.Paused, CreatedAt: timestampOf(q.CreatedAt), UpdatedAt: timestampOf(q.UpdatedAt), Etag: q.Etag()}
+	if q.HoldSince != 0 {
+		reply.Hold = &delaydv1.QueueStats_Hold{Since: timestampOf(q.HoldSince), Reason: validText(q.HoldReason)}
+	}
 	_ = copySetting("", reflect.ValueOf(reply), reflect.ValueOf(q.Masked())) // it refuses only what a request can hold
 	return reply
 }

@@ -8,12 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
 const maxQueueFile = 4 << 20
 
 func (a *app) queueApply() *cobra.Command {
 	var file string
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use: "apply", Short: "Create or update the queues in a YAML or JSON file",
 		Long: `Create or update the queues in a YAML or JSON file, and say for each whether it
@@ -38,9 +40,10 @@ Keys at the top that start with x- are ignored, and can hold YAML anchors.
 
 A file with an unknown field or a malformed value changes nothing. If the server
 refuses a queue, the others are still applied and the command fails.`,
-		Example: "  delayd queue apply -f queues.yaml",
+		Example: "  delayd queue apply -f queues.yaml\n  delayd queue apply -f queues.yaml --dry-run",
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "the `FILE` to read, or - for the standard input")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "have the server check the file, and print what would change")
 	return a.define(cmd, func(ctx context.Context, _ []string) error {
 		if file == "" {
 			return errors.New("--file is missing, as in: delayd queue apply -f queues.yaml")
@@ -54,6 +57,9 @@ refuses a queue, the others are still applied and the command fails.`,
 			return fmt.Errorf("%s: %w", file, err)
 		}
 		return each(a, entries, "queues", func(e queueEntry) error {
+			if dryRun {
+				e.queue.DryRun = &dryRun
+			}
 			if err := a.apply(ctx, e); err != nil {
 				return fmt.Errorf("%s: line %d: queue %s: %w", file, e.line, e.queue.Name, err)
 			}
@@ -63,17 +69,15 @@ refuses a queue, the others are still applied and the command fails.`,
 }
 
 func (a *app) apply(ctx context.Context, e queueEntry) error {
-	old, err := a.existing(ctx, e.queue.Name)
-	if err != nil {
-		return err
-	}
-	if !e.namesSecrets {
-		e.queue.SigningSecrets = old.GetSigningSecrets()
-	}
-	if e.queue.Paused && !old.GetPaused() {
-		a.note("a file does not pause a queue; for that: delayd queue pause %s", e.queue.Name)
-	}
-	return a.put(ctx, old, e.queue)
+	return a.changeQueue(ctx, e.queue.Name, func(old *delaydv1.Queue) (*delaydv1.Queue, error) {
+		if !e.namesSecrets {
+			e.queue.SigningSecrets = old.GetSigningSecrets()
+		}
+		if e.queue.Paused && !old.GetPaused() {
+			a.note("a file does not pause a queue; for that: delayd queue pause %s", e.queue.Name)
+		}
+		return e.queue, nil
+	})
 }
 
 // each goes on past an item that is refused for its own sake, and fails in the
@@ -86,7 +90,7 @@ func each[T any](a *app, items []T, noun string, do func(T) error) error {
 			return err
 		}
 		switch task.ReasonOf(err) {
-		case task.InvalidArgument, task.LimitExceeded, task.TaskNotFound, task.WrongState, task.PayloadConflict, task.PermissionDenied:
+		case task.InvalidArgument, task.LimitExceeded, task.TaskNotFound, task.WrongState, task.PayloadConflict, task.PermissionDenied, task.QueueChanged:
 			failed++
 			a.note("%v", err)
 		default:

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/delayd/delayd/internal/api/apijson"
@@ -47,22 +46,17 @@ A URL with another scheme, host or port needs each --header again.`,
 	}
 	unset := cmd.Flags().StringSlice("unset", nil, "Return a `SETTING` to its default: a flag's name, or header:Name. Repeatable.")
 	return a.define(cmd, func(ctx context.Context, args []string) error {
-		old, err := a.existing(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if old == nil && !slices.ContainsFunc(settings, func(s setting) bool { return s.choosesTarget() && given[s.flag] != nil }) {
-			return fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address or --amqp-url", args[0])
-		}
-		q, wanted := objectOf(cmp.Or(old, &delaydv1.Queue{Name: args[0]})), &delaydv1.Queue{}
-		if err := cmp.Or(remove(q, *unset), lay(q, given)); err != nil {
-			return err
-		}
-		data, _ := json.Marshal(q) // strings and valid JSON
-		if err := apijson.UnmarshalReply(data, wanted); err != nil {
-			return err
-		}
-		err = a.put(ctx, old, wanted)
+		err := a.changeQueue(ctx, args[0], func(old *delaydv1.Queue) (*delaydv1.Queue, error) {
+			if old == nil && !slices.ContainsFunc(settings, func(s setting) bool { return s.choosesTarget() && given[s.flag] != nil }) {
+				return nil, fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address or --amqp-url", args[0])
+			}
+			q, wanted := objectOf(cmp.Or(old, &delaydv1.Queue{Name: args[0]})), &delaydv1.Queue{}
+			if err := cmp.Or(remove(q, *unset), lay(q, given)); err != nil {
+				return nil, err
+			}
+			data, _ := json.Marshal(q) // strings and valid JSON
+			return wanted, apijson.UnmarshalReply(data, wanted)
+		})
 		if err != nil && strings.HasPrefix(err.Error(), "http.headers: a masked value") {
 			return fmt.Errorf(`%w (with --header "Name: value", or --unset header:Name)`, err)
 		}
@@ -118,14 +112,30 @@ func lay(q object, given map[string][]string) error {
 	return nil
 }
 
-// existing returns the queue, or nil if there is none.
-func (a *app) existing(ctx context.Context, name string) (*delaydv1.Queue, error) {
-	q := &delaydv1.Queue{}
-	err := a.get(ctx, queuePath(name), q)
-	if task.ReasonOf(err) == task.QueueNotFound {
-		return nil, nil
+// putRounds bounds the tries of a change. Each one that fails means that somebody else's was made.
+const putRounds = 20
+
+// changeQueue stores what change makes of the queue, which is nil if there is none. It starts again if another change comes between.
+func (a *app) changeQueue(ctx context.Context, name string, change func(old *delaydv1.Queue) (*delaydv1.Queue, error)) error {
+	for range putRounds {
+		old := &delaydv1.Queue{}
+		err := a.get(ctx, queuePath(name), old)
+		if task.ReasonOf(err) == task.QueueNotFound {
+			old = nil
+		} else if err != nil {
+			return err
+		}
+		wanted, err := change(old)
+		if err != nil {
+			return err
+		}
+		wanted.IfEtag = new(old.GetEtag())
+		err = a.put(ctx, old, wanted)
+		if task.ReasonOf(err) != task.QueueChanged {
+			return err
+		}
 	}
-	return q, err
+	return task.Refuse(task.QueueChanged, "queue %s keeps changing under this command, which changed nothing; run it again", name)
 }
 
 // put stores a queue, and says how it now differs from old, which may be nil.
@@ -134,17 +144,21 @@ func (a *app) put(ctx context.Context, old, wanted *delaydv1.Queue) error {
 	if err := a.call(ctx, http.MethodPut, queuePath(wanted.Name), wanted, &q); err != nil {
 		return err
 	}
+	created, changed := "created", "changed"
+	if wanted.GetDryRun() {
+		created, changed = "would create", "would change"
+	}
 	return a.show(&q, func() {
 		if old == nil {
-			a.say("created %s, which delivers to %s", q.Name, targetText(&q))
+			a.say("%s %s, which delivers to %s", created, q.Name, targetText(&q))
 			return
 		}
 		changes := changesBetween(old, &q)
-		if len(changes) == 0 && proto.Equal(old.UpdatedAt, q.UpdatedAt) {
+		if len(changes) == 0 && old.Etag == q.Etag {
 			a.say("unchanged %s", q.Name)
 			return
 		}
-		a.say("changed %s", q.Name)
+		a.say("%s %s", changed, q.Name)
 		if len(changes) == 0 {
 			changes = []string{"a header's value or a password, which stays masked"}
 		}

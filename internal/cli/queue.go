@@ -32,7 +32,7 @@ func (a *app) queueGet() *cobra.Command {
 			for _, path := range paths {
 				rows = append(rows, []string{path, texts[path]})
 			}
-			a.table(append(rows, []string{"created_at", timeText(q.CreatedAt)}, []string{"updated_at", timeText(q.UpdatedAt)}))
+			a.table(append(rows, []string{"created_at", timeText(q.CreatedAt)}, []string{"updated_at", timeText(q.UpdatedAt)}, []string{"etag", q.Etag}))
 		})
 	})
 }
@@ -51,9 +51,9 @@ func (a *app) queueList() *cobra.Command {
 				a.note("no queues yet; make one with: delayd queue put demo --url http://127.0.0.1:9000/")
 				return
 			}
-			rows := [][]string{{"NAME", "PAUSED", "TARGET"}}
+			rows := [][]string{{"NAME", "PAUSED", "TARGET", "HOLD"}}
 			for _, q := range reply.Queues {
-				rows = append(rows, []string{q.Name, strconv.FormatBool(q.Paused), targetText(q)})
+				rows = append(rows, []string{q.Name, strconv.FormatBool(q.Paused), targetText(q), holdText(q.Hold)})
 			}
 			a.table(rows)
 		})
@@ -151,7 +151,14 @@ func statsRows(s *delaydv1.QueueStats) [][]string {
 	}
 	rows = append(rows, []string{"paused", strconv.FormatBool(s.Paused)})
 	if s.Hold != nil {
-		rows = append(rows, []string{"holding", "since " + timeAndDistance(s.Hold.Since) + ": " + s.Hold.Reason})
+		rows = append(rows, []string{"holding", holdText(s.Hold)})
 	}
 	return rows
+}
+
+func holdText(hold *delaydv1.QueueStats_Hold) string {
+	if hold == nil {
+		return ""
+	}
+	return "since " + timeAndDistance(hold.Since) + ": " + hold.Reason
 }

@@ -16,7 +16,7 @@ func TestPutKeepsWhatIsNotNamed(t *testing.T) {
 
 	assert.Equal(t, "changed q\n  max_rate: (none) -> 5\n", u.run("queue put q --max-rate 5"))
 	got := u.json("queue get q")
-	want["max_rate"], want["updated_at"] = 5.0, got["updated_at"]
+	want["max_rate"], want["updated_at"], want["etag"] = 5.0, got["updated_at"], got["etag"]
 	assert.Equal(t, want, got)
 	assert.Equal(t, "unchanged q\n", u.run("queue put q --header X-Key:one --signing-secret "+secret), "the real values were kept")
 	assert.Contains(t, u.run("queue put q --header X-Key:two"), "a header's value")
@@ -113,6 +113,7 @@ func TestQueueFileRefusals(t *testing.T) {
 	t.Setenv("EMPTY", "")
 	for text, message := range map[string]string{
 		"# nothing\n":                           "has no queues",
+		"name: a\ndry_run: true":                "use --dry-run",
 		"queus: []":                             `"queus" is not a field`,
 		"queues: {a: {}}":                       "must be a list",
 		"queues: [a]":                           "must have fields",

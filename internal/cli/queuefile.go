@@ -106,6 +106,9 @@ func parseQueue(node *yaml.Node) (queueEntry, error) {
 	if err := apijson.Unmarshal(data, e.queue); err != nil {
 		return e, err
 	}
+	if e.queue.IfEtag != nil || e.queue.DryRun != nil {
+		return e, errors.New("if_etag and dry_run are not settings; remove them, and for a trial use --dry-run")
+	}
 	return e, task.CheckQueueName("name", e.queue.Name)
 }
 

@@ -54,7 +54,7 @@ func settingsIn(group string, message protoreflect.MessageDescriptor) (found []s
 		path := strings.TrimPrefix(group+"."+field.TextName(), ".")
 		help := described[string(message.Name())].Properties[field.TextName()].Description
 		switch {
-		case path == "name" || strings.HasPrefix(help, "Output only."):
+		case path == "name" || strings.HasPrefix(help, "Output only.") || strings.HasPrefix(help, "Input only."):
 		case group == "" && field.Message() != nil && field.Message().ParentFile() == message.ParentFile():
 			found = append(found, settingsIn(path, field.Message())...)
 		default:
@@ -145,7 +145,7 @@ func objectOf(q *delaydv1.Queue) (o object) {
 func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
 	texts = map[string]string{}
 	add := func(path string, value any) {
-		if !slices.Contains([]any{nil, "", false, json.Number("0")}, value) {
+		if !slices.Contains([]any{nil, "", false, json.Number("0")}, value) && texts[path] == "" {
 			paths, texts[path] = append(paths, path), fmt.Sprint(value)
 		}
 	}

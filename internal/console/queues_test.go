@@ -70,7 +70,7 @@ func TestManageQueues(t *testing.T) {
 		b.click("Save changes")
 		b.see("Saved "+name, "No tasks yet")
 		got := d.get(name)
-		want["retention"], want["updated_at"] = "3d", got["updated_at"]
+		want["retention"], want["updated_at"], want["etag"] = "3d", got["updated_at"], got["etag"]
 		assert.Equal(t, want, got)
 	}
 	d.schedule("http", `{"id": "a", "delay": "0s"}`)
@@ -83,6 +83,19 @@ func TestManageQueues(t *testing.T) {
 	b.fill("http.url", "http://localhost:9/")
 	b.click("Save changes")
 	b.see(`another scheme, host or port; give "X-Key" again`)
+
+	b.open("#/queues/http/edit")
+	b.fill("http.headers", "X-Key: Bearer ****")
+	b.click("Save changes")
+	b.see("has **** among other text")
+	b.fill("http.headers", "X-Key: ****")
+	b.fill("http.success_when.field", "")
+	b.fill("http.success_when.equals", "")
+	b.fill("http.success_when.body", "success")
+	d.call(http.MethodPost, "http:pause", "") // which must not cost the edit
+	b.click("Save changes")
+	b.see("Saved http", "This queue is paused")
+	assert.Equal(t, map[string]any{"field": "", "body": "success"}, d.get("http")["http"].(map[string]any)["success_when"])
 
 	b.open("#/queues/grpc/edit")
 	b.click("HTTP")

@@ -4,6 +4,7 @@ package queue
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -17,6 +18,9 @@ type Queue struct {
 	Version   int64 // counts the changes to Settings
 	CreatedAt task.Millis
 	UpdatedAt task.Millis
+	// HoldSince is 0 unless some node is keeping the queue's tasks back, for HoldReason.
+	HoldSince  task.Millis
+	HoldReason string
 	// Unsupported says why this node must leave the queue alone, or is "". The
 	// Settings of such a queue, which a later version wrote, are not to be acted on.
 	Unsupported string
@@ -39,4 +43,25 @@ func (q *Queue) CheckSupported() error {
 		return nil
 	}
 	return task.Refuse(task.QueueUnsupported, "queue %q: %s; use a node of the version that wrote them, or upgrade this one", q.Name, q.Unsupported)
+}
+
+// Etag names this version of the settings of this queue, and of no later queue of its name. It is "" if there is no such version.
+func (q *Queue) Etag() string {
+	if q == nil || q.Version == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%x.%x.%x", int64(q.CreatedAt), q.Num, q.Version)
+}
+
+// CheckEtag refuses to replace settings that the caller has not seen. q is nil if there is no such queue.
+func (q *Queue) CheckEtag(etag string) error {
+	switch {
+	case etag == q.Etag():
+		return nil
+	case q == nil:
+		return task.Refuse(task.QueueChanged, "if_etag: there is no such queue; to create it, send an empty if_etag or none")
+	case etag == "":
+		return task.Refuse(task.QueueChanged, "if_etag: is empty, but there is already a queue %s; to change it, send its etag", q.Name)
+	}
+	return task.Refuse(task.QueueChanged, "if_etag: queue %s has changed since it had that etag; get it again, redo the change and send the new etag", q.Name)
 }

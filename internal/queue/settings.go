@@ -64,6 +64,13 @@ type AMQPTarget struct {
 // Lease returns how long a claim on one of the queue's tasks lasts.
 func (s *Settings) Lease() time.Duration { return s.Timeout + task.LeaseMargin }
 
+// Equal reports whether two settings would be stored alike.
+func (s *Settings) Equal(other *Settings) bool {
+	a, errA := json.Marshal(s)
+	b, errB := json.Marshal(other)
+	return errA == nil && errB == nil && string(a) == string(b)
+}
+
 // WithDefaults fills in what was left out.
 func (s Settings) WithDefaults() Settings {
 	s.Timeout = cmp.Or(s.Timeout, 10*time.Second)

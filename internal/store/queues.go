@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -75,13 +76,15 @@ func (s *Store) ActiveQueues(ctx context.Context) ([]task.QueueNum, error) {
 
 func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*queue.Queue, err error) {
 	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), " +
-		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0)" + queuesOrNull + condition
+		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(hold_reason, ''), " +
+		"CASE WHEN hold_seen_at > " + s.now + " - ? THEN hold_since ELSE 0 END" + queuesOrNull + condition
+	args = append([]any{holdExpiry.Milliseconds()}, args...)
 	err = s.onPrimary(func(writable *bool) error {
 		queues = nil
 		return s.main.query(ctx, query, args, func(rows *sql.Rows) error {
 			var q queue.Queue
 			var settings []byte
-			err := rows.Scan(writable, &q.Num, &q.Name, &settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt)
+			err := rows.Scan(writable, &q.Num, &q.Name, &settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt, &q.HoldReason, &q.HoldSince)
 			if err == nil && q.Num != 0 {
 				q.Decode(settings)
 				queues = append(queues, &q)
@@ -95,19 +98,14 @@ func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) 
 	return queues, nil
 }
 
-// PutQueue creates a queue or replaces its settings. settings is given the old
-// ones, or nil, and is called again if another write comes first.
-func (s *Store) PutQueue(ctx context.Context, name string, settings func(old *queue.Settings) (queue.Settings, error)) (*queue.Queue, error) {
+// NextSettings returns a queue's new settings, given the old ones or nil.
+type NextSettings func(old *queue.Settings) (queue.Settings, error)
+
+// PutQueue creates a queue or replaces its settings. settings is called again
+// if another write comes first. With ifEtag, the queue must have that etag.
+func (s *Store) PutQueue(ctx context.Context, name string, settings NextSettings, ifEtag ...string) (*queue.Queue, error) {
 	for range changeRounds {
-		old, err := s.Queue(ctx, name)
-		var oldSettings *queue.Settings
-		if err == nil {
-			oldSettings, err = &old.Settings, old.CheckSupported()
-		}
-		if err != nil && task.ReasonOf(err) != task.QueueNotFound {
-			return nil, err
-		}
-		next, err := settings(oldSettings)
+		old, next, err := s.planQueue(ctx, name, settings, ifEtag)
 		if err != nil {
 			return nil, err
 		}
@@ -122,6 +120,37 @@ func (s *Store) PutQueue(ctx context.Context, name string, settings func(old *qu
 	return nil, task.Refuse(task.Overloaded, "the queue keeps changing under this request; try again")
 }
 
+// PreviewQueue returns what PutQueue would, and writes nothing. Settings that are new have no Version or UpdatedAt.
+func (s *Store) PreviewQueue(ctx context.Context, name string, settings NextSettings, ifEtag ...string) (*queue.Queue, error) {
+	old, next, err := s.planQueue(ctx, name, settings, ifEtag)
+	if err != nil {
+		return nil, err
+	}
+	q := cmp.Or(old, &queue.Queue{Name: name})
+	if !q.Equal(&next) {
+		q.Settings, q.Version, q.UpdatedAt = next, 0, 0
+	}
+	return q, nil
+}
+
+// planQueue returns the queue as it is, or nil, and the settings to give it.
+func (s *Store) planQueue(ctx context.Context, name string, settings NextSettings, ifEtag []string) (old *queue.Queue, next queue.Settings, err error) {
+	var oldSettings *queue.Settings
+	old, err = s.Queue(ctx, name)
+	if err == nil {
+		oldSettings, err = &old.Settings, old.CheckSupported()
+	} else if task.ReasonOf(err) == task.QueueNotFound {
+		err = nil
+	}
+	for _, etag := range ifEtag {
+		err = cmp.Or(err, old.CheckEtag(etag))
+	}
+	if err == nil {
+		next, err = settings(oldSettings)
+	}
+	return old, next, err
+}
+
 func (s *Store) writeQueue(ctx context.Context, name string, old *queue.Queue, next queue.Settings) (int64, error) {
 	encoded, err := json.Marshal(next)
 	if err != nil {
@@ -132,7 +161,7 @@ func (s *Store) writeQueue(ctx context.Context, name string, old *queue.Queue, n
 			"VALUES (?, ?, 1, "+s.now+", "+s.now+")"+s.keepExisting("num"), name, encoded)
 	}
 	// The same settings leave updated_at alone: only that tells a caller whether a masked value changed.
-	if before, err := json.Marshal(old.Settings); err == nil && string(before) == string(encoded) {
+	if old.Equal(&next) {
 		return 1, nil
 	}
 	// Starts that were reserved at the old rate must not hold up the new one.

@@ -15,6 +15,7 @@ const (
 	LimitExceeded     Reason = "LIMIT_EXCEEDED"
 	QueueNotFound     Reason = "QUEUE_NOT_FOUND"
 	QueueNotEmpty     Reason = "QUEUE_NOT_EMPTY"
+	QueueChanged      Reason = "QUEUE_CHANGED"
 	QueueUnsupported  Reason = "QUEUE_UNSUPPORTED"
 	TaskNotFound      Reason = "TASK_NOT_FOUND"
 	TaskExists        Reason = "TASK_EXISTS"

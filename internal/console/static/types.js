@@ -46,7 +46,8 @@
  * @property {{max_attempts?: number}} retry
  * @property {number} [max_rate]
  * @property {boolean} [paused]
- * @property {string} [updated_at]
+ * @property {string} [etag]
+ * @property {string} [if_etag]
  */
 
 /**

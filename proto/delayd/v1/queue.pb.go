@@ -54,7 +54,17 @@ type Queue struct {
 	// Output only.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Output only.
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Output only. It changes whenever the settings do. PutQueue ignores it: see if_etag.
+	Etag string `protobuf:"bytes,15,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Output only. Set while the queue is holding.
+	Hold *QueueStats_Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Input only. PutQueue is refused, as QUEUE_CHANGED, unless this is the queue's
+	// etag. If it is present and empty, the queue must not exist.
+	IfEtag *string `protobuf:"bytes,17,opt,name=if_etag,json=ifEtag,proto3,oneof" json:"if_etag,omitempty"`
+	// Input only. PutQueue changes nothing, and returns the queue as it would be:
+	// with no etag and no updated_at, if that differs from what it is.
+	DryRun        *bool `protobuf:"varint,18,opt,name=dry_run,json=dryRun,proto3,oneof" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +195,34 @@ func (x *Queue) GetUpdatedAt() *timestamppb.Timestamp {
 		return x.UpdatedAt
 	}
 	return nil
+}
+
+func (x *Queue) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *Queue) GetHold() *QueueStats_Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return nil
+}
+
+func (x *Queue) GetIfEtag() string {
+	if x != nil && x.IfEtag != nil {
+		return *x.IfEtag
+	}
+	return ""
+}
+
+func (x *Queue) GetDryRun() bool {
+	if x != nil && x.DryRun != nil {
+		return *x.DryRun
+	}
+	return false
 }
 
 // Delivers by a POST, with the payload as the whole body.
@@ -1145,7 +1183,7 @@ var File_delayd_v1_queue_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd6\x04\n" +
+	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xee\x05\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04http\x18\x02 \x01(\v2\x15.delayd.v1.HttpTargetR\x04http\x12)\n" +
@@ -1163,7 +1201,15 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"updated_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\"\xd3\x01\n" +
+	"updated_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x12\n" +
+	"\x04etag\x18\x0f \x01(\tR\x04etag\x12.\n" +
+	"\x04hold\x18\x10 \x01(\v2\x1a.delayd.v1.QueueStats.HoldR\x04hold\x12\x1c\n" +
+	"\aif_etag\x18\x11 \x01(\tH\x00R\x06ifEtag\x88\x01\x01\x12\x1c\n" +
+	"\adry_run\x18\x12 \x01(\bH\x01R\x06dryRun\x88\x01\x01B\n" +
+	"\n" +
+	"\b_if_etagB\n" +
+	"\n" +
+	"\b_dry_run\"\xd3\x01\n" +
 	"\n" +
 	"HttpTarget\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12<\n" +
@@ -1288,37 +1334,38 @@ var file_delayd_v1_queue_proto_depIdxs = []int32{
 	19, // 5: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
 	20, // 6: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
 	20, // 7: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
-	15, // 8: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
-	2,  // 9: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
-	21, // 10: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
-	19, // 11: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
-	19, // 12: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
-	0,  // 13: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
-	16, // 14: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
-	19, // 15: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
-	17, // 16: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
-	18, // 17: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
-	20, // 18: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
-	20, // 19: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
-	0,  // 20: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
-	6,  // 21: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
-	7,  // 22: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
-	9,  // 23: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
-	11, // 24: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
-	12, // 25: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
-	13, // 26: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
-	0,  // 27: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
-	0,  // 28: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
-	8,  // 29: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
-	10, // 30: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
-	0,  // 31: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
-	0,  // 32: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
-	14, // 33: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
-	27, // [27:34] is the sub-list for method output_type
-	20, // [20:27] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	18, // 8: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
+	15, // 9: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
+	2,  // 10: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
+	21, // 11: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
+	19, // 12: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
+	19, // 13: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
+	0,  // 14: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
+	16, // 15: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
+	19, // 16: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
+	17, // 17: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
+	18, // 18: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
+	20, // 19: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
+	20, // 20: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
+	0,  // 21: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
+	6,  // 22: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
+	7,  // 23: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
+	9,  // 24: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
+	11, // 25: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
+	12, // 26: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
+	13, // 27: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
+	0,  // 28: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
+	0,  // 29: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
+	8,  // 30: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
+	10, // 31: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
+	0,  // 32: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
+	0,  // 33: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
+	14, // 34: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
+	28, // [28:35] is the sub-list for method output_type
+	21, // [21:28] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_queue_proto_init() }
@@ -1326,6 +1373,7 @@ func file_delayd_v1_queue_proto_init() {
 	if File_delayd_v1_queue_proto != nil {
 		return
 	}
+	file_delayd_v1_queue_proto_msgTypes[0].OneofWrappers = []any{}
 	file_delayd_v1_queue_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

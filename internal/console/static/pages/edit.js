@@ -1,7 +1,7 @@
 // Creates, edits and deletes a queue.
 /** @import { Page, Queue } from "../types.js" */
 import { button, confirm, form, toast } from "../actions.js";
-import { deleteQueue, getQueue, putQueue, unlessGone } from "../api.js";
+import { deleteQueue, getQueue, putQueue } from "../api.js";
 import { h, valueOf } from "../dom.js";
 import { go, queueLink } from "../links.js";
 import { field, heading, input } from "../parts.js";
@@ -16,9 +16,7 @@ export async function newPage() {
   const buttons = [h("a", { class: "button", href: "#/" }, "Go back"), h("button", { class: "primary" }, "Create queue")];
   const body = form({ class: "narrow" }, [heading({ title: "New queue" }), nameField, settingsFields(blank)], buttons, async (filled) => {
     const name = valueOf(filled, "name");
-    // PutQueue would replace it without a word.
-    if (await getQueue(name).catch(unlessGone)) throw new Error(`name: there is already a queue ${name}; choose another name, or edit that one`);
-    await save(readSettings(filled, { ...blank, name }));
+    await save(readSettings(filled, { ...blank, name }), `name: there is already a queue ${name}; choose another name, or edit that one`);
   });
   return { title: "New queue", body };
 }
@@ -28,18 +26,16 @@ export async function editPage(_, name) {
   const queue = await getQueue(name);
   const top = heading({ title: "Edit queue", queue: name, actions: button("Delete…", () => remove(name), "danger") });
   const buttons = [h("a", { class: "button", href: queueLink(name) }, "Go back"), h("button", { class: "primary" }, "Save changes")];
-  const body = form({ class: "narrow" }, [top, settingsFields(queue)], buttons, async (filled) => {
-    if ((await getQueue(name)).updated_at !== queue.updated_at) {
-      throw new Error("The queue has changed since this page was opened. Reload it, so that saving does not undo that change.");
-    }
-    await save(readSettings(filled, queue));
-  });
+  const body = form({ class: "narrow" }, [top, settingsFields(queue)], buttons, (filled) =>
+    save(readSettings(filled, queue), "The queue has changed since this page was opened. Reload it, so that saving does not undo that change."));
   return { title: `Edit ${name}`, body };
 }
 
-/** @param {Queue} queue */
-async function save(queue) {
-  await putQueue(queue);
+/** Saves over the version that was read and no other, which for a new queue is none. @param {Queue} queue @param {string} ifChanged */
+async function save(queue, ifChanged) {
+  await putQueue({ ...queue, if_etag: queue.etag ?? "" }).catch((error) => {
+    throw error.reason === "QUEUE_CHANGED" ? new Error(ifChanged) : error;
+  });
   toast(`Saved ${queue.name}.`);
   go(queueLink(queue.name));
 }
