@@ -83,6 +83,7 @@ linters:
             - github.com/delayd/delayd/internal/queue
             - github.com/delayd/delayd/internal/conn
             - github.com/delayd/delayd/internal/api/apijson
+            - github.com/delayd/delayd/internal/cli
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback # deferred, it fails after every commit

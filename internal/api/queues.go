@@ -18,10 +18,12 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 	if err := task.CheckQueueName("name", r.Name); err != nil {
 		return nil, err
 	}
-	// Not r.Etag, which a program that knows nothing of it sends back with the rest of a reply.
 	var ifEtag []string
-	if r.IfEtag != nil {
+	switch {
+	case r.IfEtag != nil:
 		ifEtag = append(ifEtag, strings.TrimSpace(*r.IfEtag))
+	case r.Etag != "" && r.UpdatedAt == nil: // with it, this is a whole reply, sent back by a program that may know nothing of etags
+		ifEtag = append(ifEtag, strings.TrimSpace(r.Etag))
 	}
 	settings := func(old *queue.Settings) (queue.Settings, error) { return settingsFrom(r, old) }
 	if r.GetDryRun() {

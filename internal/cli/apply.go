@@ -90,7 +90,7 @@ func each[T any](a *app, items []T, noun string, do func(T) error) error {
 			return err
 		}
 		switch task.ReasonOf(err) {
-		case task.InvalidArgument, task.LimitExceeded, task.TaskNotFound, task.WrongState, task.PayloadConflict, task.PermissionDenied, task.QueueChanged:
+		case task.InvalidArgument, task.LimitExceeded, task.TaskNotFound, task.WrongState, task.PayloadConflict, task.TaskExists, task.PermissionDenied, task.QueueChanged:
 			failed++
 			a.note("%v", err)
 		default:

@@ -126,6 +126,7 @@ func (s *Settings) checkTarget() error {
 		}
 		return cmp.Or(
 			CheckURL("amqp.url", s.AMQP.URL, "amqp", "amqps"),
+			s.AMQP.CheckTLSOptions(),
 			checkRange("amqp.exchange (its length)", len(s.AMQP.Exchange), 0, 255, strconv.Itoa),
 			checkRange("amqp.routing_key (its length)", len(s.AMQP.RoutingKey), 0, 255, strconv.Itoa),
 		)

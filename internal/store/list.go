@@ -124,4 +124,3 @@ func (s *Store) window(ctx context.Context, columns string, queue task.QueueNum,
 	after, filter.IDPrefix = max(after, justBefore(filter.IDPrefix)), ""
 	return s.filtered(q, queue, filter, after).add(" AND id <= ?", last), last, nil
 }
-

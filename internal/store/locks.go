@@ -20,7 +20,7 @@ const lockBreath = 20 * time.Millisecond
 // writeTasks runs a write to a queue's tasks, and remembers if it met a lock.
 func (s *Store) writeTasks(ctx context.Context, queue task.QueueNum, q *statement) (int, error) {
 	n, err := s.main.exec(ctx, q.String(), q.args...)
-	if errors.Is(err, errLocked) {
+	if errors.Is(err, errLocked) && !s.lacksSkipLocked {
 		s.lockedAt.Store(queue, time.Now())
 	}
 	return int(n), err

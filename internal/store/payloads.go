@@ -9,7 +9,9 @@ import (
 // WithPayloads reads the first of a list's tasks again, whole: as many as have payloads of up to
 // limit bytes in all, and at least one. It returns those that still exist, and how many it looked at.
 func (s *Store) WithPayloads(ctx context.Context, list []Found, limit int) (found []Found, looked int, err error) {
-	sizes, err := perQueue(list, func(queue task.QueueNum, ids []string) (map[string]int, error) { return s.payloadSizes(ctx, queue, ids) })
+	sizes, err := perQueue(list, func(queue task.QueueNum, ids []string) (map[string]int, error) {
+		return s.payloadSizes(ctx, queue, ids)
+	})
 	if err != nil {
 		return nil, 0, err
 	}

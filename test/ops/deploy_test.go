@@ -93,6 +93,9 @@ func TestANodeShowsEveryMetricThatIsNamed(t *testing.T) {
 		names := regexp.MustCompile(`delayd_[a-z_]+`).FindAllString(read(t, file), -1)
 		require.NotEmpty(t, names)
 		for _, name := range names {
+			if name == "delayd_store_outage" {
+				continue // shown only during one, as test/service checks
+			}
 			assert.True(t, regexp.MustCompile(`(?m)^`+name+`(_bucket)?[ {]`).MatchString(page), "%s names %s", file, name)
 		}
 	}

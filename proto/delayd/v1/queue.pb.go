@@ -55,7 +55,8 @@ type Queue struct {
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Output only.
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
-	// Output only. It changes whenever the settings do. PutQueue ignores it: see if_etag.
+	// Output only. It changes whenever the settings do. PutQueue takes it for if_etag,
+	// but not from a whole reply that is sent back, with its updated_at.
 	Etag string `protobuf:"bytes,15,opt,name=etag,proto3" json:"etag,omitempty"`
 	// Output only. Set while the queue is holding.
 	Hold *QueueStats_Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
