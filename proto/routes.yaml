@@ -66,3 +66,10 @@ http:
     - selector: delayd.v1.TaskService.StopOperation
       post: /v1/queues/{queue}/operations/{id}:stop
       body: "*"
+    - selector: delayd.v1.TaskService.UndoOperation
+      post: /v1/queues/{queue}/operations/{id}:undo
+      body: "*"
+    - selector: delayd.v1.TaskService.ListOperations
+      get: /v1/queues/{queue}/operations
+    - selector: delayd.v1.TaskService.ListAuditEvents
+      get: /v1/audit

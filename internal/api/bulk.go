@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/delayd/delayd/internal/queue/operation"
@@ -17,17 +16,17 @@ import (
 
 // BulkReplayTasks implements TaskService.
 func (s *Service) BulkReplayTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
-	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkReplay})
+	return s.bulk(ctx, r, r.MaxMatched, operation.Bulk{Action: operation.BulkReplay})
 }
 
 // BulkCancelTasks implements TaskService.
 func (s *Service) BulkCancelTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
-	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkCancel})
+	return s.bulk(ctx, r, r.MaxMatched, operation.Bulk{Action: operation.BulkCancel})
 }
 
 // BulkRunTasks implements TaskService.
 func (s *Service) BulkRunTasks(ctx context.Context, r *delaydv1.BulkRequest) (*delaydv1.Operation, error) {
-	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkRun})
+	return s.bulk(ctx, r, r.MaxMatched, operation.Bulk{Action: operation.BulkRun})
 }
 
 // BulkPostponeTasks implements TaskService.
@@ -39,7 +38,7 @@ func (s *Service) BulkPostponeTasks(ctx context.Context, r *delaydv1.BulkPostpon
 	if r.OperationId == "" && !r.DryRun {
 		return nil, task.Invalid("operation_id", `is required, so that repeating the request cannot move tasks twice; choose one, as in "payments-outage-1"`)
 	}
-	return s.bulk(ctx, r, operation.Bulk{Action: operation.BulkPostpone, By: task.Millis(0).Add(by)})
+	return s.bulk(ctx, r, r.MaxMatched, operation.Bulk{Action: operation.BulkPostpone, By: task.Millis(0).Add(by)})
 }
 
 type bulkRequest interface {
@@ -49,61 +48,41 @@ type bulkRequest interface {
 	GetOperationId() string
 }
 
-func (s *Service) bulk(ctx context.Context, r bulkRequest, request operation.Bulk) (_ *delaydv1.Operation, err error) {
+func (s *Service) bulk(ctx context.Context, r bulkRequest, maxMatched *int64, request operation.Bulk) (_ *delaydv1.Operation, err error) {
 	if request.Filter, err = bulkFilterFrom(r.GetFilter(), request.Action); err != nil {
 		return nil, err
 	}
 	if err := task.CheckOptionalID("operation_id", r.GetOperationId()); err != nil {
 		return nil, err
 	}
+	if maxMatched != nil && *maxMatched < 0 {
+		return nil, task.Invalid("max_matched", "is below zero; give the most tasks that may change, or leave it out")
+	}
 	q, err := s.queue(ctx, "queue", r.GetQueue())
 	if err != nil {
 		return nil, err
 	}
-	op := operation.Operation{Queue: q.Num, Bulk: request, Actor: actor(ctx)}
-	if r.GetDryRun() {
+	return s.start(ctx, q.Name, operation.Operation{Queue: q.Num, Bulk: request, MaxMatched: maxMatched}, r.GetOperationId(), r.GetDryRun())
+}
+
+// start starts op under an id, or only previews it.
+func (s *Service) start(ctx context.Context, queue string, op operation.Operation, id string, dryRun bool) (*delaydv1.Operation, error) {
+	op.Actor = actor(ctx)
+	if dryRun {
 		sample, err := s.Bulk.Preview(ctx, &op)
-		reply := operationOf(q.Name, &op)
+		reply := operationOf(queue, &op)
 		for _, t := range sample {
-			reply.Sample = append(reply.Sample, summaryOf(q.Name, t))
+			reply.Sample = append(reply.Sample, summaryOf(queue, t))
 		}
 		reply.Done = true
 		return reply, err
 	}
-	op.ID = r.GetOperationId()
+	op.ID = id
 	started, err := s.Bulk.Start(ctx, op)
 	if err != nil {
 		return nil, err
 	}
-	return operationOf(q.Name, started), nil
-}
-
-// GetOperation implements TaskService.
-func (s *Service) GetOperation(ctx context.Context, r *delaydv1.GetOperationRequest) (*delaydv1.Operation, error) {
-	return s.operation(ctx, r.Queue, r.Id, false)
-}
-
-// StopOperation implements TaskService.
-func (s *Service) StopOperation(ctx context.Context, r *delaydv1.StopOperationRequest) (*delaydv1.Operation, error) {
-	return s.operation(ctx, r.Queue, r.Id, true)
-}
-
-func (s *Service) operation(ctx context.Context, queue, id string, stop bool) (*delaydv1.Operation, error) {
-	if err := checkQueueAndID(queue, id); err != nil {
-		return nil, err
-	}
-	q, err := s.Store.Queue(ctx, queue)
-	if err == nil && stop {
-		err = s.Store.StopOperation(ctx, q.Num, id)
-	}
-	if err != nil {
-		return nil, err
-	}
-	op, err := s.Store.Operation(ctx, q.Num, id)
-	if err != nil {
-		return nil, err
-	}
-	return operationOf(queue, op), nil
+	return operationOf(queue, started), nil
 }
 
 func bulkFilterFrom(f *delaydv1.TaskFilter, action operation.Action) (task.Filter, error) {
@@ -139,21 +118,4 @@ func boundFrom(field string, t *timestamppb.Timestamp) (task.Millis, error) {
 		return 0, task.Invalid(field, "looks like an unset value; give the real time, or leave it out")
 	}
 	return task.MillisOf(t.AsTime()), nil
-}
-
-func operationOf(queue string, op *operation.Operation) *delaydv1.Operation {
-	f := op.Filter
-	reply := &delaydv1.Operation{
-		Queue: queue, Id: op.ID, Action: delaydv1.Operation_Action(op.Action),
-		Filter:  &delaydv1.TaskFilter{IdPrefix: f.IDPrefix, DueFrom: timestampOf(f.DueFrom), DueBefore: timestampOf(f.DueBefore), LastError: f.LastError},
-		Matched: op.Matched, Changed: op.Changed, Done: op.FinishedAt != 0, Stopped: op.Stopped,
-		Actor: op.Actor, CreatedAt: timestampOf(op.CreatedAt), FinishedAt: timestampOf(op.FinishedAt),
-	}
-	if len(f.States) > 0 {
-		reply.Filter.State = delaydv1.Task_State(f.States[0])
-	}
-	if op.By != 0 {
-		reply.By = durationpb.New(op.By.Sub(0))
-	}
-	return reply
 }

@@ -29,6 +29,7 @@ var codeOf = map[task.Reason]codes.Code{
 	task.WrongState:        codes.FailedPrecondition,
 	task.OperationNotFound: codes.NotFound,
 	task.OperationConflict: codes.AlreadyExists,
+	task.TooManyMatched:    codes.FailedPrecondition,
 	task.Unauthenticated:   codes.Unauthenticated,
 	task.PermissionDenied:  codes.PermissionDenied,
 	task.Overloaded:        codes.ResourceExhausted,

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,13 +28,14 @@ again, use "delayd bulk status --wait", or repeat the command with the same
 --operation-id: no task is changed twice. "delayd bulk stop" stops it early, and
 repeating the command then asks whether to resume it.`
 
-// bulk is one of the four commands that start an operation.
+// bulk is a command that starts an operation.
 type bulk struct {
 	*app
 	verb, route              string
 	filter                   delaydv1.TaskFilter
 	by                       *durationpb.Duration // only for postpone
 	id                       string
+	maxMatched               *int64
 	all, dryRun, yes, noWait bool
 }
 
@@ -75,14 +78,26 @@ func (b *bulk) command(action operation.Action, short, example string) *cobra.Co
 	filterFlag(cmd, &b.filter.IdPrefix, "id-prefix", "only ids that start with this `PREFIX`")
 	timeFlag(cmd, &b.filter.DueFrom, "due-from", "only tasks due at or after this `TIME`")
 	timeFlag(cmd, &b.filter.DueBefore, "due-before", "only tasks due before this `TIME`")
-	filterFlag(cmd, &b.filter.LastError, "last-error", "only tasks whose last error is exactly this `TEXT`")
+	filterFlag(cmd, &b.filter.LastError, "last-error", "only tasks whose last error, or group in \"task dead\", is exactly this `TEXT`")
+	cmd.Flags().BoolVar(&b.all, "all", false, "no filter: every task of the queue that this applies to")
+	cmd.Flags().Func("max-matched", "change at most `N` tasks (default the count shown; with --yes, any number)", func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return errors.New("give a whole number, as in 50000")
+		}
+		b.maxMatched = &n
+		return nil
+	})
+	b.startFlags(cmd)
+	return b.define(cmd, func(ctx context.Context, args []string) error { return b.run(ctx, args[0]) })
+}
+
+func (b *bulk) startFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&b.all, "all", false, "no filter: every task of the queue that this applies to")
 	flags.BoolVar(&b.dryRun, "dry-run", false, "show the count and a sample, and change nothing")
 	flags.BoolVarP(&b.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&b.noWait, "no-wait", false, "return once the operation has started")
 	flags.StringVar(&b.id, "operation-id", "", "a `NAME` for the operation, under which it runs only once")
-	return b.define(cmd, func(ctx context.Context, args []string) error { return b.run(ctx, args[0]) })
 }
 
 func (b *bulk) run(ctx context.Context, queue string) error {
@@ -94,7 +109,14 @@ func (b *bulk) run(ctx context.Context, queue string) error {
 		return err
 	}
 	repeated := earlier != nil
+	if earlier.GetUndoneBy() != "" {
+		return fmt.Errorf("operation %s was undone by %s; to do it again, give a new --operation-id", b.id, earlier.GetUndoneBy())
+	}
 	if earlier.GetStopped() {
+		if b.maxMatched == nil && atLimit(earlier) {
+			return fmt.Errorf("operation %s stopped at its limit of %s; to resume it, give a higher --max-matched", b.id, tasksText(earlier.GetMaxMatched()))
+		}
+		b.maxMatched = cmp.Or(b.maxMatched, earlier.MaxMatched)
 		b.note("operation %s was stopped after %d of %s; this resumes it", b.id, earlier.Changed, tasksText(earlier.Matched))
 	} else if repeated && b.dryRun {
 		b.note("operation %s exists, so without --dry-run this would start nothing", b.id)
@@ -109,6 +131,7 @@ func (b *bulk) run(ctx context.Context, queue string) error {
 		}
 		if !b.yes {
 			b.showPreview(printer{out: b.notes}, preview)
+			b.maxMatched = cmp.Or(b.maxMatched, &preview.Matched)
 		}
 	}
 	if !repeated || earlier.Stopped {
@@ -120,6 +143,9 @@ func (b *bulk) run(ctx context.Context, queue string) error {
 		b.id = b.verb + "-" + strings.ToLower(rand.Text()[:10])
 	}
 	op, err := b.send(ctx, queue, false)
+	if task.ReasonOf(err) == task.TooManyMatched {
+		return fmt.Errorf("%w; the flag is --max-matched", err)
+	}
 	if err != nil {
 		if reason := task.ReasonOf(err); reason == "" || isPassing(reason) {
 			return fmt.Errorf("%w; it may have started, so repeat the command with --operation-id %s", err, b.id)
@@ -154,9 +180,9 @@ func (b *bulk) earlier(ctx context.Context, queue string) (*delaydv1.Operation, 
 }
 
 func (b *bulk) send(ctx context.Context, queue string, dryRun bool) (*delaydv1.Operation, error) {
-	var request proto.Message = &delaydv1.BulkRequest{Queue: queue, Filter: &b.filter, DryRun: dryRun, OperationId: b.id}
+	var request proto.Message = &delaydv1.BulkRequest{Queue: queue, Filter: &b.filter, DryRun: dryRun, OperationId: b.id, MaxMatched: b.maxMatched}
 	if b.by != nil {
-		request = &delaydv1.BulkPostponeRequest{Queue: queue, Filter: &b.filter, DryRun: dryRun, OperationId: b.id, By: b.by}
+		request = &delaydv1.BulkPostponeRequest{Queue: queue, Filter: &b.filter, DryRun: dryRun, OperationId: b.id, By: b.by, MaxMatched: b.maxMatched}
 	}
 	op := &delaydv1.Operation{}
 	return op, b.post(ctx, queuePath(queue, "tasks")+":"+b.route, request, op)
@@ -170,6 +196,10 @@ func (b *bulk) showPreview(p printer, preview *delaydv1.Operation) {
 	p.table(taskRows(preview.Sample))
 	if more := preview.Matched - int64(len(preview.Sample)); more > 0 {
 		p.say("and %d more", more)
+	}
+	if preview.Undoes != nil {
+		p.say("this would undo %s for %s in %s, less any that were touched since", preview.GetUndoes(), tasksText(preview.Matched), preview.Queue)
+		return
 	}
 	p.say("this would %s %s in %s%s", b.verb, tasksText(preview.Matched), preview.Queue, byText(preview))
 }

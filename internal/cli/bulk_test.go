@@ -35,6 +35,16 @@ func TestBulk(t *testing.T) {
 	assert.Contains(t, due("b1"), "T00:00:00")
 	u.fails("use a new id", "bulk postpone q --all --by 2h --operation-id one")
 
+	u.fails("add --yes", "bulk undo q one")
+	assert.Equal(t, "undo-one is done: undo of one changed 2 of 2 tasks\n", u.run("bulk undo q one --yes"))
+	assert.Equal(t, due("b1"), due("a1"))
+	u.fails("was undone by undo-one", postpone+" --operation-id one --yes")
+	u.fails("max_matched: is 1, and 2 tasks", postpone+" --operation-id two --yes --max-matched 1")
+	u.run(postpone + " --operation-id two --yes --max-matched 2")
+	assert.Regexp(t, `(?s)two .* undo-one .* one +- +undone +2 +2 +postpone by 2h --id-prefix a\n$`, u.run("bulk list"))
+	assert.Regexp(t, `(?s)UndoOperation .* PauseQueue .* PutQueue +q +created`, u.run("audit q --all --page-size 2"))
+	assert.Regexp(t, `(?s) b1 .* a1 `, u.run("task list q --order-by next_attempt_at --id-contains 1 --due-from 2031-01-01T00:00:00+08:00"))
+
 	assert.EqualValues(t, 1, u.json("bulk run q --yes --due-before 2031-01-02T01:00:00Z")["changed"])
 	assert.EqualValues(t, 2, u.json("bulk cancel q --yes --due-from 2031-01-02T01:00:00Z")["changed"])
 	assert.Equal(t, "no tasks match; nothing to replay\n", u.run("bulk replay q --all"))

@@ -34,7 +34,8 @@ func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 			a.taskSchedule(), a.taskGet(), a.taskList(), a.taskDead(), a.taskCancel(), a.taskReschedule(), a.taskReplay(),
 			a.taskExport(), a.taskImport()),
 		a.group("bulk", "Change every task that meets a filter",
-			a.bulkReplay(), a.bulkCancel(), a.bulkRun(), a.bulkPostpone(), a.bulkStatus(), a.bulkStop()),
+			a.bulkReplay(), a.bulkCancel(), a.bulkRun(), a.bulkPostpone(), a.bulkList(), a.bulkStatus(), a.bulkStop(), a.bulkUndo()),
+		a.audit(),
 		listenCommand(),
 	}
 }
@@ -58,10 +59,14 @@ func (a *app) group(name, short string, commands ...*cobra.Command) *cobra.Comma
 			return fmt.Errorf("%s has no command %s; use %s", cmd.CommandPath(), task.Quote(args[0]), strings.Join(names, ", "))
 		},
 	}
-	group.PersistentFlags().AddFlagSet(a.flags)
-	group.PersistentFlags().BoolVar(&a.json, "json", false, "print the REST API's JSON, one reply a line")
+	a.connectionFlags(group)
 	group.AddCommand(commands...)
 	return group
+}
+
+func (a *app) connectionFlags(cmd *cobra.Command) {
+	cmd.PersistentFlags().AddFlagSet(a.flags)
+	cmd.PersistentFlags().BoolVar(&a.json, "json", false, "print the REST API's JSON, one reply a line")
 }
 
 // define completes a command that calls the server. The words of its Use say

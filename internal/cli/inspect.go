@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -69,54 +71,48 @@ func eventRow(e *delaydv1.Event) []string {
 
 func (a *app) taskList() *cobra.Command {
 	var r delaydv1.ListTasksRequest
-	var all bool
 	cmd := &cobra.Command{
-		Use: "list [QUEUE]", Short: "List the tasks of one queue or of all, by id",
+		Use: "list [QUEUE]", Short: "List the tasks of one queue or of all",
 		Example: `  delayd task list order-timeout --state dead
-  delayd task list --id-prefix order-1001
+  delayd task list --id-contains 1001
+  delayd task list order-timeout --order-by next_attempt_at
   delayd task list order-timeout --all --json | jq -r '.tasks[].id'`,
 	}
+	listFlags(cmd, &r)
+	p := pagingFlags(cmd)
+	return a.define(cmd, func(ctx context.Context, args []string) error {
+		page := &delaydv1.ListTasksResponse{}
+		return a.showPages(ctx, p, list{
+			path: queuePath(queueOrAll(args), "tasks"), query: listQuery(&r), page: page, empty: "no tasks match",
+			rows: func() [][]string { return taskRows(page.Tasks) },
+		})
+	})
+}
+
+// listFlags adds the filters and the order of a list of tasks.
+func listFlags(cmd *cobra.Command, r *delaydv1.ListTasksRequest) {
 	stateFlag(cmd, &r.State, task.Scheduled, task.Running, task.Retrying, task.Succeeded, task.Cancelled, task.Dead)
 	filterFlag(cmd, &r.IdPrefix, "id-prefix", "only ids that start with this `PREFIX`")
-	cmd.Flags().Int32Var(&r.PageSize, "page-size", 0, "`N` tasks a page, at most 1000 (default 100, or 1000 with --all)")
-	cmd.Flags().StringVar(&r.PageToken, "page-token", "", "go on from the page that gave this `TOKEN`")
-	cmd.Flags().BoolVar(&all, "all", false, "print every page")
-	return a.define(cmd, func(ctx context.Context, args []string) error {
-		if all && r.PageSize == 0 {
-			r.PageSize = task.MaxBatch
-		}
-		query := url.Values{"id_prefix": {r.IdPrefix}, "page_size": {fmt.Sprint(r.PageSize)}, "page_token": {r.PageToken}}
-		if r.State != 0 {
-			query.Set("state", r.State.String())
-		}
-		queue := allQueues
-		if len(args) > 0 {
-			queue = args[0]
-		}
-		for first := true; ; first = false {
-			var page delaydv1.ListTasksResponse
-			if err := a.get(ctx, queuePath(queue, "tasks")+"?"+query.Encode(), &page); err != nil {
-				return err
-			}
-			err := a.show(&page, func() {
-				switch rows := taskRows(page.Tasks); {
-				case !first:
-					a.table(rows[1:])
-				case len(page.Tasks) == 0:
-					a.note("no tasks match")
-				default:
-					a.table(rows)
-				}
-				if !all && page.NextPageToken != "" {
-					a.note("there are more; add --all, or --page-token %s", page.NextPageToken)
-				}
-			})
-			if err != nil || !all || page.NextPageToken == "" {
-				return err
-			}
-			query.Set("page_token", page.NextPageToken)
-		}
-	})
+	filterFlag(cmd, &r.IdContains, "id-contains", "only ids with this `TEXT` anywhere, in any case")
+	timeFlag(cmd, &r.DueFrom, "due-from", "only tasks due at or after this `TIME`")
+	timeFlag(cmd, &r.DueBefore, "due-before", "only tasks due before this `TIME`")
+	filterFlag(cmd, &r.LastError, "last-error", "only tasks whose last error, or group in \"task dead\", is exactly this `TEXT`")
+	filterFlag(cmd, &r.OrderBy, "order-by", "`ORDER`: id, or next_attempt_at for the unfinished tasks, soonest first")
+}
+
+func listQuery(r *delaydv1.ListTasksRequest) url.Values {
+	query := url.Values{"id_prefix": {r.IdPrefix}, "id_contains": {r.IdContains}, "last_error": {r.LastError}, "order_by": {r.OrderBy}}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	if r.State != 0 {
+		query.Set("state", r.State.String())
+	}
+	if r.DueFrom != nil {
+		query.Set("due_from", r.DueFrom.AsTime().Format(time.RFC3339Nano))
+	}
+	if r.DueBefore != nil {
+		query.Set("due_before", r.DueBefore.AsTime().Format(time.RFC3339Nano))
+	}
+	return query
 }
 
 // taskRows starts with the headings.
@@ -130,9 +126,9 @@ func taskRows(tasks []*delaydv1.Task) [][]string {
 
 func (a *app) taskDead() *cobra.Command {
 	return a.define(&cobra.Command{
-		Use: "dead QUEUE", Short: "Group a queue's DEAD tasks by their last error",
+		Use: "dead QUEUE", Short: "Group a queue's DEAD tasks by cause",
 		Example: `  delayd task dead order-timeout
-  delayd bulk replay order-timeout --last-error "HTTP 500 Internal Server Error"   # replay one group`,
+  delayd bulk replay order-timeout --last-error "HTTP 500 Internal Server Error | lock wait timeout"   # replay one group`,
 	}, func(ctx context.Context, args []string) error {
 		var reply delaydv1.ListDeadGroupsResponse
 		if err := a.get(ctx, queuePath(args[0], "deadGroups"), &reply); err != nil {

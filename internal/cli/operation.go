@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,18 +104,59 @@ func progressBar(op *delaydv1.Operation) string {
 
 func (a *app) showOperation(op *delaydv1.Operation) error {
 	return a.show(op, func() {
-		state, remark := "running", ""
+		remark := ""
 		switch {
-		case op.Stopped:
-			state = "stopped"
-		case op.Done && op.Changed < op.Matched:
-			state, remark = "done", "; the rest had moved on"
-		case op.Done:
-			state = "done"
+		case op.Stopped && atLimit(op):
+			remark = "; more would have passed its --max-matched"
+		case op.PassedOver > 0 && op.Undoes != nil:
+			remark = fmt.Sprintf("; passed over %d, touched or deleted since", op.PassedOver)
+		case op.PassedOver > 0:
+			remark = "; the rest had moved on"
 		}
-		a.say("%s is %s: %s%s changed %d of %s%s",
-			op.Id, state, strings.ToLower(op.Action.String()), byText(op), op.Changed, tasksText(op.Matched), remark)
+		a.say("%s is %s: %s changed %d of %s%s", op.Id, operationState(op), actionText(op), op.Changed, tasksText(op.Matched), remark)
 	})
+}
+
+func atLimit(op *delaydv1.Operation) bool {
+	return op.MaxMatched != nil && op.Changed >= op.GetMaxMatched()
+}
+
+func operationState(op *delaydv1.Operation) string {
+	switch {
+	case op.UndoneBy != nil:
+		return "undone"
+	case op.Stopped:
+		return "stopped"
+	case op.Done:
+		return "done"
+	}
+	return "running"
+}
+
+func actionText(op *delaydv1.Operation) string {
+	if op.Undoes != nil {
+		return "undo of " + op.GetUndoes()
+	}
+	return strings.ToLower(enumText(op, "action", op.Action)) + byText(op)
+}
+
+// filterText is an operation's filter, as flags.
+func filterText(op *delaydv1.Operation) (text string) {
+	if op.Undoes != nil {
+		return ""
+	}
+	f, state := op.GetFilter(), ""
+	if f.GetState() != 0 {
+		state = strings.ToLower(f.GetState().String())
+	}
+	for _, flag := range [][2]string{
+		{"state", state}, {"id-prefix", f.GetIdPrefix()}, {"due-from", timeText(f.GetDueFrom())}, {"due-before", timeText(f.GetDueBefore())}, {"last-error", f.GetLastError()},
+	} {
+		if flag[1] != "" {
+			text += " --" + flag[0] + " " + flag[1]
+		}
+	}
+	return cmp.Or(text, " --all")
 }
 
 func byText(op *delaydv1.Operation) string {

@@ -39,6 +39,7 @@ type front struct {
 	httpListener, grpcListener net.Listener
 	failed                     chan error
 	calls                      *calls
+	audit                      grpc.UnaryServerInterceptor
 	openCalls                  atomic.Int32 // in flight with no token
 
 	http      *http.Server
@@ -78,7 +79,7 @@ func bind(flag, address string, config Config) (net.Listener, error) {
 func (c Config) mayListenOn(ip net.IP) bool { return ip.IsLoopback() || c.Tokens != nil || c.Insecure }
 
 func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics) error {
-	f.calls = newCalls(f.config.Log, m)
+	f.calls, f.audit = newCalls(f.config.Log, m), service.Audit
 	budget := inflight.New(func(ctx context.Context, err error) { f.calls.refused(ctx, err) })
 	f.grpc = f.newGRPC()
 	service.Register(bounded{f.grpc, budget})
@@ -134,7 +135,9 @@ func (f *front) newGRPC() *grpc.Server {
 func (f *front) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	return f.calls.observe(ctx, request, info, func(ctx context.Context, request any) (any, error) {
 		return api.Statuses(ctx, request, info, func(ctx context.Context, request any) (any, error) {
-			return access.Confine(ctx, request, info, handler)
+			return access.Confine(ctx, request, info, func(ctx context.Context, request any) (any, error) {
+				return f.audit(ctx, request, info, handler)
+			})
 		})
 	})
 }

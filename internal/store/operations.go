@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/delayd/delayd/internal/queue/operation"
@@ -19,8 +20,9 @@ func (s *Store) CreateOperation(ctx context.Context, op operation.Operation) (*o
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.main.exec(ctx, "INSERT INTO delayd_operations (queue_num, id, request, actor, matched, created_at) VALUES (?, ?, ?, ?, ?, "+s.now+" + 1)"+
-		s.keepExisting("id"), op.Queue, op.ID, request, op.Actor, op.Matched)
+	_, err = s.main.exec(ctx, "INSERT INTO delayd_operations (queue_num, id, request, actor, matched, max_matched, reversible, lease_until, created_at) "+
+		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, "+s.now+" + 1)"+s.keepExisting("id"),
+		op.Queue, op.ID, request, op.Actor, op.Matched, op.MaxMatched, op.Action.Reversible(), fence)
 	if err != nil {
 		return nil, err
 	}
@@ -39,26 +41,58 @@ func (s *Store) Operation(ctx context.Context, queue task.QueueNum, id string) (
 	return ops[0], nil
 }
 
+// Operations returns up to limit of some queues' operations, newest first, after one unless that is nil.
+func (s *Store) Operations(ctx context.Context, queues []task.QueueNum, after *operation.Operation, limit int) ([]*operation.Operation, error) {
+	q := new(statement).add("queue_num IN (NULL")
+	for _, queue := range queues {
+		q.add(", ?", queue)
+	}
+	q.add(")")
+	if after != nil {
+		q.add(" AND (created_at, queue_num, id) < (?, ?, ?)", after.CreatedAt, after.Queue, after.ID)
+	}
+	q.add(" ORDER BY created_at DESC, queue_num DESC, id DESC LIMIT ?", limit)
+	return s.operationsWhere(ctx, q.String(), q.args...)
+}
+
+// ReversibleSince returns a queue's cancels and postpones that were created after a time.
+func (s *Store) ReversibleSince(ctx context.Context, queue task.QueueNum, since task.Millis) ([]*operation.Operation, error) {
+	return s.operationsWhere(ctx, "queue_num = ? AND created_at > ? AND reversible = 1", queue, since)
+}
+
 // StopOperation ends a bulk operation after the chunk that it is on.
 func (s *Store) StopOperation(ctx context.Context, queue task.QueueNum, id string) error {
 	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 1, finished_at = "+s.now+" WHERE queue_num = ? AND id = ? AND finished_at = 0", queue, id)
 	return err
 }
 
-// ResumeOperation lets a stopped operation go on from where it was, in the name of actor.
-func (s *Store) ResumeOperation(ctx context.Context, queue task.QueueNum, id, actor string) (*operation.Operation, error) {
-	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0, actor = ? WHERE queue_num = ? AND id = ? AND stopped = 1",
-		actor, queue, id)
+// ResumeOperation lets a stopped operation go on from where it was, unless it has been undone. It takes its actor and limit from op.
+func (s *Store) ResumeOperation(ctx context.Context, op operation.Operation) (*operation.Operation, error) {
+	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0, actor = ?, max_matched = ?, "+
+		"claimed_until = CASE WHEN lease_until < ? THEN lease_until ELSE claimed_until END, lease_until = ? "+
+		"WHERE queue_num = ? AND id = ? AND stopped = 1 AND undone_by IS NULL", op.Actor, op.MaxMatched, fence, fence, op.Queue, op.ID)
 	if err != nil {
 		return nil, err
 	}
-	return s.Operation(ctx, queue, id)
+	return s.Operation(ctx, op.Queue, op.ID)
+}
+
+// MarkUndone keeps an operation that has ended from being resumed. It reports false if it has not ended.
+func (s *Store) MarkUndone(ctx context.Context, op *operation.Operation, undo string) (bool, error) {
+	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET undone_by = ? WHERE queue_num = ? AND id = ? AND finished_at > 0 AND claimed_until <= "+s.now,
+		undo, op.Queue, op.ID)
+	if err != nil {
+		return false, err
+	}
+	stored, err := s.Operation(ctx, op.Queue, op.ID)
+	return err == nil && stored.UndoneBy != "", err
 }
 
 // ClaimOperation takes the oldest unfinished operation, created since a time,
 // that no node is running. It returns nil if there is none.
 func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*operation.Operation, error) {
-	ops, err := s.operationsWhere(ctx, "finished_at = 0 AND lease_until <= "+s.now+" AND created_at >= ? ORDER BY created_at LIMIT 1", since)
+	ops, err := s.operationsWhere(ctx, "finished_at = 0 AND claimed_until <= "+s.now+" AND (lease_until = ? OR lease_until <= "+s.now+")"+
+		" AND queue_num <> ? AND created_at >= ? ORDER BY created_at LIMIT 1", fence, baitQueue, since)
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
@@ -69,32 +103,52 @@ func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*operati
 	return op, nil
 }
 
-// SaveOperation records progress and renews the lease. It reports whether the caller is to go on.
+// SaveOperation records progress and renews the claim. It reports whether the caller is to go on.
 func (s *Store) SaveOperation(ctx context.Context, op *operation.Operation, done bool) (goOn bool, err error) {
+	locked, err := json.Marshal(op.Locked)
+	if err != nil {
+		return false, err
+	}
 	token := newToken()
 	// A stopped operation still records its last chunk.
-	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, lease_until = "+s.now+" + ?, "+
+	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, locked = ?, lease_until = ?, claimed_until = "+s.now+" + ?, "+
 		"stopped = stopped AND NOT ?, finished_at = CASE WHEN ? THEN "+s.now+" ELSE finished_at END WHERE queue_num = ? AND id = ? AND token = ?",
-		token, op.Changed, op.After, operationLease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
+		token, op.Changed, op.After, locked, fence, operationLease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
 	if err != nil || n == 0 {
 		return false, err
 	}
 	op.Token = token
 	stored, err := s.Operation(ctx, op.Queue, op.ID)
-	return err == nil && stored.FinishedAt == 0, err
+	if err != nil {
+		return false, err
+	}
+	if stored.FinishedAt != 0 {
+		return false, s.ReleaseOperation(ctx, op, 0)
+	}
+	op.MaxMatched = stored.MaxMatched // it may have been stopped and resumed
+	return true, nil
+}
+
+// ReleaseOperation gives up a claim. Any node may take the operation after a rest.
+func (s *Store) ReleaseOperation(ctx context.Context, op *operation.Operation, rest time.Duration) error {
+	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET claimed_until = "+s.now+" + ? WHERE queue_num = ? AND id = ? AND token = ?",
+		rest.Milliseconds(), op.Queue, op.ID, op.Token)
+	return err
 }
 
 func (s *Store) operationsWhere(ctx context.Context, condition string, args ...any) (ops []*operation.Operation, err error) {
-	query := "SELECT queue_num, id, request, actor, matched, changed, after_id, token, stopped, created_at, finished_at FROM delayd_operations WHERE " + condition
+	query := "SELECT queue_num, id, request, actor, matched, changed, max_matched, after_id, COALESCE(locked, '{}'), token, claimed_until > " + s.now +
+		", stopped, reversible, COALESCE(undone_by, ''), created_at, finished_at FROM delayd_operations WHERE " + condition
 	err = s.main.query(ctx, query, args, func(rows *sql.Rows) error {
 		var op operation.Operation
-		var request sql.RawBytes
-		err := rows.Scan(&op.Queue, &op.ID, &request, &op.Actor, &op.Matched, &op.Changed, &op.After, &op.Token, &op.Stopped, &op.CreatedAt, &op.FinishedAt)
+		var request, locked []byte
+		err := rows.Scan(&op.Queue, &op.ID, &request, &op.Actor, &op.Matched, &op.Changed, &op.MaxMatched, &op.After, &locked, &op.Token, &op.Claimed,
+			&op.Stopped, &op.Reversible, &op.UndoneBy, &op.CreatedAt, &op.FinishedAt)
 		if err != nil {
 			return err
 		}
 		ops = append(ops, &op)
-		return json.Unmarshal(request, &op.Bulk)
+		return errors.Join(json.Unmarshal(request, &op.Bulk), json.Unmarshal(locked, &op.Locked))
 	})
 	return ops, err
 }

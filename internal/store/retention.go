@@ -65,8 +65,8 @@ func (s *Store) deleteTasks(ctx context.Context, queue task.QueueNum, ids []stri
 	return s.writeTasks(ctx, queue, new(statement).add(s.deleteByID).whereIDs(queue, ids).add(condition, args...))
 }
 
-// Purge deletes one batch of what belongs to deleted queues, old bulk operations
-// and abandoned outboxes. It reports whether there may be more.
+// Purge deletes one batch of what belongs to deleted queues, old bulk operations and
+// audit events, and abandoned outboxes. It reports whether there may be more.
 func (s *Store) Purge(ctx context.Context) (more bool, err error) {
 	deleted, err := column[task.QueueNum](ctx, s.main, "SELECT num FROM delayd_queues WHERE name IS NULL")
 	if err != nil {
@@ -81,7 +81,7 @@ func (s *Store) Purge(ctx context.Context) (more bool, err error) {
 		failure = cmp.Or(failure, err)
 	}
 	_, err = s.main.exec(ctx, "DELETE FROM delayd_operations WHERE finished_at BETWEEN 1 AND "+s.now+" - ?", keepOperations.Milliseconds())
-	return false, cmp.Or(failure, err, s.forgetOutboxes(ctx))
+	return false, cmp.Or(failure, err, s.forgetOutboxes(ctx), s.forgetAudit(ctx))
 }
 
 // purgeQueue deletes one batch of a deleted queue's tasks, and reports whether it had any.

@@ -509,7 +509,7 @@ func (s suite) operations() {
 	assert.True(s, stored.Stopped)
 	assert.EqualValues(s, 5, stored.Changed)
 
-	resumed, err := s.ResumeOperation(s.Context(), s.q.Num, "op", "second")
+	resumed, err := s.ResumeOperation(s.Context(), operation.Operation{Queue: s.q.Num, ID: "op", Actor: "second"})
 	require.NoError(s, err)
 	assert.Equal(s, "false 0 m second", fmt.Sprint(resumed.Stopped, " ", int64(resumed.FinishedAt), " ", resumed.After, " ", resumed.Actor))
 }

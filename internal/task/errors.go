@@ -23,6 +23,7 @@ const (
 	WrongState        Reason = "WRONG_STATE"
 	OperationNotFound Reason = "OPERATION_NOT_FOUND"
 	OperationConflict Reason = "OPERATION_CONFLICT"
+	TooManyMatched    Reason = "TOO_MANY_MATCHED"
 	RouteNotFound     Reason = "ROUTE_NOT_FOUND"
 	Unauthenticated   Reason = "UNAUTHENTICATED"
 	PermissionDenied  Reason = "PERMISSION_DENIED"

@@ -17,6 +17,7 @@ const (
 	// Created only remembers the request that scheduled the task. The API does not show it.
 	Created  EventType = 5
 	Replaced EventType = 6
+	Undone   EventType = 7
 	// CancelNoted only remembers an outbox's cancel of a task that had finished. The API does not show it.
 	CancelNoted EventType = 9
 )
@@ -38,6 +39,7 @@ type Event struct {
 	Gist    string `json:"why,omitempty"` // of Reply, if the task died of it and has not been tried since
 
 	Outcome Outcome `json:"out,omitempty"` // for the key that a replace ended
+	Prior   Prior   `json:"was,omitzero"`
 
 	Actor     string `json:"by,omitempty"`
 	Operation string `json:"op,omitempty"`
@@ -61,12 +63,13 @@ type Cause struct {
 	// that it won even after someone else has changed the row again.
 	Write  int64
 	Origin Origin // zero unless an outbox row asked
+	Prior  Prior  // zero unless the change can be undone
 }
 
 func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
 	return Event{
 		Type: kind, At: c.At, OldTime: oldTime, NewTime: newTime,
-		Actor: c.Actor, Operation: c.Operation, Request: c.Request, Write: c.Write, Origin: c.Origin,
+		Actor: c.Actor, Operation: c.Operation, Request: c.Request, Write: c.Write, Origin: c.Origin, Prior: c.Prior,
 	}
 }
 

@@ -35,6 +35,12 @@ func (t *Task) Outcome() Outcome {
 
 // Cancel ends any task that has not succeeded, and reports whether it changed.
 func (t *Task) Cancel(by Cause) bool {
+	_, undoable := t.Undoable()
+	if undoable && t.State == Cancelled {
+		// This caller may be told PREVENTED, so the bulk cancel must stay.
+		t.record(by.event(CancelledBy, 0, 0))
+		return true
+	}
 	if t.State == Succeeded || t.State == Cancelled {
 		return false
 	}
@@ -48,6 +54,10 @@ func (t *Task) Cancel(by Cause) bool {
 
 // Reschedule moves a waiting task's deadline.
 func (t *Task) Reschedule(due Millis, by Cause) error {
+	if by.Origin != (Origin{}) && t.mayReturn() {
+		t.moveReturn(due, by)
+		return nil
+	}
 	return t.move(due, due, by)
 }
 

@@ -34,6 +34,7 @@ const tokensFile = `
 tokens:
   - {name: viewer, token: secret-read, role: read}
   - {name: shop, token: secret-write, role: write}
+  - {name: careful, token: secret-nobulk, role: write, bulk: false}
   - {name: orders, token: secret-orders, role: admin, queue_prefixes: [refund-, order-]}
 `
 
@@ -83,6 +84,9 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 					continue
 				}
 				path := strings.NewReplacer("{queue}", queue, "{name}", queue, "{id}", "1").Replace(rule[method])
+				if path == "/v1/audit" {
+					path += "?queue=" + queue
+				}
 				_, reply := call(t, http.DefaultClient, strings.ToUpper(method), node.URL+path, "", "Authorization", "Bearer "+token)
 				var failure struct{ Code codes.Code }
 				require.NoError(t, json.Unmarshal([]byte(reply), &failure))
@@ -105,18 +109,21 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 			continue
 		}
 		walked++
-		reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List")
+		audit := name == "ListAuditEvents"
+		reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") && !audit
+		writes := rpc.Parent().Name() == "TaskService" && !audit
 		for _, c := range []struct {
 			token, queue string
 			allowed      bool
 		}{
 			{"secret-read", "order-1", reads},
-			{"secret-write", "order-1", reads || rpc.Parent().Name() == "TaskService"},
+			{"secret-write", "order-1", reads || writes},
+			{"secret-nobulk", "order-1", reads || writes && rpc.Output().Name() != "Operation"},
 			{"secret-admin", "order-1", true},
 			{"secret-orders", "order-1", true},
 			{"secret-orders", "mail-order-1", name == "ListQueues"},
 			{"secret-orders", "Order-1", name == "ListQueues"},
-			{"secret-orders", "-", name == "ListQueues" || name == "ListTasks"},
+			{"secret-orders", "-", name == "ListQueues" || name == "ListTasks" || name == "ListOperations" || audit},
 		} {
 			code := overGRPC(rpc, c.token, c.queue)
 			assert.Equal(t, c.allowed, code != codes.PermissionDenied && code != codes.Unauthenticated, "%s %v: %s", name, c, code)
@@ -140,10 +147,11 @@ func TestANodeWithTokens(t *testing.T) {
 	for _, queue := range []string{"mail", "order-1"} {
 		must(t, node, "PUT", "/v1/queues/"+queue, `{"http": {"url": "`+node.URL+`"}}`, admin...)
 		must(t, node, "POST", "/v1/queues/"+queue+"/tasks", `{"id": "private-id", "delay": "1h"}`, admin...)
+		must(t, node, "POST", "/v1/queues/"+queue+"/tasks:bulkReplay", `{"filter": {}}`, admin...)
 	}
 
 	t.Run("lists show only the token's queues", func(t *testing.T) {
-		for _, path := range []string{"/v1/queues", "/v1/queues/-/tasks"} {
+		for _, path := range []string{"/v1/queues", "/v1/queues/-/tasks", "/v1/queues/-/operations", "/v1/audit"} {
 			require.Contains(t, must(t, node, "GET", path, "", admin...), `"mail"`)
 			reply := must(t, node, "GET", path, "", orders...)
 			require.Contains(t, reply, `"order-1"`)

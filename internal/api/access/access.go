@@ -45,6 +45,7 @@ var needs = map[string]role{
 	delaydv1.TaskService_ListTasks_FullMethodName:      read,
 	delaydv1.TaskService_ListDeadGroups_FullMethodName: read,
 	delaydv1.TaskService_GetOperation_FullMethodName:   read,
+	delaydv1.TaskService_ListOperations_FullMethodName: read,
 
 	delaydv1.TaskService_ScheduleTask_FullMethodName:         write,
 	delaydv1.TaskService_CancelTask_FullMethodName:           write,
@@ -58,11 +59,24 @@ var needs = map[string]role{
 	delaydv1.TaskService_BulkRunTasks_FullMethodName:         write,
 	delaydv1.TaskService_BulkPostponeTasks_FullMethodName:    write,
 	delaydv1.TaskService_StopOperation_FullMethodName:        write,
+	delaydv1.TaskService_UndoOperation_FullMethodName:        write,
 
 	delaydv1.QueueService_PutQueue_FullMethodName:    admin,
 	delaydv1.QueueService_DeleteQueue_FullMethodName: admin,
 	delaydv1.QueueService_PauseQueue_FullMethodName:  admin,
 	delaydv1.QueueService_ResumeQueue_FullMethodName: admin,
+
+	delaydv1.TaskService_ListAuditEvents_FullMethodName: admin,
+}
+
+// isBulk reports whether an RPC starts or stops a bulk operation.
+func isBulk(method string) bool {
+	return needs[method] == write && (strings.Contains(method, "/Bulk") || strings.HasSuffix(method, "Operation"))
+}
+
+// IsAudited reports whether calls of an RPC go in the audit trail: bulk calls, and the changes that only an admin may make.
+func IsAudited(method string) bool {
+	return isBulk(method) || needs[method] == admin && method != delaydv1.TaskService_ListAuditEvents_FullMethodName
 }
 
 // IsOpen reports whether an RPC needs no token.
@@ -84,22 +98,25 @@ func (t *Tokens) Admit(ctx context.Context, method, authorization string) (conte
 	case caller.role < need:
 		return ctx, task.Refuse(task.PermissionDenied, "token %q has the role %s; %s needs one with the role %s",
 			caller.name, roleNames[caller.role], method[strings.LastIndexByte(method, '/')+1:], roleNames[need])
+	case caller.noBulk && isBulk(method):
+		return ctx, task.Refuse(task.PermissionDenied, "token %q has bulk: false; use single or batch calls, or another token", caller.name)
 	}
 	return ctx, nil
 }
 
 // Confine is the interceptor that keeps an admitted caller to its queues.
 func Confine(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	var queue string // a request of another shape names none, and is refused to a confined token
-	switch r := request.(type) {
-	case interface{ GetQueue() string }:
-		queue = r.GetQueue()
-	case interface{ GetName() string }:
-		queue = r.GetName()
+	queue := QueueOf(request) // a request that names none is refused to a confined token
+	// These leave out the queues that fail Sees.
+	var listsAll bool
+	switch info.FullMethod {
+	case delaydv1.QueueService_ListQueues_FullMethodName:
+		listsAll = true
+	case delaydv1.TaskService_ListTasks_FullMethodName, delaydv1.TaskService_ListOperations_FullMethodName:
+		listsAll = queue == "-"
+	case delaydv1.TaskService_ListAuditEvents_FullMethodName:
+		listsAll = queue == "-" || queue == ""
 	}
-	// These two leave out the queues that fail Sees.
-	listsAll := info.FullMethod == delaydv1.QueueService_ListQueues_FullMethodName ||
-		info.FullMethod == delaydv1.TaskService_ListTasks_FullMethodName && queue == "-"
 	if !listsAll && !Sees(ctx, queue) {
 		caller := ctx.Value(tokenKey{}).(*token)
 		return nil, task.Refuse(task.PermissionDenied, "token %q may not use queue %s, only those that start with %s",
@@ -108,11 +125,30 @@ func Confine(ctx context.Context, request any, info *grpc.UnaryServerInfo, handl
 	return handler(ctx, request)
 }
 
+// QueueOf returns the queue that a request names, unchecked, or "".
+func QueueOf(request any) string {
+	switch r := request.(type) {
+	case interface{ GetQueue() string }:
+		return r.GetQueue()
+	case interface{ GetName() string }:
+		return r.GetName()
+	}
+	return ""
+}
+
 // Sees reports whether the caller may use a queue. With authentication off, everyone may.
 func Sees(ctx context.Context, queue string) bool {
+	prefixes := Prefixes(ctx)
+	return prefixes == nil || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(queue, prefix) })
+}
+
+// Prefixes returns what the names of the caller's queues start with, or nil for every queue.
+func Prefixes(ctx context.Context) []string {
 	caller, _ := ctx.Value(tokenKey{}).(*token)
-	return caller == nil || caller.prefixes == nil ||
-		slices.ContainsFunc(caller.prefixes, func(prefix string) bool { return strings.HasPrefix(queue, prefix) })
+	if caller == nil {
+		return nil
+	}
+	return caller.prefixes
 }
 
 // Name returns the name of the caller's token, or "".

@@ -70,7 +70,7 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 }
 
 func parseToken(entry *yaml.Node) (*token, error) {
-	fields, err := fieldsOf(entry, "name", "token", "role", "queue_prefixes")
+	fields, err := fieldsOf(entry, "name", "token", "role", "queue_prefixes", "bulk")
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +88,13 @@ func parseToken(entry *yaml.Node) (*token, error) {
 	}
 	if t.digest, err = digestOf(textOf(fields["token"])); err != nil {
 		return nil, at(fields["token"], "token: %v", err)
+	}
+	if fields["bulk"] != nil {
+		var bulk bool
+		if textOf(fields["bulk"]) == "" || yaml.Unmarshal([]byte(strings.ToLower(textOf(fields["bulk"]))), &bulk) != nil {
+			return nil, at(fields["bulk"], "bulk: must be true or false")
+		}
+		t.noBulk = !bulk
 	}
 	if prefixes := fields["queue_prefixes"]; prefixes != nil {
 		t.prefixes, err = parsePrefixes(prefixes)

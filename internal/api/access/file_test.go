@@ -29,7 +29,7 @@ func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 	} {
 		tokens, err := parseFile([]byte(text), nil)
 		require.NoError(t, err, text)
-		require.Equal(t, []*token{{"shop", digest, write, []string{"order-"}}}, tokens, text)
+		require.Equal(t, []*token{{"shop", digest, write, []string{"order-"}, false}}, tokens, text)
 	}
 }
 
@@ -46,6 +46,7 @@ func TestAWrongFileNamesTheLineAndNeverTheToken(t *testing.T) {
 		{"    role", "\trole", "not valid YAML"},
 		{"write", "007007", "line 4: role: must be read, write or admin"},
 		{"role: write", "role: write\n    role: admin", "line 5: role: is given twice"},
+		{"role: write", "role: write\n    bulk: 007007", "line 5: bulk: must be true or false"},
 		{"queue_prefixes", "queue_prefix", "line 5: unknown field"},
 		{"[order-]", "", "line 5: queue_prefixes: lists nothing"},
 		{"[order-]", "[]", "line 5: queue_prefixes: lists nothing"},

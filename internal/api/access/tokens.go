@@ -23,6 +23,7 @@ type token struct {
 	digest   [sha256.Size]byte // so that comparing shows nothing, not even a length
 	role     role
 	prefixes []string // nil for every queue
+	noBulk   bool
 }
 
 // Tokens is the tokens that a node accepts. It is safe for concurrent use.

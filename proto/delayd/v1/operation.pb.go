@@ -31,6 +31,7 @@ const (
 	Operation_CANCEL             Operation_Action = 2
 	Operation_RUN                Operation_Action = 3
 	Operation_POSTPONE           Operation_Action = 4
+	Operation_UNDO               Operation_Action = 5
 )
 
 // Enum value maps for Operation_Action.
@@ -41,6 +42,7 @@ var (
 		2: "CANCEL",
 		3: "RUN",
 		4: "POSTPONE",
+		5: "UNDO",
 	}
 	Operation_Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED": 0,
@@ -48,6 +50,7 @@ var (
 		"CANCEL":             2,
 		"RUN":                3,
 		"POSTPONE":           4,
+		"UNDO":               5,
 	}
 )
 
@@ -168,7 +171,9 @@ type BulkRequest struct {
 	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Names the operation, in the alphabet of task ids. Repeating a request with
 	// the same name returns the same operation. Default: a random one.
-	OperationId   string `protobuf:"bytes,4,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	OperationId string `protobuf:"bytes,4,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	// Refuse the call if more tasks than this meet the filter, and stop the operation rather than change more.
+	MaxMatched    *int64 `protobuf:"varint,5,opt,name=max_matched,json=maxMatched,proto3,oneof" json:"max_matched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,6 +236,13 @@ func (x *BulkRequest) GetOperationId() string {
 	return ""
 }
 
+func (x *BulkRequest) GetMaxMatched() int64 {
+	if x != nil && x.MaxMatched != nil {
+		return *x.MaxMatched
+	}
+	return 0
+}
+
 type BulkPostponeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -242,7 +254,9 @@ type BulkPostponeRequest struct {
 	// request from moving the tasks twice.
 	OperationId string `protobuf:"bytes,4,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
 	// Added to each task's time.
-	By            *durationpb.Duration `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	By *durationpb.Duration `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	// Refuse the call if more tasks than this meet the filter, and stop the operation rather than change more.
+	MaxMatched    *int64 `protobuf:"varint,6,opt,name=max_matched,json=maxMatched,proto3,oneof" json:"max_matched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +326,13 @@ func (x *BulkPostponeRequest) GetBy() *durationpb.Duration {
 	return nil
 }
 
+func (x *BulkPostponeRequest) GetMaxMatched() int64 {
+	if x != nil && x.MaxMatched != nil {
+		return *x.MaxMatched
+	}
+	return 0
+}
+
 // A bulk change. It runs in the background, on any node, and survives restarts.
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -326,14 +347,21 @@ type Operation struct {
 	// Tasks changed so far. It ends below matched if some moved on meanwhile.
 	Changed int64 `protobuf:"varint,7,opt,name=changed,proto3" json:"changed,omitempty"`
 	Done    bool  `protobuf:"varint,8,opt,name=done,proto3" json:"done,omitempty"`
-	// Ended early by StopOperation.
+	// Ended early, by StopOperation or at max_matched.
 	Stopped bool `protobuf:"varint,9,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// Up to ten of the tasks, in a dry run.
 	Sample []*Task `protobuf:"bytes,10,rep,name=sample,proto3" json:"sample,omitempty"`
 	// The name of the token that started it.
-	Actor         string                 `protobuf:"bytes,11,opt,name=actor,proto3" json:"actor,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	FinishedAt    *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
+	Actor      string                 `protobuf:"bytes,11,opt,name=actor,proto3" json:"actor,omitempty"`
+	CreatedAt  *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	FinishedAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
+	MaxMatched *int64                 `protobuf:"varint,14,opt,name=max_matched,json=maxMatched,proto3,oneof" json:"max_matched,omitempty"`
+	// Once it has run to its end: the matched tasks that it left alone, because they had moved on or been touched.
+	PassedOver int64 `protobuf:"varint,15,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
+	// For an UNDO, the operation that it takes back.
+	Undoes *string `protobuf:"bytes,16,opt,name=undoes,proto3,oneof" json:"undoes,omitempty"`
+	// The latest operation to take this one back.
+	UndoneBy      *string `protobuf:"bytes,17,opt,name=undone_by,json=undoneBy,proto3,oneof" json:"undone_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -459,6 +487,34 @@ func (x *Operation) GetFinishedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Operation) GetMaxMatched() int64 {
+	if x != nil && x.MaxMatched != nil {
+		return *x.MaxMatched
+	}
+	return 0
+}
+
+func (x *Operation) GetPassedOver() int64 {
+	if x != nil {
+		return x.PassedOver
+	}
+	return 0
+}
+
+func (x *Operation) GetUndoes() string {
+	if x != nil && x.Undoes != nil {
+		return *x.Undoes
+	}
+	return ""
+}
+
+func (x *Operation) GetUndoneBy() string {
+	if x != nil && x.UndoneBy != nil {
+		return *x.UndoneBy
+	}
+	return ""
+}
+
 type GetOperationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -563,6 +619,193 @@ func (x *StopOperationRequest) GetId() string {
 	return ""
 }
 
+type UndoOperationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// The bulk cancel or postpone to take back.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Count and sample its tasks, and change nothing.
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Names the undo, as in BulkRequest. Default: "undo-" and id.
+	OperationId   string `protobuf:"bytes,4,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndoOperationRequest) Reset() {
+	*x = UndoOperationRequest{}
+	mi := &file_delayd_v1_operation_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndoOperationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndoOperationRequest) ProtoMessage() {}
+
+func (x *UndoOperationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_operation_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndoOperationRequest.ProtoReflect.Descriptor instead.
+func (*UndoOperationRequest) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_operation_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UndoOperationRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *UndoOperationRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *UndoOperationRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *UndoOperationRequest) GetOperationId() string {
+	if x != nil {
+		return x.OperationId
+	}
+	return ""
+}
+
+type ListOperationsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "-" means every queue.
+	Queue string `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Default 100, at most 1,000.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOperationsRequest) Reset() {
+	*x = ListOperationsRequest{}
+	mi := &file_delayd_v1_operation_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOperationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOperationsRequest) ProtoMessage() {}
+
+func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_operation_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
+func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_operation_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListOperationsRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListOperationsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListOperationsResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Operations []*Operation           `protobuf:"bytes,1,rep,name=operations,proto3" json:"operations,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOperationsResponse) Reset() {
+	*x = ListOperationsResponse{}
+	mi := &file_delayd_v1_operation_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOperationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOperationsResponse) ProtoMessage() {}
+
+func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_operation_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
+func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_operation_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListOperationsResponse) GetOperations() []*Operation {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
+func (x *ListOperationsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_delayd_v1_operation_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_operation_proto_rawDesc = "" +
@@ -576,18 +819,24 @@ const file_delayd_v1_operation_proto_rawDesc = "" +
 	"\n" +
 	"due_before\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tdueBefore\x12\x1d\n" +
 	"\n" +
-	"last_error\x18\x05 \x01(\tR\tlastError\"\x8e\x01\n" +
+	"last_error\x18\x05 \x01(\tR\tlastError\"\xc4\x01\n" +
 	"\vBulkRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12-\n" +
 	"\x06filter\x18\x02 \x01(\v2\x15.delayd.v1.TaskFilterR\x06filter\x12\x17\n" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12!\n" +
-	"\foperation_id\x18\x04 \x01(\tR\voperationId\"\xc1\x01\n" +
+	"\foperation_id\x18\x04 \x01(\tR\voperationId\x12$\n" +
+	"\vmax_matched\x18\x05 \x01(\x03H\x00R\n" +
+	"maxMatched\x88\x01\x01B\x0e\n" +
+	"\f_max_matched\"\xf7\x01\n" +
 	"\x13BulkPostponeRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12-\n" +
 	"\x06filter\x18\x02 \x01(\v2\x15.delayd.v1.TaskFilterR\x06filter\x12\x17\n" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12!\n" +
 	"\foperation_id\x18\x04 \x01(\tR\voperationId\x12)\n" +
-	"\x02by\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x02by\"\xaa\x04\n" +
+	"\x02by\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x02by\x12$\n" +
+	"\vmax_matched\x18\x06 \x01(\x03H\x00R\n" +
+	"maxMatched\x88\x01\x01B\x0e\n" +
+	"\f_max_matched\"\xe3\x05\n" +
 	"\tOperation\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x123\n" +
@@ -604,7 +853,13 @@ const file_delayd_v1_operation_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12;\n" +
 	"\vfinished_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"finishedAt\"O\n" +
+	"finishedAt\x12$\n" +
+	"\vmax_matched\x18\x0e \x01(\x03H\x00R\n" +
+	"maxMatched\x88\x01\x01\x12\x1f\n" +
+	"\vpassed_over\x18\x0f \x01(\x03R\n" +
+	"passedOver\x12\x1b\n" +
+	"\x06undoes\x18\x10 \x01(\tH\x01R\x06undoes\x88\x01\x01\x12 \n" +
+	"\tundone_by\x18\x11 \x01(\tH\x02R\bundoneBy\x88\x01\x01\"Y\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -612,13 +867,33 @@ const file_delayd_v1_operation_proto_rawDesc = "" +
 	"\n" +
 	"\x06CANCEL\x10\x02\x12\a\n" +
 	"\x03RUN\x10\x03\x12\f\n" +
-	"\bPOSTPONE\x10\x04\";\n" +
+	"\bPOSTPONE\x10\x04\x12\b\n" +
+	"\x04UNDO\x10\x05B\x0e\n" +
+	"\f_max_matchedB\t\n" +
+	"\a_undoesB\f\n" +
+	"\n" +
+	"_undone_by\";\n" +
 	"\x13GetOperationRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"<\n" +
 	"\x14StopOperationRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02idB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
+	"\x02id\x18\x02 \x01(\tR\x02id\"x\n" +
+	"\x14UndoOperationRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12!\n" +
+	"\foperation_id\x18\x04 \x01(\tR\voperationId\"i\n" +
+	"\x15ListOperationsRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"v\n" +
+	"\x16ListOperationsResponse\x124\n" +
+	"\n" +
+	"operations\x18\x01 \x03(\v2\x14.delayd.v1.OperationR\n" +
+	"operations\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageTokenB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
 
 var (
 	file_delayd_v1_operation_proto_rawDescOnce sync.Once
@@ -633,38 +908,42 @@ func file_delayd_v1_operation_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_operation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_delayd_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_delayd_v1_operation_proto_goTypes = []any{
-	(Operation_Action)(0),         // 0: delayd.v1.Operation.Action
-	(*TaskFilter)(nil),            // 1: delayd.v1.TaskFilter
-	(*BulkRequest)(nil),           // 2: delayd.v1.BulkRequest
-	(*BulkPostponeRequest)(nil),   // 3: delayd.v1.BulkPostponeRequest
-	(*Operation)(nil),             // 4: delayd.v1.Operation
-	(*GetOperationRequest)(nil),   // 5: delayd.v1.GetOperationRequest
-	(*StopOperationRequest)(nil),  // 6: delayd.v1.StopOperationRequest
-	(Task_State)(0),               // 7: delayd.v1.Task.State
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(*Task)(nil),                  // 10: delayd.v1.Task
+	(Operation_Action)(0),          // 0: delayd.v1.Operation.Action
+	(*TaskFilter)(nil),             // 1: delayd.v1.TaskFilter
+	(*BulkRequest)(nil),            // 2: delayd.v1.BulkRequest
+	(*BulkPostponeRequest)(nil),    // 3: delayd.v1.BulkPostponeRequest
+	(*Operation)(nil),              // 4: delayd.v1.Operation
+	(*GetOperationRequest)(nil),    // 5: delayd.v1.GetOperationRequest
+	(*StopOperationRequest)(nil),   // 6: delayd.v1.StopOperationRequest
+	(*UndoOperationRequest)(nil),   // 7: delayd.v1.UndoOperationRequest
+	(*ListOperationsRequest)(nil),  // 8: delayd.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil), // 9: delayd.v1.ListOperationsResponse
+	(Task_State)(0),                // 10: delayd.v1.Task.State
+	(*timestamppb.Timestamp)(nil),  // 11: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
+	(*Task)(nil),                   // 13: delayd.v1.Task
 }
 var file_delayd_v1_operation_proto_depIdxs = []int32{
-	7,  // 0: delayd.v1.TaskFilter.state:type_name -> delayd.v1.Task.State
-	8,  // 1: delayd.v1.TaskFilter.due_from:type_name -> google.protobuf.Timestamp
-	8,  // 2: delayd.v1.TaskFilter.due_before:type_name -> google.protobuf.Timestamp
+	10, // 0: delayd.v1.TaskFilter.state:type_name -> delayd.v1.Task.State
+	11, // 1: delayd.v1.TaskFilter.due_from:type_name -> google.protobuf.Timestamp
+	11, // 2: delayd.v1.TaskFilter.due_before:type_name -> google.protobuf.Timestamp
 	1,  // 3: delayd.v1.BulkRequest.filter:type_name -> delayd.v1.TaskFilter
 	1,  // 4: delayd.v1.BulkPostponeRequest.filter:type_name -> delayd.v1.TaskFilter
-	9,  // 5: delayd.v1.BulkPostponeRequest.by:type_name -> google.protobuf.Duration
+	12, // 5: delayd.v1.BulkPostponeRequest.by:type_name -> google.protobuf.Duration
 	0,  // 6: delayd.v1.Operation.action:type_name -> delayd.v1.Operation.Action
 	1,  // 7: delayd.v1.Operation.filter:type_name -> delayd.v1.TaskFilter
-	9,  // 8: delayd.v1.Operation.by:type_name -> google.protobuf.Duration
-	10, // 9: delayd.v1.Operation.sample:type_name -> delayd.v1.Task
-	8,  // 10: delayd.v1.Operation.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 11: delayd.v1.Operation.finished_at:type_name -> google.protobuf.Timestamp
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	12, // 8: delayd.v1.Operation.by:type_name -> google.protobuf.Duration
+	13, // 9: delayd.v1.Operation.sample:type_name -> delayd.v1.Task
+	11, // 10: delayd.v1.Operation.created_at:type_name -> google.protobuf.Timestamp
+	11, // 11: delayd.v1.Operation.finished_at:type_name -> google.protobuf.Timestamp
+	4,  // 12: delayd.v1.ListOperationsResponse.operations:type_name -> delayd.v1.Operation
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_operation_proto_init() }
@@ -673,13 +952,16 @@ func file_delayd_v1_operation_proto_init() {
 		return
 	}
 	file_delayd_v1_task_proto_init()
+	file_delayd_v1_operation_proto_msgTypes[1].OneofWrappers = []any{}
+	file_delayd_v1_operation_proto_msgTypes[2].OneofWrappers = []any{}
+	file_delayd_v1_operation_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_operation_proto_rawDesc), len(file_delayd_v1_operation_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

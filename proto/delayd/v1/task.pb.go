@@ -158,6 +158,8 @@ const (
 	Event_REPLAY           Event_Type = 4
 	// The id was armed again, with a new key.
 	Event_REPLACE Event_Type = 6
+	// A bulk cancel or postpone was taken back.
+	Event_UNDO Event_Type = 7
 )
 
 // Enum value maps for Event_Type.
@@ -169,6 +171,7 @@ var (
 		3: "CANCEL",
 		4: "REPLAY",
 		6: "REPLACE",
+		7: "UNDO",
 	}
 	Event_Type_value = map[string]int32{
 		"TYPE_UNSPECIFIED": 0,
@@ -177,6 +180,7 @@ var (
 		"CANCEL":           3,
 		"REPLAY":           4,
 		"REPLACE":          6,
+		"UNDO":             7,
 	}
 )
 
@@ -658,7 +662,7 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\bRETRYING\x10\x03\x12\r\n" +
 	"\tSUCCEEDED\x10\x04\x12\r\n" +
 	"\tCANCELLED\x10\x05\x12\b\n" +
-	"\x04DEAD\x10\x06\"\x91\x06\n" +
+	"\x04DEAD\x10\x06\"\x9b\x06\n" +
 	"\x05Event\x12)\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x15.delayd.v1.Event.TypeR\x04type\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1d\n" +
@@ -672,7 +676,7 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\foperation_id\x18\n" +
 	" \x01(\tH\x05R\voperationId\x88\x01\x01\x125\n" +
 	"\bold_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\aoldTime\x125\n" +
-	"\bnew_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\anewTime\"d\n" +
+	"\bnew_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\anewTime\"n\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aATTEMPT\x10\x01\x12\x0e\n" +
@@ -682,7 +686,8 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\x06CANCEL\x10\x03\x12\n" +
 	"\n" +
 	"\x06REPLAY\x10\x04\x12\v\n" +
-	"\aREPLACE\x10\x06\"\x04\b\x05\x10\x05\"z\n" +
+	"\aREPLACE\x10\x06\x12\b\n" +
+	"\x04UNDO\x10\a\"\x04\b\x05\x10\x05\"z\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSUCCEEDED\x10\x01\x12\n" +

@@ -1417,7 +1417,7 @@ var File_delayd_v1_task_service_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x03\n" +
+	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x15delayd/v1/audit.proto\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x03\n" +
 	"\x13ScheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
@@ -1524,7 +1524,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x127\n" +
 	"\tlatest_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\blatestAt\x12\x1d\n" +
 	"\n" +
-	"example_id\x18\x04 \x01(\tR\texampleId2\xc3\t\n" +
+	"example_id\x18\x04 \x01(\tR\texampleId2\xbc\v\n" +
 	"\vTaskService\x12O\n" +
 	"\fScheduleTask\x12\x1e.delayd.v1.ScheduleTaskRequest\x1a\x1f.delayd.v1.ScheduleTaskResponse\x125\n" +
 	"\aGetTask\x12\x19.delayd.v1.GetTaskRequest\x1a\x0f.delayd.v1.Task\x12F\n" +
@@ -1543,7 +1543,10 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\fBulkRunTasks\x12\x16.delayd.v1.BulkRequest\x1a\x14.delayd.v1.Operation\x12I\n" +
 	"\x11BulkPostponeTasks\x12\x1e.delayd.v1.BulkPostponeRequest\x1a\x14.delayd.v1.Operation\x12D\n" +
 	"\fGetOperation\x12\x1e.delayd.v1.GetOperationRequest\x1a\x14.delayd.v1.Operation\x12F\n" +
-	"\rStopOperation\x12\x1f.delayd.v1.StopOperationRequest\x1a\x14.delayd.v1.OperationB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
+	"\rStopOperation\x12\x1f.delayd.v1.StopOperationRequest\x1a\x14.delayd.v1.Operation\x12F\n" +
+	"\rUndoOperation\x12\x1f.delayd.v1.UndoOperationRequest\x1a\x14.delayd.v1.Operation\x12U\n" +
+	"\x0eListOperations\x12 .delayd.v1.ListOperationsRequest\x1a!.delayd.v1.ListOperationsResponse\x12X\n" +
+	"\x0fListAuditEvents\x12!.delayd.v1.ListAuditEventsRequest\x1a\".delayd.v1.ListAuditEventsResponseB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
 
 var (
 	file_delayd_v1_task_service_proto_rawDescOnce sync.Once
@@ -1592,7 +1595,12 @@ var file_delayd_v1_task_service_proto_goTypes = []any{
 	(*BulkPostponeRequest)(nil),                 // 29: delayd.v1.BulkPostponeRequest
 	(*GetOperationRequest)(nil),                 // 30: delayd.v1.GetOperationRequest
 	(*StopOperationRequest)(nil),                // 31: delayd.v1.StopOperationRequest
-	(*Operation)(nil),                           // 32: delayd.v1.Operation
+	(*UndoOperationRequest)(nil),                // 32: delayd.v1.UndoOperationRequest
+	(*ListOperationsRequest)(nil),               // 33: delayd.v1.ListOperationsRequest
+	(*ListAuditEventsRequest)(nil),              // 34: delayd.v1.ListAuditEventsRequest
+	(*Operation)(nil),                           // 35: delayd.v1.Operation
+	(*ListOperationsResponse)(nil),              // 36: delayd.v1.ListOperationsResponse
+	(*ListAuditEventsResponse)(nil),             // 37: delayd.v1.ListAuditEventsResponse
 }
 var file_delayd_v1_task_service_proto_depIdxs = []int32{
 	22, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
@@ -1640,24 +1648,30 @@ var file_delayd_v1_task_service_proto_depIdxs = []int32{
 	29, // 42: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
 	30, // 43: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
 	31, // 44: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
-	2,  // 45: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
-	24, // 46: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
-	5,  // 47: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
-	7,  // 48: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
-	24, // 49: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
-	24, // 50: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
-	11, // 51: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
-	13, // 52: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
-	15, // 53: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
-	17, // 54: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
-	32, // 55: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
-	32, // 56: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
-	32, // 57: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
-	32, // 58: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
-	32, // 59: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
-	32, // 60: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
-	45, // [45:61] is the sub-list for method output_type
-	29, // [29:45] is the sub-list for method input_type
+	32, // 45: delayd.v1.TaskService.UndoOperation:input_type -> delayd.v1.UndoOperationRequest
+	33, // 46: delayd.v1.TaskService.ListOperations:input_type -> delayd.v1.ListOperationsRequest
+	34, // 47: delayd.v1.TaskService.ListAuditEvents:input_type -> delayd.v1.ListAuditEventsRequest
+	2,  // 48: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
+	24, // 49: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
+	5,  // 50: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
+	7,  // 51: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
+	24, // 52: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
+	24, // 53: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
+	11, // 54: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
+	13, // 55: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
+	15, // 56: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
+	17, // 57: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
+	35, // 58: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
+	35, // 59: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
+	35, // 60: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
+	35, // 61: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
+	35, // 62: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
+	35, // 63: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
+	35, // 64: delayd.v1.TaskService.UndoOperation:output_type -> delayd.v1.Operation
+	36, // 65: delayd.v1.TaskService.ListOperations:output_type -> delayd.v1.ListOperationsResponse
+	37, // 66: delayd.v1.TaskService.ListAuditEvents:output_type -> delayd.v1.ListAuditEventsResponse
+	48, // [48:67] is the sub-list for method output_type
+	29, // [29:48] is the sub-list for method input_type
 	29, // [29:29] is the sub-list for extension type_name
 	29, // [29:29] is the sub-list for extension extendee
 	0,  // [0:29] is the sub-list for field type_name
@@ -1668,6 +1682,7 @@ func file_delayd_v1_task_service_proto_init() {
 	if File_delayd_v1_task_service_proto != nil {
 		return
 	}
+	file_delayd_v1_audit_proto_init()
 	file_delayd_v1_operation_proto_init()
 	file_delayd_v1_task_proto_init()
 	file_delayd_v1_task_service_proto_msgTypes[1].OneofWrappers = []any{}

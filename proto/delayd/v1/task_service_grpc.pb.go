@@ -35,6 +35,9 @@ const (
 	TaskService_BulkPostponeTasks_FullMethodName    = "/delayd.v1.TaskService/BulkPostponeTasks"
 	TaskService_GetOperation_FullMethodName         = "/delayd.v1.TaskService/GetOperation"
 	TaskService_StopOperation_FullMethodName        = "/delayd.v1.TaskService/StopOperation"
+	TaskService_UndoOperation_FullMethodName        = "/delayd.v1.TaskService/UndoOperation"
+	TaskService_ListOperations_FullMethodName       = "/delayd.v1.TaskService/ListOperations"
+	TaskService_ListAuditEvents_FullMethodName      = "/delayd.v1.TaskService/ListAuditEvents"
 )
 
 // TaskServiceClient is the client API for TaskService service.
@@ -75,6 +78,12 @@ type TaskServiceClient interface {
 	GetOperation(ctx context.Context, in *GetOperationRequest, opts ...grpc.CallOption) (*Operation, error)
 	// Ends a bulk operation early. What it has changed stays changed.
 	StopOperation(ctx context.Context, in *StopOperationRequest, opts ...grpc.CallOption) (*Operation, error)
+	// Starts an operation that takes back a bulk cancel or postpone. It passes over any task that was touched since.
+	UndoOperation(ctx context.Context, in *UndoOperationRequest, opts ...grpc.CallOption) (*Operation, error)
+	// Lists bulk operations, newest first.
+	ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error)
+	// Lists the changes to queues and the bulk calls, newest first. It needs the role admin.
+	ListAuditEvents(ctx context.Context, in *ListAuditEventsRequest, opts ...grpc.CallOption) (*ListAuditEventsResponse, error)
 }
 
 type taskServiceClient struct {
@@ -245,6 +254,36 @@ func (c *taskServiceClient) StopOperation(ctx context.Context, in *StopOperation
 	return out, nil
 }
 
+func (c *taskServiceClient) UndoOperation(ctx context.Context, in *UndoOperationRequest, opts ...grpc.CallOption) (*Operation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Operation)
+	err := c.cc.Invoke(ctx, TaskService_UndoOperation_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListOperationsResponse)
+	err := c.cc.Invoke(ctx, TaskService_ListOperations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) ListAuditEvents(ctx context.Context, in *ListAuditEventsRequest, opts ...grpc.CallOption) (*ListAuditEventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListAuditEventsResponse)
+	err := c.cc.Invoke(ctx, TaskService_ListAuditEvents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TaskServiceServer is the server API for TaskService service.
 // All implementations must embed UnimplementedTaskServiceServer
 // for forward compatibility.
@@ -283,6 +322,12 @@ type TaskServiceServer interface {
 	GetOperation(context.Context, *GetOperationRequest) (*Operation, error)
 	// Ends a bulk operation early. What it has changed stays changed.
 	StopOperation(context.Context, *StopOperationRequest) (*Operation, error)
+	// Starts an operation that takes back a bulk cancel or postpone. It passes over any task that was touched since.
+	UndoOperation(context.Context, *UndoOperationRequest) (*Operation, error)
+	// Lists bulk operations, newest first.
+	ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error)
+	// Lists the changes to queues and the bulk calls, newest first. It needs the role admin.
+	ListAuditEvents(context.Context, *ListAuditEventsRequest) (*ListAuditEventsResponse, error)
 	mustEmbedUnimplementedTaskServiceServer()
 }
 
@@ -340,6 +385,15 @@ func (UnimplementedTaskServiceServer) GetOperation(context.Context, *GetOperatio
 }
 func (UnimplementedTaskServiceServer) StopOperation(context.Context, *StopOperationRequest) (*Operation, error) {
 	return nil, status.Error(codes.Unimplemented, "method StopOperation not implemented")
+}
+func (UnimplementedTaskServiceServer) UndoOperation(context.Context, *UndoOperationRequest) (*Operation, error) {
+	return nil, status.Error(codes.Unimplemented, "method UndoOperation not implemented")
+}
+func (UnimplementedTaskServiceServer) ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListOperations not implemented")
+}
+func (UnimplementedTaskServiceServer) ListAuditEvents(context.Context, *ListAuditEventsRequest) (*ListAuditEventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListAuditEvents not implemented")
 }
 func (UnimplementedTaskServiceServer) mustEmbedUnimplementedTaskServiceServer() {}
 func (UnimplementedTaskServiceServer) testEmbeddedByValue()                     {}
@@ -650,6 +704,60 @@ func _TaskService_StopOperation_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TaskService_UndoOperation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndoOperationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).UndoOperation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_UndoOperation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).UndoOperation(ctx, req.(*UndoOperationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_ListOperations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListOperationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).ListOperations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_ListOperations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).ListOperations(ctx, req.(*ListOperationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_ListAuditEvents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListAuditEventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).ListAuditEvents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_ListAuditEvents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).ListAuditEvents(ctx, req.(*ListAuditEventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // TaskService_ServiceDesc is the grpc.ServiceDesc for TaskService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -720,6 +828,18 @@ var TaskService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "StopOperation",
 			Handler:    _TaskService_StopOperation_Handler,
+		},
+		{
+			MethodName: "UndoOperation",
+			Handler:    _TaskService_UndoOperation_Handler,
+		},
+		{
+			MethodName: "ListOperations",
+			Handler:    _TaskService_ListOperations_Handler,
+		},
+		{
+			MethodName: "ListAuditEvents",
+			Handler:    _TaskService_ListAuditEvents_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -16,3 +16,29 @@ SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
     'ALTER TABLE delayd_queues ADD COLUMN closing_until BIGINT NOT NULL DEFAULT 0');
 PREPARE step FROM @alter;
 EXECUTE step;
+
+-- claimed_until takes over from lease_until, which is left to nodes of the version before.
+-- locked lists the stretches of ids to come back to. max_matched is NULL for no limit.
+SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
+        WHERE table_schema = DATABASE() AND table_name = 'delayd_operations' AND column_name = 'claimed_until'), 'DO 0',
+    'ALTER TABLE delayd_operations
+        ADD COLUMN claimed_until BIGINT         NOT NULL DEFAULT 0,
+        ADD COLUMN locked        BLOB           NULL,
+        ADD COLUMN max_matched   BIGINT         NULL,
+        ADD COLUMN reversible    TINYINT        NOT NULL DEFAULT 0,
+        ADD COLUMN undone_by     VARBINARY(128) NULL');
+PREPARE step FROM @alter;
+EXECUTE step;
+
+CREATE TABLE IF NOT EXISTS delayd_audit (
+    num        BIGINT         NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    token      BIGINT         NOT NULL UNIQUE, -- by which its writer finds it again
+    created_at BIGINT         NOT NULL,
+    actor      VARBINARY(255) NOT NULL,
+    action     VARBINARY(64)  NOT NULL,
+    queue      VARBINARY(64)  NOT NULL,
+    detail     BLOB           NOT NULL,
+    confirmed  TINYINT        NOT NULL DEFAULT 0,
+    KEY delayd_audit_queue (queue, num),
+    KEY delayd_audit_created (created_at)
+) ENGINE = InnoDB;

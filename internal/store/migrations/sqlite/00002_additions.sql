@@ -11,3 +11,23 @@ CREATE TABLE delayd_outboxes (
 );
 
 ALTER TABLE delayd_queues ADD COLUMN closing_until INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE delayd_operations ADD COLUMN claimed_until INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE delayd_operations ADD COLUMN locked BLOB;
+ALTER TABLE delayd_operations ADD COLUMN max_matched INTEGER;
+ALTER TABLE delayd_operations ADD COLUMN reversible INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE delayd_operations ADD COLUMN undone_by TEXT;
+
+CREATE TABLE delayd_audit (
+    num        INTEGER PRIMARY KEY,
+    token      INTEGER NOT NULL UNIQUE,
+    created_at INTEGER NOT NULL,
+    actor      TEXT    NOT NULL,
+    action     TEXT    NOT NULL,
+    queue      TEXT    NOT NULL,
+    detail     TEXT    NOT NULL,
+    confirmed  INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE INDEX delayd_audit_queue ON delayd_audit (queue, num);
+CREATE INDEX delayd_audit_created ON delayd_audit (created_at);
