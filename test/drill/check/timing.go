@@ -54,9 +54,6 @@ func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
 			w.from = max(t.Final.CreatedAt, t.Calls[0].Due)
 		}
 	}
-	if asked(t, history.Undo) {
-		w.from = max(w.from, t.Final.DueAt)
-	}
 	for _, call := range t.Calls {
 		// Only its reply shows that a change had been committed.
 		if call.Op != history.Cancel && call.Op != history.Get && call.Op != history.BulkCancel && call.Sent < w.to {

@@ -66,6 +66,10 @@ func (w *Workload) stream(ctx, starting context.Context, queue string, begin, en
 		w.receiver.slots <- struct{}{}
 		w.receiver.leave()
 		waiting <- struct{}{}
+		if mistaken(first, end, perSecond) {
+			callers.Go(func() { w.mistake(ctx, queue, first, func() { <-waiting }) })
+			continue
+		}
 		var batch []*order
 		for n := first; n < min(first+round, end); n++ {
 			if o := w.newOrder(queue, fmt.Sprintf("%s-%07d", queue, n)); n%2 == 0 {
