@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +19,8 @@ func (a *app) taskExport() *cobra.Command {
 		Example: `  delayd task export order-timeout --state cancelled --id-prefix order-1 > cancelled.csv
   delayd task export order-timeout --format jsonl | jq .payload`,
 	}
-	filters := exportFilters(cmd)
+	var filters delaydv1.ListTasksRequest
+	listFlags(cmd, &filters)
 	choiceFlag(cmd, "format", "CSV, the default, or JSON lines", []string{"csv", "jsonl"}, func(choice string) { jsonLines = choice == "jsonl" })
 	cmd.Flags().BoolVar(&bom, "bom", false, "start CSV with a byte order mark, without which Excel misreads text that is not ASCII")
 	return a.define(cmd, func(ctx context.Context, args []string) error {
@@ -35,7 +35,7 @@ func (a *app) taskExport() *cobra.Command {
 			}
 			return taskfile.WriteCSV(a.out, tasks)
 		}
-		count, err := a.export(ctx, args[0], filters(), write)
+		count, err := a.export(ctx, args[0], listQuery(&filters), write)
 		if err != nil {
 			return fmt.Errorf("the export is incomplete, at %s: %w", tasksText(count), err)
 		}
@@ -66,31 +66,5 @@ func (a *app) export(ctx context.Context, queue string, query url.Values, write 
 			return count, nil
 		}
 		query.Set("page_token", page.NextPageToken)
-	}
-}
-
-// exportFilters adds the flags of a list, and returns what makes a query of them.
-func exportFilters(cmd *cobra.Command) func() url.Values {
-	var r delaydv1.ListTasksRequest
-	stateFlag(cmd, &r.State, task.Scheduled, task.Running, task.Retrying, task.Succeeded, task.Cancelled, task.Dead)
-	filterFlag(cmd, &r.IdPrefix, "id-prefix", "only ids that start with this `PREFIX`")
-	filterFlag(cmd, &r.IdContains, "id-contains", "only ids that hold this `TEXT`, in any case")
-	timeFlag(cmd, &r.DueFrom, "due-from", "only tasks due at or after this `TIME`")
-	timeFlag(cmd, &r.DueBefore, "due-before", "only tasks due before this `TIME`")
-	filterFlag(cmd, &r.LastError, "last-error", "only tasks with this last `ERROR`, as task dead shows it")
-	choiceFlag(cmd, "order-by", "by id, the default, or only unfinished tasks, the soonest first", []string{"id", "next_attempt_at"},
-		func(choice string) { r.OrderBy = choice })
-	return func() url.Values {
-		query := url.Values{"id_prefix": {r.IdPrefix}, "id_contains": {r.IdContains}, "last_error": {r.LastError}, "order_by": {r.OrderBy}}
-		if r.State != 0 {
-			query.Set("state", r.State.String())
-		}
-		if r.DueFrom != nil {
-			query.Set("due_from", r.DueFrom.AsTime().Format(time.RFC3339Nano))
-		}
-		if r.DueBefore != nil {
-			query.Set("due_before", r.DueBefore.AsTime().Format(time.RFC3339Nano))
-		}
-		return query
 	}
 }

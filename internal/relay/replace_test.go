@@ -142,3 +142,27 @@ func TestAWritersOwnCreationTimeIsRefusedWhereADelayCountsFromIt(t *testing.T) {
 		assert.Equal(t, []task.State{task.Scheduled, task.Cancelled}, []task.State{f.task("right").State, f.task("paid").State})
 	})
 }
+
+func TestARescheduleOfATaskThatMayReturnIsKept(t *testing.T) {
+	f := newFixture(t, testenv.SQLite(t))
+	f.write(opSchedule, "a", 1)
+	f.drain(f.relay())
+	change := func(apply func(*task.Task, task.Cause)) {
+		_, err := f.store.Change(t.Context(), "q", []store.Change{{ID: "a", Apply: func(t *task.Task, by task.Cause) (bool, error) {
+			apply(t, by)
+			return true, nil
+		}}}, false)
+		require.NoError(t, err)
+	}
+	change(func(t *task.Task, by task.Cause) {
+		by.Prior = t.AsPrior()
+		t.Cancel(by)
+	})
+	later := f.write(opReschedule, "a", 5)
+	f.drain(f.relay())
+	change(func(t *task.Task, by task.Cause) {
+		cancel, _ := t.Undoable()
+		t.Undo(cancel, by)
+	})
+	assert.Equal(t, later, f.task("a").NextAttemptAt)
+}

@@ -33,9 +33,9 @@ func (t *Task) rowsAfter(o Origin) []Event {
 }
 
 // Outdates reports whether an outbox row's reschedule has nothing left to do:
-// the task has had that row, a later one, or a cancel.
+// the task has had that row, a later one, or a cancel that cannot be undone.
 func (t *Task) Outdates(o Origin) bool {
-	return o != Origin{} && (t.State == Cancelled || t.hasRowFrom(o, Created, Replaced, Rescheduled, CancelledBy, CancelNoted))
+	return o != Origin{} && (t.State == Cancelled && !t.mayReturn() || t.hasRowFrom(o, Created, Replaced, Rescheduled, CancelledBy, CancelNoted))
 }
 
 // CancelInOrder is Cancel for a request that may be an outbox's row, and reports whether it has anything to write.

@@ -168,6 +168,9 @@ func openAndFinish(t *testing.T, fixture, url string) {
 	defer receiver.Close()
 	orders, err := n.GetQueue(ctx, &delaydv1.GetQueueRequest{Name: "orders"})
 	require.NoError(t, err)
+	// In SQL, because the API would not let the stored header follow the queue to another port.
+	_, err = db.Exec("UPDATE delayd_queues SET settings = REPLACE(settings, ?, ?) WHERE name = 'orders'", orders.Http.Url, receiver.URL)
+	require.NoError(t, err)
 	orders.Http.Url = receiver.URL
 	n.ok(n.PutQueue(ctx, orders))
 	n.ok(n.ReplayTask(ctx, &delaydv1.ReplayTaskRequest{Queue: "orders", Id: "dead"}))

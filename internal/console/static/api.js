@@ -108,7 +108,7 @@ export function taskChange(task, verb) {
 export const listDeadGroups = (queue) => call("GET", path(queue, "deadGroups"));
 
 /**
- * @param {string} queue @param {{filter: Operation["filter"], dry_run?: boolean, operation_id?: string}} request
+ * @param {string} queue @param {{filter: Operation["filter"], dry_run?: boolean, operation_id?: string, max_matched?: number}} request
  * @returns {Promise<Operation>}
  */
 export const bulkReplay = (queue, request) => call("POST", `${path(queue, "tasks")}:bulkReplay`, request);

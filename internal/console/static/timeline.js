@@ -23,7 +23,7 @@ const results = {
 export function timeline(task) {
   const { history, state, due_at: due, next_attempt_at: next } = task;
   const cut = history.length >= historyLength;
-  const moved = cut || history.some((event) => event.type === "RESCHEDULE");
+  const moved = cut || history.some((event) => event.type === "RESCHEDULE" || event.type === "REPLACE");
   return h("ol", { class: "timeline" },
     due
       ? entry("info", "Scheduled", task.created_at, !moved && ["Due at ", moment(due, true), "."])
@@ -51,7 +51,10 @@ function change(task, { type, at, actor, operation_id: operation, old_time: from
   const bulk = operation && [" Part of the bulk operation ", h("a", { href: operationLink(task.queue, operation) }, operation), "."];
   if (type === "RESCHEDULE") return entry("info", ["Rescheduled", who], at, ["From ", moment(from), " to ", moment(to), ".", bulk]);
   if (type === "REPLAY") return entry("info", ["Replayed", who], at, ["Same key, new retry budget.", bulk]);
-  const outcome = task.attempts ? "An attempt had started, so the receiver may have acted." : "No callback was sent.";
+  if (type === "REPLACE") return entry("info", ["Armed again", who], at, ["With a new key, for ", moment(to), "."]);
+  if (type === "UNDO") return entry("info", ["Bulk change undone", who], at, [to && ["Next at ", moment(to), "."], bulk]);
+  const superseded = task.history.some((later) => Date.parse(later.at) > Date.parse(at) && ["REPLACE", "UNDO"].includes(later.type));
+  const outcome = superseded ? "The task came back later." : task.attempts ? "An attempt had started, so the receiver may have acted." : "No callback was sent.";
   return entry("plain", ["Cancelled", who], at, [outcome, from && [" It was waiting for ", moment(from), "."], bulk]);
 }
 

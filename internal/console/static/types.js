@@ -22,7 +22,7 @@
 
 /**
  * @typedef {object} TaskEvent
- * @property {"ATTEMPT" | "RESCHEDULE" | "CANCEL" | "REPLAY"} type
+ * @property {"ATTEMPT" | "RESCHEDULE" | "CANCEL" | "REPLAY" | "REPLACE" | "UNDO"} type
  * @property {string} at
  * @property {number} [attempt]
  * @property {string} [duration]
@@ -67,7 +67,7 @@
  * @typedef {object} Operation
  * @property {string} queue
  * @property {string} id
- * @property {"REPLAY" | "CANCEL" | "RUN" | "POSTPONE"} action
+ * @property {"REPLAY" | "CANCEL" | "RUN" | "POSTPONE" | "UNDO"} action
  * @property {{state?: State, id_prefix?: string, last_error?: string, due_from?: string, due_before?: string}} filter
  * @property {string} [by]
  * @property {number} matched

@@ -55,7 +55,7 @@ async function preview(queue, filter) {
       matched > sample.length && h("li", { class: "muted" }, `and ${count(matched - sample.length)} more`)),
   ];
   confirm({ title: `Replay ${plural(matched, "task")}?`, body, verb: `Replay ${plural(matched, "task")}` }, async () => {
-    await bulkReplay(queue, { filter, operation_id: id });
+    await bulkReplay(queue, { filter, operation_id: id, max_matched: matched });
     return { then: operationLink(queue, id) };
   });
 }
