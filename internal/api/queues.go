@@ -22,8 +22,15 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 	switch {
 	case r.IfEtag != nil:
 		ifEtag = append(ifEtag, strings.TrimSpace(*r.IfEtag))
-	case r.Etag != "" && r.UpdatedAt == nil: // with it, this is a whole reply, sent back by a program that may know nothing of etags
-		ifEtag = append(ifEtag, strings.TrimSpace(r.Etag))
+	case r.Etag != "" && r.UpdatedAt == nil:
+		// A program that knows nothing of etags sends one too: in a whole reply, or in a copy of another queue.
+		q, err := s.Store.Queue(ctx, r.Name)
+		if err != nil && task.ReasonOf(err) != task.QueueNotFound {
+			return nil, err
+		}
+		if etag := strings.TrimSpace(r.Etag); err == nil && q.Issued(etag) {
+			ifEtag = append(ifEtag, etag)
+		}
 	}
 	settings := func(old *queue.Settings) (queue.Settings, error) { return settingsFrom(r, old) }
 	if r.GetDryRun() {

@@ -141,10 +141,8 @@ func patiently(ctx context.Context, call func() error) error {
 		if !isPassing(task.ReasonOf(err)) || time.Since(began) > patience {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, pollEvery) {
 			return errors.New("interrupted")
-		case <-time.After(pollEvery):
 		}
 	}
 }

@@ -78,10 +78,8 @@ func (a *app) watch(ctx context.Context, op *delaydv1.Operation) error {
 	defer draw()
 	for heard := time.Now(); !op.Done; {
 		draw()
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, pollEvery) {
 			return errors.New("interrupted")
-		case <-time.After(pollEvery):
 		}
 		if err := a.get(ctx, path, op); err == nil {
 			heard = time.Now()

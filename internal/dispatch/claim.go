@@ -33,7 +33,7 @@ func (c *courier) claimLoop(ctx context.Context) {
 		wait, err := c.claimPass(ctx)
 		if err != nil {
 			c.warn(ctx, "claiming", err)
-			sleep(ctx, storeRetry)
+			task.Sleep(ctx, storeRetry)
 			continue
 		}
 		wait = min(wait, c.release(startWithin))
@@ -90,7 +90,7 @@ func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
 	}
 	c.start(jobs)
 	if len(hints) < room {
-		sleep(ctx, claimGap-time.Since(began))
+		task.Sleep(ctx, claimGap-time.Since(began))
 	} else if len(jobs) == 0 && source == byBackend {
 		// Another node is ahead on the same hints. The store knows how far.
 		c.wakeups.fallBehind()
@@ -126,7 +126,7 @@ func (c *courier) passOn(ctx context.Context, woken []task.Hint) {
 	}
 	if earliest != task.Forever {
 		c.Backend.Arm([]task.Hint{{Queue: c.num, At: earliest}})
-		sleep(ctx, quickProbeGap)
+		task.Sleep(ctx, quickProbeGap)
 	}
 }
 

@@ -149,7 +149,7 @@ type unpurged struct {
 func (u unpurged) cross(ctx context.Context, from, until task.Millis) {
 	if from <= u.at && u.at <= until {
 		u.crossings.Add(1)
-		sleep(ctx, 20*time.Second)
+		task.Sleep(ctx, 20*time.Second)
 	}
 }
 

@@ -68,7 +68,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	d.reload(ctx, &running)
 	running.Go(func() { d.Backend.Run(ctx, d.wake) })
-	for sleep(ctx, reloadGap) {
+	for task.Sleep(ctx, reloadGap) {
 		done := make(chan struct{})
 		select {
 		case <-ctx.Done():
@@ -152,13 +152,4 @@ func (s signal) raise() {
 	case s <- struct{}{}:
 	default:
 	}
-}
-
-// sleep reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

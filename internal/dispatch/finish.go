@@ -78,9 +78,9 @@ func (c *courier) finishLoop(ctx context.Context) {
 		case <-c.ends.added:
 		}
 		began := time.Now()
-		for c.finishPass() != nil && sleep(ctx, storeRetry) {
+		for c.finishPass() != nil && task.Sleep(ctx, storeRetry) {
 		}
-		sleep(ctx, finishGap-time.Since(began))
+		task.Sleep(ctx, finishGap-time.Since(began))
 	}
 	for deadline := time.Now().Add(lastFinish); c.finishPass() != nil; time.Sleep(storeRetry) {
 		if time.Now().After(deadline) {

@@ -3,6 +3,8 @@ package dispatch
 import (
 	"context"
 	"time"
+
+	"github.com/delayd/delayd/internal/task"
 )
 
 // holdSettles is how long a hold must stay ended before the store shows that,
@@ -13,7 +15,7 @@ const holdSettles = 5 * time.Second
 func (c *courier) showHoldLoop(ctx context.Context) {
 	var shown bool
 	var err error
-	for sleep(ctx, time.Second) {
+	for task.Sleep(ctx, time.Second) {
 		shown, err = c.showHold(ctx, shown)
 		if err != nil {
 			c.warn(ctx, "recording the hold", err)

@@ -213,7 +213,7 @@ func (r receiver) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	r.got = append(r.got, seen)
 	report, after := r.answer(seen)
 	r.mu.Unlock()
-	if !sleep(ctx, after) {
+	if !task.Sleep(ctx, after) {
 		return task.Report{Result: task.Failed, Unavailable: true, Error: "no reply within the queue's timeout"}
 	}
 	return report

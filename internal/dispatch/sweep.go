@@ -22,7 +22,7 @@ const (
 // sweepLoop is the safety net: it finds tasks whose hints were lost, and
 // attempts whose nodes were. In a healthy run it finds nothing.
 func (c *courier) sweepLoop(ctx context.Context) {
-	for sleep(ctx, sweepEvery) {
+	for task.Sleep(ctx, sweepEvery) {
 		if err := c.sweep(ctx, c.Store.Now().Add(-sweepGrace)); err != nil {
 			c.warn(ctx, "sweeping", err)
 		}
@@ -61,7 +61,7 @@ func (c *courier) sweep(ctx context.Context, until task.Millis) error {
 // auditLoop sweeps below the index's mark. That can take minutes, so it is apart from all else.
 func (c *courier) auditLoop(ctx context.Context) {
 	lastFull, rest := time.Now(), sweepEvery
-	for sleep(ctx, rest) {
+	for task.Sleep(ctx, rest) {
 		if time.Since(lastFull) > fullAuditEvery {
 			c.index.askAudit(0)
 			lastFull = time.Now()

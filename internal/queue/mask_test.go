@@ -9,7 +9,7 @@ import (
 
 func TestAPasswordThatIsNotEscapedIsRefusedAndNeverShown(t *testing.T) {
 	for _, userinfo := range []string{
-		"name:33601#Secret", "name:#Secret", "name:33601/Secret", "name:/Secret", "name:33601?Secret", "name:1/a?Secret", "name:1/a/Secret",
+		"name:33601#Secret", "name:#Secret", "name:33601/Secret", "name:/Secret", "name:33601?Secret", "name:1/a?Secret",
 		"name:a@b#Secret", "name:a@b/Secret", "name:1#a@Secret", "na#me:Secret", "name:1?a=b#Secret", "name:x#Secret", "name:Secret#",
 	} {
 		for scheme, s := range map[string]Settings{
@@ -36,7 +36,7 @@ func TestAPasswordThatIsNotEscapedIsRefusedAndNeverShown(t *testing.T) {
 func TestUsualURLsAreTakenAndShown(t *testing.T) {
 	for _, text := range []string{
 		"http://host:65535/@me", "http://host:80/users/@me", "http://host/users/a@b.example", "http://host:80/hook?to=a@b.example",
-		"http://[::1]/a@b", "http://host:80/a%40b#top", "http://name@host:80/",
+		"http://stock:8080/hooks/ops@shop.example", "http://[::1]/a@b", "http://host:80/a%40b#top", "http://name@host:80/",
 	} {
 		assert.NoError(t, CheckURL("url", text, "http"), text)
 		assert.Equal(t, text, maskURL(text))

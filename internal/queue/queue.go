@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -51,6 +52,12 @@ func (q *Queue) Etag() string {
 		return ""
 	}
 	return fmt.Sprintf("%x.%x.%x", int64(q.CreatedAt), q.Num, q.Version)
+}
+
+// Issued reports whether an etag is this queue's, now or from before.
+func (q *Queue) Issued(etag string) bool {
+	own := q.Etag()
+	return strings.HasPrefix(etag, own[:strings.LastIndexByte(own, '.')+1])
 }
 
 // CheckEtag refuses to replace settings that the caller has not seen. q is nil if there is no such queue.

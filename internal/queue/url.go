@@ -29,9 +29,9 @@ func CheckURL(field, text string, schemes ...string) error {
 
 // loosePassword finds a password with a #, / or ? that is not escaped. That character ends the host, so "name:123#secret@host"
 // parses as the host "name" on port 123. The @ that follows gives it away, unless it is where one is usual:
-// at the start of a segment of the path, or in the value of a parameter.
+// deeper in the path or at its start, or in the value of a parameter.
 var loosePassword = regexp.MustCompile(`^\w+://(` +
 	`.*#.*` + // in the fragment, which is never sent
-	`|[^/?\[]*:[^/?]*/[^?]*[^/?]` + // in the path
+	`|[^/?\[]*:[^/?]*/[^/?]+` + // in the first segment of the path
 	`|[^/?\[]*:[^?]*\?[^=]*` + // in the query
 	`)@`)

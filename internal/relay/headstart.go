@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/delayd/delayd/internal/task"
 )
 
 const (
@@ -24,10 +26,8 @@ type Relays []*Relay
 func (all Relays) AwaitCancels(ctx context.Context, queue string) {
 	for _, r := range all {
 		for strings.HasPrefix(queue, r.Outbox.prefix) && r.claimsWait() {
-			select {
-			case <-ctx.Done():
+			if !task.Sleep(ctx, awaitEvery) {
 				return
-			case <-time.After(awaitEvery):
 			}
 		}
 	}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/task"
 )
 
 const (
@@ -76,10 +77,8 @@ func (r *Relay) Run(ctx context.Context) {
 	watchers.Go(func() { every(ctx, recordEvery, func() { r.record(ctx) }) })
 
 	for pause := time.Duration(0); ; {
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 		found, more, err := r.pass(ctx)
 		if err == nil && !found && !r.Working() {
@@ -115,10 +114,7 @@ func (r *Relay) watch() {
 func every(ctx context.Context, interval time.Duration, do func()) {
 	for ctx.Err() == nil {
 		do()
-		select {
-		case <-ctx.Done():
-		case <-time.After(interval):
-		}
+		task.Sleep(ctx, interval)
 	}
 }
 

@@ -166,3 +166,20 @@ func TestARescheduleOfATaskThatMayReturnIsKept(t *testing.T) {
 	})
 	assert.Equal(t, later, f.task("a").NextAttemptAt)
 }
+
+func TestAWritersOwnCreationTimeCannotArmAPaidOrder(t *testing.T) {
+	f := newFixture(t, testenv.SQLite(t))
+	now := int64(f.store.Now())
+	const insert = `INSERT INTO delayd_outbox (op, queue, task_id, due_at_ms, created_at_ms) VALUES (?, 'q', ?, ?, ?)`
+	for id, created := range map[string][2]int64{"micro": {now * 1000, now}, "zero": {now, 0}} {
+		f.exec(insert, opReplace, id, now, created[0])
+		f.exec(insert, opCancel, id, nil, created[1])
+	}
+	r := f.relay()
+	for range 4 {
+		r.limit = 1
+		_, _, err := r.pass(t.Context())
+		require.NoError(t, err)
+	}
+	assert.Equal(t, []task.State{task.Cancelled, task.Cancelled}, []task.State{f.task("micro").State, f.task("zero").State})
+}

@@ -66,6 +66,12 @@ func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
 	case !strings.HasPrefix(r.queue, prefix):
 		return task.Refuse(task.PermissionDenied, "queue: this outbox may use only queues whose names start with %q", prefix)
 	}
+	// A writer may have set the column itself. A cancel is never refused for that, but must keep its place in the order.
+	outboxNow := now.Add(-skew)
+	misdated := r.createdAt > outboxNow.Add(clockStep) || r.createdAt < task.EarliestTime
+	if misdated && r.op == opCancel {
+		r.Origin.At = outboxNow.Add(time.Second)
+	}
 	if err := task.CheckID("task_id", r.ID); err != nil || r.op == opCancel {
 		return err
 	}
@@ -79,8 +85,8 @@ func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
 	switch {
 	case r.delayMS.Valid == r.dueAtMS.Valid:
 		return task.Invalid("delay_ms", "set exactly one of delay_ms and due_at_ms, and leave the other NULL")
-	case r.delayMS.Valid && (r.createdAt > now.Add(clockStep-skew) || r.createdAt < task.EarliestTime):
-		return task.Invalid("created_at_ms", "%d is not a past time in Unix milliseconds, and delay_ms counts from it; "+
+	case misdated && (r.delayMS.Valid || r.op == opReplace):
+		return task.Invalid("created_at_ms", "%d is not a past time in Unix milliseconds, and a delay or a replace depends on it; "+
 			"it may be in another unit or in local time, so leave the column for the database to set", int64(r.createdAt))
 	case r.delayMS.Valid:
 		delay, ok := parseMillis(r.delayMS.String)

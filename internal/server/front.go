@@ -24,6 +24,7 @@ import (
 	"github.com/delayd/delayd/internal/api/inflight"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -160,10 +161,7 @@ func (f *front) reportHealth(st *store.Store) func(context.Context) {
 			for _, service := range services {
 				f.health.SetServingStatus(service, status)
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second):
-			}
+			task.Sleep(ctx, time.Second)
 		}
 	}
 }

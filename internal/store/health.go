@@ -59,12 +59,7 @@ func (s *Store) Err() error {
 
 // Watch probes the store, and keeps Now and Err current, until ctx ends.
 func (s *Store) Watch(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(probeEvery):
-		}
+	for task.Sleep(ctx, probeEvery) {
 		// A session keeps the privileges that it began with, so the probe's may differ from one that was refused.
 		if s.health.sawDenied.Swap(false) {
 			s.database.DropSessions()

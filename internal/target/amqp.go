@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -83,12 +84,10 @@ func (t *amqpTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	switch {
 	case err == nil:
 		return report
-	case link != nil && link.blocked() != nil:
-		return unreachable(link.blocked())
-	case ctx.Err() != nil:
-		return unreachable(ctx.Err())
+	case link != nil:
+		return unreachable(cmp.Or(link.blocked(), ctx.Err(), err))
 	default:
-		return unreachable(err)
+		return unreachable(cmp.Or(ctx.Err(), err))
 	}
 }
 

@@ -34,7 +34,12 @@ func readBody(response *http.Response) (b body) {
 	var err error
 	switch b.packed {
 	case "gzip", "x-gzip":
-		unpacker, err = gzip.NewReader(bytes.NewReader(b.text))
+		var member *gzip.Reader
+		member, err = gzip.NewReader(bytes.NewReader(b.text))
+		if err == nil {
+			member.Multistream(false) // PHP may add a line break after it
+		}
+		unpacker = member
 	case "deflate":
 		unpacker, err = zlib.NewReader(bytes.NewReader(b.text))
 	default:

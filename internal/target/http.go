@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2"
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
@@ -87,7 +90,8 @@ func (h *httpTarget) send(request *http.Request) (*http.Response, error) {
 		GotConn:              func(conn httptrace.GotConnInfo) { mayBeUnseen.Store(conn.Reused) },
 		GotFirstResponseByte: func() { mayBeUnseen.Store(false) },
 	})))
-	if err == nil || ctx.Err() != nil || !mayBeUnseen.Load() {
+	_, wasReset := errors.AsType[http2.StreamError](err) // by a server that had read it
+	if err == nil || ctx.Err() != nil || wasReset || !mayBeUnseen.Load() {
 		return response, err
 	}
 	again := request.Clone(ctx)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/resolver"
+
+	"github.com/delayd/delayd/internal/task"
 )
 
 const (
@@ -46,10 +48,7 @@ func (d pollingDNS) follow(ctx context.Context, host, port string, conn resolver
 			known = found
 			_ = conn.UpdateState(stateOf(found, port)) // it refuses only an empty list
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(lookUpEvery):
-		}
+		task.Sleep(ctx, lookUpEvery)
 	}
 }
 

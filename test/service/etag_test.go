@@ -14,4 +14,5 @@ func TestAStaleEtagIsRefusedUnlessAWholeReplyIsSentBack(t *testing.T) {
 	q.put(fmt.Sprintf(`"max_rate": 1, "etag": %q`, saved.at("etag")))
 	q.refused("PUT ", fmt.Sprintf(`{"http": {"url": %q}, "etag": %q}`, q.url, saved.at("etag")), 409, "QUEUE_CHANGED", "etag")
 	q.ok("PUT ", saved.body)
+	q.ok("PUT -copy", fmt.Sprintf(`{"http": {"url": %q}, "etag": %q}`, q.url, saved.at("etag")))
 }

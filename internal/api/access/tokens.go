@@ -79,10 +79,8 @@ func (t *Tokens) load(text []byte) error {
 func (t *Tokens) Watch(ctx context.Context, log *slog.Logger) {
 	previous, handled := t.opened, t.opened
 	for t.file != "" {
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, rereadEvery) {
 			return
-		case <-time.After(rereadEvery):
 		}
 		text, err := os.ReadFile(t.file)
 		// Half a file could give a token without its prefixes, so two reads must agree.

@@ -47,10 +47,8 @@ func (m *Mirror) keepFilled(ctx context.Context) {
 		m.writing.Record(err)
 		// A server that keeps losing hints, as a full Redis does, must not keep the store scanning.
 		rest := min(checkInterval+time.Duration(copied)*restPerHint, longestRest)
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, rest) {
 			return
-		case <-time.After(rest):
 		}
 		err = m.check(ctx)
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/delayd/delayd/internal/task"
 )
 
 // maxCauses bounds the lines that one outage puts in the log.
@@ -75,10 +77,8 @@ func (t *Tracker) Persist(ctx context.Context, session func() error) {
 		if err := session(); ctx.Err() == nil {
 			t.Record(err)
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, time.Second) {
 			return
-		case <-time.After(time.Second):
 		}
 	}
 }

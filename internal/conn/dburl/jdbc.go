@@ -49,6 +49,7 @@ func translateJDBC(options url.Values) error {
 	}
 	var mode string
 	switch {
+	case options.Has("tls"): // Go's own option says more exactly
 	case off["useSSL"], off["useSsl"]:
 		mode = "DISABLED"
 	case on["useSsl"] && !on["trustServerCertificate"], on["useSSL"] && off["trustServerCertificate"]: // as MariaDB's driver does

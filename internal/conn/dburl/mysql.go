@@ -81,6 +81,9 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.EqualFold(scheme, "mariadb") && isJDBC && options.Has("useSSL") {
+		options.Set("useSsl", take(options, "useSSL", "useSsl")) // its driver reads both alike
+	}
 	if err := translateJDBC(options); err != nil {
 		return nil, err
 	}

@@ -105,7 +105,7 @@ func (a *Alerter) queue(alert Alert) {
 
 // Run sends alerts until ctx ends.
 func (a *Alerter) Run(ctx context.Context) {
-	for a.sender != nil && sleep(ctx, checkEvery) {
+	for a.sender != nil && task.Sleep(ctx, checkEvery) {
 		a.sendRipe(ctx)
 	}
 }

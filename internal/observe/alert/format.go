@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -71,12 +72,10 @@ func mac(key, message []byte) string {
 	return base64.StdEncoding.EncodeToString(sum.Sum(nil))
 }
 
-// refuses reports whether the body of a 2xx is anything but the service's yes.
-// A gateway that throttles in front of the service answers with no code at all.
+// refuses reports whether the body of a 2xx is the service's no, or that of a gateway which
+// throttles in front of it, with a page or with no code at all. A relay's plain "ok" is neither.
 func (c *chat) refuses(reply []byte) bool {
-	if c.codeField == "" || len(reply) == 0 {
-		return false
-	}
 	var fields map[string]any
-	return json.Unmarshal(reply, &fields) != nil || fmt.Sprint(fields[c.codeField]) != "0"
+	_ = json.Unmarshal(reply, &fields) // anything else has no fields
+	return c.codeField != "" && (bytes.HasPrefix(reply, []byte("<")) || len(fields) > 0 && fmt.Sprint(fields[c.codeField]) != "0")
 }

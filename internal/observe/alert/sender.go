@@ -72,22 +72,12 @@ func (s *Sender) Send(ctx context.Context, alerts []Alert, now func() task.Milli
 	for try := 1; ; try++ {
 		err := s.post(ctx, id, alert, now())
 		if err == nil || try == sendTries {
-			sleep(ctx, gap)
+			task.Sleep(ctx, gap)
 			return err
 		}
-		if !sleep(ctx, max(gap, time.Second<<try)) {
+		if !task.Sleep(ctx, max(gap, time.Second<<try)) {
 			return err
 		}
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

@@ -74,8 +74,7 @@ func TestARefusalInA200IsAFailureAndEveryTryKeepsTheGap(t *testing.T) {
 				return c.reply
 			})
 			assert.ErrorContains(t, r.send(t, c.format, "", Alert{}), c.reply)
-			c.reply = `{"errcode": 0, "code": 0}`
-			for range 2 {
+			for _, c.reply = range []string{`{"errcode": 0, "code": 0}`, "ok", "{}"} {
 				assert.NoError(t, r.send(t, c.format, "", Alert{}))
 			}
 		})

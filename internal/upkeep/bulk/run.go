@@ -42,10 +42,7 @@ func (r *Runner) Run(ctx context.Context) {
 func (r *Runner) bait(ctx context.Context) {
 	for ctx.Err() == nil {
 		r.warn(ctx, "looking for nodes of an earlier version failed", r.store.SetBait(ctx))
-		select {
-		case <-ctx.Done():
-		case <-time.After(store.BaitEvery):
-		}
+		task.Sleep(ctx, store.BaitEvery)
 	}
 }
 

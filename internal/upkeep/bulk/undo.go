@@ -28,10 +28,8 @@ func (r *Runner) PlanUndo(ctx context.Context, queue task.QueueNum, id string) (
 				Action: operation.BulkUndo, Filter: task.Filter{IDPrefix: original.Filter.IDPrefix}, Undoes: original.Ref(),
 			}}, err
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, settleEvery) {
 			return operation.Operation{}, ctx.Err()
-		case <-time.After(settleEvery):
 		}
 	}
 	return operation.Operation{}, task.Refuse(task.Overloaded, "operation %q is still writing its last chunk; try again", id)

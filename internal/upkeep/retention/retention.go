@@ -36,10 +36,8 @@ func Run(ctx context.Context, st Store, log *slog.Logger) {
 	// repeat calls pass, which deletes a batch, at an interval, and sooner while it has more.
 	repeat := func(interval time.Duration, pass func(context.Context) (more bool, err error)) {
 		for wait := passEvery; ; {
-			select {
-			case <-ctx.Done():
+			if !task.Sleep(ctx, wait) {
 				return
-			case <-time.After(wait):
 			}
 			began := time.Now()
 			more, err := pass(ctx)

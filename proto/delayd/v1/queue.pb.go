@@ -56,7 +56,7 @@ type Queue struct {
 	// Output only.
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	// Output only. It changes whenever the settings do. PutQueue takes it for if_etag,
-	// but not from a whole reply that is sent back, with its updated_at.
+	// but not from a whole reply that is sent back, with its updated_at, nor from another queue.
 	Etag string `protobuf:"bytes,15,opt,name=etag,proto3" json:"etag,omitempty"`
 	// Output only. Set while the queue is holding.
 	Hold *QueueStats_Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
