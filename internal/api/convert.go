@@ -25,7 +25,7 @@ func taskOf(queue string, t *task.Task) *delaydv1.Task {
 	whole := summaryOf(queue, t)
 	whole.Payload = t.Payload
 	for _, e := range t.History {
-		if e.Type == task.Created || e.Type == task.CancelNoted {
+		if e.Type == task.Created || e.Type.IsNote() {
 			continue
 		}
 		event := &delaydv1.Event{

@@ -67,12 +67,12 @@ func (in *Intake) Cancelling(id string, allowMissing bool, origin task.Origin) R
 func (in *Intake) Moving(move Move) Request {
 	return newRequest(store.Change{ID: move.ID, Request: move.RequestID, Origin: move.Origin, Apply: func(t *task.Task, by task.Cause) (bool, error) {
 		switch {
-		case t.HasHad(task.Rescheduled, by.Request) || t.Outdates(by.Origin):
+		case t.HasHad(task.Rescheduled, by.Request):
 			return false, nil
 		case move.By != 0:
 			return true, t.Postpone(task.Millis(0).Add(move.By), by)
 		default:
-			return true, t.Reschedule(move.When.From(by.At), by)
+			return t.RescheduleInOrder(move.When.From(by.At), by)
 		}
 	}}, move.When.Check(in.Store.Now()))
 }

@@ -25,12 +25,13 @@ func (p *progress) begin() {
 	p.oldest = time.Now()
 }
 
-// read takes when a read began, the age of its oldest row, and whether it reached past the cancels.
-func (p *progress) read(at task.Millis, age time.Duration, pastCancels bool) {
+// read takes when a read began, the age of its oldest row, and whether it found all that wait. While some
+// wait unread, cancels overtake them, and retention must keep the tasks that remember those.
+func (p *progress) read(at task.Millis, age time.Duration, foundAll bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.oldest, p.readAt = time.Now().Add(-age), at
-	if pastCancels {
+	if foundAll {
 		p.relayedUntil = at.Add(-age)
 	}
 }

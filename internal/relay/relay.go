@@ -187,8 +187,7 @@ func (r *Relay) read(ctx context.Context, limit int) ([]*row, error) {
 	if len(rows) == 0 {
 		r.headStart.caughtUp(began)
 	}
-	// A full batch of cancels says nothing of the rows behind them.
-	r.progress.read(before, age, !isFull(rows, limit) || rows[len(rows)-1].op != opCancel)
+	r.progress.read(before, age, !isFull(rows, limit))
 	return rows, nil
 }
 

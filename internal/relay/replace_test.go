@@ -183,3 +183,33 @@ func TestAWritersOwnCreationTimeCannotArmAPaidOrder(t *testing.T) {
 	}
 	assert.Equal(t, []task.State{task.Cancelled, task.Cancelled}, []task.State{f.task("micro").State, f.task("zero").State})
 }
+
+func TestTheLastCancelOutlastsAnyNumberOfReplaces(t *testing.T) {
+	f := newFixture(t, testenv.SQLite(t))
+	for range 25 {
+		f.write(opReplace, "a", 1)
+	}
+	for _, op := range []string{opCancel, opReplace, opCancel} {
+		f.write(op, "a", 1)
+	}
+	r := f.relay()
+	for range 28 {
+		r.limit = 1
+		_, _, err := r.pass(t.Context())
+		require.NoError(t, err)
+	}
+	assert.Empty(t, f.left())
+	assert.Equal(t, task.Cancelled, f.task("a").State)
+}
+
+func TestARescheduleThatComesBeforeItsReplaceIsKept(t *testing.T) {
+	f := newFixture(t, testenv.SQLite(t))
+	f.write(opCancel, "a", 0)
+	f.write(opReplace, "a", 1)
+	f.exec(`UPDATE delayd_outbox SET error = 'refused by an older node' WHERE op = 'replace'`)
+	later := f.write(opReschedule, "a", 2)
+	f.drain(f.relay())
+	f.exec(`UPDATE delayd_outbox SET error = NULL`)
+	f.drain(f.relay())
+	assert.Equal(t, later, f.task("a").NextAttemptAt)
+}

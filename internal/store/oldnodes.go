@@ -17,7 +17,7 @@ const (
 	fence     int64         = 1 << 62
 	baitQueue task.QueueNum = 0
 	// BaitEvery is how often to SetBait, so that an old node's leases follow each other closely.
-	BaitEvery = operationLease / 2
+	BaitEvery = OperationLease / 2
 	// baitTaken is how long an old node may need to find new bait.
 	baitTaken = 3 * time.Second
 	// oldNodeDrain is how long an old node may answer calls after its last lease.

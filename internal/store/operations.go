@@ -11,8 +11,8 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// operationLease is how long a bulk operation waits for a node that has gone silent.
-const operationLease = 10 * time.Second
+// OperationLease is how long a bulk operation waits for a node that has gone silent.
+const OperationLease = 10 * time.Second
 
 // CreateOperation stores a bulk operation, unless its id is taken, and returns the one that has the id.
 func (s *Store) CreateOperation(ctx context.Context, op operation.Operation) (*operation.Operation, error) {
@@ -113,7 +113,7 @@ func (s *Store) SaveOperation(ctx context.Context, op *operation.Operation, done
 	// A stopped operation still records its last chunk.
 	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, locked = ?, lease_until = ?, claimed_until = "+s.now+" + ?, "+
 		"stopped = stopped AND NOT ?, finished_at = CASE WHEN ? THEN "+s.now+" ELSE finished_at END WHERE queue_num = ? AND id = ? AND token = ?",
-		token, op.Changed, op.After, locked, fence, operationLease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
+		token, op.Changed, op.After, locked, fence, OperationLease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
 	if err != nil || n == 0 {
 		return false, err
 	}

@@ -18,9 +18,13 @@ const (
 	Created  EventType = 5
 	Replaced EventType = 6
 	Undone   EventType = 7
-	// CancelNoted only remembers an outbox's cancel of a task that had finished. The API does not show it.
+	// The notes only remember an outbox's row that came for a finished task. The API does not show them.
 	CancelNoted EventType = 9
+	MoveNoted   EventType = 10
 )
+
+// IsNote reports whether an event of this type changed nothing.
+func (k EventType) IsNote() bool { return k == CancelNoted || k == MoveNoted }
 
 // Event is one line of a task's history. The JSON form is stored, in every
 // row, which is why its names are short.

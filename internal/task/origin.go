@@ -1,9 +1,6 @@
 package task
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // An outbox's rows can come twice, late, or out of order, since cancels are read
 // first. A task therefore remembers in its history which rows it has had.
@@ -25,17 +22,29 @@ func (t *Task) hasRowFrom(o Origin, kinds ...EventType) bool {
 	return slices.ContainsFunc(t.History, func(e Event) bool { return e.Origin.from(o) && slices.Contains(kinds, e.Type) })
 }
 
-// rowsAfter returns the cancels and reschedules of the rows after o, in the outbox's order.
-func (t *Task) rowsAfter(o Origin) []Event {
-	later := slices.DeleteFunc(slices.Clone(t.History), func(e Event) bool { return !e.Origin.from(o) })
-	slices.SortStableFunc(later, func(a, b Event) int { return cmp.Compare(a.Origin.Row, b.Origin.Row) })
-	return slices.CompactFunc(later, func(a, b Event) bool { return a.Origin == b.Origin })
+// overtaker returns the row after o that decides the task's end, if any: the last cancel, or else the last reschedule.
+func (t *Task) overtaker(o Origin) (decides Event) {
+	isCancel := func(e Event) bool { return e.Type == CancelledBy || e.Type == CancelNoted }
+	for _, e := range t.History {
+		later := e.Origin.Row > decides.Origin.Row
+		if e.Origin.from(o) && (isCancel(e) && !isCancel(decides) || isCancel(e) == isCancel(decides) && later) {
+			decides = e
+		}
+	}
+	return decides
 }
 
-// Outdates reports whether an outbox row's reschedule has nothing left to do:
-// the task has had that row, a later one, or a cancel that cannot be undone.
-func (t *Task) Outdates(o Origin) bool {
-	return o != Origin{} && (t.State == Cancelled && !t.mayReturn() || t.hasRowFrom(o, Created, Replaced, Rescheduled, CancelledBy, CancelNoted))
+// RescheduleInOrder is Reschedule for a request that may be an outbox's row, and reports whether it has anything to write.
+func (t *Task) RescheduleInOrder(due Millis, by Cause) (bool, error) {
+	switch {
+	case t.hasRowFrom(by.Origin, Created, Replaced, Rescheduled, MoveNoted, CancelledBy, CancelNoted):
+		return false, nil
+	case by.Origin != Origin{} && t.State == Cancelled && !t.mayReturn():
+		t.record(by.event(MoveNoted, 0, due)) // for an earlier replace that is yet to come
+		return true, nil
+	default:
+		return true, t.Reschedule(due, by)
+	}
 }
 
 // CancelInOrder is Cancel for a request that may be an outbox's row, and reports whether it has anything to write.
@@ -54,5 +63,5 @@ func (t *Task) CancelInOrder(by Cause) bool {
 
 // ChangedBy reports whether an outbox row, which offered a key, has changed the task, now or before.
 func (t *Task) ChangedBy(o Origin, key string) bool {
-	return t.HasHad(Created, key) || slices.ContainsFunc(t.History, func(e Event) bool { return e.Origin == o && e.Type != CancelNoted })
+	return t.HasHad(Created, key) || slices.ContainsFunc(t.History, func(e Event) bool { return e.Origin == o && !e.Type.IsNote() })
 }

@@ -41,7 +41,7 @@ func (t *Task) Replace(spec *Spec, by Cause) bool {
 	if t.Repeats(spec) {
 		return false
 	}
-	overtakers := t.rowsAfter(spec.Origin)
+	overtaker := t.overtaker(spec.Origin)
 	if t.State == Running {
 		t.record(Event{Type: Attempted, At: t.StartedAt, Attempt: t.Attempts, Result: Unknown})
 	}
@@ -52,15 +52,14 @@ func (t *Task) Replace(spec *Spec, by Cause) bool {
 	*t = fresh
 	t.record(event)
 
-	// Later rows of the outbox that came first are applied again, in the same
+	// A later row of the outbox that came first is applied again, in the same
 	// write. So the task ends as if they had come in order, and is never armed in between.
-	for _, e := range overtakers {
-		by.Origin, by.Request = e.Origin, e.Request
-		if e.Type == Rescheduled {
-			_ = t.Reschedule(e.NewTime, by) // refused only after a cancel, as it would have been
-		} else {
-			t.Cancel(by)
-		}
+	by.Origin, by.Request = overtaker.Origin, overtaker.Request
+	switch overtaker.Type {
+	case CancelledBy, CancelNoted:
+		t.Cancel(by)
+	case Rescheduled, MoveNoted:
+		_ = t.Reschedule(overtaker.NewTime, by) // it is waiting
 	}
 	return true
 }

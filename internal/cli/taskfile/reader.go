@@ -34,6 +34,7 @@ type Reader struct {
 	isJSON    bool
 	separator string
 	spaced    bool // a space follows each separator, and is no part of a value
+	bare      bool // the header is between tabs, and has no quotes
 	columns   []column
 }
 
@@ -62,6 +63,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 		if names != nil {
 			r.HeaderLine, r.TitleLines, r.separator = l.number, len(above), separator
 			r.spaced = separator != bar && strings.Contains(l.text, separator+" ")
+			r.bare = separator == tab && !strings.Contains(l.text, `"`)
 			return r, r.setColumns(names)
 		}
 		above = append(above, l)
@@ -160,7 +162,9 @@ func (r *Reader) cellsFrom(first line) (cells []cell, last line, err error) {
 		read, size = append(read, l), size+len(l.text)+1
 		return l.text, size <= maxRow && !l.tooLong
 	})
-	if err == nil {
+	// A program that left the header bare quotes only where it must. Other quotes are the value's own, as in a JSON string.
+	needless := func(c cell) bool { return c.quoted && !strings.ContainsAny(c.text, "\"\t\n,") }
+	if err == nil && (!r.bare || !slices.ContainsFunc(cells, needless)) {
 		return cells, read[len(read)-1], nil
 	}
 	if len(read) > 1 {

@@ -157,3 +157,9 @@ func TestWhatIsWrittenIsReadBackAndStaysText(t *testing.T) {
 	assert.Equal(t, want, read(t, &table, Options{}))
 	assert.Equal(t, want, read(t, &objects, Options{}))
 }
+
+func TestAJSONStringFromTheMySQLClientKeepsItsQuotes(t *testing.T) {
+	const row = "\na\t2030-01-02T07:04:00Z\t\"1001\"\n"
+	assert.Equal(t, []string{`a 2030-01-02T07:04:00.000Z "1001"`}, read(t, strings.NewReader("id\tdue_at\tpayload"+row), Options{}))
+	assert.Equal(t, []string{`a 2030-01-02T07:04:00.000Z 1001`}, read(t, strings.NewReader("\"id\"\t\"due_at\"\t\"payload\""+row), Options{}))
+}

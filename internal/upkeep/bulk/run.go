@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -80,7 +81,7 @@ func (r *Runner) stop(ctx context.Context, op *operation.Operation) error {
 // step does one chunk, and reports whether to go on. It walks through the queue
 // first, and then comes back to the tasks that were locked, for as long as they are.
 func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Operation) (goOn bool, err error) {
-	c := work{op: op}
+	c, claimed := work{op: op}, time.Now()
 	if op.Action == operation.BulkUndo {
 		var safe bool
 		c.vetoes, safe, err = r.vetoes(ctx, op)
@@ -95,11 +96,21 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 		return false, err
 	}
 	ctx = context.WithoutCancel(ctx) // a shutdown waits for the writes, so that their count is kept
-	results, err := r.store.ChangeAside(ctx, queue, c.changes())
-	if err != nil {
+	if time.Since(claimed) > pollEvery {
+		claimed = time.Now()
+		goOn, err = r.store.SaveOperation(ctx, op, false)
+		if !goOn {
+			return false, err
+		}
+	}
+	// A node that has stalled past its claim must change nothing: the operation may have been stopped and undone since.
+	within, cancel := context.WithDeadline(ctx, claimed.Add(store.OperationLease-pollEvery))
+	defer cancel()
+	results, err := r.store.ChangeAside(within, queue, c.changes())
+	r.intake.Rearm(results)
+	if err := cmp.Or(err, within.Err()); err != nil {
 		return false, err
 	}
-	r.intake.Rearm(results)
 	for _, result := range results {
 		if op.Action == operation.BulkCancel && result.After != result.Before {
 			r.intake.CountCancel(queue.Name, result.After)
