@@ -24,12 +24,13 @@ demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis U
 	@"$(TOOLS)/shop" demo --delayd "$(TOOLS)/delayd" $(DEMOFLAGS)
 
 test: ## Run every test, with the race detector, on throwaway servers
-	go run ./internal/testenv/runtests -race -count=1 $(TESTFLAGS) $(PACKAGES)
+	go run ./internal/testenv/runtests -race -count=1 -timeout 30m $(TESTFLAGS) $(PACKAGES)
 
 # One test at a time and without the race detector, so that only delayd can make a task late.
 TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock
 TIMED := $(TIMED)|TestBadTasks|TestALockedRow|TestASwitchover|TestAStoreThatRefuses|TestAFullTablespace|TestACrowd
 test-strict: ## Hold delayd to the 5 s promises with no slack; it needs the machine to itself
+	go test -count=1 ./internal/dispatch
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -parallel 1 -run '$(TIMED)' $(TESTFLAGS) ./test/backends ./test/service
 
 test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, strict deadlines

@@ -135,7 +135,9 @@ func TestEveryHelpHasExamplesThatParse(t *testing.T) {
 		for _, cmd := range parent.Commands() {
 			assert.NotEmpty(t, cmd.Example, cmd.CommandPath())
 			for line := range strings.Lines(cmd.Example) {
-				found, args, err := newRoot().Find(words.FindAllString(regexp.MustCompile(` [#|>] .*`).ReplaceAllString(line, ""), -1)[1:])
+				command := append(words.FindAllString(line, -1), "#")
+				end := slices.IndexFunc(command, func(word string) bool { return word == "#" || word == "|" || word == ">" })
+				found, args, err := newRoot().Find(command[1:end])
 				require.NoError(t, err, line)
 				assert.NoError(t, found.ParseFlags(args), line)
 				assert.NoError(t, found.ValidateArgs(found.Flags().Args()), line)

@@ -64,7 +64,7 @@ func TestATaskFiresDiesAndIsReplayed(t *testing.T) {
 	u.run("task schedule demo a b --delay 0s --payload [1]")
 	u.await("demo", "a", "DEAD")
 	u.await("demo", "b", "DEAD")
-	assert.Regexp(t, `\n2 .* HTTP 422 Unprocessable Entity\n`, u.run("task dead demo"))
+	assert.Regexp(t, `\n2 .* HTTP 422 Unprocessable Entity \| delayd listen refused`, u.run("task dead demo"))
 	assert.Regexp(t, `attempt 1 +REFUSED`, u.run("task get demo a"))
 
 	heard := u.listen("--signing-secret", secret)

@@ -73,6 +73,7 @@ func TestOnlyWhatCanStartSoonIsClaimedAhead(t *testing.T) {
 }
 
 func TestPayloadsInFlightAreBounded(t *testing.T) {
+	long(t)
 	simulate(t, queue.Settings{MaxConcurrency: 1000}, func(s *sim) {
 		s.answerAll(accepted, 5*time.Second)
 		s.start(1)
@@ -174,6 +175,7 @@ func (u unpurged) Unfinished(ctx context.Context, q task.QueueNum, after task.Cu
 }
 
 func TestUnpurgedEntriesDelayOnlyTheTasksAmongThem(t *testing.T) {
+	long(t)
 	simulate(t, queue.Settings{}, func(s *sim) {
 		s.broker.loss = 1
 		s.schedule("old", 700, every(0, time.Millisecond))

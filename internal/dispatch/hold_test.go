@@ -26,6 +26,7 @@ func (s *sim) failBad(after time.Duration) {
 }
 
 func TestBadTasksDelayNoGoodOneAndDie(t *testing.T) {
+	long(t)
 	const second = time.Second
 	for name, c := range map[string]struct {
 		bad, good func(int) time.Duration // nil for random times
@@ -74,6 +75,7 @@ func TestGoodTasksThatWereClaimedAheadOfAHoldAreFound(t *testing.T) {
 }
 
 func TestAnOutageIsHeldThoughEveryTaskHasFailedBefore(t *testing.T) {
+	long(t)
 	simulate(t, queue.Settings{Retry: task.Retry{MaxAttempts: 15, MinBackoff: 10 * time.Second, MaxBackoff: 10 * time.Second}}, func(s *sim) {
 		s.failBad(5 * time.Millisecond)
 		s.start(1)
@@ -86,6 +88,7 @@ func TestAnOutageIsHeldThoughEveryTaskHasFailedBefore(t *testing.T) {
 }
 
 func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
+	long(t)
 	retry := task.Retry{MinBackoff: time.Millisecond, MaxBackoff: time.Millisecond}
 	simulate(t, queue.Settings{Retry: retry, MaxConcurrency: 20, DisableHold: true}, func(s *sim) {
 		s.failBad(time.Second) // a round of the bad ones takes 20 s
@@ -98,6 +101,7 @@ func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
 }
 
 func TestAnOutageSpendsNextToNoRetries(t *testing.T) {
+	long(t)
 	for kind, failsAfter := range map[string]time.Duration{"refusing": 5 * time.Millisecond, "hanging": time.Hour} {
 		t.Run(kind, func(t *testing.T) {
 			simulateSeeds(t, queue.Settings{Retry: fewRetries}, func(s *sim) {
@@ -128,6 +132,7 @@ func TestAnOutageSpendsNextToNoRetries(t *testing.T) {
 }
 
 func TestAReceiverThatFallsOverAgainCostsNoTaskItsLife(t *testing.T) {
+	long(t)
 	simulate(t, queue.Settings{Retry: fewRetries}, func(s *sim) {
 		s.start(2)
 		s.answerAll(unavailable, 5*time.Millisecond)
@@ -161,6 +166,7 @@ func TestAReceiverThatIsBackIsNotFlooded(t *testing.T) {
 }
 
 func TestProbesKeepToMaxRate(t *testing.T) {
+	long(t)
 	simulate(t, queue.Settings{MaxRate: 10}, func(s *sim) {
 		s.start(2)
 		s.answerAll(unavailable, 5*time.Millisecond)

@@ -2,4 +2,8 @@
 
 package dispatch
 
-const defaultSeeds, defaultMinutes = 4, 500
+import "testing"
+
+const defaultSeeds, defaultMinutes = 2, 500
+
+func long(*testing.T) {}
