@@ -41,6 +41,7 @@ type Client struct {
 
 	schedules, replaces batcher[string, *delaydv1.ScheduleTaskRequest, *delaydv1.BatchScheduleTasksResponse_Result]
 	reschedules         batcher[string, *delaydv1.RescheduleTaskRequest, *delaydv1.BatchRescheduleTasksResponse_Result]
+	acks batcher[string, *delaydv1.AckTasksRequest_Result, *delaydv1.AckTasksResponse_Result]
 	cancels             batcher[cancelGroup, string, *delaydv1.BatchCancelTasksResponse_Result]
 }
 
@@ -56,6 +57,7 @@ func New(config Config) (*Client, error) {
 	}
 	c := &Client{nodes: nodes, tasks: delaydv1.NewTaskServiceClient(nodes), timeout: timeout}
 	c.schedules.send, c.reschedules.send, c.cancels.send = c.sendSchedules, c.sendReschedules, c.sendCancels
+	c.acks.send = c.sendAcks
 	c.replaces.send, c.replaces.ordered, c.reschedules.ordered = c.sendSchedules, true, true
 	return c, nil
 }

@@ -49,6 +49,13 @@ http:
     - selector: delayd.v1.TaskService.ListDeadGroups
       get: /v1/queues/{queue}/deadGroups
 
+    - selector: delayd.v1.TaskService.LeaseTasks
+      post: /v1/queues/{queue}/tasks:lease
+      body: "*"
+    - selector: delayd.v1.TaskService.AckTasks
+      post: /v1/queues/{queue}/tasks:ack
+      body: "*"
+
     - selector: delayd.v1.TaskService.BulkReplayTasks
       post: /v1/queues/{queue}/tasks:bulkReplay
       body: "*"

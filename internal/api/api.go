@@ -4,6 +4,7 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -24,6 +25,8 @@ type Service struct {
 	Store  *store.Store
 	Intake *intake.Intake
 	Bulk   *bulk.Runner
+	// Lease is the dispatcher's, or nil on a node that has none.
+	Lease func(ctx context.Context, queue string, most int, wait time.Duration) ([]*task.Task, error)
 	// QueuesChanged is called after a change to a queue, before the reply.
 	QueuesChanged func(context.Context)
 }

@@ -33,7 +33,7 @@ func taskOf(queue string, t *task.Task) *delaydv1.Task {
 			Attempt: unlessZero(int32(e.Attempt)), Status: unlessZero(int32(e.Status)), Reply: unlessZero(e.Reply), Error: unlessZero(e.Error),
 			Actor: unlessZero(e.Actor), OperationId: unlessZero(e.Operation), OldTime: timestampOf(e.OldTime), NewTime: timestampOf(e.NewTime),
 		}
-		if e.Type == task.Attempted && e.Result != task.Unknown && e.Result != task.Released {
+		if e.Type == task.Attempted && e.Result != task.Unknown && e.Result != task.Released && e.Result != task.Expired {
 			event.Duration = durationpb.New(time.Duration(e.TookMS) * time.Millisecond)
 		}
 		whole.History = append(whole.History, event)

@@ -35,7 +35,7 @@ func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 			a.taskExport(), a.taskImport()),
 		a.group("bulk", "Change every task that meets a filter",
 			a.bulkReplay(), a.bulkCancel(), a.bulkRun(), a.bulkPostpone(), a.bulkList(), a.bulkStatus(), a.bulkStop(), a.bulkUndo()),
-		a.audit(),
+		a.audit(), a.work(),
 		listenCommand(),
 	}
 }

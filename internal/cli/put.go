@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/delayd/delayd/internal/api/apijson"
 	"github.com/delayd/delayd/internal/task"
@@ -26,7 +25,7 @@ func (a *app) queuePut() *cobra.Command {
 
 Unlike the API's PUT, this keeps every setting that you do not name, secrets and
 headers included. Only --unset removes one, and a target of another kind
-replaces the old target. A new queue needs --url, --grpc-address or --amqp-url.
+replaces the old target. A new queue needs --url, --grpc-address, --amqp-url or --pull.
 A URL with another scheme, host or port needs each --header again.`,
 		Example: `  delayd queue put order-timeout --url http://127.0.0.1:9000/timeout
   delayd queue put order-timeout --signing-secret "$SECRET" --header "X-Api-Key: $KEY"
@@ -36,7 +35,7 @@ A URL with another scheme, host or port needs each --header again.`,
 	given := map[string][]string{}
 	for _, s := range settings {
 		define := cmd.Flags().Func
-		if s.Kind() == protoreflect.BoolKind {
+		if s.isSwitch() {
 			define = cmd.Flags().BoolFunc
 		}
 		define(s.flag, s.help, func(text string) error {
@@ -48,7 +47,7 @@ A URL with another scheme, host or port needs each --header again.`,
 	return a.define(cmd, func(ctx context.Context, args []string) error {
 		err := a.changeQueue(ctx, args[0], func(old *delaydv1.Queue) (*delaydv1.Queue, error) {
 			if old == nil && !slices.ContainsFunc(settings, func(s setting) bool { return s.choosesTarget() && given[s.flag] != nil }) {
-				return nil, fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address or --amqp-url", args[0])
+				return nil, fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address, --amqp-url or --pull", args[0])
 			}
 			q, wanted := objectOf(cmp.Or(old, &delaydv1.Queue{Name: args[0]})), &delaydv1.Queue{}
 			if err := cmp.Or(remove(q, *unset), lay(q, given)); err != nil {
@@ -89,15 +88,18 @@ func remove(q object, flags []string) error {
 
 // lay puts what the flags were given into q. A target of another kind replaces the old one.
 func lay(q object, given map[string][]string) error {
+	if given["retry-schedule"] != nil {
+		delete(part(q, "retry"), "max_attempts") // unless it is given too, the new list sets it
+	}
 	var target string
 	for _, s := range settings {
 		if given[s.flag] == nil {
 			continue
 		}
-		if s.ofTarget() {
-			target = cmp.Or(target, s.group)
-			if target != s.group || q[target] == nil && !s.choosesTarget() {
-				return errors.New("a queue has one target, and these flags mix kinds; use those of --url, of --grpc-address or of --amqp-url")
+		if s.target() != "" {
+			target = cmp.Or(target, s.target())
+			if target != s.target() || q[target] == nil && !s.choosesTarget() {
+				return errors.New("a queue has one target, and these flags mix kinds; use those of --url, of --grpc-address, of --amqp-url or of --pull")
 			}
 		}
 		if err := s.set(part(q, s.group), given[s.flag]); err != nil {
@@ -105,8 +107,8 @@ func lay(q object, given map[string][]string) error {
 		}
 	}
 	for _, s := range settings {
-		if target != "" && s.ofTarget() && s.group != target {
-			delete(q, s.group)
+		if target != "" && s.target() != target {
+			delete(q, s.target())
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -55,7 +56,7 @@ func settingsIn(group string, message protoreflect.MessageDescriptor) (found []s
 		help := described[string(message.Name())].Properties[field.TextName()].Description
 		switch {
 		case path == "name" || strings.HasPrefix(help, "Output only.") || strings.HasPrefix(help, "Input only."):
-		case group == "" && field.Message() != nil && field.Message().ParentFile() == message.ParentFile():
+		case group == "" && field.Message() != nil && field.Message().ParentFile() == message.ParentFile() && field.Message().Fields().Len() > 0:
 			found = append(found, settingsIn(path, field.Message())...)
 		default:
 			flag := cmp.Or(shortFlags[path], strings.NewReplacer(".", "-", "_", "-").Replace(path))
@@ -65,10 +66,25 @@ func settingsIn(group string, message protoreflect.MessageDescriptor) (found []s
 	return found
 }
 
-func (s setting) ofTarget() bool { return strings.HasSuffix(string(s.Parent().Name()), "Target") }
+// isSwitch reports whether the setting's flag takes no value: it is a boolean, or a target with no settings of its own.
+func (s setting) isSwitch() bool {
+	return s.Kind() == protoreflect.BoolKind || s.Message() != nil && s.Message().Fields().Len() == 0
+}
+
+// target returns the kind of target that the setting belongs to, or "".
+func (s setting) target() string {
+	switch {
+	case strings.HasSuffix(string(s.Parent().Name()), "Target"):
+		return s.group
+	case s.Message() != nil && s.isSwitch():
+		return s.path
+	default:
+		return ""
+	}
+}
 
 // choosesTarget reports whether the setting is its target's address, which comes first.
-func (s setting) choosesTarget() bool { return s.ofTarget() && s.Index() == 0 }
+func (s setting) choosesTarget() bool { return s.target() != "" && (s.Index() == 0 || s.group == "") }
 
 // part returns the object of that name in o, which it adds if there is none. The name "" is o itself.
 func part(o object, name string) object {
@@ -90,6 +106,12 @@ func (s setting) set(holder object, texts []string) (err error) {
 		return addHeaders(part(holder, "headers"), texts)
 	case s.path == "http.success_when":
 		holder["success_when"], err = parseSuccessWhen(last)
+	case s.choosesTarget() && s.isSwitch() && last != "true":
+		return fmt.Errorf("--%s: takes no value; to leave it, name another target", s.flag)
+	case s.choosesTarget() && s.isSwitch():
+		holder[s.TextName()] = object{}
+	case s.path == "retry.schedule":
+		holder["schedule"] = strings.FieldsFunc(strings.Join(texts, ","), func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
 	case s.IsList():
 		holder[s.TextName()] = texts
 	case (s.Kind() == protoreflect.Int32Kind || s.Kind() == protoreflect.DoubleKind) && notNumber == nil && number == 0:
@@ -155,6 +177,9 @@ func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
 		case []any:
 			add(s.path, strings.Trim(fmt.Sprint(value), "[]"))
 		case object:
+			if s.isSwitch() {
+				add(s.path, true)
+			}
 			if s.path == "http.success_when" && value["equals"] != nil {
 				equals, _ := json.Marshal(value["equals"])
 				add(s.path, fmt.Sprintf("%s=%s", value["field"], equals))
@@ -176,6 +201,9 @@ func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
 }
 
 func targetText(q *delaydv1.Queue) string {
+	if q.Pull != nil {
+		return "workers that pull"
+	}
 	if q.Grpc != nil {
 		return "grpc " + q.Grpc.Address
 	}

@@ -44,12 +44,15 @@ func TestEverySettingIsDescribedAlike(t *testing.T) {
 		paths = append(paths, s.path)
 		path, want := regexp.QuoteMeta(s.path), defaults[s.path]
 		assert.NotEmpty(t, s.help, "%s needs a comment in queue.proto", s.path)
-		if s.Kind() != protoreflect.BoolKind {
+		if !s.isSwitch() {
 			assert.Contains(t, s.help, "`", "%s: its comment must name the flag's value, in backquotes", s.path)
 		}
 		assert.Equal(t, want, firstMatch(`Default (\S+)\.`, s.help), "%s: the default in queue.proto", s.path)
 
 		field := firstMatch(`(\{ path: "`+path+`[".].*)`, form)
+		if s.choosesTarget() && s.isSwitch() {
+			field = firstMatch(`(const targets = .* `+path+`: )`, form)
+		}
 		assert.NotEmpty(t, field, "%s needs a line in the console's settings.js", s.path)
 		assert.Equal(t, want, firstMatch(`blank: "(\d[^"]*)"`, field), "%s: the default in settings.js", s.path)
 
@@ -85,6 +88,7 @@ func TestEveryFlagIsStoredShownAndUnset(t *testing.T) {
 		"signing-secret": {secret + "\n", "whsec_****"}, "timeout": {"90s", "1m30s"},
 		"max-attempts": {"1000000", "1000000"}, "min-backoff": {"250ms", "250ms"}, "max-backoff": {"1d", "1d"},
 		"max-concurrency": {"7", "7"}, "max-rate": {"0.5", "0.5"}, "retention": {"2d", "2d"}, "disable-hold": {"true", "true"},
+		"pull": {"true", "true"}, "expire-after": {"1d", "1d"}, "exact": {"true", "true"}, "retry-schedule": {"15s, 3m,1h", "15s 3m 1h"},
 	}
 	for _, s := range settings {
 		c, found := cases[s.flag]
@@ -104,6 +108,9 @@ func TestEveryFlagIsStoredShownAndUnset(t *testing.T) {
 			u.run(put + " --unset " + strings.Replace(s.flag, "header", "header:x.key", 1))
 			if s.group == "amqp" {
 				delete(before, path)
+			}
+			if s.flag == "retry-schedule" {
+				before["retry.max_attempts"] = "4"
 			}
 			assert.Equal(t, before, u.texts(s.flag), s.flag)
 		}

@@ -31,6 +31,9 @@ func (c *courier) claimLoop(ctx context.Context) {
 	defer timer.Stop()
 	for ctx.Err() == nil {
 		wait, err := c.claimPass(ctx)
+		if wait > 0 || err != nil {
+			c.pullers.dismiss(func(call *puller) bool { return call.looked }) // there is nothing for them just now
+		}
 		if err != nil {
 			c.warn(ctx, "claiming", err)
 			task.Sleep(ctx, storeRetry)
@@ -52,21 +55,28 @@ func (c *courier) claimLoop(ctx context.Context) {
 // claimPass makes at most one claim. It returns how long to wait, unless something changes, before the next.
 func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
 	q, h := c.queue.Load(), c.hold.state()
-	if !dispatches(q) || h.holding() {
+	wanted, look, expected := c.pullers.demand(c.claimSize)
+	switch {
+	case q.Pull != nil && wanted == 0 && expected > 0:
+		return expected, nil
+	case q.Pull != nil && wanted == 0, !dispatches(q), q.Pull == nil && h.holding():
 		return c.standStill(ctx, q, h)
 	}
-	if c.stoodStill {
+	if c.stoodStill || look {
 		c.stoodStill = false
 		c.wakeups.readFrom(0)
 	}
 	if q.MaxRate > 0 && q.MaxRate < scarceRate {
 		c.wakeups.fallBehind()
 	}
-	if !c.wakeups.plan() || c.ends.full() || c.tooMuchPayload() {
+	if !c.wakeups.plan(q) || c.ends.full() || c.tooMuchPayload() {
 		return idle, nil
 	}
-	concurrency := h.concurrency(q.MaxConcurrency)
-	room := min(c.workers.room(concurrency, concurrency == q.MaxConcurrency), c.claimSize)
+	room := wanted
+	if q.Pull == nil {
+		concurrency := h.concurrency(q.MaxConcurrency)
+		room = min(c.workers.room(concurrency, concurrency == q.MaxConcurrency), c.claimSize)
+	}
 	if room == 0 {
 		return rampStep, nil
 	}
@@ -88,7 +98,7 @@ func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
 		c.wakeups.putFirst(hints, source)
 		return 0, err
 	}
-	c.start(jobs)
+	c.start(q, jobs)
 	if len(hints) < room {
 		task.Sleep(ctx, claimGap-time.Since(began))
 	} else if len(jobs) == 0 && source == byBackend {
@@ -107,7 +117,7 @@ func (c *courier) standStill(ctx context.Context, q *queue.Queue, h holdState) (
 		return idle, nil
 	}
 	wait = idle
-	if dispatches(q) {
+	if dispatches(q) && q.Pull == nil {
 		wait, err = c.probe(ctx, q, h, woken)
 	}
 	c.passOn(ctx, woken)
@@ -144,7 +154,7 @@ func (c *courier) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, 
 	}
 	sent := time.Now()
 	// A claim that is cut short by a shutdown would strand its tasks for a lease.
-	claimed, err := c.Store.Claim(context.WithoutCancel(ctx), c.num, slices.Compact(ids), q.Lease())
+	claimed, err := c.Store.Claim(context.WithoutCancel(ctx), c.num, slices.Compact(ids), q.Lease(), leadOf(q))
 	if err != nil {
 		c.claimSize = max(c.claimSize/4, safeClaim) // in case it was too much for the store
 		return nil, err
@@ -158,9 +168,10 @@ func (c *courier) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, 
 	c.woken.WithLabelValues(string(source)).Add(float64(len(claimed.Won)))
 	jobs := make([]job, len(claimed.Won))
 	for i, t := range claimed.Won {
-		jobs[i] = job{task: t, queue: q, claimed: sent}
+		jobs[i] = job{task: t, queue: q, claimed: sent, notBefore: time.Now().Add(t.NextAttemptAt.Sub(claimed.Now))}
 		c.addPayload(len(t.Payload))
 	}
+	jobs = c.dropExpired(q, jobs)
 	if q.MaxRate > 0 {
 		c.pacer.assign(jobs)
 	}
@@ -182,8 +193,6 @@ func (c *courier) tooMuchPayload() bool {
 // patience, and returns how soon the next one will have.
 func (c *courier) release(patience time.Duration) time.Duration {
 	jobs, next := c.workers.takeStale(patience)
-	for _, j := range jobs {
-		c.conclude(j, task.Report{Result: task.Released})
-	}
+	c.handBack(jobs)
 	return next
 }

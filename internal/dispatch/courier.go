@@ -30,6 +30,7 @@ type courier struct {
 	pacer   pacer
 	hold    hold
 	workers workers
+	pullers pullers
 	ends    ends
 	payload atomic.Int64 // bytes, of the tasks that it has claimed
 
@@ -42,6 +43,7 @@ type courier struct {
 	// logBudget keeps an outage at thousands of tasks a second from flooding the log.
 	logBudget          *rate.Limiter
 	woken, attempts    *prometheus.CounterVec
+	waiting            prometheus.Gauge
 	lateness, duration prometheus.Observer
 }
 
@@ -54,13 +56,13 @@ func newCourier(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *courier
 		ends:  ends{added: newSignal()},
 		log:   d.Log.With("queue", q.Name), logBudget: rate.NewLimiter(10, 100),
 		woken: d.Metrics.Wakeups.MustCurryWith(label), attempts: d.Metrics.Attempts.MustCurryWith(label),
-		lateness: d.Metrics.Lateness.With(label), duration: d.Metrics.Duration.With(label),
+		lateness: d.Metrics.Lateness.With(label), duration: d.Metrics.Duration.With(label), waiting: d.Metrics.Pullers.With(label),
 	}
 	// A series that starts at zero lets Prometheus see its first increase.
 	for _, source := range []source{byBackend, byBacklog, bySweep} {
 		c.woken.WithLabelValues(string(source))
 	}
-	for result := task.Accepted; result <= task.Released; result++ {
+	for result := task.Accepted; result <= task.Expired; result++ {
 		c.attempts.WithLabelValues(result.String())
 	}
 	c.configure(q)
@@ -75,11 +77,14 @@ func (c *courier) configure(q *queue.Queue) {
 	}
 	if q.Unsupported != "" {
 		c.log.Error("this node leaves the queue alone", "error", q.Unsupported)
-	} else if old == nil || old.Version != q.Version {
+	} else if q.Pull == nil && (old == nil || old.Version != q.Version) {
 		c.workers.retarget(c.NewTarget(q))
 	}
-	if q.DisableHold {
+	if q.DisableHold || q.Pull != nil {
 		c.hold.disable()
+	}
+	if q.Pull == nil {
+		c.pullers.dismiss(func(*puller) bool { return true })
 	}
 	c.changed.raise()
 }
@@ -93,6 +98,8 @@ func (c *courier) run(ctx context.Context) {
 	recording, lastRecord := context.WithCancel(context.WithoutCancel(ctx))
 	background.Go(func() { c.finishLoop(recording) })
 	background.Go(func() { c.showHoldLoop(ctx) })
+	background.Go(func() { c.expiryLoop(ctx) })
+	context.AfterFunc(ctx, c.pullers.close)
 	if !c.NoSweep {
 		background.Go(func() { c.sweepLoop(ctx) })
 		background.Go(func() { c.auditLoop(ctx) })

@@ -10,10 +10,17 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/delayd/delayd/internal/observe/tracing"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
-func (c *courier) start(jobs []job) { c.workers.add(jobs, c.work) }
+func (c *courier) start(q *queue.Queue, jobs []job) {
+	if q.Pull != nil {
+		c.handBack(c.pullers.serve(jobs))
+	} else {
+		c.workers.add(jobs, c.work)
+	}
+}
 
 // work delivers jobs for as long as there are any for this worker.
 func (c *courier) work(j job, target *sharedTarget) {
@@ -43,7 +50,7 @@ func (c *courier) deliver(j job, target task.Target) task.Report {
 	sent := time.Now()
 	report := target.Deliver(ctx, task.Attempt{Task: t, Now: now, Traceparent: tracing.Traceparent(ctx)})
 	report.Took = time.Since(sent)
-	if !j.queue.DisableHold && c.hold.observe(t, now, report, j.probe) {
+	if !j.queue.DisableHold && c.queue.Load().Pull == nil && c.hold.observe(t, now, report, j.probe) {
 		report.Result = task.Held
 	}
 

@@ -159,7 +159,7 @@ func (u unpurged) Head(ctx context.Context, q task.QueueNum, from, until task.Mi
 	return u.Store.Head(ctx, q, from, until)
 }
 
-func (u unpurged) WaitingIn(ctx context.Context, q task.QueueNum, s task.State, after task.Cursor, until task.Millis, n int) ([]task.Hint, error) {
+func (u unpurged) WaitingIn(ctx context.Context, q task.QueueNum, s task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
 	u.cross(ctx, after.At, until)
 	return u.Store.WaitingIn(ctx, q, s, after, until, n)
 }

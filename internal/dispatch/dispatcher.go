@@ -31,6 +31,7 @@ const (
 type Config struct {
 	Store     Store
 	Backend   backend.Backend
+	Leads     *Leads // through which Backend was made
 	NewTarget func(*queue.Queue) task.Target
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
@@ -48,11 +49,13 @@ type Dispatcher struct {
 	reloads chan chan struct{} // each is closed once its reload is done
 	stale   signal             // there is a sign that a queue has changed
 
+	pulling     atomic.Int64 // lease calls
 	audits      *semaphore.Weighted
 	nodePayload atomic.Int64 // bytes, of the tasks that all couriers have claimed
 
 	mu       sync.RWMutex
 	couriers map[task.QueueNum]*courier
+	named    map[string]task.QueueNum
 }
 
 // New returns a Dispatcher that is yet to Run.
@@ -100,12 +103,13 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	current := make(map[task.QueueNum]bool, len(queues))
+	d.Leads.set(queues)
+	d.named = make(map[string]task.QueueNum, len(queues))
 	for _, q := range queues {
-		current[q.Num] = true
+		d.named[q.Name] = q.Num
 	}
 	for num, c := range d.couriers {
-		if !current[num] {
+		if d.named[c.queue.Load().Name] != num {
 			c.stop()
 			delete(d.couriers, num)
 			d.Metrics.Forget(c.queue.Load().Name)
@@ -121,6 +125,12 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 		d.couriers[q.Num] = c
 		running.Go(func() { c.run(courierCtx) })
 	}
+}
+
+func (d *Dispatcher) courierOf(queue string) *courier {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.couriers[d.named[queue]]
 }
 
 // wake hands hints to their couriers.

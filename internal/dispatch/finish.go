@@ -53,21 +53,33 @@ func (e *ends) replace(n int, left []store.Swap) {
 
 func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
 
-// conclude decides what an attempt's report means for its task, and lines that up for the store.
+// conclude decides what an attempt's report means for its task.
 func (c *courier) conclude(j job, report task.Report) {
-	c.addPayload(-len(j.task.Payload))
-	j.task.Payload = nil
 	next, now := *j.task, j.now()
 	next.Conclude(report, c.queue.Load().Retry, now)
 	if report.Result == task.Snoozed && j.task.SnoozesForNothing(report.Snooze, now) && c.logBudget.Allow() {
 		c.log.Warn("the receiver keeps snoozing a task for no time, so it waits longer; answer with a real wait",
 			"id", next.ID, "wait", next.NextAttemptAt.Sub(now).String())
 	}
-	c.attempts.WithLabelValues(report.Result.String()).Inc()
+	c.end(j, &next, report.Result)
+}
+
+// handBack ends attempts that were never sent.
+func (c *courier) handBack(jobs []job) {
+	for _, j := range jobs {
+		c.conclude(j, task.Report{Result: task.Released})
+	}
+}
+
+// end lines up for the store what has become of a job's task.
+func (c *courier) end(j job, next *task.Task, result task.Result) {
+	c.addPayload(-len(j.task.Payload))
+	j.task.Payload, next.Payload = nil, nil
+	c.attempts.WithLabelValues(result.String()).Inc()
 	if next.State == task.Dead && c.logBudget.Allow() {
 		c.log.Error("task is dead", "id", next.ID, "attempts", next.Attempts, "error", next.LastError)
 	}
-	c.ends.add(store.Swap{Old: j.task, New: &next})
+	c.ends.add(store.Swap{Old: j.task, New: next})
 }
 
 // finishLoop records results until ctx ends, and then the last of them.

@@ -41,12 +41,12 @@ func newIndex(queue task.QueueNum, store indexStore) *index {
 }
 
 // waiting returns up to limit unclaimed tasks in a state, after a cursor and due by until.
-func (x *index) waiting(ctx context.Context, state task.State, after task.Cursor, until task.Millis, limit int) (hints []task.Hint, err error) {
+func (x *index) waiting(ctx context.Context, state task.State, after task.Cursor, until task.Millis, limit int) (rows []store.Due, err error) {
 	err = x.read(ctx, after, func(ctx context.Context, after task.Cursor) error {
-		hints, err = x.store.WaitingIn(ctx, x.queue, state, after, until, limit)
+		rows, err = x.store.WaitingIn(ctx, x.queue, state, after, until, limit)
 		return err
 	})
-	return hints, err
+	return rows, err
 }
 
 // unattended returns up to limit tasks that no node is working on, after a cursor and due by until.

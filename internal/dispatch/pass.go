@@ -3,8 +3,8 @@ package dispatch
 import (
 	"context"
 	"slices"
-	"time"
 
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -16,11 +16,11 @@ var waitingStates = [2]task.State{task.Scheduled, task.Retrying}
 type pass struct {
 	after  [2]task.Cursor // for each of waitingStates
 	source source
-	grace  time.Duration // what has been due for less is left to the backend
-	odd    bool          // which state gets the odd task; they take turns
+	grace  bool // what has only just fallen due is left to the backend
+	odd    bool // which state gets the odd task; they take turns
 }
 
-func newPass(from task.Cursor, source source, grace time.Duration) *pass {
+func newPass(from task.Cursor, source source, grace bool) *pass {
 	return &pass{after: [2]task.Cursor{from, from}, source: source, grace: grace}
 }
 
@@ -39,13 +39,14 @@ func (p *pass) willRead(h task.Hint) bool {
 }
 
 // next returns up to n tasks, and moves on past them. Fewer than n is the end.
-func (p *pass) next(ctx context.Context, x *index, until task.Millis, n int) (_ []task.Hint, err error) {
+func (p *pass) next(ctx context.Context, x *index, until task.Millis, n int) ([]task.Hint, error) {
 	var found [2][]task.Hint
 	for i, state := range waitingStates {
-		found[i], err = x.waiting(ctx, state, p.after[i], until, n)
+		rows, err := x.waiting(ctx, state, p.after[i], until, n)
 		if err != nil {
 			return nil, err
 		}
+		found[i] = store.HintsOf(rows)
 	}
 	half := n / 2
 	if p.odd {

@@ -74,7 +74,7 @@ func (c *courier) probe(ctx context.Context, q *queue.Queue, h holdState, woken 
 	for i := range jobs {
 		jobs[i].probe = true
 	}
-	c.start(jobs)
+	c.start(q, jobs)
 	return 0, err
 }
 
@@ -113,11 +113,11 @@ func (p *prober) oldestRetry(ctx context.Context) ([]task.Hint, error) {
 	if time.Since(p.lastAny) < anyProbeGap+probeGap {
 		return nil, nil
 	}
-	hints, err := p.index.waiting(ctx, task.Retrying, task.Cursor{}, p.index.store.Now(), 1)
-	if len(hints) > 0 {
+	rows, err := p.index.waiting(ctx, task.Retrying, task.Cursor{}, p.index.store.Now(), 1)
+	if len(rows) > 0 {
 		p.lastAny = time.Now()
 	}
-	return hints, err
+	return store.HintsOf(rows), err
 }
 
 // draw takes a new sample of untried tasks: from those that have just fallen due, and from the next page of older ones.

@@ -80,6 +80,9 @@ func (p *pacer) reserve(ctx context.Context, starts int) error {
 // assign gives each job a turn. The turns of tasks that another node won are kept for the next claim.
 func (p *pacer) assign(jobs []job) {
 	for i := range jobs {
-		jobs[i].notBefore, p.turns = p.turns[0], p.turns[1:]
+		if p.turns[0].After(jobs[i].notBefore) {
+			jobs[i].notBefore = p.turns[0]
+		}
+		p.turns = p.turns[1:]
 	}
 }

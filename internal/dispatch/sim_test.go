@@ -49,6 +49,8 @@ type sim struct {
 	store  *store.Store
 	queue  *queue.Queue
 	broker *broker
+	leads  Leads
+	nodes  []*Dispatcher // in the order of their starts
 
 	mu     sync.Mutex
 	answer func(request) (task.Report, time.Duration)
@@ -90,7 +92,9 @@ func simulateSeed(t *testing.T, seed uint64, settings queue.Settings, test func(
 		s.store, err = store.Open(t.Context(), database, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
 		t.Cleanup(func() { s.store.Close() })
-		settings.HTTP = &queue.HTTPTarget{URL: "http://receiver"}
+		if settings.Pull == nil {
+			settings.HTTP = &queue.HTTPTarget{URL: "http://receiver"}
+		}
 		s.queue, err = s.store.PutQueue(t.Context(), "q", func(*queue.Settings) (queue.Settings, error) { return settings.WithDefaults(), nil })
 		require.NoError(t, err)
 		s.answerWith(func(request) (task.Report, time.Duration) { return accepted, 5 * time.Millisecond })
@@ -111,7 +115,7 @@ func (s *sim) startOn(node int, st Store) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	d := New(Config{
-		Store: st, Backend: s.broker, Metrics: metrics.New(), Log: slog.New(slog.DiscardHandler),
+		Store: st, Backend: s.leads.Backend(s.broker), Leads: &s.leads, Metrics: metrics.New(), Log: slog.New(slog.DiscardHandler),
 		NewTarget: func(*queue.Queue) task.Target { return receiver{s, node} },
 		OnHold: func(_ string, holding bool, _ string) {
 			s.mu.Lock()
@@ -119,6 +123,7 @@ func (s *sim) startOn(node int, st Store) (stop func()) {
 			s.holds = append(s.holds, holding)
 		},
 	})
+	s.nodes = append(s.nodes, d)
 	running.Go(func() { d.Run(ctx) })
 	stop = func() {
 		cancel()
@@ -141,7 +146,7 @@ func (s *sim) scheduleSpecs(specs []task.Spec) {
 	results, err := s.store.Schedule(s.Context(), "q", specs)
 	require.NoError(s, err)
 	for _, r := range results {
-		s.broker.Arm([]task.Hint{r.Task.Hint()})
+		s.leads.Backend(s.broker).Arm([]task.Hint{r.Task.Hint()})
 	}
 }
 

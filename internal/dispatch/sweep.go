@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -19,11 +20,19 @@ const (
 	auditsAtOnce = 2
 )
 
+// graceOf is shorter for a pull queue, whose workers may all be waiting on nodes that have no hint of a task.
+func graceOf(q *queue.Queue) time.Duration {
+	if q.Pull != nil {
+		return sweepGrace / 8
+	}
+	return sweepGrace
+}
+
 // sweepLoop is the safety net: it finds tasks whose hints were lost, and
 // attempts whose nodes were. In a healthy run it finds nothing.
 func (c *courier) sweepLoop(ctx context.Context) {
 	for task.Sleep(ctx, sweepEvery) {
-		if err := c.sweep(ctx, c.Store.Now().Add(-sweepGrace)); err != nil {
+		if err := c.sweep(ctx, c.Store.Now().Add(-graceOf(c.queue.Load()))); err != nil {
 			c.warn(ctx, "sweeping", err)
 		}
 	}
@@ -47,7 +56,7 @@ func (c *courier) sweep(ctx context.Context, until task.Millis) error {
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		expired, err := c.expire(ctx, rows)
+		expired, err := c.endLeases(ctx, rows)
 		c.wakeups.found(rows[0].Hint)
 		c.changed.raise()
 		// The claim loop reads the rest of a backlog. The sweep reads on only while it finds leases to end.
@@ -103,33 +112,49 @@ func (c *courier) audit(ctx context.Context) error {
 	}
 	c.wakeups.putFirst(waiting, bySweep)
 	c.changed.raise()
-	_, err = c.expire(ctx, rows)
+	_, err = c.endLeases(ctx, rows)
 	return err
 }
 
-// expire ends the attempts whose leases have run out, and returns how many of the rows those were.
-func (c *courier) expire(ctx context.Context, rows []store.Due) (int, error) {
+// endLeases ends the attempts whose leases have run out, and returns how many of the rows those were.
+func (c *courier) endLeases(ctx context.Context, rows []store.Due) (int, error) {
+	q := c.queue.Load()
+	end, result := (*task.Task).Expire, task.Unknown
+	if q.Pull != nil {
+		end, result = func(t *task.Task, by task.Cause) (bool, error) { return t.Abandon(q.Retry, by.At), nil }, task.Failed
+	}
 	var changes []store.Change
 	for _, row := range rows {
-		if row.Expired {
-			changes = append(changes, store.Change{ID: row.ID, Apply: (*task.Task).Expire})
+		if row.Expired && q.Unsupported == "" {
+			changes = append(changes, store.Change{ID: row.ID, Apply: end})
 		}
 	}
-	q := c.queue.Load()
-	if len(changes) == 0 || q.Unsupported != "" {
+	ended, err := c.endAside(ctx, q, changes, result)
+	if ended > 0 {
+		c.log.Warn("leases ran out before their attempts had a result", "count", ended)
+	}
+	return len(changes), err
+}
+
+// endAside gives tasks a result that no attempt of this node's brought, and returns how many took it.
+func (c *courier) endAside(ctx context.Context, q *queue.Queue, changes []store.Change, result task.Result) (ended int, err error) {
+	if len(changes) == 0 {
 		return 0, nil
 	}
 	results, err := c.Store.ChangeAside(ctx, q, changes)
-	var hints []task.Hint
+	var retries []task.Hint
 	for _, r := range results {
-		if r.After != r.Before {
-			hints = append(hints, r.After.Hint())
+		if r.After == r.Before {
+			continue
+		}
+		ended++
+		if r.After.State.Waiting() {
+			retries = append(retries, r.After.Hint())
 		}
 	}
-	if len(hints) > 0 {
-		c.log.Warn("leases ran out; their tasks will be sent again", "count", len(hints))
-		c.attempts.WithLabelValues(task.Unknown.String()).Add(float64(len(hints)))
-		c.Backend.Arm(hints)
+	c.attempts.WithLabelValues(result.String()).Add(float64(ended))
+	if len(retries) > 0 {
+		c.Backend.Arm(retries)
 	}
-	return len(changes), err
+	return ended, err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -34,7 +35,9 @@ type wakeups struct {
 	first       []task.Hint
 	firstSource source
 
-	pass *pass // only the claim loop touches it
+	// Only the claim loop touches these.
+	pass     *pass
+	settings *queue.Queue
 }
 
 func (w *wakeups) add(hints []task.Hint) {
@@ -112,22 +115,23 @@ func (w *wakeups) miss(at task.Millis) {
 }
 
 // plan starts or rewinds a pass where one is called for, and reports whether there may be work.
-func (w *wakeups) plan() bool {
+func (w *wakeups) plan(q *queue.Queue) bool {
+	w.settings = q
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// Overdue tasks with hints still waiting mean a slow courier, not a lossy backend.
 	slow := w.swept != nil && len(w.hints) > 0
 	if w.pass == nil && (w.missed != nil || slow) {
 		w.dropHints()
-		w.pass, w.missed = newPass(*w.missed, byBacklog, 0), nil
+		w.pass, w.missed = newPass(*w.missed, byBacklog, false), nil
 	}
 	if w.pass != nil && len(w.hints) > 0 {
-		w.pass.grace = 0 // the backend is at work, and its hints must not wait behind the sweep's grace
+		w.pass.grace = false // the backend is at work, and its hints must not wait behind the sweep's grace
 	}
 	switch {
 	case w.swept == nil:
 	case w.pass == nil:
-		w.pass = newPass(*w.swept, bySweep, sweepGrace)
+		w.pass = newPass(*w.swept, bySweep, true)
 	default:
 		w.pass.rewind(*w.swept)
 	}
@@ -185,7 +189,10 @@ func (w *wakeups) takeBuffered(n int) ([]task.Hint, source, bool) {
 
 // read moves a pass on, and drops the hints whose tasks it will come to.
 func (w *wakeups) read(ctx context.Context, p *pass, n int) ([]task.Hint, error) {
-	mark, until := w.index.markNow(), w.index.store.Now().Add(-p.grace)
+	mark, until := w.index.markNow(), w.index.store.Now().Add(leadOf(w.settings))
+	if p.grace {
+		until = until.Add(-graceOf(w.settings))
+	}
 	var dropped []task.Hint
 	w.mu.Lock()
 	w.hints = slices.DeleteFunc(w.hints, func(h task.Hint) bool {

@@ -22,7 +22,7 @@ type job struct {
 	task      *task.Task
 	queue     *queue.Queue // as it was at the claim, which set the lease by it
 	claimed   time.Time    // just before the claim was sent
-	notBefore time.Time    // its turn under max_rate
+	notBefore time.Time    // its turn under max_rate, or its instant in an exact queue
 	probe     bool
 }
 

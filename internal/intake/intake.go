@@ -127,6 +127,9 @@ func (in *Intake) count(queue string, r Request, c store.Changed) {
 	case c.Err != nil:
 	case r.cancels:
 		in.CountCancel(queue, c.After)
+	case r.ends != 0 && c.After != c.Before:
+		in.Metrics.Attempts.WithLabelValues(queue, r.ends.String()).Inc()
+		in.Metrics.Duration.WithLabelValues(queue).Observe(in.Store.Now().Sub(c.Before.StartedAt).Seconds())
 	case r.change.Arms && c.After != c.Before:
 		in.Metrics.Accepted.WithLabelValues(queue).Inc()
 	}

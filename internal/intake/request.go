@@ -15,6 +15,7 @@ type Request struct {
 	change  store.Change
 	refusal error
 	cancels bool
+	ends    task.Result // of the attempt that it acknowledges
 }
 
 // Move is a request to reschedule a task.
@@ -85,4 +86,25 @@ func (in *Intake) Replaying(id, requestID string) Request {
 		}
 		return true, t.Replay(by)
 	}}, nil)
+}
+
+// Ack is what a worker says of an attempt that it has leased.
+type Ack struct {
+	ID, Receipt string
+	Report      task.Report
+	Extend      time.Duration // if not 0, the attempt goes on
+}
+
+// Acking asks for an attempt to end or go on, unless the ack has a refusal already.
+func (in *Intake) Acking(ack Ack, policy task.Retry, refusal error) Request {
+	r := newRequest(store.Change{ID: ack.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+		if ack.Extend != 0 {
+			return true, t.Extend(ack.Receipt, ack.Extend, by.At)
+		}
+		return t.Ack(ack.Receipt, ack.Report, policy, by.At)
+	}}, refusal)
+	if ack.Extend == 0 {
+		r.ends = ack.Report.Result
+	}
+	return r
 }

@@ -72,3 +72,11 @@ func (q *Queue) CheckEtag(etag string) error {
 	}
 	return task.Refuse(task.QueueChanged, "if_etag: queue %s has changed since it had that etag; get it again, redo the change and send the new etag", q.Name)
 }
+
+// CheckPull refuses a lease from a queue that this node cannot lease from.
+func (q *Queue) CheckPull() error {
+	if q.Pull == nil && q.Unsupported == "" {
+		return task.Refuse(task.NotPullQueue, `queue: %q sends its tasks by itself; for workers to lease them, give it the target "pull": {}`, q.Name)
+	}
+	return q.CheckSupported()
+}

@@ -16,6 +16,9 @@ import (
 )
 
 const (
+	// MaxTimeout is the longest that an attempt, or an extension of its lease, may be given.
+	MaxTimeout = 30 * time.Minute
+
 	secretPrefix = "whsec_"
 	maxSettings  = 16 << 10 // bytes of URL, headers and the like
 )
@@ -25,6 +28,7 @@ type Settings struct {
 	HTTP           *HTTPTarget   `json:"http,omitempty"`
 	GRPC           *GRPCTarget   `json:"grpc,omitempty"`
 	AMQP           *AMQPTarget   `json:"amqp,omitempty"`
+	Pull           *PullTarget   `json:"pull,omitempty"`
 	SigningSecrets []string      `json:"signing_secrets,omitempty"`
 	Timeout        time.Duration `json:"timeout_ns"`
 	Retry          task.Retry    `json:"retry"`
@@ -32,6 +36,8 @@ type Settings struct {
 	MaxRate        float64       `json:"max_rate,omitempty"`
 	Retention      time.Duration `json:"retention_ns"`
 	DisableHold    bool          `json:"disable_hold,omitempty"`
+	ExpireAfter    time.Duration `json:"expire_after_ns,omitempty"`
+	Exact          bool          `json:"exact,omitempty"`
 }
 
 // HTTPTarget delivers by a POST.
@@ -61,8 +67,16 @@ type AMQPTarget struct {
 	RoutingKey string `json:"routing_key,omitempty"`
 }
 
+// PullTarget leaves it to workers to come for the tasks.
+type PullTarget struct{}
+
 // Lease returns how long a claim on one of the queue's tasks lasts.
-func (s *Settings) Lease() time.Duration { return s.Timeout + task.LeaseMargin }
+func (s *Settings) Lease() time.Duration {
+	if s.Pull != nil {
+		return s.Timeout
+	}
+	return s.Timeout + task.LeaseMargin
+}
 
 // Equal reports whether two settings would be stored alike.
 func (s *Settings) Equal(other *Settings) bool {
@@ -74,6 +88,9 @@ func (s *Settings) Equal(other *Settings) bool {
 // WithDefaults fills in what was left out.
 func (s Settings) WithDefaults() Settings {
 	s.Timeout = cmp.Or(s.Timeout, 10*time.Second)
+	if len(s.Retry.Schedule) > 0 {
+		s.Retry.MaxAttempts = cmp.Or(s.Retry.MaxAttempts, len(s.Retry.Schedule)+1)
+	}
 	s.Retry.MaxAttempts = cmp.Or(s.Retry.MaxAttempts, 100)
 	// A default gives way to the other bound, where that was given.
 	s.Retry.MaxBackoff = cmp.Or(s.Retry.MaxBackoff, max(5*time.Minute, s.Retry.MinBackoff))
@@ -90,10 +107,17 @@ func (s *Settings) Check() error {
 			return task.Invalid("signing_secrets["+strconv.Itoa(i)+"]", "%v", err)
 		}
 	}
+	for i, wait := range s.Retry.Schedule {
+		if err := checkRange("retry.schedule["+strconv.Itoa(i)+"]", wait, time.Millisecond, 30*task.Day, task.FormatDuration); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(
 		s.checkTarget(),
+		checkRange("retry.schedule (how many)", len(s.Retry.Schedule), 0, 100, strconv.Itoa),
+		checkRange("expire_after", cmp.Or(s.ExpireAfter, time.Second), time.Second, task.MaxDelay, task.FormatDuration),
 		checkRange("signing_secrets (how many)", len(s.SigningSecrets), 0, 5, strconv.Itoa),
-		checkRange("timeout", s.Timeout, time.Millisecond, 30*time.Minute, task.FormatDuration),
+		checkRange("timeout", s.Timeout, time.Millisecond, MaxTimeout, task.FormatDuration),
 		checkRange("retry.max_attempts", s.Retry.MaxAttempts, 1, 1_000_000, strconv.Itoa),
 		checkRange("retry.min_backoff", s.Retry.MinBackoff, time.Millisecond, 30*task.Day, task.FormatDuration),
 		checkRange("retry.max_backoff", s.Retry.MaxBackoff, s.Retry.MinBackoff, 30*task.Day, task.FormatDuration),
@@ -111,16 +135,19 @@ func checkRange[T cmp.Ordered](field string, value, least, most T, format func(T
 }
 
 func (s *Settings) checkTarget() error {
+	given := slices.DeleteFunc([]bool{s.HTTP != nil, s.GRPC != nil, s.AMQP != nil, s.Pull != nil}, func(is bool) bool { return !is })
 	switch {
-	case s.HTTP != nil && s.GRPC == nil && s.AMQP == nil:
+	case len(given) != 1:
+		return task.Invalid("http, grpc, amqp, pull", `exactly one target is required, as in {"http": {"url": "http://localhost:9000/timeout"}}`)
+	case s.HTTP != nil:
 		return s.HTTP.check()
-	case s.HTTP == nil && s.GRPC != nil && s.AMQP == nil:
+	case s.GRPC != nil:
 		host, port, err := net.SplitHostPort(s.GRPC.Address)
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/@ ") {
 			return task.Invalid("grpc.address", `must be a host and a port, as in "stock:9000"`)
 		}
 		return nil
-	case s.HTTP == nil && s.GRPC == nil && s.AMQP != nil:
+	case s.AMQP != nil:
 		if s.AMQP.Exchange == "" && s.AMQP.RoutingKey == "" {
 			return task.Invalid("amqp", "needs an exchange, or a routing_key that names a queue")
 		}
@@ -131,7 +158,7 @@ func (s *Settings) checkTarget() error {
 			checkRange("amqp.routing_key (its length)", len(s.AMQP.RoutingKey), 0, 255, strconv.Itoa),
 		)
 	default:
-		return task.Invalid("http, grpc, amqp", `exactly one target is required, as in {"http": {"url": "http://localhost:9000/timeout"}}`)
+		return nil
 	}
 }
 

@@ -80,11 +80,12 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		}
 		s.outboxes = append(s.outboxes, outbox)
 	}
-	backend, err := config.NewBackend(ctx, s.store)
+	leads := &dispatch.Leads{}
+	backend, err := config.NewBackend(ctx, leads.Source(s.store))
 	if err != nil {
 		return nil, err
 	}
-	s.backend = backend
+	s.backend = leads.Backend(backend)
 	s.metrics.AddGauges(s.watcher.ctx, config.Version, s.store, backend.Err)
 	s.metrics.AddJunk(backend)
 
@@ -100,10 +101,10 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	relays := s.startRelays(in, alerts)
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
-			Store: s.store, Backend: s.backend, NewTarget: config.Targets.New,
+			Store: s.store, Backend: s.backend, Leads: leads, NewTarget: config.Targets.New,
 			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep, MayClaim: relays.AwaitCancels,
 		})
-		service.QueuesChanged = dispatcher.Reload
+		service.QueuesChanged, service.Lease = dispatcher.Reload, dispatcher.Lease
 		s.workers.run(dispatcher.Run)
 		s.workers.run(func(ctx context.Context) { retention.Run(ctx, s.store, s.log) })
 	}

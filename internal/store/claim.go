@@ -13,7 +13,8 @@ import (
 )
 
 // ClaimBytes bounds the payloads of one claim, so that they arrive well within its deadline.
-const ClaimBytes = 4 << 20
+// They then also fit a reply to a worker, of which gRPC takes 4 MiB.
+const ClaimBytes = 3 << 20
 
 // Claimed is the result of a claim. A task that is in none of the lists is
 // running, finished, gone, or locked by another session.
@@ -25,14 +26,16 @@ type Claimed struct {
 	Large []task.Hint
 	// Largest is the size of the largest payload that was seen.
 	Largest int
+	// Now is a time that the store's clock has reached, if any task was won.
+	Now task.Millis
 }
 
 // Claim starts an attempt at each of the tasks that is waiting and, by the
-// store's clock, due, unless their queue is paused.
+// store's clock, due within lead, unless their queue is paused.
 //
 // A claim writes only fixed-size columns outside the wake index, which makes it
 // an update in place.
-func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease time.Duration) (Claimed, error) {
+func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease, lead time.Duration) (Claimed, error) {
 	ids, err := s.unlocked(ctx, queue, ids)
 	if len(ids) == 0 {
 		return Claimed{}, err
@@ -40,7 +43,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	token, share := newToken(), ClaimBytes/len(ids)
 	q := new(statement).add("UPDATE "+s.byID+" SET token = ?, attempts = attempts + 1, started_at = "+s.now+", lease_until = "+s.now+" + ?",
 		token, lease.Milliseconds())
-	q.whereIDs(queue, ids).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+s.now, task.Scheduled, task.Retrying)
+	q.whereIDs(queue, ids).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+s.now+" + ?", task.Scheduled, task.Retrying, lead.Milliseconds())
 	q.add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ?", share)
 	q.add(" AND 0 = (SELECT paused FROM delayd_queues WHERE num = ? AND name IS NOT NULL)", queue)
 	_, claimErr := s.writeTasks(ctx, queue, q)
@@ -78,6 +81,15 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	slices.SortFunc(c.Won, func(a, b *task.Task) int {
 		return cmp.Or(cmp.Compare(a.NextAttemptAt, b.NextAttemptAt), strings.Compare(a.ID, b.ID))
 	})
+
+	if len(c.Won) > 0 {
+		c.Now = c.Won[0].StartedAt
+	}
+	if len(c.Won) > 0 && c.Won[len(c.Won)-1].NextAttemptAt > c.Now {
+		// The claim's own time is a commit old by now. If this fails, that will do.
+		roundedUp, _ := s.readNow(ctx)
+		c.Now = max(c.Now, roundedUp-1)
+	}
 
 	// If the sizes cannot be read, the tasks count as early, and so are woken again.
 	sizes, _ := s.payloadSizes(ctx, queue, waiting)

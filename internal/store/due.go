@@ -17,6 +17,7 @@ const slowCrossing = 10 * time.Minute
 // Due is a task in the wake index.
 type Due struct {
 	task.Hint
+	DueAt   task.Millis
 	Failed  bool // an attempt at it has
 	Running bool
 	Expired bool // it is RUNNING, but its lease has run out
@@ -33,12 +34,13 @@ type dueRead struct {
 
 // Waiting returns up to limit unclaimed tasks, in due order, after a cursor and due by until.
 func (s *Store) Waiting(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
-	return hintsOf(s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, task.Scheduled, task.Retrying))
+	rows, err := s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, task.Scheduled, task.Retrying)
+	return HintsOf(rows), err
 }
 
 // WaitingIn is Waiting for one of the two waiting states.
-func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
-	return hintsOf(s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, state))
+func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
+	return s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, state)
 }
 
 // Unattended is Waiting with the tasks whose leases have run out.
@@ -54,12 +56,13 @@ func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.
 	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, task.Scheduled, task.Retrying)
 }
 
-func hintsOf(rows []Due, err error) ([]task.Hint, error) {
+// HintsOf returns the tasks' hints.
+func HintsOf(rows []Due) []task.Hint {
 	hints := make([]task.Hint, len(rows))
 	for i, row := range rows {
 		hints[i] = row.Hint
 	}
-	return hints, err
+	return hints
 }
 
 // due merges the states' ranges of the wake index.
@@ -67,12 +70,12 @@ func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State
 	var found []Due
 	afterSQL, afterArgs := s.after(r.after)
 	for _, state := range states {
-		q := new(statement).add("SELECT id, wake_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+s.now+" FROM "+s.byWake+
+		q := new(statement).add("SELECT id, wake_at, due_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+s.now+" FROM "+s.byWake+
 			" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
 		q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
 		err := p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 			row := Due{Hint: task.Hint{Queue: r.queue}}
-			err := rows.Scan(&row.ID, (*int64)(&row.At), &row.Failed, &row.Running, &row.Expired)
+			err := rows.Scan(&row.ID, (*int64)(&row.At), (*int64)(&row.DueAt), &row.Failed, &row.Running, &row.Expired)
 			found = append(found, row)
 			return err
 		})

@@ -116,7 +116,7 @@ func (s suite) get(id string) *task.Task {
 }
 
 func (s suite) claim(lease time.Duration, ids ...string) []*task.Task {
-	claimed, err := s.Claim(s.Context(), s.q.Num, ids, lease)
+	claimed, err := s.Claim(s.Context(), s.q.Num, ids, lease, 0)
 	require.NoError(s, err)
 	return claimed.Won
 }
@@ -217,7 +217,7 @@ func (s suite) claims() {
 	var nodes sync.WaitGroup
 	for i, node := range []*Store{s.Store, s.other} {
 		nodes.Go(func() {
-			claimed, err := node.Claim(s.Context(), s.q.Num, append([]string{"later", "unknown"}, ids...), time.Minute)
+			claimed, err := node.Claim(s.Context(), s.q.Num, append([]string{"later", "unknown"}, ids...), time.Minute, 0)
 			assert.NoError(s, err)
 			assert.Equal(s, []task.Hint{s.get("later").Hint()}, claimed.Early)
 			won[i] = claimed.Won
@@ -238,7 +238,7 @@ func (s suite) staleAttempts() {
 	s.waitUntil(stale.LeaseUntil)
 	found, err := s.Unattended(s.Context(), s.q.Num, task.Cursor{}, task.Forever, 10)
 	require.NoError(s, err)
-	require.Equal(s, []Due{{Hint: stale.Hint(), Running: true, Expired: true}}, found)
+	require.Equal(s, []Due{{Hint: stale.Hint(), DueAt: stale.DueAt, Running: true, Expired: true}}, found)
 	s.change(Change{ID: "a", Apply: (*task.Task).Expire}, Change{ID: "b", Apply: (*task.Task).Expire})
 
 	current := s.claim(time.Hour, "a")[0]
@@ -279,7 +279,7 @@ func (s suite) cancelRace() {
 	for batch := range slices.Chunk(ids, 4) {
 		claimed := make(chan []*task.Task)
 		go func() {
-			c, err := s.other.Claim(s.Context(), s.q.Num, batch[:3], time.Hour)
+			c, err := s.other.Claim(s.Context(), s.q.Num, batch[:3], time.Hour, 0)
 			assert.NoError(s, err)
 			claimed <- c.Won
 		}()

@@ -9,7 +9,7 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// Swap replaces a task as it was read with a changed copy, which is not RUNNING.
+// Swap replaces a task as it was read with a changed copy.
 type Swap struct {
 	Old, New *task.Task
 	history  []byte
@@ -56,12 +56,26 @@ func idsOf(swaps []Swap) []string {
 	return ids
 }
 
-// swappedColumns are written only if some row of the batch changes them.
+// storedState is what the column holds: a running task keeps the state in which it waited.
+func storedState(t *task.Task) task.State {
+	switch {
+	case t.State != task.Running:
+		return t.State
+	case t.Attempts == 1:
+		return task.Scheduled
+	default:
+		return task.Retrying
+	}
+}
+
+// swappedColumns, the state aside, are written only if some row of the batch changes them.
 var swappedColumns = []struct {
 	name  string
 	value func(*task.Task) any
 }{
-	{"state", func(t *task.Task) any { return int64(t.State) }},
+	{"state", func(t *task.Task) any { return int64(storedState(t)) }},
+	{"started_at", func(t *task.Task) any { return int64(t.StartedAt) }},
+	{"lease_until", func(t *task.Task) any { return int64(t.LeaseUntil) }},
 	{"wake_at", func(t *task.Task) any { return wakeAt(t) }},
 	{"due_at", func(t *task.Task) any { return int64(t.DueAt) }},
 	{"failures", func(t *task.Task) any { return int64(t.Failures) }},
@@ -89,9 +103,9 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 	}
 
 	for rows := range statements(swaps, s.swapRows, s.database.MaxStatement(), Swap.size) {
-		q := new(statement).add("UPDATE "+s.byID+" SET token = ?, started_at = 0, lease_until = 0", token)
+		q := new(statement).add("UPDATE "+s.byID+" SET token = ?", token)
 		for _, column := range swappedColumns {
-			if slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
+			if column.name == "state" || slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
 				q.add(", "+column.name+" = ").perRow(rows, func(w Swap) any { return column.value(w.New) })
 			}
 		}

@@ -43,10 +43,11 @@ const (
 	Held     Result = 5 // failed during an outage
 	Unknown  Result = 6 // the lease ran out, or a cancel came first
 	Released Result = 7 // claimed, but never sent
+	Expired  Result = 8 // past the queue's expire_after
 )
 
 func (r Result) String() string {
-	return [...]string{"", "succeeded", "failed", "snoozed", "refused", "held", "unknown", "released"}[r]
+	return [...]string{"", "succeeded", "failed", "snoozed", "refused", "held", "unknown", "released", "expired"}[r]
 }
 
 // Report is the account of one attempt.

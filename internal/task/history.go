@@ -79,7 +79,11 @@ func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
 
 // record appends to a copy, because copies of a Task share the history.
 func (t *Task) record(e Event) {
-	kept := t.History[max(0, len(t.History)-historyLength+1):]
+	dropped := max(0, len(t.History)-historyLength+1)
+	kept := t.History[dropped:]
+	if replay := t.lastReplay(); replay >= 0 && replay < dropped {
+		kept = slices.Concat(t.History[replay:replay+1], kept[1:]) // expire_after counts from it
+	}
 	t.History = append(slices.Clip(kept), e)
 	if e.Type == Attempted || e.Type == Replaced {
 		for i := range kept {

@@ -33,6 +33,7 @@ import (
 const tokensFile = `
 tokens:
   - {name: viewer, token: secret-read, role: read}
+  - {name: worker, token: secret-work, role: work}
   - {name: shop, token: secret-write, role: write}
   - {name: careful, token: secret-nobulk, role: write, bulk: false}
   - {name: orders, token: secret-orders, role: admin, queue_prefixes: [refund-, order-]}
@@ -117,6 +118,7 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 			allowed      bool
 		}{
 			{"secret-read", "order-1", reads},
+			{"secret-work", "order-1", name == "LeaseTasks" || name == "AckTasks"},
 			{"secret-write", "order-1", reads || writes},
 			{"secret-nobulk", "order-1", reads || writes && rpc.Output().Name() != "Operation"},
 			{"secret-admin", "order-1", true},

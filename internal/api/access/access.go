@@ -16,17 +16,18 @@ import (
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
-// A role includes the roles before it.
+// A role includes the roles before it, but that read and work do not include each other.
 type role int
 
 const (
 	anyone role = iota + 1
 	read
+	work  // leases tasks and acknowledges them
 	write // changes tasks
 	admin // changes queues
 )
 
-var roleNames = []string{read: "read", write: "write", admin: "admin"}
+var roleNames = []string{read: "read", work: "work", write: "write", admin: "admin"}
 
 // needs is the least role for each RPC. One that is not here is refused.
 var needs = map[string]role{
@@ -46,6 +47,9 @@ var needs = map[string]role{
 	delaydv1.TaskService_ListDeadGroups_FullMethodName: read,
 	delaydv1.TaskService_GetOperation_FullMethodName:   read,
 	delaydv1.TaskService_ListOperations_FullMethodName: read,
+
+	delaydv1.TaskService_LeaseTasks_FullMethodName: work,
+	delaydv1.TaskService_AckTasks_FullMethodName:   work,
 
 	delaydv1.TaskService_ScheduleTask_FullMethodName:         write,
 	delaydv1.TaskService_CancelTask_FullMethodName:           write,
@@ -95,7 +99,7 @@ func (t *Tokens) Admit(ctx context.Context, method, authorization string) (conte
 	switch need, known := needs[method]; {
 	case !known:
 		return ctx, task.Refuse(task.PermissionDenied, "no role may call %s; check the name, or upgrade delayd", task.Quote(method))
-	case caller.role < need:
+	case caller.role < need || caller.role == work && need == read:
 		return ctx, task.Refuse(task.PermissionDenied, "token %q has the role %s; %s needs one with the role %s",
 			caller.name, roleNames[caller.role], method[strings.LastIndexByte(method, '/')+1:], roleNames[need])
 	case caller.noBulk && isBulk(method):

@@ -84,7 +84,7 @@ func parseToken(entry *yaml.Node) (*token, error) {
 		return nil, at(fields["name"], "name: must be one line of at most 60 characters")
 	}
 	if t.role < read {
-		return nil, at(fields["role"], "role: must be read, write or admin")
+		return nil, at(fields["role"], "role: must be read, work, write or admin")
 	}
 	if t.digest, err = digestOf(textOf(fields["token"])); err != nil {
 		return nil, at(fields["token"], "token: %v", err)

@@ -44,7 +44,7 @@ func TestAWrongFileNamesTheLineAndNeverTheToken(t *testing.T) {
 		{"007007", "007007 x", "line 3: token: must be printable ASCII"},
 		{"007007", "#007007", "line 2: token: is required"},
 		{"    role", "\trole", "not valid YAML"},
-		{"write", "007007", "line 4: role: must be read, write or admin"},
+		{"write", "007007", "line 4: role: must be read, work, write or admin"},
 		{"role: write", "role: write\n    role: admin", "line 5: role: is given twice"},
 		{"role: write", "role: write\n    bulk: 007007", "line 5: bulk: must be true or false"},
 		{"queue_prefixes", "queue_prefix", "line 5: unknown field"},

@@ -3,7 +3,7 @@
 import { h, valueOf } from "./dom.js";
 import { card, field, input } from "./parts.js";
 
-const targets = { http: "HTTP", grpc: "gRPC", amqp: "AMQP" };
+const targets = { http: "HTTP", grpc: "gRPC", amqp: "AMQP", pull: "Workers pull" };
 
 /** How a type of setting is shown, and read back. @typedef {{show: (value: any) => string, read: (text: string, path: string) => unknown}} Type */
 /** @type {Record<string, Type>} */
@@ -12,6 +12,7 @@ const types = {
   number: { show: (value) => String(value || ""), read: readNumber },
   check: { show: (value) => value ? "on" : "", read: Boolean },
   json: { show: (value) => JSON.stringify(value) ?? "", read: readValue },
+  list: { show: (values) => values?.join(", ") ?? "", read: (text) => text.split(/[\s,]+/).filter(Boolean) },
   lines: { show: (values) => values?.join("\n") ?? "", read: linesOf },
   headers: { show: (headers) => Object.entries(headers ?? {}).map((header) => header.join(": ")).join("\n"), read: readHeaders },
 };
@@ -33,14 +34,18 @@ const settings = [
   { path: "retry.max_attempts", label: "Attempts", type: "number", blank: "100", hint: "Failures before a task is dead." },
   { path: "retry.min_backoff", label: "First backoff", blank: "1s", hint: "Doubles after each failure." },
   { path: "retry.max_backoff", label: "Longest backoff", blank: "5m" },
+  { path: "retry.schedule", label: "Exact waits", type: "list", blank: "none", hint: "In place of doubling, as in 15s, 3m, 1h. Empty Attempts to end with the list." },
+  { path: "expire_after", label: "Expire after", blank: "never", hint: "A task that has not succeeded this long after it was due is dead." },
   { path: "max_concurrency", label: "Concurrency", type: "number", blank: "64", hint: "Attempts in flight on each node." },
   { path: "max_rate", label: "Rate limit", type: "number", blank: "none", hint: "Attempts a second, over all nodes." },
   { path: "retention", label: "Retention", blank: "7d", hint: "For succeeded and cancelled tasks." },
+  { path: "exact", label: "Claim each task 20 ms ahead, and send it at its instant", type: "check" },
   { path: "disable_hold", label: "Keep sending, and spending retries, while the target is unavailable", type: "check" },
 ].map((setting) => ({ type: "text", section: Object.keys(targets).find((kind) => setting.path.startsWith(`${kind}.`)) ?? "delivery", ...setting }));
 
 /** @param {Queue} queue */
-export const target = ({ http, grpc, amqp }) => http?.url ?? amqp?.url ?? (grpc ? `grpc://${grpc.address}` : "unknown to this node");
+export const target = ({ http, grpc, amqp, pull }) =>
+  http?.url ?? amqp?.url ?? (grpc ? `grpc://${grpc.address}` : pull ? "workers that pull" : "unknown to this node");
 
 /** @param {Queue} queue */
 export function settingsFields(queue) {

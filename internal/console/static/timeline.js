@@ -16,6 +16,7 @@ const results = {
   REFUSED: ["bad", "was refused", "The receiver said never to retry."],
   HELD: ["warn", "found the target unavailable", "It spent no retry."],
   UNKNOWN: ["warn", "has no known result", "The receiver may have acted on it."],
+  EXPIRED: ["bad", "Expired", "Nothing was sent."],
   RELEASED: ["plain", "was handed back unsent", "It spent no retry."],
 };
 
@@ -39,7 +40,7 @@ export function timeline(task) {
 function attempt({ at, attempt: n, result, duration, status, error, reply, new_time: next }) {
   const [tone, verb, meaning] = results[result ?? "UNKNOWN"];
   const took = status && !error?.startsWith(`HTTP ${status}`) ? `Answered HTTP ${status} in` : "Took";
-  return entry(tone, `Attempt ${n} ${verb}`, at,
+  return entry(tone, n ? `Attempt ${n} ${verb}` : verb, at,
     [duration && `${took} ${duration === "0s" ? "under 1ms" : duration}. `, meaning, next && [" Next at ", moment(next), "."]],
     error && h("p", { class: "error" }, visible(error)),
     reply && h("pre", { title: "The start of the reply" }, visible(reply)));

@@ -26,7 +26,7 @@
  * @property {string} at
  * @property {number} [attempt]
  * @property {string} [duration]
- * @property {"SUCCEEDED" | "FAILED" | "SNOOZED" | "REFUSED" | "HELD" | "UNKNOWN" | "RELEASED"} [result]
+ * @property {"SUCCEEDED" | "FAILED" | "SNOOZED" | "REFUSED" | "HELD" | "UNKNOWN" | "RELEASED" | "EXPIRED"} [result]
  * @property {number} [status]
  * @property {string} [reply]
  * @property {string} [error]
@@ -42,6 +42,7 @@
  * @property {{url: string}} [http]
  * @property {{address: string}} [grpc]
  * @property {{url: string}} [amqp]
+ * @property {{}} [pull]
  * @property {string} [timeout]
  * @property {{max_attempts?: number}} retry
  * @property {number} [max_rate]

@@ -21,6 +21,8 @@ type Metrics struct {
 	Lateness *prometheus.HistogramVec // queue
 	Duration *prometheus.HistogramVec // queue
 
+	Pullers *prometheus.GaugeVec // queue
+
 	OutboxRows *prometheus.CounterVec // outbox, result
 	OutboxLag  *prometheus.GaugeVec   // outbox
 }
@@ -47,6 +49,10 @@ func New() *Metrics {
 		Lateness: histogram("delayd_attempt_lateness_seconds", "From an attempt's due time until it was sent."),
 		Duration: histogram("delayd_attempt_duration_seconds", "From sending an attempt until its reply."),
 
+		Pullers: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
+			Name: "delayd_leases_waiting", Help: "Lease calls that are waiting on this node for a pull queue's tasks.",
+		}, []string{"queue"}),
+
 		OutboxRows: counter("delayd_outbox_rows_total", "Outbox rows, by result: applied, unchanged or refused.", "outbox", "result"),
 		OutboxLag: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "delayd_outbox_lag_seconds", Help: "Age of the oldest row in the latest batch. It grows while the outbox cannot be read.",
@@ -58,6 +64,7 @@ func New() *Metrics {
 func (m *Metrics) Forget(queue string) {
 	for _, vec := range []*prometheus.MetricVec{
 		m.Accepted.MetricVec, m.Cancels.MetricVec, m.Wakeups.MetricVec, m.Attempts.MetricVec, m.Lateness.MetricVec, m.Duration.MetricVec,
+		m.Pullers.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"queue": queue})
 	}

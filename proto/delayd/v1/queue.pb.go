@@ -35,6 +35,8 @@ type Queue struct {
 	Http *HttpTarget `protobuf:"bytes,2,opt,name=http,proto3" json:"http,omitempty"`
 	Grpc *GrpcTarget `protobuf:"bytes,3,opt,name=grpc,proto3" json:"grpc,omitempty"`
 	Amqp *AmqpTarget `protobuf:"bytes,4,opt,name=amqp,proto3" json:"amqp,omitempty"`
+	// Have workers come for the tasks, with LeaseTasks.
+	Pull *PullTarget `protobuf:"bytes,19,opt,name=pull,proto3" json:"pull,omitempty"`
 	// Sign with each `SECRET` of Standard Webhooks ("whsec_" and base64), in place of the
 	// present ones. Give several, masked or not, to rotate.
 	SigningSecrets []string `protobuf:"bytes,5,rep,name=signing_secrets,json=signingSecrets,proto3" json:"signing_secrets,omitempty"`
@@ -49,6 +51,10 @@ type Queue struct {
 	Retention *durationpb.Duration `protobuf:"bytes,10,opt,name=retention,proto3" json:"retention,omitempty"`
 	// Keep sending, and spending retries, while the target is unavailable.
 	DisableHold bool `protobuf:"varint,11,opt,name=disable_hold,json=disableHold,proto3" json:"disable_hold,omitempty"`
+	// A task that has not succeeded this `DURATION` after its due_at, or after its latest replay, is DEAD.
+	ExpireAfter *durationpb.Duration `protobuf:"bytes,20,opt,name=expire_after,json=expireAfter,proto3" json:"expire_after,omitempty"`
+	// Claim each task 20 ms ahead, and send it at its instant. A cancel in between says MAYBE_DELIVERED.
+	Exact bool `protobuf:"varint,21,opt,name=exact,proto3" json:"exact,omitempty"`
 	// Output only.
 	Paused bool `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
 	// Output only.
@@ -128,6 +134,13 @@ func (x *Queue) GetAmqp() *AmqpTarget {
 	return nil
 }
 
+func (x *Queue) GetPull() *PullTarget {
+	if x != nil {
+		return x.Pull
+	}
+	return nil
+}
+
 func (x *Queue) GetSigningSecrets() []string {
 	if x != nil {
 		return x.SigningSecrets
@@ -173,6 +186,20 @@ func (x *Queue) GetRetention() *durationpb.Duration {
 func (x *Queue) GetDisableHold() bool {
 	if x != nil {
 		return x.DisableHold
+	}
+	return false
+}
+
+func (x *Queue) GetExpireAfter() *durationpb.Duration {
+	if x != nil {
+		return x.ExpireAfter
+	}
+	return nil
+}
+
+func (x *Queue) GetExact() bool {
+	if x != nil {
+		return x.Exact
 	}
 	return false
 }
@@ -473,6 +500,42 @@ func (x *AmqpTarget) GetRoutingKey() string {
 	return ""
 }
 
+type PullTarget struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullTarget) Reset() {
+	*x = PullTarget{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullTarget) ProtoMessage() {}
+
+func (x *PullTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullTarget.ProtoReflect.Descriptor instead.
+func (*PullTarget) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{5}
+}
+
 // The wait between attempts doubles from min_backoff to max_backoff, with up to 20% added.
 type RetryPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -481,14 +544,17 @@ type RetryPolicy struct {
 	// The `DURATION` before the first retry. Default 1s.
 	MinBackoff *durationpb.Duration `protobuf:"bytes,2,opt,name=min_backoff,json=minBackoff,proto3" json:"min_backoff,omitempty"`
 	// The longest `DURATION` between retries. Default 5m.
-	MaxBackoff    *durationpb.Duration `protobuf:"bytes,3,opt,name=max_backoff,json=maxBackoff,proto3" json:"max_backoff,omitempty"`
+	MaxBackoff *durationpb.Duration `protobuf:"bytes,3,opt,name=max_backoff,json=maxBackoff,proto3" json:"max_backoff,omitempty"`
+	// The waits between attempts, exactly, in place of doubling: up to 100, as a `LIST` such as 15s,3m,1h. Without
+	// max_attempts the task dies when the list ends; with a larger one the last wait repeats.
+	Schedule      []*durationpb.Duration `protobuf:"bytes,4,rep,name=schedule,proto3" json:"schedule,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RetryPolicy) Reset() {
 	*x = RetryPolicy{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[5]
+	mi := &file_delayd_v1_queue_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +566,7 @@ func (x *RetryPolicy) String() string {
 func (*RetryPolicy) ProtoMessage() {}
 
 func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[5]
+	mi := &file_delayd_v1_queue_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +579,7 @@ func (x *RetryPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryPolicy.ProtoReflect.Descriptor instead.
 func (*RetryPolicy) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{5}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RetryPolicy) GetMaxAttempts() int32 {
@@ -537,6 +603,13 @@ func (x *RetryPolicy) GetMaxBackoff() *durationpb.Duration {
 	return nil
 }
 
+func (x *RetryPolicy) GetSchedule() []*durationpb.Duration {
+	if x != nil {
+		return x.Schedule
+	}
+	return nil
+}
+
 type GetQueueRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -546,7 +619,7 @@ type GetQueueRequest struct {
 
 func (x *GetQueueRequest) Reset() {
 	*x = GetQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[6]
+	mi := &file_delayd_v1_queue_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +631,7 @@ func (x *GetQueueRequest) String() string {
 func (*GetQueueRequest) ProtoMessage() {}
 
 func (x *GetQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[6]
+	mi := &file_delayd_v1_queue_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +644,7 @@ func (x *GetQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{6}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetQueueRequest) GetName() string {
@@ -589,7 +662,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[7]
+	mi := &file_delayd_v1_queue_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +674,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[7]
+	mi := &file_delayd_v1_queue_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +687,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{7}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{8}
 }
 
 type ListQueuesResponse struct {
@@ -626,7 +699,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[8]
+	mi := &file_delayd_v1_queue_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +711,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[8]
+	mi := &file_delayd_v1_queue_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +724,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{8}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -672,7 +745,7 @@ type DeleteQueueRequest struct {
 
 func (x *DeleteQueueRequest) Reset() {
 	*x = DeleteQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[9]
+	mi := &file_delayd_v1_queue_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +757,7 @@ func (x *DeleteQueueRequest) String() string {
 func (*DeleteQueueRequest) ProtoMessage() {}
 
 func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[9]
+	mi := &file_delayd_v1_queue_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +770,7 @@ func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueRequest.ProtoReflect.Descriptor instead.
 func (*DeleteQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{9}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteQueueRequest) GetName() string {
@@ -722,7 +795,7 @@ type DeleteQueueResponse struct {
 
 func (x *DeleteQueueResponse) Reset() {
 	*x = DeleteQueueResponse{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[10]
+	mi := &file_delayd_v1_queue_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +807,7 @@ func (x *DeleteQueueResponse) String() string {
 func (*DeleteQueueResponse) ProtoMessage() {}
 
 func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[10]
+	mi := &file_delayd_v1_queue_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +820,7 @@ func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueResponse.ProtoReflect.Descriptor instead.
 func (*DeleteQueueResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{10}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{11}
 }
 
 type PauseQueueRequest struct {
@@ -759,7 +832,7 @@ type PauseQueueRequest struct {
 
 func (x *PauseQueueRequest) Reset() {
 	*x = PauseQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[11]
+	mi := &file_delayd_v1_queue_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +844,7 @@ func (x *PauseQueueRequest) String() string {
 func (*PauseQueueRequest) ProtoMessage() {}
 
 func (x *PauseQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[11]
+	mi := &file_delayd_v1_queue_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +857,7 @@ func (x *PauseQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseQueueRequest.ProtoReflect.Descriptor instead.
 func (*PauseQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{11}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PauseQueueRequest) GetName() string {
@@ -803,7 +876,7 @@ type ResumeQueueRequest struct {
 
 func (x *ResumeQueueRequest) Reset() {
 	*x = ResumeQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[12]
+	mi := &file_delayd_v1_queue_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +888,7 @@ func (x *ResumeQueueRequest) String() string {
 func (*ResumeQueueRequest) ProtoMessage() {}
 
 func (x *ResumeQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[12]
+	mi := &file_delayd_v1_queue_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +901,7 @@ func (x *ResumeQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeQueueRequest.ProtoReflect.Descriptor instead.
 func (*ResumeQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{12}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ResumeQueueRequest) GetName() string {
@@ -849,7 +922,7 @@ type GetQueueStatsRequest struct {
 
 func (x *GetQueueStatsRequest) Reset() {
 	*x = GetQueueStatsRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[13]
+	mi := &file_delayd_v1_queue_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +934,7 @@ func (x *GetQueueStatsRequest) String() string {
 func (*GetQueueStatsRequest) ProtoMessage() {}
 
 func (x *GetQueueStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[13]
+	mi := &file_delayd_v1_queue_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +947,7 @@ func (x *GetQueueStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueStatsRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{13}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetQueueStatsRequest) GetName() string {
@@ -912,7 +985,7 @@ type QueueStats struct {
 
 func (x *QueueStats) Reset() {
 	*x = QueueStats{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[14]
+	mi := &file_delayd_v1_queue_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +997,7 @@ func (x *QueueStats) String() string {
 func (*QueueStats) ProtoMessage() {}
 
 func (x *QueueStats) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[14]
+	mi := &file_delayd_v1_queue_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1010,7 @@ func (x *QueueStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats.ProtoReflect.Descriptor instead.
 func (*QueueStats) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{14}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *QueueStats) GetCounts() *QueueStats_Counts {
@@ -1004,7 +1077,7 @@ type QueueStats_Counts struct {
 
 func (x *QueueStats_Counts) Reset() {
 	*x = QueueStats_Counts{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[16]
+	mi := &file_delayd_v1_queue_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1089,7 @@ func (x *QueueStats_Counts) String() string {
 func (*QueueStats_Counts) ProtoMessage() {}
 
 func (x *QueueStats_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[16]
+	mi := &file_delayd_v1_queue_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1102,7 @@ func (x *QueueStats_Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Counts.ProtoReflect.Descriptor instead.
 func (*QueueStats_Counts) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{14, 0}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 0}
 }
 
 func (x *QueueStats_Counts) GetScheduled() int64 {
@@ -1085,7 +1158,7 @@ type QueueStats_Minute struct {
 
 func (x *QueueStats_Minute) Reset() {
 	*x = QueueStats_Minute{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[17]
+	mi := &file_delayd_v1_queue_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1097,7 +1170,7 @@ func (x *QueueStats_Minute) String() string {
 func (*QueueStats_Minute) ProtoMessage() {}
 
 func (x *QueueStats_Minute) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[17]
+	mi := &file_delayd_v1_queue_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1110,7 +1183,7 @@ func (x *QueueStats_Minute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Minute.ProtoReflect.Descriptor instead.
 func (*QueueStats_Minute) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{14, 1}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 1}
 }
 
 func (x *QueueStats_Minute) GetStart() *timestamppb.Timestamp {
@@ -1138,7 +1211,7 @@ type QueueStats_Hold struct {
 
 func (x *QueueStats_Hold) Reset() {
 	*x = QueueStats_Hold{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	mi := &file_delayd_v1_queue_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1223,7 @@ func (x *QueueStats_Hold) String() string {
 func (*QueueStats_Hold) ProtoMessage() {}
 
 func (x *QueueStats_Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	mi := &file_delayd_v1_queue_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1236,7 @@ func (x *QueueStats_Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Hold.ProtoReflect.Descriptor instead.
 func (*QueueStats_Hold) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{14, 2}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 2}
 }
 
 func (x *QueueStats_Hold) GetSince() *timestamppb.Timestamp {
@@ -1184,12 +1257,13 @@ var File_delayd_v1_queue_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xee\x05\n" +
+	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x06\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04http\x18\x02 \x01(\v2\x15.delayd.v1.HttpTargetR\x04http\x12)\n" +
 	"\x04grpc\x18\x03 \x01(\v2\x15.delayd.v1.GrpcTargetR\x04grpc\x12)\n" +
-	"\x04amqp\x18\x04 \x01(\v2\x15.delayd.v1.AmqpTargetR\x04amqp\x12'\n" +
+	"\x04amqp\x18\x04 \x01(\v2\x15.delayd.v1.AmqpTargetR\x04amqp\x12)\n" +
+	"\x04pull\x18\x13 \x01(\v2\x15.delayd.v1.PullTargetR\x04pull\x12'\n" +
 	"\x0fsigning_secrets\x18\x05 \x03(\tR\x0esigningSecrets\x123\n" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12,\n" +
 	"\x05retry\x18\a \x01(\v2\x16.delayd.v1.RetryPolicyR\x05retry\x12'\n" +
@@ -1197,7 +1271,9 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\bmax_rate\x18\t \x01(\x01R\amaxRate\x127\n" +
 	"\tretention\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\tretention\x12!\n" +
-	"\fdisable_hold\x18\v \x01(\bR\vdisableHold\x12\x16\n" +
+	"\fdisable_hold\x18\v \x01(\bR\vdisableHold\x12<\n" +
+	"\fexpire_after\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\vexpireAfter\x12\x14\n" +
+	"\x05exact\x18\x15 \x01(\bR\x05exact\x12\x16\n" +
 	"\x06paused\x18\f \x01(\bR\x06paused\x129\n" +
 	"\n" +
 	"created_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
@@ -1233,13 +1309,16 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1a\n" +
 	"\bexchange\x18\x02 \x01(\tR\bexchange\x12\x1f\n" +
 	"\vrouting_key\x18\x03 \x01(\tR\n" +
-	"routingKey\"\xa8\x01\n" +
+	"routingKey\"\f\n" +
+	"\n" +
+	"PullTarget\"\xdf\x01\n" +
 	"\vRetryPolicy\x12!\n" +
 	"\fmax_attempts\x18\x01 \x01(\x05R\vmaxAttempts\x12:\n" +
 	"\vmin_backoff\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"minBackoff\x12:\n" +
 	"\vmax_backoff\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"maxBackoff\"%\n" +
+	"maxBackoff\x125\n" +
+	"\bschedule\x18\x04 \x03(\v2\x19.google.protobuf.DurationR\bschedule\"%\n" +
 	"\x0fGetQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x13\n" +
 	"\x11ListQueuesRequest\">\n" +
@@ -1301,72 +1380,76 @@ func file_delayd_v1_queue_proto_rawDescGZIP() []byte {
 	return file_delayd_v1_queue_proto_rawDescData
 }
 
-var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_delayd_v1_queue_proto_goTypes = []any{
 	(*Queue)(nil),                 // 0: delayd.v1.Queue
 	(*HttpTarget)(nil),            // 1: delayd.v1.HttpTarget
 	(*SuccessWhen)(nil),           // 2: delayd.v1.SuccessWhen
 	(*GrpcTarget)(nil),            // 3: delayd.v1.GrpcTarget
 	(*AmqpTarget)(nil),            // 4: delayd.v1.AmqpTarget
-	(*RetryPolicy)(nil),           // 5: delayd.v1.RetryPolicy
-	(*GetQueueRequest)(nil),       // 6: delayd.v1.GetQueueRequest
-	(*ListQueuesRequest)(nil),     // 7: delayd.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),    // 8: delayd.v1.ListQueuesResponse
-	(*DeleteQueueRequest)(nil),    // 9: delayd.v1.DeleteQueueRequest
-	(*DeleteQueueResponse)(nil),   // 10: delayd.v1.DeleteQueueResponse
-	(*PauseQueueRequest)(nil),     // 11: delayd.v1.PauseQueueRequest
-	(*ResumeQueueRequest)(nil),    // 12: delayd.v1.ResumeQueueRequest
-	(*GetQueueStatsRequest)(nil),  // 13: delayd.v1.GetQueueStatsRequest
-	(*QueueStats)(nil),            // 14: delayd.v1.QueueStats
-	nil,                           // 15: delayd.v1.HttpTarget.HeadersEntry
-	(*QueueStats_Counts)(nil),     // 16: delayd.v1.QueueStats.Counts
-	(*QueueStats_Minute)(nil),     // 17: delayd.v1.QueueStats.Minute
-	(*QueueStats_Hold)(nil),       // 18: delayd.v1.QueueStats.Hold
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 21: google.protobuf.Value
+	(*PullTarget)(nil),            // 5: delayd.v1.PullTarget
+	(*RetryPolicy)(nil),           // 6: delayd.v1.RetryPolicy
+	(*GetQueueRequest)(nil),       // 7: delayd.v1.GetQueueRequest
+	(*ListQueuesRequest)(nil),     // 8: delayd.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),    // 9: delayd.v1.ListQueuesResponse
+	(*DeleteQueueRequest)(nil),    // 10: delayd.v1.DeleteQueueRequest
+	(*DeleteQueueResponse)(nil),   // 11: delayd.v1.DeleteQueueResponse
+	(*PauseQueueRequest)(nil),     // 12: delayd.v1.PauseQueueRequest
+	(*ResumeQueueRequest)(nil),    // 13: delayd.v1.ResumeQueueRequest
+	(*GetQueueStatsRequest)(nil),  // 14: delayd.v1.GetQueueStatsRequest
+	(*QueueStats)(nil),            // 15: delayd.v1.QueueStats
+	nil,                           // 16: delayd.v1.HttpTarget.HeadersEntry
+	(*QueueStats_Counts)(nil),     // 17: delayd.v1.QueueStats.Counts
+	(*QueueStats_Minute)(nil),     // 18: delayd.v1.QueueStats.Minute
+	(*QueueStats_Hold)(nil),       // 19: delayd.v1.QueueStats.Hold
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 22: google.protobuf.Value
 }
 var file_delayd_v1_queue_proto_depIdxs = []int32{
 	1,  // 0: delayd.v1.Queue.http:type_name -> delayd.v1.HttpTarget
 	3,  // 1: delayd.v1.Queue.grpc:type_name -> delayd.v1.GrpcTarget
 	4,  // 2: delayd.v1.Queue.amqp:type_name -> delayd.v1.AmqpTarget
-	19, // 3: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
-	5,  // 4: delayd.v1.Queue.retry:type_name -> delayd.v1.RetryPolicy
-	19, // 5: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
-	20, // 6: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
-	20, // 7: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
-	18, // 8: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
-	15, // 9: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
-	2,  // 10: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
-	21, // 11: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
-	19, // 12: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
-	19, // 13: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
-	0,  // 14: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
-	16, // 15: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
-	19, // 16: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
-	17, // 17: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
-	18, // 18: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
-	20, // 19: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
-	20, // 20: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
-	0,  // 21: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
-	6,  // 22: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
-	7,  // 23: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
-	9,  // 24: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
-	11, // 25: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
-	12, // 26: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
-	13, // 27: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
-	0,  // 28: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
-	0,  // 29: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
-	8,  // 30: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
-	10, // 31: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
-	0,  // 32: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
-	0,  // 33: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
-	14, // 34: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
-	28, // [28:35] is the sub-list for method output_type
-	21, // [21:28] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	5,  // 3: delayd.v1.Queue.pull:type_name -> delayd.v1.PullTarget
+	20, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
+	6,  // 5: delayd.v1.Queue.retry:type_name -> delayd.v1.RetryPolicy
+	20, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
+	20, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
+	21, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
+	21, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
+	19, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
+	16, // 11: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
+	2,  // 12: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
+	22, // 13: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
+	20, // 14: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
+	20, // 15: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
+	20, // 16: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
+	0,  // 17: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
+	17, // 18: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
+	20, // 19: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
+	18, // 20: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
+	19, // 21: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
+	21, // 22: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
+	21, // 23: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
+	0,  // 24: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
+	7,  // 25: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
+	8,  // 26: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
+	10, // 27: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
+	12, // 28: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
+	13, // 29: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
+	14, // 30: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
+	0,  // 31: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
+	0,  // 32: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
+	9,  // 33: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
+	11, // 34: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
+	0,  // 35: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
+	0,  // 36: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
+	15, // 37: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
+	31, // [31:38] is the sub-list for method output_type
+	24, // [24:31] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_queue_proto_init() }
@@ -1382,7 +1465,7 @@ func file_delayd_v1_queue_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_queue_proto_rawDesc), len(file_delayd_v1_queue_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

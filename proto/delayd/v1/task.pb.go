@@ -227,6 +227,8 @@ const (
 	Event_UNKNOWN Event_Result = 6
 	// Claimed, then handed back unsent. Spends no retry.
 	Event_RELEASED Event_Result = 7
+	// The task passed its queue's expire_after, and is DEAD. Nothing was sent.
+	Event_EXPIRED Event_Result = 8
 )
 
 // Enum value maps for Event_Result.
@@ -240,6 +242,7 @@ var (
 		5: "HELD",
 		6: "UNKNOWN",
 		7: "RELEASED",
+		8: "EXPIRED",
 	}
 	Event_Result_value = map[string]int32{
 		"RESULT_UNSPECIFIED": 0,
@@ -250,6 +253,7 @@ var (
 		"HELD":               5,
 		"UNKNOWN":            6,
 		"RELEASED":           7,
+		"EXPIRED":            8,
 	}
 )
 
@@ -302,7 +306,9 @@ type Task struct {
 	// Why the latest failed attempt failed.
 	LastError string `protobuf:"bytes,12,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	// The latest 20 events, oldest first. Left out of list and batch replies.
-	History       []*Event `protobuf:"bytes,13,rep,name=history,proto3" json:"history,omitempty"`
+	History []*Event `protobuf:"bytes,13,rep,name=history,proto3" json:"history,omitempty"`
+	// Only in a lease: the W3C trace for the worker to continue.
+	Traceparent   *string `protobuf:"bytes,14,opt,name=traceparent,proto3,oneof" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -426,6 +432,13 @@ func (x *Task) GetHistory() []*Event {
 		return x.History
 	}
 	return nil
+}
+
+func (x *Task) GetTraceparent() string {
+	if x != nil && x.Traceparent != nil {
+		return *x.Traceparent
+	}
+	return ""
 }
 
 // An attempt, or something that a caller did to the task.
@@ -636,7 +649,7 @@ var File_delayd_v1_task_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x14delayd/v1/task.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf0\x04\n" +
+	"\x14delayd/v1/task.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa7\x05\n" +
 	"\x04Task\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
@@ -654,7 +667,8 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"finishedAt\x12\x1d\n" +
 	"\n" +
 	"last_error\x18\f \x01(\tR\tlastError\x12*\n" +
-	"\ahistory\x18\r \x03(\v2\x10.delayd.v1.EventR\ahistory\"p\n" +
+	"\ahistory\x18\r \x03(\v2\x10.delayd.v1.EventR\ahistory\x12%\n" +
+	"\vtraceparent\x18\x0e \x01(\tH\x00R\vtraceparent\x88\x01\x01\"p\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSCHEDULED\x10\x01\x12\v\n" +
@@ -662,7 +676,8 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\bRETRYING\x10\x03\x12\r\n" +
 	"\tSUCCEEDED\x10\x04\x12\r\n" +
 	"\tCANCELLED\x10\x05\x12\b\n" +
-	"\x04DEAD\x10\x06\"\x9b\x06\n" +
+	"\x04DEAD\x10\x06B\x0e\n" +
+	"\f_traceparent\"\xa9\x06\n" +
 	"\x05Event\x12)\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x15.delayd.v1.Event.TypeR\x04type\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1d\n" +
@@ -687,7 +702,7 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"\x06REPLAY\x10\x04\x12\v\n" +
 	"\aREPLACE\x10\x06\x12\b\n" +
-	"\x04UNDO\x10\a\"\x04\b\x05\x10\x05\"z\n" +
+	"\x04UNDO\x10\a\"\x04\b\x05\x10\x05\"\x87\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSUCCEEDED\x10\x01\x12\n" +
@@ -697,7 +712,8 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\aREFUSED\x10\x04\x12\b\n" +
 	"\x04HELD\x10\x05\x12\v\n" +
 	"\aUNKNOWN\x10\x06\x12\f\n" +
-	"\bRELEASED\x10\aB\n" +
+	"\bRELEASED\x10\a\x12\v\n" +
+	"\aEXPIRED\x10\bB\n" +
 	"\n" +
 	"\b_attemptB\t\n" +
 	"\a_statusB\b\n" +
@@ -766,6 +782,7 @@ func file_delayd_v1_task_proto_init() {
 	if File_delayd_v1_task_proto != nil {
 		return
 	}
+	file_delayd_v1_task_proto_msgTypes[0].OneofWrappers = []any{}
 	file_delayd_v1_task_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

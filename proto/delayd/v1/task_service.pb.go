@@ -1417,7 +1417,7 @@ var File_delayd_v1_task_service_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x15delayd/v1/audit.proto\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x03\n" +
+	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x15delayd/v1/audit.proto\x1a\x15delayd/v1/lease.proto\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x03\n" +
 	"\x13ScheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
@@ -1524,7 +1524,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x127\n" +
 	"\tlatest_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\blatestAt\x12\x1d\n" +
 	"\n" +
-	"example_id\x18\x04 \x01(\tR\texampleId2\xbc\v\n" +
+	"example_id\x18\x04 \x01(\tR\texampleId2\xcc\f\n" +
 	"\vTaskService\x12O\n" +
 	"\fScheduleTask\x12\x1e.delayd.v1.ScheduleTaskRequest\x1a\x1f.delayd.v1.ScheduleTaskResponse\x125\n" +
 	"\aGetTask\x12\x19.delayd.v1.GetTaskRequest\x1a\x0f.delayd.v1.Task\x12F\n" +
@@ -1537,7 +1537,10 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x12BatchScheduleTasks\x12$.delayd.v1.BatchScheduleTasksRequest\x1a%.delayd.v1.BatchScheduleTasksResponse\x12[\n" +
 	"\x10BatchCancelTasks\x12\".delayd.v1.BatchCancelTasksRequest\x1a#.delayd.v1.BatchCancelTasksResponse\x12g\n" +
 	"\x14BatchRescheduleTasks\x12&.delayd.v1.BatchRescheduleTasksRequest\x1a'.delayd.v1.BatchRescheduleTasksResponse\x12U\n" +
-	"\x0eListDeadGroups\x12 .delayd.v1.ListDeadGroupsRequest\x1a!.delayd.v1.ListDeadGroupsResponse\x12?\n" +
+	"\x0eListDeadGroups\x12 .delayd.v1.ListDeadGroupsRequest\x1a!.delayd.v1.ListDeadGroupsResponse\x12I\n" +
+	"\n" +
+	"LeaseTasks\x12\x1c.delayd.v1.LeaseTasksRequest\x1a\x1d.delayd.v1.LeaseTasksResponse\x12C\n" +
+	"\bAckTasks\x12\x1a.delayd.v1.AckTasksRequest\x1a\x1b.delayd.v1.AckTasksResponse\x12?\n" +
 	"\x0fBulkReplayTasks\x12\x16.delayd.v1.BulkRequest\x1a\x14.delayd.v1.Operation\x12?\n" +
 	"\x0fBulkCancelTasks\x12\x16.delayd.v1.BulkRequest\x1a\x14.delayd.v1.Operation\x12<\n" +
 	"\fBulkRunTasks\x12\x16.delayd.v1.BulkRequest\x1a\x14.delayd.v1.Operation\x12I\n" +
@@ -1591,16 +1594,20 @@ var file_delayd_v1_task_service_proto_goTypes = []any{
 	(CancelOutcome)(0),                          // 25: delayd.v1.CancelOutcome
 	(Task_State)(0),                             // 26: delayd.v1.Task.State
 	(*ItemError)(nil),                           // 27: delayd.v1.ItemError
-	(*BulkRequest)(nil),                         // 28: delayd.v1.BulkRequest
-	(*BulkPostponeRequest)(nil),                 // 29: delayd.v1.BulkPostponeRequest
-	(*GetOperationRequest)(nil),                 // 30: delayd.v1.GetOperationRequest
-	(*StopOperationRequest)(nil),                // 31: delayd.v1.StopOperationRequest
-	(*UndoOperationRequest)(nil),                // 32: delayd.v1.UndoOperationRequest
-	(*ListOperationsRequest)(nil),               // 33: delayd.v1.ListOperationsRequest
-	(*ListAuditEventsRequest)(nil),              // 34: delayd.v1.ListAuditEventsRequest
-	(*Operation)(nil),                           // 35: delayd.v1.Operation
-	(*ListOperationsResponse)(nil),              // 36: delayd.v1.ListOperationsResponse
-	(*ListAuditEventsResponse)(nil),             // 37: delayd.v1.ListAuditEventsResponse
+	(*LeaseTasksRequest)(nil),                   // 28: delayd.v1.LeaseTasksRequest
+	(*AckTasksRequest)(nil),                     // 29: delayd.v1.AckTasksRequest
+	(*BulkRequest)(nil),                         // 30: delayd.v1.BulkRequest
+	(*BulkPostponeRequest)(nil),                 // 31: delayd.v1.BulkPostponeRequest
+	(*GetOperationRequest)(nil),                 // 32: delayd.v1.GetOperationRequest
+	(*StopOperationRequest)(nil),                // 33: delayd.v1.StopOperationRequest
+	(*UndoOperationRequest)(nil),                // 34: delayd.v1.UndoOperationRequest
+	(*ListOperationsRequest)(nil),               // 35: delayd.v1.ListOperationsRequest
+	(*ListAuditEventsRequest)(nil),              // 36: delayd.v1.ListAuditEventsRequest
+	(*LeaseTasksResponse)(nil),                  // 37: delayd.v1.LeaseTasksResponse
+	(*AckTasksResponse)(nil),                    // 38: delayd.v1.AckTasksResponse
+	(*Operation)(nil),                           // 39: delayd.v1.Operation
+	(*ListOperationsResponse)(nil),              // 40: delayd.v1.ListOperationsResponse
+	(*ListAuditEventsResponse)(nil),             // 41: delayd.v1.ListAuditEventsResponse
 }
 var file_delayd_v1_task_service_proto_depIdxs = []int32{
 	22, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
@@ -1642,36 +1649,40 @@ var file_delayd_v1_task_service_proto_depIdxs = []int32{
 	12, // 36: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
 	14, // 37: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
 	16, // 38: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
-	28, // 39: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
-	28, // 40: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
-	28, // 41: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
-	29, // 42: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
-	30, // 43: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
-	31, // 44: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
-	32, // 45: delayd.v1.TaskService.UndoOperation:input_type -> delayd.v1.UndoOperationRequest
-	33, // 46: delayd.v1.TaskService.ListOperations:input_type -> delayd.v1.ListOperationsRequest
-	34, // 47: delayd.v1.TaskService.ListAuditEvents:input_type -> delayd.v1.ListAuditEventsRequest
-	2,  // 48: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
-	24, // 49: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
-	5,  // 50: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
-	7,  // 51: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
-	24, // 52: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
-	24, // 53: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
-	11, // 54: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
-	13, // 55: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
-	15, // 56: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
-	17, // 57: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
-	35, // 58: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
-	35, // 59: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
-	35, // 60: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
-	35, // 61: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
-	35, // 62: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
-	35, // 63: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
-	35, // 64: delayd.v1.TaskService.UndoOperation:output_type -> delayd.v1.Operation
-	36, // 65: delayd.v1.TaskService.ListOperations:output_type -> delayd.v1.ListOperationsResponse
-	37, // 66: delayd.v1.TaskService.ListAuditEvents:output_type -> delayd.v1.ListAuditEventsResponse
-	48, // [48:67] is the sub-list for method output_type
-	29, // [29:48] is the sub-list for method input_type
+	28, // 39: delayd.v1.TaskService.LeaseTasks:input_type -> delayd.v1.LeaseTasksRequest
+	29, // 40: delayd.v1.TaskService.AckTasks:input_type -> delayd.v1.AckTasksRequest
+	30, // 41: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
+	30, // 42: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
+	30, // 43: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
+	31, // 44: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
+	32, // 45: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
+	33, // 46: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
+	34, // 47: delayd.v1.TaskService.UndoOperation:input_type -> delayd.v1.UndoOperationRequest
+	35, // 48: delayd.v1.TaskService.ListOperations:input_type -> delayd.v1.ListOperationsRequest
+	36, // 49: delayd.v1.TaskService.ListAuditEvents:input_type -> delayd.v1.ListAuditEventsRequest
+	2,  // 50: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
+	24, // 51: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
+	5,  // 52: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
+	7,  // 53: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
+	24, // 54: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
+	24, // 55: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
+	11, // 56: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
+	13, // 57: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
+	15, // 58: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
+	17, // 59: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
+	37, // 60: delayd.v1.TaskService.LeaseTasks:output_type -> delayd.v1.LeaseTasksResponse
+	38, // 61: delayd.v1.TaskService.AckTasks:output_type -> delayd.v1.AckTasksResponse
+	39, // 62: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
+	39, // 63: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
+	39, // 64: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
+	39, // 65: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
+	39, // 66: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
+	39, // 67: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
+	39, // 68: delayd.v1.TaskService.UndoOperation:output_type -> delayd.v1.Operation
+	40, // 69: delayd.v1.TaskService.ListOperations:output_type -> delayd.v1.ListOperationsResponse
+	41, // 70: delayd.v1.TaskService.ListAuditEvents:output_type -> delayd.v1.ListAuditEventsResponse
+	50, // [50:71] is the sub-list for method output_type
+	29, // [29:50] is the sub-list for method input_type
 	29, // [29:29] is the sub-list for extension type_name
 	29, // [29:29] is the sub-list for extension extendee
 	0,  // [0:29] is the sub-list for field type_name
@@ -1683,6 +1694,7 @@ func file_delayd_v1_task_service_proto_init() {
 		return
 	}
 	file_delayd_v1_audit_proto_init()
+	file_delayd_v1_lease_proto_init()
 	file_delayd_v1_operation_proto_init()
 	file_delayd_v1_task_proto_init()
 	file_delayd_v1_task_service_proto_msgTypes[1].OneofWrappers = []any{}

@@ -29,6 +29,8 @@ const (
 	TaskService_BatchCancelTasks_FullMethodName     = "/delayd.v1.TaskService/BatchCancelTasks"
 	TaskService_BatchRescheduleTasks_FullMethodName = "/delayd.v1.TaskService/BatchRescheduleTasks"
 	TaskService_ListDeadGroups_FullMethodName       = "/delayd.v1.TaskService/ListDeadGroups"
+	TaskService_LeaseTasks_FullMethodName           = "/delayd.v1.TaskService/LeaseTasks"
+	TaskService_AckTasks_FullMethodName             = "/delayd.v1.TaskService/AckTasks"
 	TaskService_BulkReplayTasks_FullMethodName      = "/delayd.v1.TaskService/BulkReplayTasks"
 	TaskService_BulkCancelTasks_FullMethodName      = "/delayd.v1.TaskService/BulkCancelTasks"
 	TaskService_BulkRunTasks_FullMethodName         = "/delayd.v1.TaskService/BulkRunTasks"
@@ -66,6 +68,10 @@ type TaskServiceClient interface {
 	BatchRescheduleTasks(ctx context.Context, in *BatchRescheduleTasksRequest, opts ...grpc.CallOption) (*BatchRescheduleTasksResponse, error)
 	// Groups a queue's DEAD tasks by cause.
 	ListDeadGroups(ctx context.Context, in *ListDeadGroupsRequest, opts ...grpc.CallOption) (*ListDeadGroupsResponse, error)
+	// Takes due tasks from a pull queue. It answers as soon as there is one.
+	LeaseTasks(ctx context.Context, in *LeaseTasksRequest, opts ...grpc.CallOption) (*LeaseTasksResponse, error)
+	// Says how leased attempts ended, or asks for more time. A refused item fails alone.
+	AckTasks(ctx context.Context, in *AckTasksRequest, opts ...grpc.CallOption) (*AckTasksResponse, error)
 	// Replays the DEAD tasks that meet a filter.
 	BulkReplayTasks(ctx context.Context, in *BulkRequest, opts ...grpc.CallOption) (*Operation, error)
 	// Cancels the unfinished and DEAD tasks that meet a filter.
@@ -194,6 +200,26 @@ func (c *taskServiceClient) ListDeadGroups(ctx context.Context, in *ListDeadGrou
 	return out, nil
 }
 
+func (c *taskServiceClient) LeaseTasks(ctx context.Context, in *LeaseTasksRequest, opts ...grpc.CallOption) (*LeaseTasksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LeaseTasksResponse)
+	err := c.cc.Invoke(ctx, TaskService_LeaseTasks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) AckTasks(ctx context.Context, in *AckTasksRequest, opts ...grpc.CallOption) (*AckTasksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AckTasksResponse)
+	err := c.cc.Invoke(ctx, TaskService_AckTasks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *taskServiceClient) BulkReplayTasks(ctx context.Context, in *BulkRequest, opts ...grpc.CallOption) (*Operation, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Operation)
@@ -310,6 +336,10 @@ type TaskServiceServer interface {
 	BatchRescheduleTasks(context.Context, *BatchRescheduleTasksRequest) (*BatchRescheduleTasksResponse, error)
 	// Groups a queue's DEAD tasks by cause.
 	ListDeadGroups(context.Context, *ListDeadGroupsRequest) (*ListDeadGroupsResponse, error)
+	// Takes due tasks from a pull queue. It answers as soon as there is one.
+	LeaseTasks(context.Context, *LeaseTasksRequest) (*LeaseTasksResponse, error)
+	// Says how leased attempts ended, or asks for more time. A refused item fails alone.
+	AckTasks(context.Context, *AckTasksRequest) (*AckTasksResponse, error)
 	// Replays the DEAD tasks that meet a filter.
 	BulkReplayTasks(context.Context, *BulkRequest) (*Operation, error)
 	// Cancels the unfinished and DEAD tasks that meet a filter.
@@ -367,6 +397,12 @@ func (UnimplementedTaskServiceServer) BatchRescheduleTasks(context.Context, *Bat
 }
 func (UnimplementedTaskServiceServer) ListDeadGroups(context.Context, *ListDeadGroupsRequest) (*ListDeadGroupsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDeadGroups not implemented")
+}
+func (UnimplementedTaskServiceServer) LeaseTasks(context.Context, *LeaseTasksRequest) (*LeaseTasksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method LeaseTasks not implemented")
+}
+func (UnimplementedTaskServiceServer) AckTasks(context.Context, *AckTasksRequest) (*AckTasksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AckTasks not implemented")
 }
 func (UnimplementedTaskServiceServer) BulkReplayTasks(context.Context, *BulkRequest) (*Operation, error) {
 	return nil, status.Error(codes.Unimplemented, "method BulkReplayTasks not implemented")
@@ -596,6 +632,42 @@ func _TaskService_ListDeadGroups_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TaskService_LeaseTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LeaseTasksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).LeaseTasks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_LeaseTasks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).LeaseTasks(ctx, req.(*LeaseTasksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_AckTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AckTasksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).AckTasks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_AckTasks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).AckTasks(ctx, req.(*AckTasksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _TaskService_BulkReplayTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(BulkRequest)
 	if err := dec(in); err != nil {
@@ -804,6 +876,14 @@ var TaskService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListDeadGroups",
 			Handler:    _TaskService_ListDeadGroups_Handler,
+		},
+		{
+			MethodName: "LeaseTasks",
+			Handler:    _TaskService_LeaseTasks_Handler,
+		},
+		{
+			MethodName: "AckTasks",
+			Handler:    _TaskService_AckTasks_Handler,
 		},
 		{
 			MethodName: "BulkReplayTasks",

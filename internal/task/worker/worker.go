@@ -1,0 +1,176 @@
+// Package worker is the worker's side of a pull queue, for the Go client and
+// the command line: it leases tasks, keeps their leases alive, and says how they ended.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+const (
+	// Wait is how long each lease call asks to wait.
+	Wait = 20 * time.Second
+	// lastReply is how long a stopping worker listens for tasks that may be on their way to it.
+	lastReply  = 500 * time.Millisecond
+	retryAfter = 250 * time.Millisecond
+)
+
+// ErrLeaseLost ends a handler's context when its task is no longer this worker's.
+var ErrLeaseLost = errors.New("delayd: the lease was lost")
+
+// Snooze is a handler's error for "not yet".
+type Snooze struct {
+	For   time.Duration
+	Until time.Time // if not zero, For is ignored
+}
+
+func (Snooze) Error() string { return "not yet" }
+
+// Never is a handler's error for a task that no retry could help.
+type Never struct{ Reason error }
+
+func (n Never) Error() string { return fmt.Sprint(cmp.Or(n.Reason, errors.New("never"))) }
+func (n Never) Unwrap() error { return n.Reason }
+
+// Worker runs Handle for each task of one queue.
+type Worker struct {
+	// Lease makes one call for up to most tasks.
+	Lease func(ctx context.Context, most int) ([]*delaydv1.Lease, error)
+	// Ack makes one call for one result.
+	Ack func(context.Context, *delaydv1.AckTasksRequest_Result) error
+	// Passing reports whether a call that failed so may succeed later.
+	Passing func(error) bool
+	Handle  func(context.Context, *delaydv1.Task) error
+
+	Concurrency int
+	StopTimeout time.Duration
+	Log         *slog.Logger
+}
+
+// Run works until ctx ends, and then returns nil, or until a lease is refused for good.
+// Either way it first lets the handlers finish; after StopTimeout it ends their contexts.
+func (w *Worker) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	handling, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	defer interrupt()
+	leasing, hangUp := context.WithCancel(handling)
+	defer hangUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastReply, hangUp) })()
+
+	slots := make(chan struct{}, w.Concurrency)
+	err := w.leaseLoop(ctx, leasing, slots, func(lease *delaydv1.Lease) {
+		running.Go(func() {
+			defer func() { <-slots }()
+			w.work(handling, lease)
+		})
+	})
+	defer time.AfterFunc(w.StopTimeout, interrupt).Stop()
+	running.Wait()
+	return err
+}
+
+// leaseLoop asks for as many tasks as there are free slots, and takes a slot for each that it starts.
+func (w *Worker) leaseLoop(ctx, leasing context.Context, slots chan struct{}, start func(*delaydv1.Lease)) error {
+	for failing := false; ctx.Err() == nil; {
+		select {
+		case slots <- struct{}{}:
+			<-slots
+		case <-ctx.Done():
+			return nil
+		}
+		leases, err := w.Lease(leasing, min(cap(slots)-len(slots), task.MaxBatch))
+		for _, lease := range leases {
+			slots <- struct{}{}
+			start(lease)
+		}
+		switch {
+		case err == nil || ctx.Err() != nil:
+		case !w.Passing(err):
+			return err
+		default:
+			if !failing {
+				w.Log.Warn("leasing tasks failed; it will be tried again", "error", err)
+			}
+			task.Sleep(ctx, retryAfter)
+		}
+		failing = err != nil
+	}
+	return nil
+}
+
+// work runs the handler, extends the lease meanwhile, and sends the result.
+func (w *Worker) work(ctx context.Context, lease *delaydv1.Lease) {
+	trace := propagation.MapCarrier{"traceparent": lease.Task.GetTraceparent()}
+	handling, end := context.WithCancelCause(propagation.TraceContext{}.Extract(ctx, trace))
+	defer end(nil)
+	handled := make(chan error, 1)
+	go func() { handled <- w.handle(handling, lease.Task) }()
+
+	length := lease.Timeout.AsDuration()
+	for {
+		select {
+		case err := <-handled:
+			if err != nil && ctx.Err() != nil {
+				err = Snooze{} // cut short by the stop, which is no fault of the task's
+			}
+			if err := w.ack(resultOf(lease, err), length+task.LeaseMargin); err != nil {
+				w.Log.Warn("a task's result was not recorded", "id", lease.Task.Id, "error", err)
+			}
+			return
+		case <-time.After(length / 3):
+		}
+		extend := &delaydv1.AckTasksRequest_Result{Id: lease.Task.Id, Receipt: lease.Receipt, Extend: lease.Timeout}
+		if !errors.Is(context.Cause(handling), ErrLeaseLost) && w.ack(extend, length*2/3) != nil {
+			end(ErrLeaseLost)
+		}
+	}
+}
+
+func (w *Worker) handle(ctx context.Context, t *delaydv1.Task) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.Log.Error("a handler panicked", "id", t.Id, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return w.Handle(ctx, t)
+}
+
+// ack keeps trying for a time. It outlives a stop, so that work that was done is not done again.
+func (w *Worker) ack(result *delaydv1.AckTasksRequest_Result, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	for {
+		err := w.Ack(ctx, result)
+		if err == nil || !w.Passing(err) || !task.Sleep(ctx, retryAfter) {
+			return err
+		}
+	}
+}
+
+func resultOf(lease *delaydv1.Lease, err error) *delaydv1.AckTasksRequest_Result {
+	result := &delaydv1.AckTasksRequest_Result{Id: lease.Task.Id, Receipt: lease.Receipt}
+	switch later, snoozed := errors.AsType[Snooze](err); {
+	case snoozed && later.Until.After(time.Now()):
+		result.SnoozeUntil = timestamppb.New(later.Until)
+	case snoozed:
+		result.SnoozeFor = durationpb.New(max(later.For, 0))
+	case err != nil:
+		result.Error = new(task.Excerpt(err.Error()))
+		_, result.Never = errors.AsType[Never](err)
+	}
+	return result
+}
