@@ -158,7 +158,7 @@ func TestAPI(t *testing.T) {
 			q.refused("PUT ", body, 400, invalid, message)
 		}
 		defaults := q.put(`"retry": {}`)
-		assert.Equal(t, "10s map[max_attempts:100 max_backoff:5m min_backoff:1s] 64 7d",
+		assert.Equal(t, "10s map[max_attempts:100 max_backoff:5m min_backoff:1s schedule:[]] 64 7d",
 			defaults.at("timeout")+" "+defaults.at("retry")+" "+defaults.at("max_concurrency")+" "+defaults.at("retention"))
 	})
 }

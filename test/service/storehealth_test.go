@@ -98,7 +98,9 @@ func TestAFullTablespaceIsNotReadyUntilThereIsRoom(t *testing.T) {
 		return q.do("POST /tasks", fmt.Sprintf(`{"id": "t%d", "delay": "1h", "payload": %q}`, n, payload)).status == http.StatusServiceUnavailable
 	})
 	q.awaitOutage("full", "tablespace is full")
-	runSQL(t, admin, "DROP TABLE ballast")
+	// A full server may have no room to drop a table, so it is mended as an operator would.
+	require.NoError(t, server.Stop())
+	require.NoError(t, server.StartWith("--innodb-data-file-path=ibdata1:12M:autoextend"))
 	q.awaitRecovery("after")
 }
 
@@ -133,7 +135,7 @@ func TestSettingsThatANodeDoesNotUnderstandAreReportedAndKept(t *testing.T) {
 		n, admin := start(t, store, "--no-dispatch"), administer(t, store)
 		good, odd := newQueue(t, n, ""), newQueue(t, n, "")
 		for _, c := range []struct{ settings, why string }{
-			{`{"pull": {}, "timeout_ns": 1000000000}`, `"pull"`},
+			{`{"kafka": {}, "timeout_ns": 1000000000}`, `"kafka"`},
 			{`{"http": {"url": "http://127.0.0.1:1", "later": 1}}`, `"later"`},
 			{`{"timeout_ns": "soon"}`, "timeout_ns"},
 			{`{"http": `, "EOF"},

@@ -58,7 +58,14 @@ func (k Kind) StartFast() (*Server, error) {
 
 // Start runs the server again after Kill or Stop, on the same port and data,
 // and waits until it answers.
-func (s *Server) Start() error { return s.launch(s.command(), s.ready) }
+func (s *Server) Start() error { return s.StartWith() }
+
+// StartWith is Start with more arguments, for this run alone.
+func (s *Server) StartWith(args ...string) error {
+	cmd := s.command()
+	cmd.Args = append(cmd.Args, args...)
+	return s.launch(cmd, s.ready)
+}
 
 // Close kills the server and deletes its data.
 func (s *Server) Close() {
