@@ -32,11 +32,12 @@ type hold struct {
 	ended  time.Time // of the latest hold that was no false alarm
 	reason string
 
-	evidence    map[string]bool // the tasks that have pointed to an outage since the last answer
-	needed      int             // how many it takes to hold, for wariness after a false alarm
-	falseAlarm  time.Time
-	doubtful    bool        // the hold ended without an answer to this node: one failure brings it back
-	lastSuccess task.Millis // when the latest attempt that succeeded was sent
+	evidence      map[string]bool // the tasks that have pointed to an outage since the last answer
+	evidenceSince task.Millis     // when the first of them was sent
+	needed        int             // how many it takes to hold, for wariness after a false alarm
+	falseAlarm    time.Time
+	doubtful      bool        // the hold ended without an answer to this node: one failure brings it back
+	lastSuccess   task.Millis // when the latest attempt that succeeded was sent
 	// heldSucceeded says that that attempt's task had been held, so being held is no sign of a bad task.
 	heldSucceeded bool
 }
@@ -45,13 +46,16 @@ type hold struct {
 func (h *hold) observe(t *task.Task, sent task.Millis, report task.Report, probe bool) (free bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	last := lastSent(t)
+	last, failingSince := lastSent(t)
 	wasHeld := last.Result == task.Held
 	if !report.Unavailable {
 		if report.Result != task.Failed && sent >= h.lastSuccess {
 			h.lastSuccess, h.heldSucceeded = sent, wasHeld
 		}
-		h.answered()
+		// A slow answer to a request from before the failures began says nothing against them.
+		if h.holding() || len(h.evidence) == 0 || sent >= h.evidenceSince {
+			h.answered()
+		}
 		return false
 	}
 
@@ -66,29 +70,35 @@ func (h *hold) observe(t *task.Task, sent task.Millis, report task.Report, probe
 		return true
 	case wasHeld && !h.heldSucceeded:
 		return false // it failed before and after others succeeded
-	case !wasHeld && t.Failures > 0 && t.LastError == report.Error && h.lastSuccess > min(last.At, sent.Add(-lately)):
-		return false // it fails as it did before, and others have succeeded since then, or lately
+	case !wasHeld && t.Failures > 0 && t.LastError == report.Error && h.lastSuccess > max(failingSince, min(last.At, sent.Add(-lately))):
+		return false // it fails as it did before others succeeded, and they have since its last attempt, or lately
 	}
-	return h.addEvidence(t.ID)
+	return h.addEvidence(t.ID, sent)
 }
 
-// lastSent returns the task's latest attempt that reached for the target, if it has had one with this key.
-func lastSent(t *task.Task) task.Event {
+// lastSent returns the task's latest attempt that reached for the target, if it has had
+// one with this key, and when it began to fail as it now does.
+func lastSent(t *task.Task) (last task.Event, failingSince task.Millis) {
 	for _, e := range slices.Backward(t.History) {
-		if e.Type == task.Replaced {
-			break
-		}
-		if e.Type == task.Attempted && e.Result != task.Released {
-			return e
+		switch {
+		case e.Type == task.Replaced, e.Type == task.Replayed:
+			return last, failingSince
+		case e.Type != task.Attempted || e.Result == task.Released || e.Result == task.Unknown:
+		case last.At == 0:
+			last, failingSince = e, e.At
+		case e.Error != last.Error:
+			return last, failingSince
+		default:
+			failingSince = e.At
 		}
 	}
-	return task.Event{}
+	return last, failingSince
 }
 
 // addEvidence reports whether there is enough of it to suspect an outage.
-func (h *hold) addEvidence(id string) bool {
+func (h *hold) addEvidence(id string, sent task.Millis) bool {
 	if h.evidence == nil {
-		h.evidence = map[string]bool{}
+		h.evidence, h.evidenceSince = map[string]bool{}, sent
 	}
 	h.evidence[id] = true
 	if time.Since(h.falseAlarm) > wariness {

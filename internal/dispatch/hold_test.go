@@ -87,6 +87,22 @@ func TestAnOutageIsHeldThoughEveryTaskHasFailedBefore(t *testing.T) {
 	})
 }
 
+func TestAnOutageAmongSlowAnswersCostsEachNodeOneRunOfRetries(t *testing.T) {
+	simulateSeeds(t, queue.Settings{Retry: task.Retry{MinBackoff: time.Second}}, func(s *sim) {
+		down := time.Now().Add(3 * time.Second)
+		s.answerWith(func(r request) (task.Report, time.Duration) {
+			if r.at.After(down) {
+				return unavailable, time.Millisecond
+			}
+			return accepted, time.Second
+		})
+		s.start(3)
+		s.schedule("t", 250, every(0, 33*time.Millisecond))
+		time.Sleep(10 * time.Second)
+		assert.LessOrEqual(s, s.retriesSpent(), 3*25)
+	})
+}
+
 func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
 	long(t)
 	retry := task.Retry{MinBackoff: time.Millisecond, MaxBackoff: time.Millisecond}
