@@ -41,7 +41,7 @@ type Client struct {
 
 	schedules, replaces batcher[string, *delaydv1.ScheduleTaskRequest, *delaydv1.BatchScheduleTasksResponse_Result]
 	reschedules         batcher[string, *delaydv1.RescheduleTaskRequest, *delaydv1.BatchRescheduleTasksResponse_Result]
-	acks batcher[string, *delaydv1.AckTasksRequest_Result, *delaydv1.AckTasksResponse_Result]
+	acks                batcher[string, *delaydv1.AckTasksRequest_Result, *delaydv1.AckTasksResponse_Result]
 	cancels             batcher[cancelGroup, string, *delaydv1.BatchCancelTasksResponse_Result]
 }
 

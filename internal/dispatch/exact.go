@@ -46,14 +46,14 @@ func (l *Leads) of(queue task.QueueNum) time.Duration {
 }
 
 // shift moves the hints of exact queues later, or with a sign of -1 sooner, in a copy.
-func (l *Leads) shift(hints []task.Hint, sign time.Duration) []task.Hint {
+func (l *Leads) shift(hints []task.Hint, sign int) []task.Hint {
 	if !slices.ContainsFunc(hints, func(h task.Hint) bool { return l.of(h.Queue) > 0 }) {
 		return hints
 	}
 	hints = slices.Clone(hints)
 	for i, h := range hints {
 		if h.ID != "" { // a backlog hint does no harm by starting sooner
-			hints[i].At = h.At.Add(sign * l.of(h.Queue))
+			hints[i].At = h.At.Add(time.Duration(sign) * l.of(h.Queue))
 		}
 	}
 	return hints

@@ -47,7 +47,9 @@ func TestAnApplicationOnMySQL57(t *testing.T) {
 	assert.IsNonDecreasing(t, []int64{before, first, last, time.Now().UnixMilli() + 1})
 	require.NoError(t, tx.Commit())
 
-	await(t, func() bool { return dba.SQL("SELECT payload FROM effects; SELECT id FROM delayd_outbox") == "payload\n1\n" })
+	await(t, func() bool {
+		return dba.SQL("SELECT payload FROM effects; SELECT id FROM delayd_outbox") == "payload\n1\n"
+	})
 	assert.Regexp(t, `due_at .*\(in (2h|1h5\dm)`, delayd(t, "task get q later", on(node)))
 	assert.Regexp(t, `state +CANCELLED`, delayd(t, "task get q paid", on(node)))
 	await(t, func() bool {
