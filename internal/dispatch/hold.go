@@ -53,7 +53,7 @@ func (h *hold) observe(t *task.Task, sent task.Millis, report task.Report, probe
 			h.lastSuccess, h.heldSucceeded = sent, wasHeld
 		}
 		// A slow answer to a request from before the failures began says nothing against them.
-		if h.holding() || len(h.evidence) == 0 || sent >= h.evidenceSince {
+		if len(h.evidence) == 0 || sent >= h.evidenceSince {
 			h.answered()
 		}
 		return false

@@ -98,6 +98,7 @@ func TestAnOutageAmongSlowAnswersCostsEachNodeOneRunOfRetries(t *testing.T) {
 		})
 		s.start(3)
 		s.schedule("t", 250, every(0, 33*time.Millisecond))
+		s.schedule("burst", 200, every(3100*time.Millisecond, 0)) // the holds begin before the last slow answers
 		time.Sleep(10 * time.Second)
 		assert.LessOrEqual(s, s.retriesSpent(), 3*25)
 	})
