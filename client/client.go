@@ -77,6 +77,13 @@ func (c *Client) PutQueue(ctx context.Context, queue *delaydv1.Queue) (*delaydv1
 	})
 }
 
+// PutSchedule creates a recurring schedule, or replaces it. Putting the same one again changes nothing.
+func (c *Client) PutSchedule(ctx context.Context, schedule *delaydv1.Schedule) (*delaydv1.Schedule, error) {
+	return retry(ctx, c.timeout, func(ctx context.Context, _ time.Duration) (*delaydv1.Schedule, error) {
+		return delaydv1.NewScheduleServiceClient(c.nodes).PutSchedule(ctx, schedule, promptly{})
+	})
+}
+
 // Get returns a task with its payload and history.
 func (c *Client) Get(ctx context.Context, queue, id string) (*delaydv1.Task, error) {
 	return retry(ctx, c.timeout, func(ctx context.Context, _ time.Duration) (*delaydv1.Task, error) {

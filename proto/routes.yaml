@@ -21,6 +21,22 @@ http:
     - selector: delayd.v1.QueueService.GetQueueStats
       get: /v1/queues/{name}/stats
 
+    - selector: delayd.v1.ScheduleService.PutSchedule
+      put: /v1/queues/{queue}/schedules/{name}
+      body: "*"
+    - selector: delayd.v1.ScheduleService.GetSchedule
+      get: /v1/queues/{queue}/schedules/{name}
+    - selector: delayd.v1.ScheduleService.ListSchedules
+      get: /v1/queues/{queue}/schedules
+    - selector: delayd.v1.ScheduleService.DeleteSchedule
+      delete: /v1/queues/{queue}/schedules/{name}
+    - selector: delayd.v1.ScheduleService.PauseSchedule
+      post: /v1/queues/{queue}/schedules/{name}:pause
+      body: "*"
+    - selector: delayd.v1.ScheduleService.ResumeSchedule
+      post: /v1/queues/{queue}/schedules/{name}:resume
+      body: "*"
+
     - selector: delayd.v1.TaskService.ScheduleTask
       post: /v1/queues/{queue}/tasks
       body: "*"

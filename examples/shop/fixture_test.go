@@ -81,7 +81,7 @@ func openShop(t *testing.T, flash bool, payWithin time.Duration) *shop {
 	s.orders.args = append(s.orders.args, "--delayd", s.node.GRPCAddr, "--stock", s.stock.url,
 		"--pay-within", payWithin.String(), "--remind-after", (payWithin / 2).String())
 	// The tests reconcile when they choose to, so that it cannot hide a lost message.
-	s.stock.args = append(s.stock.args, "--delayd", s.node.GRPCAddr, "--orders", s.orders.url, "--reconcile-every", "24h")
+	s.stock.args = append(s.stock.args, "--delayd", s.node.GRPCAddr, "--orders", s.orders.url, "--reconcile-every", "8760h")
 	if flash {
 		s.stock.args = append(s.stock.args, "--redis", testenv.Redis(t), "--sale", s.sale)
 	}

@@ -67,7 +67,7 @@ func runStock(ctx context.Context, args []string) error {
 	flags.StringVar(&config.OrdersURL, "orders", "http://127.0.0.1:9001", "the order service")
 	flags.StringVar(&config.RedisURL, "redis", "", "a redis:// URL, for a flash sale")
 	flags.StringVar(&config.Sale, "sale", "flash", "names the sale's keys in Redis")
-	period := flags.Duration("reconcile-every", time.Minute, "also how long stock may be held without an order")
+	flags.DurationVar(&config.ReconcileEvery, "reconcile-every", time.Minute, "in whole seconds; also how long stock may be held without an order")
 	listener, err := listen(flags, args, "127.0.0.1:9002", &config.Config)
 	if err != nil {
 		return err
@@ -77,7 +77,6 @@ func runStock(ctx context.Context, args []string) error {
 		return err
 	}
 	defer s.Close()
-	go s.ReconcileEvery(ctx, max(*period, time.Second))
 	slog.Info("serving stock", "address", listener.Addr())
 	return serve(ctx, listener, s)
 }

@@ -14,27 +14,31 @@ import (
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/upkeep/bulk"
+	"github.com/delayd/delayd/internal/upkeep/recurring"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
-// Service is both TaskService and QueueService.
+// Service is TaskService, QueueService and ScheduleService.
 type Service struct {
 	delaydv1.UnsafeTaskServiceServer // so that a new RPC without a method fails to compile
 	delaydv1.UnsafeQueueServiceServer
+	delaydv1.UnsafeScheduleServiceServer
 
-	Store  *store.Store
-	Intake *intake.Intake
-	Bulk   *bulk.Runner
+	Store     *store.Store
+	Intake    *intake.Intake
+	Bulk      *bulk.Runner
+	Recurring *recurring.Runner
 	// Lease is the dispatcher's, or nil on a node that has none.
 	Lease func(ctx context.Context, queue string, most int, wait time.Duration) ([]*task.Task, error)
 	// QueuesChanged is called after a change to a queue, before the reply.
 	QueuesChanged func(context.Context)
 }
 
-// Register adds both services to a server, which must have Statuses among its interceptors.
+// Register adds the services to a server, which must have Statuses among its interceptors.
 func (s *Service) Register(server grpc.ServiceRegistrar) {
 	delaydv1.RegisterTaskServiceServer(server, s)
 	delaydv1.RegisterQueueServiceServer(server, s)
+	delaydv1.RegisterScheduleServiceServer(server, s)
 }
 
 // queue looks a queue up by the name in a request's field.

@@ -31,7 +31,10 @@ func (s *Service) Audit(ctx context.Context, request any, info *grpc.UnaryServer
 	if err != nil {
 		return nil, err
 	}
-	detail := describeRequest(request.(proto.Message), before)
+	detail, outcome, err := s.describeCall(ctx, request.(proto.Message), name, before)
+	if err != nil {
+		return nil, err
+	}
 	token, err := s.Store.BeginAudit(ctx, store.AuditEvent{Actor: actor(ctx), Action: path.Base(info.FullMethod), Queue: name, Detail: detail})
 	if err != nil {
 		return nil, err
@@ -42,7 +45,7 @@ func (s *Service) Audit(ctx context.Context, request any, info *grpc.UnaryServer
 	ctx = context.WithoutCancel(ctx)
 	changed := mayHaveChanged(err)
 	if err == nil {
-		detail, changed = s.describeReply(ctx, detail, before, name, reply)
+		detail, changed = outcome(ctx, reply)
 	}
 	if !changed {
 		_ = s.Store.WithdrawAudit(ctx, token)
@@ -50,6 +53,19 @@ func (s *Service) Audit(ctx context.Context, request any, info *grpc.UnaryServer
 		_ = s.Store.ConfirmAudit(ctx, token, detail)
 	}
 	return reply, err
+}
+
+// describer says what a call came to, given its reply.
+type describer func(ctx context.Context, reply any) (detail string, changed bool)
+
+func (s *Service) describeCall(ctx context.Context, request proto.Message, name string, before *queue.Queue) (asked string, outcome describer, err error) {
+	if call, ok := request.(scheduleCall); ok {
+		return s.describeScheduleCall(ctx, call, before)
+	}
+	asked = describeRequest(request, before)
+	return asked, func(ctx context.Context, reply any) (string, bool) {
+		return s.describeReply(ctx, asked, before, name, reply)
+	}, nil
 }
 
 func mayHaveChanged(err error) bool {

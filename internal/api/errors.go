@@ -33,6 +33,7 @@ var codeOf = map[task.Reason]codes.Code{
 	task.OperationNotFound: codes.NotFound,
 	task.OperationConflict: codes.AlreadyExists,
 	task.TooManyMatched:    codes.FailedPrecondition,
+	task.ScheduleNotFound:  codes.NotFound,
 	task.Unauthenticated:   codes.Unauthenticated,
 	task.PermissionDenied:  codes.PermissionDenied,
 	task.Overloaded:        codes.ResourceExhausted,

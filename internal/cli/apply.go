@@ -29,10 +29,12 @@ was created, changed or left unchanged. The fields are those of the REST API:
           X-Api-Key: "${STOCK_API_KEY}"
       signing_secrets: ["${WEBHOOK_SECRET}"]
       retry: {max_attempts: 20, max_backoff: 1m}
+      schedules:
+        - {name: sweep, cron: "30 2 * * *", payload: {job: sweep}}
 
 The file gives a queue's settings in full: one that is left out returns to its
 default. The exception is signing_secrets, which are kept unless the file has
-"signing_secrets: []". Other queues, and whether a queue is paused, stay as they are.
+"signing_secrets: []". Other queues and schedules, and every pause, stay as they are.
 
 ${NAME} in a value is that environment variable, which must be set; $${ is a
 plain ${. A masked value, as "queue get" shows it, keeps what the server has.
@@ -60,7 +62,11 @@ refuses a queue, the others are still applied and the command fails.`,
 			if dryRun {
 				e.queue.DryRun = &dryRun
 			}
-			if err := a.apply(ctx, e); err != nil {
+			err := a.apply(ctx, e)
+			if err == nil {
+				err = a.applySchedules(ctx, e, dryRun)
+			}
+			if err != nil {
 				return fmt.Errorf("%s: line %d: queue %s: %w", file, e.line, e.queue.Name, err)
 			}
 			return nil

@@ -33,6 +33,8 @@ func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 		a.group("task", "Schedule, inspect and change tasks",
 			a.taskSchedule(), a.taskGet(), a.taskList(), a.taskDead(), a.taskCancel(), a.taskReschedule(), a.taskReplay(),
 			a.taskExport(), a.taskImport()),
+		a.group("schedule", "Make tasks at recurring times",
+			a.schedulePut(), a.scheduleGet(), a.scheduleList(), a.schedulePause(), a.scheduleResume(), a.scheduleDelete()),
 		a.group("bulk", "Change every task that meets a filter",
 			a.bulkReplay(), a.bulkCancel(), a.bulkRun(), a.bulkPostpone(), a.bulkList(), a.bulkStatus(), a.bulkStop(), a.bulkUndo()),
 		a.audit(), a.work(),
@@ -70,7 +72,7 @@ func (a *app) connectionFlags(cmd *cobra.Command) {
 }
 
 // define completes a command that calls the server. The words of its Use say
-// which arguments it takes: QUEUE, ID, ID... or [QUEUE].
+// which arguments it takes: QUEUE, NAME, ID, ID... or [QUEUE].
 func (a *app) define(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	words := strings.Fields(cmd.Use)[1:]
 	cmd.Args = func(cmd *cobra.Command, args []string) error { return checkArgs(cmd, words, args) }
@@ -113,7 +115,9 @@ func checkArgs(cmd *cobra.Command, words, args []string) error {
 	// Checked here, because an empty name or ".." would lead to another route.
 	for i, arg := range args {
 		var err error
-		if i > 0 {
+		if i > 0 && words[len(words)-1] == "NAME" {
+			err = task.CheckQueueName("name", arg)
+		} else if i > 0 {
 			err = task.CheckID("id", arg)
 		} else if arg != allQueues || words[0] != "[QUEUE]" {
 			err = task.CheckQueueName("queue", arg)

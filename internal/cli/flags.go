@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -68,6 +69,29 @@ func stateFlag(cmd *cobra.Command, into *delaydv1.Task_State, states ...task.Sta
 		return nil
 	})
 	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag was just added
+}
+
+// payloadFlags adds the flags of a payload, and returns the function that reads and checks it.
+func (a *app) payloadFlags(cmd *cobra.Command, into *[]byte, contentType *string) func() error {
+	var payload, file string
+	cmd.Flags().StringVar(&payload, "payload", "", "the `TEXT` that the receiver gets, unchanged")
+	cmd.Flags().StringVar(&file, "payload-file", "", "take the payload from a `FILE`, or - for the standard input")
+	cmd.Flags().StringVar(contentType, "content-type", "", "the payload's `TYPE`, if it is not JSON")
+	cmd.MarkFlagsMutuallyExclusive("payload", "payload-file")
+	return func() (err error) {
+		*into = []byte(payload)
+		if cmd.Flags().Changed("payload-file") {
+			if *into, err = a.readFile(file, task.MaxPayload); err != nil {
+				return fmt.Errorf("--payload-file: %w", err)
+			}
+		}
+		if *contentType == "" && len(*into) > 0 {
+			if err := json.Unmarshal(*into, new(json.RawMessage)); err != nil {
+				return errors.New("the payload is not JSON (" + err.Error() + "); mend it or its quotes, or name its type, as in --content-type text/plain")
+			}
+		}
+		return nil
+	}
 }
 
 // readFile reads a file, or the standard input for "-", of at most limit bytes.

@@ -25,6 +25,7 @@ var variable = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
 // queueEntry is one queue of a file.
 type queueEntry struct {
 	queue        *delaydv1.Queue
+	schedules    []*delaydv1.Schedule
 	line         int
 	namesSecrets bool
 }
@@ -98,6 +99,12 @@ func parseQueue(node *yaml.Node) (queueEntry, error) {
 	if err := node.Decode(&fields); err != nil {
 		return e, err
 	}
+	schedules, err := parseSchedules(fields["schedules"])
+	if err != nil {
+		return e, err
+	}
+	e.schedules = schedules
+	delete(fields, "schedules")
 	data, err := json.Marshal(fields)
 	if err != nil {
 		return e, err
@@ -114,7 +121,7 @@ func parseQueue(node *yaml.Node) (queueEntry, error) {
 
 // asWritten fills in variables, and makes every scalar a string, so that YAML
 // turns no "007" into 7 and no "1.10" into 1.1: the API's codec knows each field's
-// type. Only success_when's "equals" can be of several types, and stays typed.
+// type. Only success_when's "equals" and a schedule's payload can be of several types, and stay typed.
 func asWritten(node *yaml.Node, typed bool) (err error) {
 	if tag := node.ShortTag(); node.Kind == yaml.ScalarNode && tag != "!!null" && tag != "!!merge" {
 		if !typed || tag == "!!timestamp" {
@@ -137,8 +144,12 @@ func asWritten(node *yaml.Node, typed bool) (err error) {
 		})
 	}
 	for i, child := range node.Content {
-		isEquals := node.Kind == yaml.MappingNode && i%2 == 1 && node.Content[i-1].Value == "equals"
-		err = cmp.Or(err, asWritten(child, isEquals))
+		keepsType := typed
+		if node.Kind == yaml.MappingNode {
+			key := node.Content[i-i%2].Value
+			keepsType = i%2 == 1 && (typed || key == "equals" || key == "payload" && isSchedule(node))
+		}
+		err = cmp.Or(err, asWritten(child, keepsType))
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -77,7 +76,6 @@ func (a *app) change(ctx context.Context, path string, request namedChange, repl
 
 func (a *app) taskSchedule() *cobra.Command {
 	var request delaydv1.ScheduleTaskRequest
-	var payload, file string
 	cmd := &cobra.Command{
 		Use: "schedule QUEUE ID...", Short: "Schedule a task",
 		Long: `Schedule a task. Repeating the command is safe: an id that exists keeps its
@@ -87,22 +85,12 @@ again instead, from any state, with the new time and payload and a new key.`,
   delayd task schedule reports january --due-at 2030-02-01T06:00:00Z --payload-file report.xml --content-type text/xml`,
 	}
 	whenFlags(cmd, &request.Delay, &request.DueAt)
-	cmd.Flags().StringVar(&payload, "payload", "", "the `TEXT` that the receiver gets, unchanged")
-	cmd.Flags().StringVar(&file, "payload-file", "", "take the payload from a `FILE`, or - for the standard input")
-	cmd.Flags().StringVar(&request.ContentType, "content-type", "", "the payload's `TYPE`, if it is not JSON")
-	cmd.MarkFlagsMutuallyExclusive("payload", "payload-file")
+	readPayload := a.payloadFlags(cmd, &request.Payload, &request.ContentType)
 	ifExistsFlag(cmd, &request.IfExists)
 	requestIDFlag(cmd, &request.RequestId)
-	return a.define(cmd, func(ctx context.Context, args []string) (err error) {
-		if request.Payload = []byte(payload); cmd.Flags().Changed("payload-file") {
-			if request.Payload, err = a.readFile(file, task.MaxPayload); err != nil {
-				return fmt.Errorf("--payload-file: %w", err)
-			}
-		}
-		if request.ContentType == "" && len(request.Payload) > 0 {
-			if err := json.Unmarshal(request.Payload, new(json.RawMessage)); err != nil {
-				return errors.New("the payload is not JSON (" + err.Error() + "); mend it or its quotes, or name its type, as in --content-type text/plain")
-			}
+	return a.define(cmd, func(ctx context.Context, args []string) error {
+		if err := readPayload(); err != nil {
+			return err
 		}
 		return each(a, args[1:], "tasks", func(id string) error {
 			var reply delaydv1.ScheduleTaskResponse

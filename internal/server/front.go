@@ -151,7 +151,7 @@ func (f *front) report(serve func() error) {
 
 // reportHealth returns the loop that keeps gRPC's health in step with /readyz.
 func (f *front) reportHealth(st *store.Store) func(context.Context) {
-	services := []string{"", delaydv1.TaskService_ServiceDesc.ServiceName, delaydv1.QueueService_ServiceDesc.ServiceName}
+	services := []string{"", delaydv1.TaskService_ServiceDesc.ServiceName, delaydv1.QueueService_ServiceDesc.ServiceName, delaydv1.ScheduleService_ServiceDesc.ServiceName}
 	return func(ctx context.Context) {
 		for ctx.Err() == nil {
 			status := healthpb.HealthCheckResponse_SERVING

@@ -22,6 +22,7 @@ import (
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/upkeep/bulk"
+	"github.com/delayd/delayd/internal/upkeep/recurring"
 	"github.com/delayd/delayd/internal/upkeep/retention"
 )
 
@@ -95,6 +96,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		bulkSince = s.store.Now() // a restored backup's half-done operation must not carry on by itself
 	}
 	service := &api.Service{Store: s.store, Intake: in, Bulk: bulk.New(in, bulkSince, s.log), QueuesChanged: func(context.Context) {}}
+	service.Recurring = &recurring.Runner{Intake: in, Log: s.log}
 	alerts := alert.New(config.Alerts, s.store, s.log)
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)
@@ -106,6 +108,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		})
 		service.QueuesChanged, service.Lease = dispatcher.Reload, dispatcher.Lease
 		s.workers.run(dispatcher.Run)
+		s.workers.run(service.Recurring.Run)
 		s.workers.run(func(ctx context.Context) { retention.Run(ctx, s.store, s.log) })
 	}
 

@@ -17,7 +17,7 @@ import (
 const ClaimBytes = 3 << 20
 
 // Claimed is the result of a claim. A task that is in none of the lists is
-// running, finished, gone, or locked by another session.
+// running, finished, gone, locked by another session, or waiting for its schedule to catch up.
 type Claimed struct {
 	Won []*task.Task // in due order
 	// Early tasks are not due yet, or their queue is paused.
@@ -36,7 +36,10 @@ type Claimed struct {
 // A claim writes only fixed-size columns outside the wake index, which makes it
 // an update in place.
 func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease, lead time.Duration) (Claimed, error) {
-	ids, err := s.unlocked(ctx, queue, ids)
+	ids, err := s.caughtUp(ctx, queue, ids)
+	if err == nil {
+		ids, err = s.unlocked(ctx, queue, ids)
+	}
 	if len(ids) == 0 {
 		return Claimed{}, err
 	}

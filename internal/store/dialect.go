@@ -16,6 +16,8 @@ type dialect struct {
 	// its choice sets the order of locks, and flips with the table's statistics.
 	byID, byWake string
 	deleteByID   string
+	// The table of recurring schedules, likewise.
+	schedulesByName, schedulesByWake string
 	// keepExisting makes an INSERT skip duplicates, and hide no other error.
 	keepExisting func(column string) string
 	// after is a condition for rows after a cursor, that the wake index can seek.
@@ -26,10 +28,12 @@ func dialectOf(database *dburl.Database) dialect {
 	if database.SQLite {
 		return dialect{
 			now: database.NowSQL(), writers: 1, swapRows: 100,
-			byID:         "delayd_tasks INDEXED BY delayd_tasks_id",
-			byWake:       "delayd_tasks INDEXED BY delayd_tasks_wake",
-			deleteByID:   "DELETE FROM delayd_tasks INDEXED BY delayd_tasks_id",
-			keepExisting: func(string) string { return " ON CONFLICT DO NOTHING" },
+			byID:            "delayd_tasks INDEXED BY delayd_tasks_id",
+			byWake:          "delayd_tasks INDEXED BY delayd_tasks_wake",
+			deleteByID:      "DELETE FROM delayd_tasks INDEXED BY delayd_tasks_id",
+			keepExisting:    func(string) string { return " ON CONFLICT DO NOTHING" },
+			schedulesByName: "delayd_schedules INDEXED BY delayd_schedules_name",
+			schedulesByWake: "delayd_schedules INDEXED BY delayd_schedules_wake",
 			after: func(c task.Cursor) (string, []any) {
 				return "(wake_at, id) > (?, ?)", []any{c.At, c.ID}
 			},
@@ -37,10 +41,12 @@ func dialectOf(database *dburl.Database) dialect {
 	}
 	return dialect{
 		now: database.NowSQL(), writers: 24, swapRows: statementRows,
-		byID:         "delayd_tasks FORCE INDEX (PRIMARY)",
-		byWake:       "delayd_tasks FORCE INDEX (delayd_tasks_wake)",
-		deleteByID:   "DELETE delayd_tasks FROM delayd_tasks FORCE INDEX (PRIMARY)",
-		keepExisting: func(column string) string { return " ON DUPLICATE KEY UPDATE " + column + " = " + column },
+		byID:            "delayd_tasks FORCE INDEX (PRIMARY)",
+		byWake:          "delayd_tasks FORCE INDEX (delayd_tasks_wake)",
+		deleteByID:      "DELETE delayd_tasks FROM delayd_tasks FORCE INDEX (PRIMARY)",
+		keepExisting:    func(column string) string { return " ON DUPLICATE KEY UPDATE " + column + " = " + column },
+		schedulesByName: "delayd_schedules FORCE INDEX (PRIMARY)",
+		schedulesByWake: "delayd_schedules FORCE INDEX (delayd_schedules_wake)",
 		after: func(c task.Cursor) (string, []any) {
 			return "(wake_at > ? OR wake_at = ? AND id > ?)", []any{c.At, c.At, c.ID}
 		},

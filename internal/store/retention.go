@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
@@ -25,7 +26,11 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	if err != nil {
 		return after, false, err
 	}
-	until := min(s.Now(), relayed).Add(-retention)
+	recurred, err := s.recurredUntil(ctx, queue)
+	if err != nil {
+		return after, false, err
+	}
+	until := min(recurred, relayed).Add(-retention)
 	done := task.Cursor{At: until.Add(-FinishLag)}
 
 	var ids []string
@@ -41,8 +46,13 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	if err != nil {
 		return after, false, err
 	}
+	full := len(ids) == statementRows
+	if !full {
+		next = done
+	}
+	ids = slices.DeleteFunc(ids, s.isAhead) // left to a later walk from the head
 	if len(ids) == 0 {
-		return done, false, nil
+		return next, full, nil
 	}
 	// By primary key, to lock in the same order as every other write. The estimate
 	// of the time chose the rows; the store's own clock has the last word.
@@ -50,10 +60,7 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	if err != nil || deleted == 0 {
 		return after, false, err // another node is at it
 	}
-	if len(ids) < statementRows {
-		return done, false, nil
-	}
-	return next, true, nil
+	return next, full, nil
 }
 
 // deleteTasks deletes those of the tasks that meet a condition and are not locked.
@@ -84,8 +91,12 @@ func (s *Store) Purge(ctx context.Context) (more bool, err error) {
 	return false, cmp.Or(failure, err, s.forgetOutboxes(ctx), s.forgetAudit(ctx))
 }
 
-// purgeQueue deletes one batch of a deleted queue's tasks, and reports whether it had any.
+// purgeQueue deletes one batch of a deleted queue's schedules or tasks, and reports whether it had any.
 func (s *Store) purgeQueue(ctx context.Context, queue task.QueueNum) (found bool, err error) {
+	found, err = s.purgeSchedules(ctx, queue)
+	if found || err != nil {
+		return found, err
+	}
 	ids, err := column[string](ctx, s.reports, "SELECT id FROM "+s.byID+" WHERE queue_num = ? LIMIT ?", queue, statementRows)
 	if err != nil {
 		return false, err

@@ -27,6 +27,7 @@ const (
 	OperationNotFound Reason = "OPERATION_NOT_FOUND"
 	OperationConflict Reason = "OPERATION_CONFLICT"
 	TooManyMatched    Reason = "TOO_MANY_MATCHED"
+	ScheduleNotFound  Reason = "SCHEDULE_NOT_FOUND"
 	RouteNotFound     Reason = "ROUTE_NOT_FOUND"
 	Unauthenticated   Reason = "UNAUTHENTICATED"
 	PermissionDenied  Reason = "PERMISSION_DENIED"

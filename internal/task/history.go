@@ -44,6 +44,7 @@ type Event struct {
 
 	Outcome Outcome `json:"out,omitempty"` // for the key that a replace ended
 	Prior   Prior   `json:"was,omitzero"`
+	Vacates bool    `json:"vac,omitempty"` // a cancel by the task's own schedule
 
 	Actor     string `json:"by,omitempty"`
 	Operation string `json:"op,omitempty"`

@@ -54,7 +54,7 @@ func (t *Task) CancelInOrder(by Cause) bool {
 		return false
 	case t.Cancel(by):
 		return true
-	case by.Origin == Origin{}:
+	case by.Origin == Origin{} && !t.IsVacant():
 		return false
 	}
 	t.record(by.event(CancelNoted, 0, 0))

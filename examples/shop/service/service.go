@@ -31,8 +31,9 @@ type Service struct {
 	DB    *sql.DB
 	Inbox *inbox.Inbox
 
-	config Config
-	queues []string
+	config    Config
+	queues    []string
+	schedules []*delaydv1.Schedule
 }
 
 // Open opens the service's database, and creates the tables that it lacks.
@@ -69,7 +70,13 @@ func (s *Service) OnQueue(queue string, handler http.Handler) {
 	s.queues = append(s.queues, queue)
 }
 
-// PutQueues tells delayd of the queues that the service receives. It is safe at every start.
+// OnSchedule has delayd call a handler at an interval, through a queue of its own.
+func (s *Service) OnSchedule(queue, name string, every time.Duration, handler http.Handler) {
+	s.OnQueue(queue, handler)
+	s.schedules = append(s.schedules, &delaydv1.Schedule{Queue: queue, Name: name, Every: durationpb.New(every)})
+}
+
+// PutQueues tells delayd of the queues and schedules that the service receives. It is safe at every start.
 func (s *Service) PutQueues(ctx context.Context) error {
 	delayd, err := client.New(s.config.Delayd)
 	if err != nil {
@@ -86,6 +93,11 @@ func (s *Service) PutQueues(ctx context.Context) error {
 		})
 		if err != nil {
 			return fmt.Errorf("create the queue %s: %w", queue, err)
+		}
+	}
+	for _, schedule := range s.schedules {
+		if _, err := delayd.PutSchedule(ctx, schedule); err != nil {
+			return fmt.Errorf("create the schedule %s: %w", schedule.Name, err)
 		}
 	}
 	return nil

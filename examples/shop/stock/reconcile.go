@@ -15,7 +15,10 @@ import (
 	"github.com/delayd/delayd/inbox"
 )
 
-const pageSize = 200
+const (
+	reconcileQueue = "stock-reconcile"
+	pageSize       = 200
+)
 
 // Report is the result of a reconciliation.
 type Report struct {
@@ -29,19 +32,15 @@ type Reconciliation struct {
 	GraceSeconds int `json:"grace_seconds"`
 }
 
-// ReconcileEvery reconciles and logs what it finds, until ctx ends.
-func (s *Service) ReconcileEvery(ctx context.Context, period time.Duration) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(period):
-		}
+// reconcileEvery has delayd ask for reconciliations, so that one copy of the service does each, however many run.
+func (s *Service) reconcileEvery(period time.Duration) {
+	s.OnSchedule(reconcileQueue, "reconcile", period, s.Inbox.VerifyOnly(func(ctx context.Context, _ inbox.Message) error {
 		report, err := s.reconcile(ctx, period)
 		if err != nil || len(report.Repaired)+len(report.Problems) > 0 {
 			slog.Warn("reconciliation", "repaired", report.Repaired, "problems", report.Problems, "error", err)
 		}
-	}
+		return err
+	}))
 }
 
 func (s *Service) reconcileNow(r *http.Request, request Reconciliation) (Report, error) {

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/delayd/delayd/examples/shop/contract"
 	"github.com/delayd/delayd/examples/shop/service"
@@ -23,6 +24,8 @@ type Config struct {
 	OrdersURL string
 	RedisURL  string // turns the flash sale on
 	Sale      string // names the sale's keys in Redis
+	// ReconcileEvery, unless 0, is how often to reconcile, and how long stock may be held without an order.
+	ReconcileEvery time.Duration
 }
 
 // Service is an http.Handler.
@@ -50,6 +53,9 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	s.OnOrder(contract.ReturnStock, s.andRelease(cancel))
 	s.OnOrder(contract.RefundStock, s.andRelease(refund))
 
+	if config.ReconcileEvery != 0 {
+		s.reconcileEvery(config.ReconcileEvery)
+	}
 	if config.RedisURL != "" {
 		s.OnQueue(releaseQueue, s.Inbox.VerifyOnly(s.release))
 		if s.sale, err = openSale(config.RedisURL, config.Sale); err == nil {

@@ -65,6 +65,13 @@ var needs = map[string]role{
 	delaydv1.TaskService_StopOperation_FullMethodName:        write,
 	delaydv1.TaskService_UndoOperation_FullMethodName:        write,
 
+	delaydv1.ScheduleService_GetSchedule_FullMethodName:    read,
+	delaydv1.ScheduleService_ListSchedules_FullMethodName:  read,
+	delaydv1.ScheduleService_PutSchedule_FullMethodName:    admin,
+	delaydv1.ScheduleService_DeleteSchedule_FullMethodName: admin,
+	delaydv1.ScheduleService_PauseSchedule_FullMethodName:  admin,
+	delaydv1.ScheduleService_ResumeSchedule_FullMethodName: admin,
+
 	delaydv1.QueueService_PutQueue_FullMethodName:    admin,
 	delaydv1.QueueService_DeleteQueue_FullMethodName: admin,
 	delaydv1.QueueService_PauseQueue_FullMethodName:  admin,

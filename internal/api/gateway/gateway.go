@@ -45,6 +45,7 @@ func New(node Node) (http.Handler, error) {
 	)
 	err := errors.Join(
 		routes.RegisterQueueServiceHandlerClient(context.Background(), mux, delaydv1.NewQueueServiceClient(inputConn{node})),
+		routes.RegisterScheduleServiceHandlerClient(context.Background(), mux, delaydv1.NewScheduleServiceClient(inputConn{node})),
 		routes.RegisterTaskServiceHandlerClient(context.Background(), mux, delaydv1.NewTaskServiceClient(inputConn{node})),
 	)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -82,8 +82,10 @@ func (in *input) fill(request proto.Message) error {
 	if err := in.decode(request); err != nil {
 		return err
 	}
-	// So that what GET returned for one queue can be PUT as another.
-	_, pathWins := request.(*delaydv1.Queue)
+	// So that what GET returned for one queue or schedule can be PUT as another.
+	_, isQueue := request.(*delaydv1.Queue)
+	_, isSchedule := request.(*delaydv1.Schedule)
+	pathWins := isQueue || isSchedule
 	m := request.ProtoReflect()
 	for _, name := range slices.Sorted(maps.Keys(in.path)) {
 		field, value := m.Descriptor().Fields().ByTextName(name), in.path[name]

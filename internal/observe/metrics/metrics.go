@@ -21,7 +21,9 @@ type Metrics struct {
 	Lateness *prometheus.HistogramVec // queue
 	Duration *prometheus.HistogramVec // queue
 
-	Pullers *prometheus.GaugeVec // queue
+	Pullers     *prometheus.GaugeVec   // queue
+	Occurrences *prometheus.CounterVec // queue, event
+	CatchUps    *prometheus.CounterVec // queue
 
 	OutboxRows *prometheus.CounterVec // outbox, result
 	OutboxLag  *prometheus.GaugeVec   // outbox
@@ -52,6 +54,8 @@ func New() *Metrics {
 		Pullers: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "delayd_leases_waiting", Help: "Lease calls that are waiting on this node for a pull queue's tasks.",
 		}, []string{"queue"}),
+		Occurrences: counter("delayd_occurrences_total", "Tasks of recurring schedules, by event: made or withdrawn.", "queue", "event"),
+		CatchUps:    counter("delayd_schedule_catch_ups_total", "Times that a recurring schedule was found to have missed occurrences.", "queue"),
 
 		OutboxRows: counter("delayd_outbox_rows_total", "Outbox rows, by result: applied, unchanged or refused.", "outbox", "result"),
 		OutboxLag: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
@@ -65,6 +69,7 @@ func (m *Metrics) Forget(queue string) {
 	for _, vec := range []*prometheus.MetricVec{
 		m.Accepted.MetricVec, m.Cancels.MetricVec, m.Wakeups.MetricVec, m.Attempts.MetricVec, m.Lateness.MetricVec, m.Duration.MetricVec,
 		m.Pullers.MetricVec,
+		m.Occurrences.MetricVec, m.CatchUps.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"queue": queue})
 	}

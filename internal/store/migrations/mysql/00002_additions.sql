@@ -1,6 +1,24 @@
 -- Only adds, so that nodes of the version before keep working, and never rebuilds or locks delayd_tasks.
 
 -- +goose Up
+CREATE TABLE IF NOT EXISTS delayd_schedules (
+    queue_num      INT           NOT NULL,
+    name           VARBINARY(64) NOT NULL,
+    rule           BLOB          NOT NULL,
+    state          TINYINT       NOT NULL,
+    next_at        BIGINT        NOT NULL, -- the first time whose occurrence may not have been made
+    made_at        BIGINT        NOT NULL, -- when occurrences were last made
+    wake_at        BIGINT        NOT NULL, -- from when there is work to do
+    withdraw_after BIGINT        NOT NULL, -- a change has outdated the occurrences after it
+    token          BIGINT        NOT NULL,
+    lease_until    BIGINT        NOT NULL DEFAULT 0,
+    created_at     BIGINT        NOT NULL,
+    updated_at     BIGINT        NOT NULL,
+    payload        MEDIUMBLOB    NULL,
+    PRIMARY KEY (queue_num, name),
+    KEY delayd_schedules_wake (wake_at)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
 CREATE TABLE IF NOT EXISTS delayd_outboxes (
     name          VARBINARY(1024) NOT NULL, -- its URL, without the password
     queue_prefix  VARBINARY(64)   NOT NULL,

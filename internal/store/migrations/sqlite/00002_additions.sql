@@ -1,6 +1,25 @@
 -- The same additions as in ../mysql, where the columns are explained.
 
 -- +goose Up
+CREATE TABLE delayd_schedules (
+    queue_num      INTEGER NOT NULL,
+    name           TEXT    NOT NULL,
+    rule           BLOB    NOT NULL,
+    state          INTEGER NOT NULL,
+    next_at        INTEGER NOT NULL,
+    made_at        INTEGER NOT NULL,
+    wake_at        INTEGER NOT NULL,
+    withdraw_after INTEGER NOT NULL,
+    token          INTEGER NOT NULL,
+    lease_until    INTEGER NOT NULL DEFAULT 0,
+    created_at     INTEGER NOT NULL,
+    updated_at     INTEGER NOT NULL,
+    payload        BLOB
+);
+
+CREATE UNIQUE INDEX delayd_schedules_name ON delayd_schedules (queue_num, name);
+CREATE INDEX delayd_schedules_wake ON delayd_schedules (wake_at);
+
 CREATE TABLE delayd_outboxes (
     name          TEXT    NOT NULL,
     queue_prefix  TEXT    NOT NULL,

@@ -1,0 +1,137 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/delayd/delayd/internal/queue/recurrence"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+const nextTimesShown = 5
+
+// PutSchedule implements ScheduleService.
+func (s *Service) PutSchedule(ctx context.Context, r *delaydv1.Schedule) (*delaydv1.Schedule, error) {
+	if _, known := delaydv1.Schedule_CatchUp_name[int32(r.CatchUp)]; !known {
+		return nil, task.Invalid("catch_up", "%d is unknown; use LATEST or ALL", r.CatchUp)
+	}
+	rule := recurrence.NewRule(r.Cron, r.Every.AsDuration(), r.TimeZone, r.CatchUp == delaydv1.Schedule_ALL, r.ContentType)
+	if err := rule.Check(r.Name, r.Payload, s.Store.Now()); err != nil {
+		return nil, err
+	}
+	return s.changeSchedule(ctx, r.Queue, r.Name, func(schedule *recurrence.Schedule, now task.Millis) (bool, error) {
+		return schedule.Put(rule, r.Payload, now), nil
+	})
+}
+
+// GetSchedule implements ScheduleService.
+func (s *Service) GetSchedule(ctx context.Context, r *delaydv1.GetScheduleRequest) (*delaydv1.Schedule, error) {
+	q, err := s.queue(ctx, "queue", r.Queue)
+	if err := cmp.Or(task.CheckQueueName("name", r.Name), err); err != nil {
+		return nil, err
+	}
+	schedule, err := s.Store.Recurring(ctx, q.Num, r.Name)
+	if err != nil {
+		return nil, err
+	}
+	if schedule.State == recurrence.Absent {
+		return nil, noSuchSchedule(r.Queue, r.Name)
+	}
+	return s.scheduleOf(r.Queue, schedule), nil
+}
+
+// ListSchedules implements ScheduleService.
+func (s *Service) ListSchedules(ctx context.Context, r *delaydv1.ListSchedulesRequest) (*delaydv1.ListSchedulesResponse, error) {
+	size, sizeErr := pageSizeFrom(r.PageSize)
+	after, tokenErr := placeFrom(r.PageToken, false)
+	q, err := s.queue(ctx, "queue", r.Queue)
+	if err := cmp.Or(sizeErr, tokenErr, err); err != nil {
+		return nil, err
+	}
+	if r.PageToken != "" && after.Queue != r.Queue {
+		return nil, errPageToken
+	}
+	page, err := s.Store.ListRecurring(ctx, q.Num, after.ID, size+1)
+	if err != nil {
+		return nil, err
+	}
+	reply := &delaydv1.ListSchedulesResponse{}
+	if len(page) > size {
+		page, reply.NextPageToken = page[:size], tokenOf(store.Place{Queue: r.Queue, ID: page[size-1].Name})
+	}
+	for _, schedule := range page {
+		reply.Schedules = append(reply.Schedules, s.scheduleOf(r.Queue, schedule))
+	}
+	return reply, nil
+}
+
+// DeleteSchedule implements ScheduleService.
+func (s *Service) DeleteSchedule(ctx context.Context, r *delaydv1.DeleteScheduleRequest) (*delaydv1.DeleteScheduleResponse, error) {
+	_, err := s.setScheduleState(ctx, r.Queue, r.Name, recurrence.Absent)
+	return &delaydv1.DeleteScheduleResponse{}, err
+}
+
+// PauseSchedule implements ScheduleService.
+func (s *Service) PauseSchedule(ctx context.Context, r *delaydv1.PauseScheduleRequest) (*delaydv1.Schedule, error) {
+	return s.setScheduleState(ctx, r.Queue, r.Name, recurrence.Paused)
+}
+
+// ResumeSchedule implements ScheduleService.
+func (s *Service) ResumeSchedule(ctx context.Context, r *delaydv1.ResumeScheduleRequest) (*delaydv1.Schedule, error) {
+	return s.setScheduleState(ctx, r.Queue, r.Name, recurrence.Active)
+}
+
+func (s *Service) setScheduleState(ctx context.Context, queue, name string, state recurrence.State) (*delaydv1.Schedule, error) {
+	return s.changeSchedule(ctx, queue, name, func(schedule *recurrence.Schedule, now task.Millis) (bool, error) {
+		repeatsDelete := state == recurrence.Absent && schedule.WithdrawAfter != 0 // the first has yet to finish
+		if schedule.State == recurrence.Absent && !repeatsDelete {
+			return false, noSuchSchedule(queue, name)
+		}
+		return schedule.Become(state, now), nil
+	})
+}
+
+func (s *Service) changeSchedule(ctx context.Context, queue, name string, change func(*recurrence.Schedule, task.Millis) (bool, error)) (*delaydv1.Schedule, error) {
+	q, err := s.queue(ctx, "queue", queue)
+	if err := cmp.Or(task.CheckQueueName("name", name), err); err != nil {
+		return nil, err
+	}
+	if err := s.Store.ChangeRecurring(ctx, q.Num, name, change); err != nil {
+		return nil, err
+	}
+	schedule, err := s.Recurring.Settle(ctx, q, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.scheduleOf(queue, schedule), nil
+}
+
+func noSuchSchedule(queue, name string) error {
+	return task.Refuse(task.ScheduleNotFound, "name: queue %q has no schedule %q; see GET /v1/queues/%s/schedules", queue, name, queue)
+}
+
+func (s *Service) scheduleOf(queue string, schedule *recurrence.Schedule) *delaydv1.Schedule {
+	reply := &delaydv1.Schedule{
+		Queue: queue, Name: schedule.Name, Cron: schedule.Cron, CatchUp: delaydv1.Schedule_LATEST,
+		Payload: schedule.Payload, ContentType: schedule.ContentType, Paused: schedule.State == recurrence.Paused,
+		CreatedAt: timestampOf(schedule.CreatedAt), UpdatedAt: timestampOf(schedule.UpdatedAt),
+	}
+	if schedule.Every != 0 {
+		reply.Every = durationpb.New(schedule.Every)
+	} else {
+		reply.TimeZone = cmp.Or(schedule.TimeZone, "UTC")
+	}
+	if schedule.CatchUpAll {
+		reply.CatchUp = delaydv1.Schedule_ALL
+	}
+	if times, err := schedule.Times(); err == nil && !reply.Paused {
+		for _, at := range times.Between(s.Store.Now(), task.Forever, nextTimesShown) {
+			reply.NextTimes = append(reply.NextTimes, timestampOf(at))
+		}
+	}
+	return reply
+}

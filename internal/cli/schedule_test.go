@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestScheduleCommandsAndFiles(t *testing.T) {
+	u := newUser(t)
+	file := u.file(`
+name: jobs
+http: {url: "` + unused + `"}
+schedules:
+  - name: "007"
+    cron: 30 2 29 2 *
+    time_zone: Asia/Shanghai
+    payload: {job: reconcile, limits: [5, true], 7: "7"}
+`)
+	assert.Contains(t, u.run("queue apply --dry-run -f", file), "would create schedule 007 of jobs")
+	assert.Contains(t, u.run("queue apply -f", file), "created schedule 007 of jobs")
+	assert.Contains(t, u.run("queue apply -f", file), "unchanged schedule 007")
+	assert.Contains(t, u.run("queue apply --dry-run -f", file), "unchanged schedule 007")
+	assert.Equal(t, map[string]any{"job": "reconcile", "limits": []any{5.0, true}, "7": "7"}, u.json("schedule get jobs 007")["payload"])
+	assert.Contains(t, u.run("schedule get jobs 007"), "30 2 29 2 * (Asia/Shanghai)")
+
+	u.fails("never fires", "queue apply -f", u.file(`{name: other, http: {url: "`+unused+`"}, schedules: [{name: x, cron: "0 0 30 2 *"}]}`))
+	u.fails("no queue", "queue get other")
+
+	assert.Contains(t, u.run("schedule put jobs 007 --every 366d --catch-up all"), "changed schedule 007")
+	assert.Equal(t, "ALL", u.json("schedule get jobs 007")["catch_up"])
+	assert.Contains(t, u.run("schedule pause jobs 007"), "none while paused")
+	assert.Contains(t, u.run("schedule resume jobs 007"), "(in ")
+	assert.Contains(t, u.run("schedule list jobs"), "every 366d")
+	u.fails("not JSON", "schedule put jobs x --every 1h --payload {")
+	u.fails("one of them is required", "schedule put jobs x")
+	u.run("schedule delete jobs 007")
+	u.fails("no schedule", "schedule get jobs 007")
+}

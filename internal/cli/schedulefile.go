@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/delayd/delayd/internal/api/apijson"
+	"github.com/delayd/delayd/internal/queue/recurrence"
+	"github.com/delayd/delayd/internal/task"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
+)
+
+// parseSchedules reads and checks the "schedules:" of a queue in a file.
+func parseSchedules(field any) (schedules []*delaydv1.Schedule, err error) {
+	list, isList := field.([]any)
+	if !isList && field != nil {
+		return nil, errors.New(`schedules: must be a list, in which each schedule starts with "- name:"`)
+	}
+	for i, fields := range list {
+		s := &delaydv1.Schedule{}
+		data, err := json.Marshal(fields)
+		if err == nil {
+			err = apijson.Unmarshal(data, s)
+		}
+		if err == nil {
+			err = ruleOf(s).Check(s.Name, s.Payload, task.MillisOf(time.Now()))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("schedules[%d]: %w", i, err)
+		}
+		if slices.ContainsFunc(schedules, func(other *delaydv1.Schedule) bool { return other.Name == s.Name }) {
+			return nil, fmt.Errorf("schedules: %q is there twice; keep one", s.Name)
+		}
+		schedules = append(schedules, s)
+	}
+	return schedules, nil
+}
+
+func ruleOf(s *delaydv1.Schedule) recurrence.Rule {
+	return recurrence.NewRule(s.Cron, s.Every.AsDuration(), s.TimeZone, s.CatchUp == delaydv1.Schedule_ALL, s.ContentType)
+}
+
+// isSchedule tells a schedule from other mappings, such as headers, that may have a key named payload.
+func isSchedule(node *yaml.Node) bool {
+	for key := range slices.Chunk(node.Content, 2) {
+		if slices.Contains([]string{"cron", "every", "<<"}, key[0].Value) {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *app) applySchedules(ctx context.Context, e queueEntry, dryRun bool) error {
+	for _, s := range e.schedules {
+		s.Queue = e.queue.Name
+		apply := a.putSchedule
+		if dryRun {
+			apply = a.trySchedule
+		}
+		if s.Paused {
+			a.note("a file does not pause a schedule; for that: delayd schedule pause %s %s", s.Queue, s.Name)
+		}
+		if err := apply(ctx, s); err != nil {
+			return fmt.Errorf("schedule %s: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+func (a *app) trySchedule(ctx context.Context, s *delaydv1.Schedule) error {
+	var old delaydv1.Schedule
+	outcome := "would change"
+	switch err := a.get(ctx, schedulePath(s.Queue, s.Name), &old); {
+	case task.ReasonOf(err) == task.ScheduleNotFound, task.ReasonOf(err) == task.QueueNotFound:
+		outcome = "would create"
+	case err != nil:
+		return err
+	case ruleOf(&old) == ruleOf(s) && string(old.Payload) == strings.TrimSpace(string(s.Payload)):
+		outcome = "unchanged"
+	}
+	return a.show(s, func() { a.say("%s schedule %s of %s", outcome, s.Name, s.Queue) })
+}

@@ -1,0 +1,59 @@
+package task
+
+import (
+	"strings"
+	"time"
+)
+
+// This file holds what a recurring schedule does to its tasks.
+
+const occurrenceLayout = "20060102T150405Z"
+
+// OccurrenceID names a schedule's task for a time. One schedule's ids sort by time.
+func OccurrenceID(schedule string, at Millis) string {
+	return schedule + ":" + at.Time().Format(occurrenceLayout)
+}
+
+// ParseOccurrenceID is the reverse of OccurrenceID.
+func ParseOccurrenceID(id string) (schedule string, at Millis, ok bool) {
+	schedule, stamp, _ := strings.Cut(id, ":")
+	if len(stamp) != len(occurrenceLayout) {
+		return "", 0, false
+	}
+	t, err := time.Parse(occurrenceLayout, stamp)
+	return schedule, MillisOf(t), err == nil
+}
+
+// NewVacancy returns a marker that holds an occurrence's id until its schedule fills it.
+func NewVacancy(queue QueueNum, id string, by Cause) Task {
+	t := NewMarker(queue, id, by)
+	t.History[0].Vacates = true
+	return t
+}
+
+// IsVacant reports whether only its schedule has cancelled the task, and so may arm it. Anyone else's cancel stands.
+func (t *Task) IsVacant() bool {
+	return t.State == Cancelled && len(t.History) > 0 && t.History[len(t.History)-1].Vacates
+}
+
+// Withdraw cancels an occurrence that has not started, and reports whether there is anything to write.
+// A vacancy is written as it is: its new token turns away a node that was about to fill it.
+func (t *Task) Withdraw(by Cause) bool {
+	if t.State != Scheduled {
+		return t.IsVacant() || t.mayReturn() && t.Cancel(by) // an undo of a bulk cancel must not bring it back
+	}
+	t.Cancel(by)
+	t.History[len(t.History)-1].Vacates = true
+	return true
+}
+
+// Fill arms a vacancy, with a new key.
+func (t *Task) Fill(spec *Spec, by Cause) {
+	if !t.IsMarker() {
+		t.Replace(spec, by)
+		return
+	}
+	token := t.Token
+	*t = Create(t.Queue, spec, by)
+	t.Token = token
+}
