@@ -213,7 +213,8 @@ func (s *shop) tasks(state delaydv1.Task_State) []*delaydv1.Task {
 	if err != nil {
 		return []*delaydv1.Task{{LastError: err.Error()}} // the client may still be reconnecting
 	}
-	return reply.Tasks
+	// The next reconciliation is always waiting.
+	return slices.DeleteFunc(reply.Tasks, func(task *delaydv1.Task) bool { return task.Queue == "stock-reconcile" })
 }
 
 // settle waits until no message is on its way. One can lead to another while it

@@ -152,6 +152,15 @@ func TestTheShopsRules(t *testing.T) {
 	})
 }
 
+func TestReconciliationRunsOnASchedule(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, false, time.Hour)
+	s.supply(lamp.SKU, 3)
+	require.NoError(t, s.take(contract.Order{ID: "orphan", Items: []contract.Item{lamp}}))
+	s.stock.replica(t, "--reconcile-every", "1s")
+	require.Eventually(t, func() bool { return s.count(s.stock, "stock WHERE available = 3") == 1 }, patience, 100*time.Millisecond)
+}
+
 func (s *shop) checkRedisGoingWrong() {
 	r, keys := s.redis(), stock.SaleKeys(s.sale)
 	_, err := s.submit(s.checkOut(5, lamp, lamp, lamp))

@@ -66,7 +66,27 @@ func TestASchedulesLife(t *testing.T) {
 
 func TestSchedulesOnThreeNodesOfWhichOneIsKilled(t *testing.T) {
 	t.Parallel()
-	runSchedules(t, 5, time.Second, 20, true)
+	runSchedules(t, 5, time.Second, 30, true) // twice as long as occurrences are made ahead
+}
+
+func TestSchedulesCatchUpAfterDowntime(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, start(t, testenv.SQLite(t)), `"timeout": "5s"`)
+	q.ok("PUT /schedules/latest", `{"every": "1s"}`)
+	q.ok("PUT /schedules/all", `{"every": "1s", "catch_up": "ALL"}`)
+	q.Kill()
+	down := time.Now().Truncate(time.Second).Add(time.Second)
+	up := down.Add(19 * time.Second) // past all that was made ahead
+	time.Sleep(time.Until(up))
+	require.NoError(t, q.Start())
+
+	later := time.Now().Truncate(time.Second).Add(4 * time.Second) // by when the sweep has found anything overdue
+	q.awaitField("/tasks/"+occurrenceID("latest", later), "state", "SUCCEEDED")
+	for at := down; at.Before(up); at = at.Add(time.Second) {
+		q.awaitState(occurrenceID("all", at), "SUCCEEDED")
+		assert.Len(t, q.byID()[occurrenceID("all", at)], 1)
+		assert.Empty(t, q.byID()[occurrenceID("latest", at)])
+	}
 }
 
 func TestManySchedules(t *testing.T) {
