@@ -79,11 +79,13 @@ func (n *nodes) Invoke(ctx context.Context, method string, request, reply any, o
 		return nil
 	}
 	if code := status.Code(err); code == codes.Unavailable || code == codes.DeadlineExceeded {
-		// Calls that fail together move on by one node, not by one each.
-		n.current.CompareAndSwap(turn, turn+1)
+		n.leave(turn)
 	}
 	return errorOf(err)
 }
+
+// leave moves on to the next node. Calls that leave together move on by one node, not by one each.
+func (n *nodes) leave(turn uint32) { n.current.CompareAndSwap(turn, turn+1) }
 
 // NewStream begins a streaming call, such as a health watch.
 func (n *nodes) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, opts ...grpc.CallOption) (grpc.ClientStream, error) {

@@ -53,11 +53,8 @@ func (c *Client) Work(ctx context.Context, queue string, handle Handler, options
 		return err
 	}
 	w := worker.Worker{
-		Lease: func(ctx context.Context, most int) ([]*delaydv1.Lease, error) {
-			ctx, cancel := context.WithTimeout(ctx, worker.Wait+c.nodes.patience) // for a node that is frozen
-			defer cancel()
-			reply, err := c.tasks.LeaseTasks(ctx, &delaydv1.LeaseTasksRequest{Queue: queue, MaxTasks: int32(most), Wait: durationpb.New(worker.Wait)})
-			return reply.GetLeases(), err
+		Lease: func(ctx context.Context, most int, wait time.Duration) ([]*delaydv1.Lease, error) {
+			return c.lease(ctx, &delaydv1.LeaseTasksRequest{Queue: queue, MaxTasks: int32(most), Wait: durationpb.New(wait)})
 		},
 		Ack: func(ctx context.Context, result *delaydv1.AckTasksRequest_Result) error {
 			reply, err := c.acks.do(ctx, queue, result, 0)
@@ -71,6 +68,18 @@ func (c *Client) Work(ctx context.Context, queue string, handle Handler, options
 		Log:         cmp.Or(options.Log, slog.Default()).With("queue", queue),
 	}
 	return w.Run(ctx)
+}
+
+// lease moves on from a node that had nothing, since one that has lost its store has nothing too.
+func (c *Client) lease(ctx context.Context, request *delaydv1.LeaseTasksRequest) ([]*delaydv1.Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, request.Wait.AsDuration()+c.nodes.patience) // for a node that is frozen
+	defer cancel()
+	turn := c.nodes.current.Load()
+	reply, err := c.tasks.LeaseTasks(ctx, request)
+	if err == nil && len(reply.Leases) == 0 {
+		c.nodes.leave(turn)
+	}
+	return reply.GetLeases(), err
 }
 
 func (c *Client) sendAcks(ctx context.Context, queue string, results []*delaydv1.AckTasksRequest_Result) ([]*delaydv1.AckTasksResponse_Result, error) {

@@ -55,9 +55,9 @@ The lease is extended while the command runs, and the command is killed if it is
 			return err
 		}
 		w.Log = slog.New(slog.NewTextHandler(a.notes, nil))
-		w.Lease = func(ctx context.Context, most int) ([]*delaydv1.Lease, error) {
+		w.Lease = func(ctx context.Context, most int, wait time.Duration) ([]*delaydv1.Lease, error) {
 			var reply delaydv1.LeaseTasksResponse
-			request := &delaydv1.LeaseTasksRequest{MaxTasks: int32(most), Wait: durationpb.New(min(worker.Wait, a.timeout/2))}
+			request := &delaydv1.LeaseTasksRequest{MaxTasks: int32(most), Wait: durationpb.New(min(wait, a.timeout/2))}
 			err := a.post(ctx, queuePath(args[0])+"/tasks:lease", request, &reply)
 			return reply.Leases, err
 		}

@@ -134,6 +134,39 @@ func TestTheGoWorkerHasEachEffectOnce(t *testing.T) {
 	assert.Equal(t, "SNOOZED", q.ok("GET /tasks/interrupted", "").at("history.0.result"))
 }
 
+func TestTheGoWorkerLeavesANodeThatHasNothingForIt(t *testing.T) {
+	t.Parallel()
+	// Of two deployments with the same queue, the second stands for a node that answers, but finds no task.
+	busy, empty := start(t, testenv.SQLite(t)), start(t, testenv.SQLite(t))
+	q := newQueue(t, busy, "")
+	q.pull(`"timeout": "1m"`)
+	c, err := client.New(client.Config{Addresses: []string{empty.GRPCAddr}})
+	require.NoError(t, err)
+	defer c.Close()
+	_, err = c.PutQueue(t.Context(), &delaydv1.Queue{Name: q.name, Pull: &delaydv1.PullTarget{}})
+	require.NoError(t, err)
+
+	// Each worker starts at a random node, and has one slot, so all must come to the first.
+	const workers = 8
+	q.fill("t", workers, time.Now(), time.Millisecond)
+	ctx, stop := context.WithCancel(t.Context())
+	var working sync.WaitGroup
+	defer working.Wait()
+	defer stop()
+	for range workers {
+		c, err := client.New(client.Config{Addresses: []string{busy.GRPCAddr, empty.GRPCAddr}})
+		require.NoError(t, err)
+		working.Go(func() {
+			defer c.Close()
+			assert.NoError(t, c.Work(ctx, q.name, func(context.Context, *delaydv1.Task) error {
+				<-ctx.Done()
+				return nil
+			}, client.WorkOptions{Concurrency: 1}))
+		})
+	}
+	q.awaitField("/stats", "counts.running", workers)
+}
+
 func TestACommandRunsForEachTask(t *testing.T) {
 	t.Parallel()
 	q, folder := newQueue(t, start(t, testenv.SQLite(t)), ""), t.TempDir()

@@ -21,8 +21,11 @@ import (
 )
 
 const (
-	// Wait is how long each lease call asks to wait.
-	Wait = 20 * time.Second
+	// A lease call asks to wait for idleWait. For busyFor after the start, a task or a failure it asks for only
+	// busyWait, so that a node that is frozen, or cut off from its store, is soon left for another.
+	idleWait = 20 * time.Second
+	busyWait = time.Second
+	busyFor  = 10 * time.Second
 	// lastReply is how long a stopping worker listens for tasks that may be on their way to it.
 	lastReply  = 500 * time.Millisecond
 	retryAfter = 250 * time.Millisecond
@@ -48,7 +51,7 @@ func (n Never) Unwrap() error { return n.Reason }
 // Worker runs Handle for each task of one queue.
 type Worker struct {
 	// Lease makes one call for up to most tasks.
-	Lease func(ctx context.Context, most int) ([]*delaydv1.Lease, error)
+	Lease func(ctx context.Context, most int, wait time.Duration) ([]*delaydv1.Lease, error)
 	// Ack makes one call for one result.
 	Ack func(context.Context, *delaydv1.AckTasksRequest_Result) error
 	// Passing reports whether a call that failed so may succeed later.
@@ -84,6 +87,7 @@ func (w *Worker) Run(ctx context.Context) error {
 
 // leaseLoop asks for as many tasks as there are free slots, and takes a slot for each that it starts.
 func (w *Worker) leaseLoop(ctx, leasing context.Context, slots chan struct{}, start func(*delaydv1.Lease)) error {
+	busyUntil := time.Now().Add(busyFor)
 	for failing := false; ctx.Err() == nil; {
 		select {
 		case slots <- struct{}{}:
@@ -91,7 +95,14 @@ func (w *Worker) leaseLoop(ctx, leasing context.Context, slots chan struct{}, st
 		case <-ctx.Done():
 			return nil
 		}
-		leases, err := w.Lease(leasing, min(cap(slots)-len(slots), task.MaxBatch))
+		wait := idleWait
+		if time.Now().Before(busyUntil) {
+			wait = busyWait
+		}
+		leases, err := w.Lease(leasing, min(cap(slots)-len(slots), task.MaxBatch), wait)
+		if len(leases) > 0 || err != nil {
+			busyUntil = time.Now().Add(busyFor)
+		}
 		for _, lease := range leases {
 			slots <- struct{}{}
 			start(lease)
