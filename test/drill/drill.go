@@ -49,10 +49,15 @@ func drill(ctx context.Context, s stage) (*result, error) {
 // record runs the load and the faults, heals, and drains. It may return both a history and an error.
 func record(ctx context.Context, s stage) (*history.History, error) {
 	h := &history.History{
-		Timeout: workload.Timeout, Lease: workload.Timeout + task.LeaseMargin, Queues: workload.Queues(), Nodes: len(s.Nodes), Start: history.Now(),
+		Timeout: workload.Timeout, Lease: workload.Lease, Queues: workload.Queues(), Nodes: len(s.Nodes), Start: history.Now(),
 	}
 	w, stop, err := s.startWorkload(ctx, task.Day)
 	if err != nil {
+		return nil, err
+	}
+	stopBeat, err := w.Beat(ctx)
+	if err = errors.Join(err, s.StartWorkers(w.WorkerArgs())); err != nil {
+		stop()
 		return nil, err
 	}
 	var watchers, injector sync.WaitGroup
@@ -70,6 +75,7 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	fmt.Printf("  healed after %s\n", since(h.Start))
 	w.Run(ctx, lastTasks, min(s.rate, 200))
 	stopTrickle()
+	stopBeat()
 	drain(ctx, s, w)
 	fmt.Printf("  drained after %s\n", since(h.Start))
 	stopWatching()

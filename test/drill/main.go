@@ -17,6 +17,7 @@ import (
 
 	"github.com/delayd/delayd/internal/testenv/throwaway"
 	"github.com/delayd/delayd/test/drill/rig"
+	"github.com/delayd/delayd/test/drill/workload"
 )
 
 type options struct {
@@ -32,7 +33,13 @@ func (o options) tasks() int { return int(o.duration.Seconds() * float64(o.rate)
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := run(ctx); err != nil {
+	var err error
+	if args := os.Args[1:]; len(args) > 2 && args[0] == workload.WorkCommand {
+		err = workload.Work(ctx, args[1], args[2:])
+	} else {
+		err = run(ctx)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "drill:", err)
 		os.Exit(1)
 	}

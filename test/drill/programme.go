@@ -13,7 +13,7 @@ const (
 	// calm is how long the load runs with no excuse in force: at first, and between storms.
 	calm = 10 * time.Second
 	// stormFaults is enough for the first storm to deal the whole of any deck.
-	stormFaults = 16
+	stormFaults = 17
 	// shortestDrill keeps the load up until the first storm.
 	shortestDrill = 20 * time.Second
 )

@@ -28,6 +28,7 @@ func printChecks(h *history.History, r check.Result) {
 	fmt.Printf("  %d PREVENTED, %d calls with no reply, %d recoveries timed, peak memory %d MiB, overloaded for %s\n",
 		r.Prevented, r.Unanswered, r.Recoveries, h.PeakMemory>>20, r.Overloaded.Round(time.Second))
 	fmt.Printf("  %d tasks replaced; undos brought back %d, and passed over %d\n", r.Replaced, r.Undone, r.PassedOver)
+	fmt.Printf("  %d tasks were pulled, and %d of their leases ran out; a schedule made %d occurrences\n", r.Pulled, r.Lapsed, r.Occurrences)
 	fmt.Printf("  lateness of %d first attempts with no fault near: p50 %s, p99 %s\n",
 		len(r.CalmLateness), quantile(r.CalmLateness, .5), quantile(r.CalmLateness, .99))
 	fmt.Printf("  %d callbacks were accepted where no fault would excuse a repeat\n", r.CalmAccepted)

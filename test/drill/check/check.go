@@ -5,6 +5,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
@@ -58,6 +59,9 @@ type Result struct {
 	Replaced      int // ids
 	Undone        int // tasks that an undo brought back
 	PassedOver    int // and that it left, for a cancel or a replace that came first
+	Pulled        int // tasks of a pull queue
+	Lapsed        int // their leases that ran out
+	Occurrences   int // tasks of a schedule
 	Unanswered    int // calls
 	Repeats       int // callbacks after one that was accepted
 	Recoveries    int // attempts that followed a lease's end, with the store up throughout
@@ -100,6 +104,7 @@ func Run(h *history.History) Result {
 		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, Undone: c.undone,
 		FreshAnswers: freshAnswers, NoBadNeighbour: c.noBadNeighbour,
 	})
+	c.countKinds(h.Tasks)
 	c.precision()
 	c.outagesHeld()
 	c.maxRate()
@@ -108,6 +113,27 @@ func Run(h *history.History) Result {
 	}
 	c.Doubts = c.doubts()
 	return c.Result
+}
+
+func (c *checker) countKinds(tasks []*history.Task) {
+	for _, t := range tasks {
+		if _, _, ok := task.ParseOccurrenceID(t.ID); ok {
+			c.Occurrences++
+		}
+		if c.Queues[t.Queue].Pull {
+			c.Pulled++
+		}
+		for _, e := range events(t) {
+			if lapsed(e) {
+				c.Lapsed++
+			}
+		}
+	}
+}
+
+// lapsed reports whether a worker let the attempt's lease run out.
+func lapsed(e task.Event) bool {
+	return e.Result == task.Failed && strings.HasPrefix(e.Error, "the lease ran out")
 }
 
 func (c *checker) each(tasks []*history.Task, checks map[Name]func(*history.Task) error) {

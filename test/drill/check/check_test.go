@@ -70,6 +70,13 @@ func life(end task.State, attempts ...attempt) *history.Task {
 	return t
 }
 
+// pulledTwice is a task whose first worker let the lease run out at 9,001, which a node noticed just before the second attempt.
+func pulledTwice(answer task.Result, second task.Millis) *history.Task {
+	t := life(task.Succeeded, attempt{at: 2001, next: second, answer: answer, recorded: task.Failed, took: 7000}, succeeds(second))
+	t.Queue, t.Final.Events[0].Error = "pull", "the lease ran out before a worker acknowledged the task"
+	return t
+}
+
 func with(t *history.Task, calls ...history.Call) *history.Task {
 	t.Calls = append(t.Calls, calls...)
 	return t
@@ -89,7 +96,7 @@ func fault(from, to task.Millis, harm history.Harm) []history.Fault {
 func drill(faults []history.Fault, tasks ...*history.Task) *history.History {
 	return &history.History{
 		Timeout: 2 * time.Second, Lease: 7 * time.Second, Nodes: 3, End: at(100_000), Faults: faults, Tasks: tasks,
-		Queues: map[string]history.Queue{"plain": {MaxAttempts: 2}, "guarded": {MaxAttempts: 2, MaxRate: 100, Holds: true}},
+		Queues: map[string]history.Queue{"plain": {MaxAttempts: 2}, "guarded": {MaxAttempts: 2, MaxRate: 100, Holds: true}, "pull": {MaxAttempts: 2, Pull: true}},
 	}
 }
 
@@ -151,6 +158,10 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 		})},
 		"a late retry":    {task: life(task.Succeeded, failure, succeeds(8001)), want: []Name{OnTime}},
 		"a slow recovery": {task: life(task.Succeeded, abandoned(0), succeeds(14_002)), faults: nodeFault, want: []Name{Recovery}},
+
+		"a worker's lease that was left too long":          {task: pulledTwice(0, 15_002), faults: nodeFault, want: []Name{Recovery}},
+		"a worker's result that was lost with no fault":    {task: pulledTwice(task.Accepted, 10_000), want: []Name{OnceBarFaults}},
+		"no violation: a repeat after a worker was killed": {task: pulledTwice(task.Accepted, 15_001), faults: nodeFault},
 
 		"a repeat with no fault": {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(9500)), want: []Name{OnceBarFaults}},
 		"a repeat after no reply that was no timeout": {want: []Name{OnceBarFaults},

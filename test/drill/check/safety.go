@@ -89,7 +89,7 @@ func earliest(t *history.Task, attempt int) history.Time {
 	return due
 }
 
-// onceBarFaults: a repeat has the same key, and a fault or a timeout to explain it.
+// onceBarFaults: a repeat has the same key, and a fault or a timeout to explain it. A worker has no timeout.
 func (c *checker) onceBarFaults(t *history.Task) (err error) {
 	for i, cb := range t.Callbacks {
 		if t.Final != nil && cb.Key != t.Final.Key {
@@ -107,7 +107,7 @@ func (c *checker) onceBarFaults(t *history.Task) (err error) {
 			end := recorded(t, min(before.Attempt, cb.Attempt))
 			if before.Attempt == cb.Attempt || end.Result == task.Accepted {
 				err = fmt.Errorf("attempt %d at %s repeated attempt %d, which no fault can explain", cb.Attempt, cb.At, before.Attempt)
-			} else if !c.timedOut(end) && !c.troubles.touch(min(before.At, cb.At), cb.Answered) {
+			} else if (c.Queues[t.Queue].Pull || !c.timedOut(end)) && !c.troubles.touch(min(before.At, cb.At), cb.Answered) {
 				err = fmt.Errorf("attempt %d at %s repeated attempt %d at %s, with no fault or timeout", cb.Attempt, cb.At, before.Attempt, before.At)
 			}
 		}

@@ -13,6 +13,8 @@ import (
 const (
 	// Promised is how late an attempt may be while the store is up, whatever else is down.
 	Promised = 5 * time.Second
+	// longestBackoff is every queue's.
+	longestBackoff = time.Second
 	// A backend that works keeps the median below precise. The sweep alone cannot.
 	precise = 500 * time.Millisecond
 	// enoughForMedian is the least number of attempts by which a calm stretch is judged.
@@ -54,15 +56,21 @@ func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
 			w.from = max(t.Final.CreatedAt, t.Calls[0].Due)
 		}
 	}
+	var lastChange history.Time
 	for _, call := range t.Calls {
 		// Only its reply shows that a change had been committed.
 		if call.Op != history.Cancel && call.Op != history.Get && call.Op != history.BulkCancel && call.Sent < w.to {
-			w.from = max(w.from, min(call.Returned, w.to))
+			lastChange = max(lastChange, min(call.Returned, w.to))
 		}
 	}
+	if lapsed(before) {
+		// From the lease's end, and not from whenever a node noticed that.
+		w.from = min(w.from, history.At(before.At+task.Millis(before.TookMS)).Add(longestBackoff))
+	}
+	w.from = max(w.from, lastChange)
 	if before.Type == task.Attempted {
 		claimed := history.At(before.At)
-		if before.Result == task.Unknown {
+		if before.Result == task.Unknown || lapsed(before) {
 			w.abandonedAt = claimed
 		}
 		// A node in trouble may sit on a result for as long as it has the lease.
@@ -86,7 +94,7 @@ func (c *checker) onTime(t *history.Task) error {
 		}
 	}
 	for w := range c.waits(t) {
-		if w.first && c.Queues[t.Queue].MaxRate == 0 && !c.troubles.touch(w.from, w.to) {
+		if q := c.Queues[t.Queue]; w.first && q.MaxRate == 0 && !q.Pull && !c.troubles.touch(w.from, w.to) {
 			stretch := c.troubles.over(w.from)
 			c.calm[stretch] = append(c.calm[stretch], w.to.Sub(w.from))
 		}
@@ -97,7 +105,7 @@ func (c *checker) onTime(t *history.Task) error {
 	return nil
 }
 
-// recovery: an attempt that its node abandoned is made again within the lease and 5 s.
+// recovery: an attempt that its node or its worker abandoned is made again within the lease and 5 s.
 func (c *checker) recovery(t *history.Task) error {
 	for w := range c.waits(t) {
 		if w.abandonedAt == 0 {

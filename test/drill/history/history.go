@@ -46,6 +46,7 @@ type Queue struct {
 	MaxAttempts int
 	MaxRate     float64 // 0 for none
 	Holds       bool
+	Pull        bool // its lease is as long as the others', and workers extend it
 }
 
 // Span is a stretch of time.
@@ -157,7 +158,7 @@ const (
 	Replacement Payload = "replacement"
 )
 
-// Callback is one request that reached the receiver.
+// Callback is one request that reached the receiver, or one task that reached a worker.
 type Callback struct {
 	At, Answered Time
 	Key          string

@@ -23,6 +23,7 @@ const (
 	theStore
 	theBroker
 	theApp
+	aWorker
 )
 
 // fault breaks something and heals it. It returns what showed that it had an
@@ -61,7 +62,7 @@ type Injector struct {
 func (r *Rig) Injector(seed uint64, lease time.Duration) *Injector {
 	in := &Injector{
 		Rig: r, lease: lease, shuffler: rand.New(rand.NewPCG(seed, 1<<63)), spare: make(chan struct{}, nodeCount-1),
-		locks: map[any]*sync.Mutex{eachNode: {}, theStore: {}, theBroker: {}, theApp: {}},
+		locks: map[any]*sync.Mutex{eachNode: {}, theStore: {}, theBroker: {}, theApp: {}, aWorker: {}},
 	}
 	for _, n := range r.Nodes {
 		in.locks[n] = &sync.Mutex{}

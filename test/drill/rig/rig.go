@@ -33,11 +33,12 @@ type Rig struct {
 	mysql   []*throwaway.Server // as the nodes list them: the first primary, and any replica
 	primary *throwaway.Server
 	brokers []*throwaway.Server // all that the backend runs on
+	workers []*throwaway.Server
 	// toApp carries App, and faults strike it. toStore carries Store.
 	toApp, toStore *proxy.Proxy
 	closers        []func()
 	deck           []fault
-	// failover is set if the deck is one loss, which is never healed.
+	// failover is set if only the first of the deck is dealt: one loss, which is never healed.
 	failover bool
 }
 
@@ -151,6 +152,9 @@ func (r *Rig) SaveLogs() (err error) {
 	}
 	for i, server := range r.brokers {
 		save("broker", i, server.Logs())
+	}
+	for i, worker := range r.workers {
+		save("worker", i, worker.Logs())
 	}
 	return err
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // OfQueues is the end of a query that selects the checked queues' rows in the store.
-const OfQueues = " FROM delayd_tasks t JOIN delayd_queues q ON q.num = t.queue_num WHERE q.name IN ('" + mainQueue + "', '" + guardedQueue + "')"
+const OfQueues = " FROM delayd_tasks t JOIN delayd_queues q ON q.num = t.queue_num WHERE q.name IN ('" +
+	mainQueue + "', '" + guardedQueue + "', '" + pullQueue + "', '" + recurringQueue + "')"
 
 // Pending counts the outbox's rows and the unfinished tasks.
 func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
@@ -18,7 +19,8 @@ func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
 	// In this order, or a row could become a task between the two.
 	err := w.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM delayd_outbox WHERE error IS NULL").Scan(&rows)
 	if err == nil {
-		err = store.QueryRowContext(ctx, "SELECT COUNT(*)"+OfQueues+" AND t.state < ?", task.Succeeded).Scan(&tasks)
+		err = store.QueryRowContext(ctx, "SELECT COUNT(*)"+OfQueues+" AND t.state < ? AND (q.name <> ? OR t.due_at <= ?)",
+			task.Succeeded, recurringQueue, task.MillisOf(w.beats.Load().To.Time())).Scan(&tasks)
 	}
 	return rows + tasks, err
 }

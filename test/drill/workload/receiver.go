@@ -25,8 +25,10 @@ type receiver struct {
 	*httptest.Server
 	w     *Workload
 	inbox http.Handler
-	slots chan struct{} // one for each transaction under way
-	down  atomic.Bool   // for the guarded queue
+	// workersInbox is for the tasks that workers pass on, which have no signature.
+	workersInbox http.Handler
+	slots        chan struct{} // one for each transaction under way
+	down         atomic.Bool   // for the guarded queue
 
 	mu        sync.Mutex
 	overloads []history.Span
@@ -67,6 +69,9 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case deadQueue, pausedQueue: // the latter until its pause has reached every node
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
+	case pullQueue:
+		leased, _ := strconv.ParseInt(request.Header.Get(leasedHeader), 10, 64) // a zero is early
+		arrived = history.Time(leased)
 	}
 	id := request.Header.Get("Delayd-Task-Id")
 	attempt, _ := strconv.Atoi(request.Header.Get("Delayd-Attempt")) // a zero fails the checks
@@ -114,9 +119,13 @@ func (r *receiver) perform(s script, reply *httptest.ResponseRecorder, request *
 	if s == slowly {
 		time.Sleep(Timeout / 4)
 	}
+	in := r.inbox
+	if request.URL.Path == "/"+pullQueue {
+		in = r.workersInbox
+	}
 	if r.enter() {
 		// The work goes on after delayd has hung up, so that it can overlap the next attempt.
-		r.inbox.ServeHTTP(reply, request.WithContext(context.WithValue(context.Background(), scriptKey{}, s)))
+		in.ServeHTTP(reply, request.WithContext(context.WithValue(context.Background(), scriptKey{}, s)))
 		r.leave()
 	} else {
 		reply.Code = http.StatusServiceUnavailable

@@ -55,7 +55,11 @@ func newScript(id string, random *rand.Rand) script {
 }
 
 func (o *order) payload(which history.Payload) []byte {
-	return fmt.Appendf(nil, `{"order":%q,"script":%q,"payload":%q}`, o.id, o.script, which)
+	name := o.id
+	if o.queue == recurringQueue {
+		name = beatName // occurrences share one payload
+	}
+	return fmt.Appendf(nil, `{"order":%q,"script":%q,"payload":%q}`, name, o.script, which)
 }
 
 // recognise says which of the order's payloads a body is.

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/inbox"
+	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/outbox"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 	"github.com/delayd/delayd/test/drill/history"
@@ -25,13 +26,22 @@ const (
 	mainQueue = "orders"
 	// guardedQueue has the hold on and a max_rate. The receiver's faults strike it.
 	guardedQueue = "guarded"
-	// Timeout is every queue's.
+	// pullQueue is emptied by workers, which faults strike.
+	pullQueue = "pulled"
+	// recurringQueue has only the occurrences of a schedule.
+	recurringQueue = "recurring"
+	// Timeout is that of every queue that pushes.
 	Timeout = 2 * time.Second
+	// Lease is every queue's.
+	Lease = Timeout + task.LeaseMargin
 )
 
 // Queues returns the settings of the checked queues.
 func Queues() map[string]history.Queue {
-	return map[string]history.Queue{mainQueue: {MaxAttempts: 6}, guardedQueue: {MaxAttempts: 4, MaxRate: 200, Holds: true}}
+	return map[string]history.Queue{
+		mainQueue: {MaxAttempts: 6}, guardedQueue: {MaxAttempts: 4, MaxRate: 200, Holds: true},
+		pullQueue: {MaxAttempts: 6, Pull: true}, recurringQueue: {MaxAttempts: 6},
+	}
 }
 
 // The bad neighbours: queues whose overdue tasks must cost the others nothing.
@@ -71,6 +81,10 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 	if err != nil {
 		return nil, err
 	}
+	unsigned, err := inbox.New(config.DB, inbox.Config{Unsigned: true})
+	if err != nil {
+		return nil, err
+	}
 	w := &Workload{seed: config.Seed, db: config.DB}
 	for _, addr := range config.Nodes {
 		conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(grpc.ConnectParams{
@@ -81,7 +95,7 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 		}
 		w.nodes = append(w.nodes, node{delaydv1.NewTaskServiceClient(conn), conn})
 	}
-	w.receiver = &receiver{w: w, inbox: in.Handler(apply), slots: make(chan struct{}, transactions)}
+	w.receiver = &receiver{w: w, inbox: in.Handler(apply), workersInbox: unsigned.Handler(apply), slots: make(chan struct{}, transactions)}
 	w.receiver.Server = httptest.NewServer(w.receiver)
 	if err := w.createQueues(ctx, config, secrets); err != nil {
 		w.Close()
@@ -101,10 +115,16 @@ func (w *Workload) createQueues(ctx context.Context, config Config, secrets []st
 	queues := delaydv1.NewQueueServiceClient(w.nodes[0].conn)
 	for _, q := range []*delaydv1.Queue{
 		checkedQueue(mainQueue, 200*time.Millisecond), checkedQueue(guardedQueue, time.Second),
+		checkedQueue(pullQueue, 200*time.Millisecond), checkedQueue(recurringQueue, 200*time.Millisecond),
 		{Name: slowQueue, MaxConcurrency: 8, DisableHold: true}, {Name: deadQueue}, {Name: pausedQueue},
 	} {
-		q.Http, q.SigningSecrets = &delaydv1.HttpTarget{Url: w.receiver.URL + "/" + q.Name}, secrets
-		q.Timeout, q.Retention = durationpb.New(Timeout), durationpb.New(config.Retention)
+		q.Retention = durationpb.New(config.Retention)
+		if q.Name == pullQueue {
+			q.Pull, q.Timeout = &delaydv1.PullTarget{}, durationpb.New(Lease)
+		} else {
+			q.Http, q.SigningSecrets = &delaydv1.HttpTarget{Url: w.receiver.URL + "/" + q.Name}, secrets
+			q.Timeout = durationpb.New(Timeout)
+		}
 		if _, err := queues.PutQueue(ctx, q); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ const (
 	round = 20
 	// roundsWaiting bounds the rounds that are not yet accepted, so that an outage holds up the rest.
 	roundsWaiting = 25
-	// trickle is the guarded queue's tasks a second, whatever the drill's rate. It leaves most of max_rate free.
+	// trickle is the tasks a second of the guarded queue and of the pull queue, whatever the drill's rate. It leaves most of max_rate free.
 	trickle = 30
 )
 
@@ -34,8 +34,9 @@ type Workload struct {
 	nodes    []node
 	db       *sql.DB // the application's: outbox, inbox and effects
 	receiver *receiver
-	numbered atomic.Int64 // orders that belong to no stream
-	started  int          // in the main queue, by earlier runs
+	numbered atomic.Int64                 // orders that belong to no stream
+	beats    atomic.Pointer[history.Span] // the times of the occurrences that are checked
+	started  int                          // in the main queue, by earlier runs
 }
 
 // Run starts count more tasks in the main queue, and returns when their callers are done.
@@ -44,11 +45,13 @@ func (w *Workload) Run(ctx context.Context, count, perSecond int) {
 	w.stream(ctx, ctx, mainQueue, w.started-count, w.started, perSecond)
 }
 
-// Trickle feeds the guarded queue until stop is called, which waits for the callers.
+// Trickle feeds the guarded queue and the pull queue until stop is called, which waits for the callers.
 func (w *Workload) Trickle(ctx context.Context) (stop func()) {
 	starting, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { w.stream(ctx, starting, guardedQueue, 0, math.MaxInt, trickle) })
+	for _, queue := range []string{guardedQueue, pullQueue} {
+		running.Go(func() { w.stream(ctx, starting, queue, 0, math.MaxInt, trickle) })
+	}
 	return func() {
 		cancel()
 		running.Wait()
