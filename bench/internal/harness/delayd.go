@@ -20,6 +20,7 @@ import (
 type delaydConfig struct {
 	backend string
 	sqlite  bool
+	pull    bool
 	nodes   int
 	mysqld  []string
 
@@ -38,6 +39,8 @@ func delaydRows() []Row {
 	return append(rows,
 		Row{Name: "wheel-tuned", About: "the wheel, on MySQL with " + strings.Join(TunedMySQL, " "),
 			delayd: &delaydConfig{backend: "wheel", nodes: 1, mysqld: TunedMySQL}},
+		Row{Name: pullRow, About: "the wheel and a pull queue, with one worker process on the Go client, holding up to 1,000 tasks",
+			Work: pullWork, delayd: &delaydConfig{backend: "wheel", nodes: 1, pull: true}},
 		Row{Name: "sqlite", About: "delayd on SQLite with the wheel", delayd: &delaydConfig{backend: "wheel", nodes: 1, sqlite: true}},
 		Row{Name: "three-nodes", About: "three delayd nodes with the wheel on one MySQL, sharing the calls; 64 callbacks in flight on each",
 			delayd: &delaydConfig{backend: "wheel", nodes: 3}})
@@ -51,6 +54,7 @@ type delayd struct {
 	dir     string            // holds the SQLite file and the CPU profile
 	running []*throwaway.Node
 	clients []*client.Client
+	worker  Worker // of a pull queue
 
 	queue, callback string
 	backlog         struct{ stored, sent int } // of the neighbouring queue
@@ -98,7 +102,10 @@ func (d *delayd) Start(ctx context.Context, callback string) error {
 	} else if d.broker != nil {
 		args = append(args, "--redis", d.broker.URL)
 	}
-	return d.start(ctx, callback, args)
+	if err := d.start(ctx, callback, args); err != nil || !d.pull {
+		return err
+	}
+	return d.startWorker(ctx, callback)
 }
 
 func (d *delayd) start(ctx context.Context, callback string, backendArgs []string) error {
@@ -140,6 +147,9 @@ func (d *delayd) start(ctx context.Context, callback string, backendArgs []strin
 }
 
 func (d *delayd) putQueue(ctx context.Context, name, callback string) error {
+	if d.pull && name == d.queue {
+		return d.putPullQueue(ctx)
+	}
 	_, err := d.clients[0].PutQueue(ctx, &delaydv1.Queue{Name: name, Http: &delaydv1.HttpTarget{Url: callback}, MaxConcurrency: Callers})
 	return err
 }
@@ -150,6 +160,7 @@ func (d *delayd) queues() delaydv1.QueueServiceClient {
 
 func (d *delayd) Stop() (err error) {
 	defer d.Kill()
+	err = d.worker.Stop()
 	if d.addresses != nil && d.clients != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
@@ -165,6 +176,7 @@ func (d *delayd) Stop() (err error) {
 }
 
 func (d *delayd) Kill() {
+	d.worker.Kill()
 	for _, node := range d.running {
 		node.Close()
 	}
@@ -203,6 +215,9 @@ func (d *delayd) Pids() map[string][]int {
 	pids := map[string][]int{}
 	for _, node := range d.running {
 		pids["service"] = append(pids["service"], node.Pid())
+	}
+	if d.worker.process != nil {
+		pids["service"] = append(pids["service"], d.worker.process.Pid())
 	}
 	if d.mysql != nil {
 		pids["store"] = []int{d.mysql.Pid()}

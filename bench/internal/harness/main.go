@@ -23,11 +23,12 @@ func Main(peers []Row) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	var err error
+	rows := append(delaydRows(), peers...)
 	if args := os.Args[1:]; len(args) == 4 && args[0] == workCommand {
-		err = work(ctx, peers, args[1], args[2], args[3])
+		err = work(ctx, rows, args[1], args[2], args[3])
 	} else {
 		debug.SetGCPercent(400) // the generator's CPU is taken from the system under test
-		err = run(ctx, args, append(delaydRows(), peers...))
+		err = run(ctx, args, rows)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -154,6 +155,9 @@ func (b *benchmark) try(ctx context.Context, row Row, w workload, run string) re
 	}
 	if b.randomIDs {
 		result.Row, result.RowAbout = row.Name+"/random-ids", row.About+"; ids are scattered"
+	}
+	if b.inWorker && row.Work != nil {
+		result.Row, result.RowAbout = result.Row+"/in-worker", result.RowAbout+"; the handler is in the worker"
 	}
 	if b.sites[key] == nil {
 		system, err := row.Open(nil)

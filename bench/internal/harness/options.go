@@ -19,6 +19,7 @@ type options struct {
 	runs, burst, overdue int
 	duration, window     time.Duration
 	randomIDs, profile   bool
+	inWorker             bool
 	list, reportOnly     bool
 
 	binary, flags, env, storeOptions, mysqld byVariant
@@ -61,6 +62,7 @@ func parseOptions(args []string) (*options, error) {
 	f.IntVar(&o.burst, "burst", 100_000, "tasks in a drain; a fifth of it are cancelled in cancel")
 	f.IntVar(&o.overdue, "overdue", 1_000_000, "tasks in the backlog of overdue and beside")
 	f.BoolVar(&o.randomIDs, "random-ids", false, "scatter the ids, as UUIDs would, instead of counting up")
+	f.BoolVar(&o.inWorker, "in-worker", false, "end a task in the worker's own process, with no POST, in the rows that have a worker")
 	f.StringVar(&o.out, "out", "bench/out", "folder for the report; results are added to those in it")
 	f.BoolVar(&o.reportOnly, "report", false, "measure nothing, and write the report from the results in -out")
 	f.BoolVar(&o.profile, "profile", false, "write a CPU profile of delayd for each trial into -out")

@@ -51,7 +51,7 @@ type analyzer interface {
 type Row struct {
 	Name, About string
 	Open        func(mysqld []string) (System, error)
-	// Work is a peer's service. It runs in a process of its own until ctx ends; see Worker.
+	// Work is a peer's service, or a pull queue's worker. It runs in a process of its own until ctx ends; see Worker.
 	Work func(ctx context.Context, store string, post func(context.Context, []byte) error) error
 
 	Tuned     bool          // a peer at its best

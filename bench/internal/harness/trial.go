@@ -41,7 +41,12 @@ func (t *trial) run(ctx context.Context, w workload) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	t.ledger, t.values = tally.NewLedger(), map[string]float64{}
-	if t.callback, err = t.receive(ctx, t.ledger.Arrive); err != nil {
+	if t.inWorker && t.row.Work != nil {
+		t.callback, err = tally.ReceiveNotes(ctx, t.ledger.Arrive)
+	} else {
+		t.callback, err = t.receive(ctx, t.ledger.Arrive)
+	}
+	if err != nil {
 		return err
 	}
 	if err = t.prepare(ctx, w); err == nil {
@@ -177,6 +182,8 @@ func (t *trial) measure(ctx context.Context, part func() (int, error)) (err erro
 		if known {
 			t.values[report.SQL] = (statements - statementsBefore - 1) / tasks
 		}
+	} else if known {
+		t.values[report.IdleSQL] = (statements - statementsBefore - 1) / seconds
 	}
 	return err
 }

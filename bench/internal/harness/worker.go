@@ -12,12 +12,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/delayd/delayd/bench/internal/tally"
 	"github.com/delayd/delayd/internal/testenv/throwaway"
 )
 
 const workCommand = "work"
 
-// Worker is the part of a peer's System that runs its Row.Work, in a copy of this program.
+// Worker is the part of a System that runs its Row.Work, in a copy of this program.
 type Worker struct {
 	Row     string
 	Store   *throwaway.Server
@@ -71,17 +72,30 @@ func (w *Worker) Pids() map[string][]int {
 }
 
 // work is the main function of a Worker's process.
-func work(ctx context.Context, peers []Row, name, store, callback string) error {
-	i := slices.IndexFunc(peers, func(r Row) bool { return r.Name == name })
+func work(ctx context.Context, rows []Row, name, store, callback string) (err error) {
+	i := slices.IndexFunc(rows, func(r Row) bool { return r.Name == name && r.Work != nil })
 	if i < 0 {
-		return fmt.Errorf("no peer is called %q", name)
+		return fmt.Errorf("no row with a worker is called %q", name)
 	}
-	if peers[i].Tuned {
+	if rows[i].Tuned || name == pullRow {
 		debug.SetGCPercent(400)
 	}
-	transport := &http.Transport{MaxConnsPerHost: Callers, MaxIdleConnsPerHost: Callers, DisableCompression: true}
+	handle := poster(callback)
+	if !strings.HasPrefix(callback, "http://") {
+		if handle, err = tally.Noter(callback); err != nil {
+			return err
+		}
+	}
 	fmt.Println("working")
-	err := peers[i].Work(ctx, store, func(ctx context.Context, payload []byte) error {
+	if err = rows[i].Work(ctx, store, handle); ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func poster(callback string) func(context.Context, []byte) error {
+	transport := &http.Transport{MaxConnsPerHost: Callers, MaxIdleConnsPerHost: Callers, DisableCompression: true}
+	return func(ctx context.Context, payload []byte) error {
 		// A callback that has begun ends, so that stopping repeats none.
 		request, err := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, callback, bytes.NewReader(payload))
 		if err != nil {
@@ -97,9 +111,5 @@ func work(ctx context.Context, peers []Row, name, store, callback string) error 
 			return errors.New(response.Status)
 		}
 		return nil
-	})
-	if ctx.Err() != nil {
-		return nil
 	}
-	return err
 }

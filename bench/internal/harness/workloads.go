@@ -27,6 +27,7 @@ const (
 	needsBatches
 	needsProcess // the benchmark runs the service itself
 	needsDelayd
+	needsPush    // delayd, run by the benchmark, with no worker
 	needsBacklog // delayd on the benchmark's MySQL, with a second queue of overdue tasks
 	needsWaiting // delayd with waiting tasks
 )
@@ -38,7 +39,8 @@ func (w workload) appliesTo(row Row) bool {
 		needsBatches: !row.NoBatches,
 		needsProcess: d == nil || d.addresses == nil,
 		needsDelayd:  d != nil,
-		needsBacklog: d != nil && d.addresses == nil && !d.sqlite,
+		needsPush:    d != nil && d.addresses == nil && !d.pull,
+		needsBacklog: d != nil && d.addresses == nil && !d.sqlite && !d.pull,
 		needsWaiting: d != nil && row.waiting > 0,
 	}[w.needs]
 }
@@ -62,6 +64,8 @@ func workloads() []workload {
 		{"drain-accept", "the same, while 64 callers schedule one task a call", needsNothing, drain(true)},
 		{"restart", "from starting the service, after kill -9, to the first of 1,000 overdue callbacks", needsProcess, restart},
 		{"idle", "nothing is due and nobody calls", needsProcess, idle},
+		{"idle-workers", "the same, while 1,000 workers wait on a pull queue", needsPush, idleWorkers},
+		{"schedules", "10,000 schedules of one a minute fall due together, three times", needsPush, schedules},
 		{"postpone", "one bulk operation moves every waiting task by an hour", needsWaiting, postpone},
 		{"overdue", "a node works through a backlog of overdue tasks", needsBacklog, overdue},
 		{"beside-paused", "late-1000, then accept-call, beside a paused queue with a backlog", needsBacklog, beside(paused)},

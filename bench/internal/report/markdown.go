@@ -39,7 +39,8 @@ func costColumns() (columns []column) {
 		column{Memory + "service", "service, MB", "%sMB"},
 		column{Memory + "store", "store, MB", ""},
 		column{Memory + "backend", "backend, MB", ""},
-		column{SQL, "SQL/task", "sql=%s"})
+		column{SQL, "SQL/task", "sql=%s"},
+		column{IdleSQL, "SQL/s", "sql=%s/s"})
 }
 
 // Write renders all the results in a folder as Markdown and SVG, into that folder.

@@ -35,6 +35,7 @@ const (
 	ByBackend     = "by_backend_percent"
 	BySweep       = "by_sweep_percent"
 	SQL           = "sql_per_task"
+	IdleSQL       = "sql_per_second"
 
 	// These are followed by a role: service, store, backend or generator.
 	CPU    = "cpu_us_per_task_"

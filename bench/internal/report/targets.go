@@ -30,7 +30,7 @@ func targets() []target {
 	const atLeast, atMost = true, false
 	peer := func(r Result) bool { return r.Peer && !strings.ContainsAny(r.Row, "+@/") }
 	tuned := func(r Result) bool { return peer(r) && r.Tuned }
-	wheel, asynq := row("wheel"), row("asynq", "asynq-tuned")
+	wheel, pull, asynq := row("wheel"), row("pull/in-worker"), row("asynq", "asynq-tuned")
 	otherPeer := func(r Result) bool { return peer(r) && !asynq(r) }
 	list := []target{
 		{"drain, to the best peer", figure{wheel, "drain", Rate}, &figure{peer, "drain", Rate}, atLeast, 1.5},
@@ -48,6 +48,9 @@ func targets() []target {
 		{"a million waiting: delayd at 1,000/s, MB", figure{row("wheel+1m"), "late-1000", Memory + "service"}, nil, atMost, 150},
 		{"a backlog of overdue tasks: delayd, MB", figure{wheel, "overdue", Memory + "service"}, nil, atMost, 150},
 		{"idle delayd, % of a core", figure{wheel, "idle", Idle + "service"}, nil, atMost, 1},
+		{"pull's drain, to push's", figure{pull, "drain", Rate}, &figure{wheel, "drain", Rate}, atLeast, 1},
+		{"pull's p99 at 1,000/s, to push's", figure{pull, "late-1000", P99}, &figure{wheel, "late-1000", P99}, atMost, 1.5},
+		{"delayd with 1,000 idle workers, % of a core", figure{wheel, "idle-workers", Idle + "service"}, nil, atMost, 2},
 		{"postponing a million tasks, seconds", figure{row("wheel+1m"), "postpone", Seconds}, nil, atMost, 120},
 	}
 	for _, b := range []struct {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -25,10 +26,21 @@ func Payload(number int64) []byte {
 	return fmt.Appendf(make([]byte, 0, payloadSize), "%s%0*d%s", payloadStart, numberWidth, number, payloadEnd)
 }
 
+func numberOf(payload []byte) (int64, error) {
+	if len(payload) != payloadSize || !bytes.HasPrefix(payload, []byte(payloadStart)) || string(payload[len(payloadStart)+numberWidth:]) != payloadEnd {
+		return 0, errors.New("the payload is damaged")
+	}
+	return strconv.ParseInt(string(payload[len(payloadStart):][:numberWidth]), 10, 64)
+}
+
 // Receive answers callbacks until ctx ends, and returns the address that it
 // listens on. It replies 204 once handle has returned. It reads just enough
 // HTTP for that, because net/http would take CPU from the system under test.
 func Receive(ctx context.Context, addr string, handle func(number int64, at time.Time)) (string, error) {
+	return listen(ctx, addr, func(conn net.Conn) { serve(conn, handle) })
+}
+
+func listen(ctx context.Context, addr string, serve func(net.Conn)) (string, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return "", err
@@ -43,7 +55,7 @@ func Receive(ctx context.Context, addr string, handle func(number int64, at time
 			go func() {
 				defer conn.Close()
 				defer context.AfterFunc(ctx, func() { conn.Close() })()
-				serve(conn, handle)
+				serve(conn)
 			}()
 		}
 	}()
@@ -62,10 +74,10 @@ func serve(conn net.Conn, handle func(int64, time.Time)) {
 			continue
 		}
 		body, err := in.Peek(payloadSize)
-		if err != nil || !bytes.HasPrefix(body, []byte(payloadStart)) || string(body[len(payloadStart)+numberWidth:]) != payloadEnd {
+		if err != nil {
 			return
 		}
-		number, err := strconv.ParseInt(string(body[len(payloadStart):][:numberWidth]), 10, 64)
+		number, err := numberOf(body)
 		if err != nil {
 			return
 		}
