@@ -157,7 +157,8 @@ func TestReconciliationRunsOnASchedule(t *testing.T) {
 	s := openShop(t, false, time.Hour)
 	s.supply(lamp.SKU, 3)
 	require.NoError(t, s.take(contract.Order{ID: "orphan", Items: []contract.Item{lamp}}))
-	s.stock.replica(t, "--reconcile-every", "1s")
+	s.stock.args = append(s.stock.args, "--reconcile-every", "1s")
+	s.stock.restart(t)
 	require.Eventually(t, func() bool { return s.count(s.stock, "stock WHERE available = 3") == 1 }, patience, 100*time.Millisecond)
 }
 

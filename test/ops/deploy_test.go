@@ -65,6 +65,7 @@ func TestANodeShowsEveryMetricThatIsNamed(t *testing.T) {
 		{"POST", "paused/tasks", `{"id": "due", "delay": "0s"}`},
 		{"POST", "paused/tasks", `{"id": "later", "delay": "1h"}`},
 		{"POST", "live/tasks", `{"id": "doomed", "delay": "0s"}`},
+		{"PUT", "live/schedules/yearly", `{"every": "366d"}`},
 		{"POST", "live/tasks/paid:cancel", `{"allow_missing": true}`},
 	} {
 		must(t, node, step[0], "/v1/queues/"+step[1], step[2], "Authorization", "Bearer root")

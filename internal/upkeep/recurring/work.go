@@ -47,6 +47,7 @@ func (b *batch) run(ctx context.Context) error {
 	var stale, wanted []occurrence
 	now, largest := b.Intake.Store.Now(), 1
 	parsed := map[recurrence.Rule]recurrence.Times{}
+	catchUps := b.Intake.Metrics.CatchUps.WithLabelValues(b.queue) // from zero, so that its first increase is seen
 	for _, s := range slices.Clone(b.held) {
 		if s.State == recurrence.Active && parsed[s.Rule] == nil {
 			times, err := s.Times()
@@ -58,7 +59,7 @@ func (b *batch) run(ctx context.Context) error {
 		}
 		p := planFor(s, parsed[s.Rule], now)
 		if p.caughtUp {
-			b.Intake.Metrics.CatchUps.WithLabelValues(b.queue).Inc()
+			catchUps.Inc()
 		}
 		for _, times := range p.withdraw {
 			var err error
