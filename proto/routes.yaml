@@ -20,6 +20,10 @@ http:
       body: "*"
     - selector: delayd.v1.QueueService.GetQueueStats
       get: /v1/queues/{name}/stats
+    - selector: delayd.v1.QueueService.GetCaller
+      get: /v1/caller
+    - selector: delayd.v1.QueueService.ListRelays
+      get: /v1/relays
 
     - selector: delayd.v1.ScheduleService.PutSchedule
       put: /v1/queues/{queue}/schedules/{name}

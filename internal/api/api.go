@@ -32,6 +32,9 @@ type Service struct {
 	Lease func(ctx context.Context, queue string, most int, wait time.Duration) ([]*task.Task, error)
 	// QueuesChanged is called after a change to a queue, before the reply.
 	QueuesChanged func(context.Context)
+	Relays        []Relay
+
+	asked askedQueues
 }
 
 // Register adds the services to a server, which must have Statuses among its interceptors.

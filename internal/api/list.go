@@ -93,7 +93,8 @@ func listFilterFrom(r *delaydv1.ListTasksRequest) (task.Filter, error) {
 	if !idPart.MatchString(filter.IDContains) {
 		return filter, task.Invalid("id_contains", "%s cannot be part of an id; use up to 128 of A-Z a-z 0-9 . _ - :", task.Quote(r.IdContains))
 	}
-	return filter, err
+	filter.ChangedBy = r.ChangedBy
+	return filter, cmp.Or(err, task.CheckOptionalID("changed_by", r.ChangedBy))
 }
 
 func orderFrom(orderBy string, states []task.State) (byTime bool, err error) {

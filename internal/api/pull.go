@@ -29,6 +29,7 @@ func (s *Service) LeaseTasks(ctx context.Context, r *delaydv1.LeaseTasksRequest)
 	if err := task.CheckQueueName("queue", r.Queue); err != nil {
 		return nil, err
 	}
+	s.asked.add(r.Queue)
 	tasks, err := s.Lease(ctx, r.Queue, int(cmp.Or(r.MaxTasks, 1)), wait)
 	if err != nil {
 		return nil, err

@@ -1,17 +1,22 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"regexp"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
+
+var namePart = regexp.MustCompile(`^[\w.-]{0,64}$`)
 
 // PutQueue implements QueueService.
 func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Queue, error) {
@@ -61,13 +66,34 @@ func (s *Service) GetQueue(ctx context.Context, r *delaydv1.GetQueueRequest) (*d
 }
 
 // ListQueues implements QueueService.
-func (s *Service) ListQueues(ctx context.Context, _ *delaydv1.ListQueuesRequest) (*delaydv1.ListQueuesResponse, error) {
-	queues, err := s.queuesToList(ctx, AllQueues)
-	reply := &delaydv1.ListQueuesResponse{}
+func (s *Service) ListQueues(ctx context.Context, r *delaydv1.ListQueuesRequest) (*delaydv1.ListQueuesResponse, error) {
+	queues, next, err := s.pageOfQueues(ctx, r)
+	reply := &delaydv1.ListQueuesResponse{NextPageToken: unlessZero(next)}
 	for _, q := range queues {
 		reply.Queues = append(reply.Queues, queueOf(q))
 	}
 	return reply, err
+}
+
+func (s *Service) pageOfQueues(ctx context.Context, r *delaydv1.ListQueuesRequest) (queues []*queue.Queue, next string, err error) {
+	if r.PageSize == 0 && r.PageToken == "" && r.NameContains == "" && r.Having == 0 {
+		queues, err = s.queuesToList(ctx, AllQueues)
+		return queues, "", err
+	}
+	size, sizeErr := pageSizeFrom(r.PageSize)
+	after, tokenErr := placeFrom(r.PageToken, false)
+	filter := store.QueueFilter{Prefixes: access.Prefixes(ctx), NameContains: strings.ToLower(strings.TrimSpace(r.NameContains)), Having: store.Having(r.Having)}
+	switch {
+	case !namePart.MatchString(filter.NameContains):
+		err = task.Invalid("name_contains", "%s cannot be part of a queue's name; use up to 64 of A-Z a-z 0-9 . _ -", task.Quote(r.NameContains))
+	case delaydv1.ListQueuesRequest_Having_name[int32(r.Having)] == "":
+		err = task.Invalid("having", "%d is unknown; use OVERDUE, RETRYING, DEAD or DUE_SOON", r.Having)
+	}
+	if err := cmp.Or(sizeErr, tokenErr, err); err != nil {
+		return nil, "", err
+	}
+	queues, last, err := s.Store.FindQueues(ctx, filter, after.Queue, size)
+	return queues, tokenOf(store.Place{Queue: last}), err
 }
 
 // DeleteQueue implements QueueService.
@@ -114,7 +140,17 @@ func (s *Service) GetQueueStats(ctx context.Context, r *delaydv1.GetQueueStatsRe
 	if err != nil {
 		return nil, err
 	}
-	reply := &delaydv1.QueueStats{Paused: q.Paused, OldestOverdueAge: durationpb.New(stats.OldestOverdue)}
+	activity, err := s.Store.Activity(ctx, q.Num)
+	if err != nil {
+		return nil, err
+	}
+	reply := &delaydv1.QueueStats{
+		Paused: q.Paused, OldestOverdueAge: durationpb.New(stats.OldestOverdue),
+		LastSuccessAt: timestampOf(activity.SucceededAt), WorkerAskedAt: timestampOf(activity.WorkerAskedAt),
+	}
+	if activity.FailedAt != 0 {
+		reply.LastFailure = &delaydv1.QueueStats_Failure{At: timestampOf(activity.FailedAt), Error: validText(activity.Error)}
+	}
 	figure := func(name string, count store.Count) int64 {
 		if count.Capped {
 			reply.Capped = append(reply.Capped, name)

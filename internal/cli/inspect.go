@@ -97,11 +97,12 @@ func listFlags(cmd *cobra.Command, r *delaydv1.ListTasksRequest) {
 	timeFlag(cmd, &r.DueFrom, "due-from", "only tasks due at or after this `TIME`")
 	timeFlag(cmd, &r.DueBefore, "due-before", "only tasks due before this `TIME`")
 	filterFlag(cmd, &r.LastError, "last-error", "only tasks whose last error, or group in \"task dead\", is exactly this `TEXT`")
+	filterFlag(cmd, &r.ChangedBy, "changed-by", "only tasks that this bulk `OPERATION` changed")
 	filterFlag(cmd, &r.OrderBy, "order-by", "`ORDER`: id, or next_attempt_at for the unfinished tasks, soonest first")
 }
 
 func listQuery(r *delaydv1.ListTasksRequest) url.Values {
-	query := url.Values{"id_prefix": {r.IdPrefix}, "id_contains": {r.IdContains}, "last_error": {r.LastError}, "order_by": {r.OrderBy}}
+	query := url.Values{"id_prefix": {r.IdPrefix}, "id_contains": {r.IdContains}, "last_error": {r.LastError}, "changed_by": {r.ChangedBy}, "order_by": {r.OrderBy}}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	if r.State != 0 {
 		query.Set("state", r.State.String())

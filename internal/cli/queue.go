@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,16 +41,23 @@ func (a *app) queueGet() *cobra.Command {
 }
 
 func (a *app) queueList() *cobra.Command {
-	return a.define(&cobra.Command{
+	var part, having string
+	cmd := &cobra.Command{
 		Use: "list", Short: "List the queues",
-		Example: "  delayd queue list\n  delayd queue list --json > queues.json   # queue apply takes this back",
-	}, func(ctx context.Context, _ []string) error {
-		var reply delaydv1.ListQueuesResponse
-		if err := a.get(ctx, "/v1/queues", &reply); err != nil {
+		Example: "  delayd queue list\n  delayd queue list --name-contains order --having dead\n  delayd queue list --json > queues.json   # queue apply takes this back",
+	}
+	filterFlag(cmd, &part, "name-contains", "only names with this `TEXT` anywhere, in any case")
+	choiceFlag(cmd, "having", "only queues with such a task", []string{"overdue", "retrying", "dead", "due_soon"}, func(choice string) { having = choice })
+	return a.define(cmd, func(ctx context.Context, _ []string) error {
+		reply, err := a.allQueues(ctx, part, having)
+		if err != nil {
 			return err
 		}
-		return a.show(&reply, func() {
-			if len(reply.Queues) == 0 {
+		return a.show(reply, func() {
+			if len(reply.Queues) == 0 && part+having != "" {
+				a.note("no queue matches")
+				return
+			} else if len(reply.Queues) == 0 {
 				a.note("no queues yet; make one with: delayd queue put demo --url http://127.0.0.1:9000/")
 				return
 			}
@@ -58,6 +68,24 @@ func (a *app) queueList() *cobra.Command {
 			a.table(rows)
 		})
 	})
+}
+
+// allQueues joins the pages into one reply, which queue apply can take back. With no filter there is only one.
+func (a *app) allQueues(ctx context.Context, part, having string) (*delaydv1.ListQueuesResponse, error) {
+	query, all := url.Values{"name_contains": {part}, "having": {strings.ToUpper(having)}}, &delaydv1.ListQueuesResponse{}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	for {
+		page := &delaydv1.ListQueuesResponse{}
+		if err := a.get(ctx, "/v1/queues?"+query.Encode(), page); err != nil {
+			return nil, err
+		}
+		page.Queues = append(all.Queues, page.Queues...)
+		if page.NextPageToken == nil {
+			return page, nil
+		}
+		all = page
+		query.Set("page_token", page.GetNextPageToken())
+	}
 }
 
 // queueNames is for shell completion, which has nowhere to show an error.
@@ -152,6 +180,15 @@ func statsRows(s *delaydv1.QueueStats) [][]string {
 	rows = append(rows, []string{"paused", strconv.FormatBool(s.Paused)})
 	if s.Hold != nil {
 		rows = append(rows, []string{"holding", holdText(s.Hold)})
+	}
+	if s.LastSuccessAt != nil {
+		rows = append(rows, []string{"last_success_at", timeAndDistance(s.LastSuccessAt)})
+	}
+	if s.LastFailure != nil {
+		rows = append(rows, []string{"last_failure", timeAndDistance(s.LastFailure.At) + ": " + s.LastFailure.Error})
+	}
+	if s.WorkerAskedAt != nil {
+		rows = append(rows, []string{"worker_asked_at", timeAndDistance(s.WorkerAskedAt)})
 	}
 	return rows
 }

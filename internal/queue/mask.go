@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 )
 
 const mask = "****"
+
+// clippedMask is a mask that has lost a star or two in an edit.
+var clippedMask = regexp.MustCompile(`(^| )\*{2,3}$`)
 
 // Masked returns a copy that is safe to show.
 func (s Settings) Masked() Settings {
@@ -62,7 +66,7 @@ func (h *HTTPTarget) unmask(was *HTTPTarget) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(h.Headers)) {
 		kept, found := was.Headers[name]
 		switch value := h.Headers[name]; {
-		case !strings.Contains(value, mask) || value == kept:
+		case value == kept, !strings.Contains(value, mask) && (!found || !clippedMask.MatchString(value)):
 			continue
 		case value != mask:
 			return partlyMasked("http.headers: " + task.Quote(name))
@@ -110,7 +114,7 @@ func nothingToKeep(field string) error {
 }
 
 func partlyMasked(field string) error {
-	return task.Invalid(field, "has %s among other text, and would be saved just so; give the whole real value, or %[1]s alone to keep it", mask)
+	return task.Invalid(field, "has %s among other text, or a part of it, and would be saved just so; give the whole real value, or %[1]s alone to keep it", mask)
 }
 
 // maskSecret keeps a fingerprint, so that one of several can be removed in a rotation.
@@ -142,7 +146,7 @@ func unmaskURL(field, text, old string, moved bool) (string, error) {
 	switch {
 	case u.User.Username() == mask:
 		return "", task.Invalid(field, "is masked because a #, /, ? or @ in it is not escaped; give the whole URL again, with that %%-escaped")
-	case password != mask && strings.Contains(password, mask) && strings.Contains(text, mask) && text != old:
+	case password != mask && text != old && (strings.Contains(password, mask) && strings.Contains(text, mask) || clippedMask.MatchString(password) && strings.Contains(text, "**")):
 		return "", partlyMasked(field + ": the password")
 	case password != mask:
 		return text, nil

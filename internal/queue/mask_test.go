@@ -53,8 +53,10 @@ func TestAPortThatCannotBeIsRefused(t *testing.T) {
 		{HTTP: &HTTPTarget{URL: "https://[::1]:65536"}},
 		{AMQP: &AMQPTarget{URL: "amqp://127.0.0.1:171910/", Exchange: "x"}},
 		{GRPC: &GRPCTarget{Address: "127.0.0.1:171910"}},
+		{GRPC: &GRPCTarget{Address: "127.0.0.1:0"}},
+		{HTTP: &HTTPTarget{URL: "http://127.0.0.1:0/"}},
 	} {
-		assert.ErrorContains(t, new(s.WithDefaults()).Check(), " port")
+		assert.ErrorContains(t, new(s.WithDefaults()).Check(), "port; give one from 1 to 65535")
 	}
 }
 
@@ -63,7 +65,10 @@ func TestAnEditedMaskIsNotSavedOverTheSecret(t *testing.T) {
 		return &Settings{HTTP: &HTTPTarget{URL: "http://name:" + password + "@host/", Headers: map[string]string{"Authorization": header}}}
 	}
 	old := with("real", "Bearer real")
-	for _, edited := range []*Settings{with("****", "Bearer ****"), with("****", "*****"), with("****", "****x"), with("x****", "****")} {
+	for _, edited := range []*Settings{
+		with("****", "Bearer ****"), with("****", "*****"), with("****", "****x"), with("x****", "****"),
+		with("****", "***"), with("****", "Bearer **"), with("***", "****"),
+	} {
 		assert.ErrorContains(t, edited.Unmask(old), "among other text")
 	}
 	kept := with("****", "****")

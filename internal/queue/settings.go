@@ -143,10 +143,10 @@ func (s *Settings) checkTarget() error {
 		return s.HTTP.check()
 	case s.GRPC != nil:
 		host, port, err := net.SplitHostPort(s.GRPC.Address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/@ ") {
+		if err != nil || host == "" || strings.ContainsAny(host+port, "/@ ") {
 			return task.Invalid("grpc.address", `must be a host and a port, as in "stock:9000"`)
 		}
-		return nil
+		return checkPort("grpc.address", port)
 	case s.AMQP != nil:
 		if s.AMQP.Exchange == "" && s.AMQP.RoutingKey == "" {
 			return task.Invalid("amqp", "needs an exchange, or a routing_key that names a queue")

@@ -20,9 +20,15 @@ func CheckURL(field, text string, schemes ...string) error {
 		return task.Invalid(field, "must be a URL that starts with %s://host, with spaces and any special characters in a password %%-escaped",
 			strings.Join(schemes, "://host or "))
 	}
-	_, err = strconv.ParseUint(u.Port(), 10, 16)
-	if u.Port() != "" && err != nil {
-		return task.Invalid(field, "has a port over 65535; give the real one")
+	if u.Port() == "" {
+		return nil
+	}
+	return checkPort(field, u.Port())
+}
+
+func checkPort(field, text string) error {
+	if port, err := strconv.ParseUint(text, 10, 16); err != nil || port == 0 {
+		return task.Invalid(field, "has an impossible port; give one from 1 to 65535")
 	}
 	return nil
 }

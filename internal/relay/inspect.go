@@ -5,10 +5,18 @@ import (
 	"database/sql"
 	"os"
 	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
-// inspectTimeout is long, because these statements go through the whole table.
-const inspectTimeout = 5 * time.Minute
+const (
+	// inspectTimeout is long, because these statements go through the whole table.
+	inspectTimeout = 5 * time.Minute
+	// describeTimeout is short, because the relay waits for the same connection.
+	describeTimeout = 3 * time.Second
+)
 
 // Status is what an outbox holds.
 type Status struct {
@@ -36,7 +44,7 @@ type RefusedRow struct {
 
 // Status counts the rows, and lists up to limit refused ones, of one queue or for "" of all.
 func (o *Outbox) Status(ctx context.Context, queue string, limit int) (Status, error) {
-	status := Status{Outbox: o.name, Queues: []QueueRows{}, Refused: []RefusedRow{}}
+	status := Status{Outbox: o.name, Queues: []QueueRows{}}
 	counts := "SELECT queue, SUM(lane < 2), COALESCE(" + o.database.NowSQL() + " - MIN(CASE WHEN lane < 2 THEN created_at_ms END), 0), SUM(lane = 2) " +
 		"FROM delayd_outbox WHERE (? = '' OR queue = ?) GROUP BY queue ORDER BY queue"
 	err := o.eachRow(ctx, counts, []any{queue, queue}, func(rows *sql.Rows) error {
@@ -49,14 +57,39 @@ func (o *Outbox) Status(ctx context.Context, queue string, limit int) (Status, e
 	if err != nil {
 		return status, o.explain(err)
 	}
+	status.Refused, err = o.refused(ctx, queue, limit)
+	return status, err
+}
+
+func (o *Outbox) refused(ctx context.Context, queue string, limit int) ([]RefusedRow, error) {
+	found := []RefusedRow{}
 	const refused = "SELECT id, op, queue, task_id, error FROM delayd_outbox WHERE lane = 2 AND (? = '' OR queue = ?) ORDER BY id LIMIT ?"
-	err = o.eachRow(ctx, refused, []any{queue, queue, limit}, func(rows *sql.Rows) error {
+	err := o.eachRow(ctx, refused, []any{queue, queue, limit}, func(rows *sql.Rows) error {
 		var r RefusedRow
 		err := rows.Scan(&r.ID, &r.Op, &r.Queue, &r.TaskID, &r.Error)
-		status.Refused = append(status.Refused, r)
+		found = append(found, r)
 		return err
 	})
-	return status, o.explain(err)
+	return found, o.explain(err)
+}
+
+// Describe says how the relay is doing, with up to limit of the rows that it has refused.
+func (r *Relay) Describe(ctx context.Context, limit int) *delaydv1.Relay {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	rows, err := r.Outbox.refused(ctx, "", limit)
+	state := &delaydv1.Relay{Outbox: r.Outbox.name, QueuePrefix: r.Outbox.prefix, Local: true, Lag: durationpb.New(r.progress.lag().Truncate(time.Millisecond))}
+	if err != nil {
+		state.Error = err.Error()
+		return state
+	}
+	if !r.Working() {
+		state.Error = "its latest try to relay did not succeed; the node's log says why"
+	}
+	for _, row := range rows {
+		state.RefusedRows = append(state.RefusedRows, &delaydv1.Relay_RefusedRow{Id: row.ID, Op: row.Op, Queue: row.Queue, TaskId: row.TaskID, Error: row.Error})
+	}
+	return state
 }
 
 // Retry has refused rows wait again, those of one queue or for "" all, and returns how many.

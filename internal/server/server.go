@@ -101,6 +101,9 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)
 	relays := s.startRelays(in, alerts)
+	for _, r := range relays {
+		service.Relays = append(service.Relays, r)
+	}
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
 			Store: s.store, Backend: s.backend, Leads: leads, NewTarget: config.Targets.New,
@@ -109,6 +112,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		service.QueuesChanged, service.Lease = dispatcher.Reload, dispatcher.Lease
 		s.workers.run(dispatcher.Run)
 		s.workers.run(service.Recurring.Run)
+		s.workers.run(service.RecordWorkers)
 		s.workers.run(func(ctx context.Context) { retention.Run(ctx, s.store, s.log) })
 	}
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -33,6 +34,18 @@ func (s *Store) RecordOutbox(ctx context.Context, o Outbox) error {
 	_, err = s.main.exec(ctx, "INSERT INTO delayd_outboxes (name, queue_prefix, seen_at, read_at, relayed_until) VALUES (?, ?, "+s.now+", ?, ?)"+
 		s.keepExisting("seen_at"), name, o.QueuePrefix, o.ReadAt, o.RelayedUntil)
 	return err
+}
+
+// Outboxes returns what the nodes have recorded, by name.
+func (s *Store) Outboxes(ctx context.Context) (outboxes []Outbox, err error) {
+	query := "SELECT name, queue_prefix, read_at, relayed_until FROM delayd_outboxes ORDER BY name, queue_prefix LIMIT ?"
+	err = s.reports.query(ctx, query, []any{task.MaxBatch}, func(rows *sql.Rows) error {
+		var o Outbox
+		err := rows.Scan(&o.Name, &o.QueuePrefix, &o.ReadAt, &o.RelayedUntil)
+		outboxes = append(outboxes, o)
+		return err
+	})
+	return outboxes, err
 }
 
 // relayedUntil returns how far the slowest outbox that may write to a queue has been relayed, within outboxPatience.

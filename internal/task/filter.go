@@ -38,5 +38,5 @@ func (f Filter) Matches(t *Task) bool {
 
 // NeedsScan reports whether a caller asks for more than a state and a prefix, which indexes hold.
 func (f Filter) NeedsScan() bool {
-	return f.IDContains != "" || f.LastError != "" || f.DueFrom != 0 || f.DueBefore != 0
+	return f.IDContains != "" || f.LastError != "" || f.DueFrom != 0 || f.DueBefore != 0 || f.ChangedBy != ""
 }

@@ -110,7 +110,7 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 			continue
 		}
 		walked++
-		audit := name == "ListAuditEvents"
+		audit, namesNoQueue := name == "ListAuditEvents", name == "ListQueues" || name == "ListRelays" || name == "GetCaller"
 		reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") && !audit
 		writes := rpc.Parent().Name() == "TaskService" && !audit
 		for _, c := range []struct {
@@ -118,14 +118,14 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 			allowed      bool
 		}{
 			{"secret-read", "order-1", reads},
-			{"secret-work", "order-1", name == "LeaseTasks" || name == "AckTasks"},
+			{"secret-work", "order-1", name == "LeaseTasks" || name == "AckTasks" || name == "GetCaller"},
 			{"secret-write", "order-1", reads || writes},
 			{"secret-nobulk", "order-1", reads || writes && rpc.Output().Name() != "Operation"},
 			{"secret-admin", "order-1", true},
 			{"secret-orders", "order-1", true},
-			{"secret-orders", "mail-order-1", name == "ListQueues"},
-			{"secret-orders", "Order-1", name == "ListQueues"},
-			{"secret-orders", "-", name == "ListQueues" || name == "ListTasks" || name == "ListOperations" || audit},
+			{"secret-orders", "mail-order-1", namesNoQueue},
+			{"secret-orders", "Order-1", namesNoQueue},
+			{"secret-orders", "-", namesNoQueue || name == "ListTasks" || name == "ListOperations" || audit},
 		} {
 			code := overGRPC(rpc, c.token, c.queue)
 			assert.Equal(t, c.allowed, code != codes.PermissionDenied && code != codes.Unauthenticated, "%s %v: %s", name, c, code)
@@ -153,7 +153,7 @@ func TestANodeWithTokens(t *testing.T) {
 	}
 
 	t.Run("lists show only the token's queues", func(t *testing.T) {
-		for _, path := range []string{"/v1/queues", "/v1/queues/-/tasks", "/v1/queues/-/operations", "/v1/audit"} {
+		for _, path := range []string{"/v1/queues", "/v1/queues?page_size=5", "/v1/queues/-/tasks", "/v1/queues/-/operations", "/v1/audit"} {
 			require.Contains(t, must(t, node, "GET", path, "", admin...), `"mail"`)
 			reply := must(t, node, "GET", path, "", orders...)
 			require.Contains(t, reply, `"order-1"`)

@@ -21,6 +21,7 @@ type role int
 
 const (
 	anyone role = iota + 1
+	anyToken
 	read
 	work  // leases tasks and acknowledges them
 	write // changes tasks
@@ -39,7 +40,10 @@ var needs = map[string]role{
 	reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName:      read,
 	reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName: read,
 
+	delaydv1.QueueService_GetCaller_FullMethodName: anyToken,
+
 	delaydv1.QueueService_GetQueue_FullMethodName:      read,
+	delaydv1.QueueService_ListRelays_FullMethodName:    read,
 	delaydv1.QueueService_ListQueues_FullMethodName:    read,
 	delaydv1.QueueService_GetQueueStats_FullMethodName: read,
 	delaydv1.TaskService_GetTask_FullMethodName:        read,
@@ -121,7 +125,7 @@ func Confine(ctx context.Context, request any, info *grpc.UnaryServerInfo, handl
 	// These leave out the queues that fail Sees.
 	var listsAll bool
 	switch info.FullMethod {
-	case delaydv1.QueueService_ListQueues_FullMethodName:
+	case delaydv1.QueueService_ListQueues_FullMethodName, delaydv1.QueueService_ListRelays_FullMethodName, delaydv1.QueueService_GetCaller_FullMethodName:
 		listsAll = true
 	case delaydv1.TaskService_ListTasks_FullMethodName, delaydv1.TaskService_ListOperations_FullMethodName:
 		listsAll = queue == "-"
@@ -168,4 +172,13 @@ func Name(ctx context.Context) string {
 		return caller.name
 	}
 	return ""
+}
+
+// Describe says what the caller may do.
+func Describe(ctx context.Context) *delaydv1.Caller {
+	caller, ok := ctx.Value(tokenKey{}).(*token)
+	if !ok {
+		caller = &token{role: admin}
+	}
+	return &delaydv1.Caller{Name: caller.name, Role: roleNames[caller.role], QueuePrefixes: caller.prefixes, Bulk: caller.role >= write && !caller.noBulk}
 }

@@ -111,11 +111,11 @@ func TestUnmarshalNamesTheFieldAndTheMend(t *testing.T) {
 			`{"success_when": {"equals": ` + strings.Repeat("[", 9000) + strings.Repeat("]", 9000) + `}}`:    `success_when.equals: is a list; give a string`,
 			`{"success_when": {"equals": ` + strings.Repeat(`{"a":`, 9000) + "1" + strings.Repeat("}", 9002): `success_when.equals: is an object; give a string`,
 		},
-		&pb.BulkRequest{}:       {`{"filter": []}`: `filter: is a list; give an object`},
-		&pb.SuccessWhen{}:       {`{"equals": 9007199254740993}`: `equals: has too many digits`},
-		&pb.TaskFilter{}:        {`{"state": "canceled"}`: `state: "canceled" is unknown; use one of SCHEDULED, RUNNING,`, `{"state": ""}`: `state: "" is unknown`},
-		&pb.DeliverResponse{}:   {`{"snooze_for": "1s", "never": "no"}`: `never: cannot go with snooze_for`},
-		&pb.ListQueuesRequest{}: {`{"name": "a"}`: `name: is not a field, and this call takes none`},
+		&pb.BulkRequest{}:      {`{"filter": []}`: `filter: is a list; give an object`},
+		&pb.SuccessWhen{}:      {`{"equals": 9007199254740993}`: `equals: has too many digits`},
+		&pb.TaskFilter{}:       {`{"state": "canceled"}`: `state: "canceled" is unknown; use one of SCHEDULED, RUNNING,`, `{"state": ""}`: `state: "" is unknown`},
+		&pb.DeliverResponse{}:  {`{"snooze_for": "1s", "never": "no"}`: `never: cannot go with snooze_for`},
+		&pb.GetCallerRequest{}: {`{"name": "a"}`: `name: is not a field, and this call takes none`},
 	} {
 		for text, want := range cases {
 			err := apijson.Unmarshal([]byte(text), m)

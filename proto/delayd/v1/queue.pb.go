@@ -24,6 +24,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ListQueuesRequest_Having int32
+
+const (
+	ListQueuesRequest_HAVING_UNSPECIFIED ListQueuesRequest_Having = 0
+	ListQueuesRequest_OVERDUE            ListQueuesRequest_Having = 1
+	ListQueuesRequest_RETRYING           ListQueuesRequest_Having = 2
+	ListQueuesRequest_DEAD               ListQueuesRequest_Having = 3
+	// Due within the next hour.
+	ListQueuesRequest_DUE_SOON ListQueuesRequest_Having = 4
+)
+
+// Enum value maps for ListQueuesRequest_Having.
+var (
+	ListQueuesRequest_Having_name = map[int32]string{
+		0: "HAVING_UNSPECIFIED",
+		1: "OVERDUE",
+		2: "RETRYING",
+		3: "DEAD",
+		4: "DUE_SOON",
+	}
+	ListQueuesRequest_Having_value = map[string]int32{
+		"HAVING_UNSPECIFIED": 0,
+		"OVERDUE":            1,
+		"RETRYING":           2,
+		"DEAD":               3,
+		"DUE_SOON":           4,
+	}
+)
+
+func (x ListQueuesRequest_Having) Enum() *ListQueuesRequest_Having {
+	p := new(ListQueuesRequest_Having)
+	*p = x
+	return p
+}
+
+func (x ListQueuesRequest_Having) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ListQueuesRequest_Having) Descriptor() protoreflect.EnumDescriptor {
+	return file_delayd_v1_queue_proto_enumTypes[0].Descriptor()
+}
+
+func (ListQueuesRequest_Having) Type() protoreflect.EnumType {
+	return &file_delayd_v1_queue_proto_enumTypes[0]
+}
+
+func (x ListQueuesRequest_Having) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ListQueuesRequest_Having.Descriptor instead.
+func (ListQueuesRequest_Having) EnumDescriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{8, 0}
+}
+
 // A queue says where its tasks are delivered, and how. Secrets, header values
 // and passwords read back masked; sent back masked, they keep their value,
 // unless the URL's scheme, host or port changes.
@@ -654,8 +710,17 @@ func (x *GetQueueRequest) GetName() string {
 	return ""
 }
 
+// With no field set, the reply has every queue.
 type ListQueuesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default 100, at most 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Any part of the name, in any case.
+	NameContains string `protobuf:"bytes,3,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
+	// Only the queues that have such a task.
+	Having        ListQueuesRequest_Having `protobuf:"varint,4,opt,name=having,proto3,enum=delayd.v1.ListQueuesRequest_Having" json:"having,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -690,9 +755,39 @@ func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
 	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{8}
 }
 
+func (x *ListQueuesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListQueuesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListQueuesRequest) GetNameContains() string {
+	if x != nil {
+		return x.NameContains
+	}
+	return ""
+}
+
+func (x *ListQueuesRequest) GetHaving() ListQueuesRequest_Having {
+	if x != nil {
+		return x.Having
+	}
+	return ListQueuesRequest_HAVING_UNSPECIFIED
+}
+
 type ListQueuesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Queues        []*Queue               `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Queues []*Queue               `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
+	// Unset on the last page.
+	NextPageToken *string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3,oneof" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -732,6 +827,13 @@ func (x *ListQueuesResponse) GetQueues() []*Queue {
 		return x.Queues
 	}
 	return nil
+}
+
+func (x *ListQueuesResponse) GetNextPageToken() string {
+	if x != nil && x.NextPageToken != nil {
+		return *x.NextPageToken
+	}
+	return ""
 }
 
 type DeleteQueueRequest struct {
@@ -978,7 +1080,13 @@ type QueueStats struct {
 	Capped []string `protobuf:"bytes,5,rep,name=capped,proto3" json:"capped,omitempty"`
 	Paused bool     `protobuf:"varint,6,opt,name=paused,proto3" json:"paused,omitempty"`
 	// Set while the queue is holding.
-	Hold          *QueueStats_Hold `protobuf:"bytes,7,opt,name=hold,proto3" json:"hold,omitempty"`
+	Hold *QueueStats_Hold `protobuf:"bytes,7,opt,name=hold,proto3" json:"hold,omitempty"`
+	// When a task last succeeded, if retention still keeps it.
+	LastSuccessAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_success_at,json=lastSuccessAt,proto3" json:"last_success_at,omitempty"`
+	// The latest in a sample of the RETRYING and DEAD tasks.
+	LastFailure *QueueStats_Failure `protobuf:"bytes,9,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	// When a worker last asked for tasks, to within 5 s.
+	WorkerAskedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=worker_asked_at,json=workerAskedAt,proto3" json:"worker_asked_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1058,6 +1166,27 @@ func (x *QueueStats) GetPaused() bool {
 func (x *QueueStats) GetHold() *QueueStats_Hold {
 	if x != nil {
 		return x.Hold
+	}
+	return nil
+}
+
+func (x *QueueStats) GetLastSuccessAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSuccessAt
+	}
+	return nil
+}
+
+func (x *QueueStats) GetLastFailure() *QueueStats_Failure {
+	if x != nil {
+		return x.LastFailure
+	}
+	return nil
+}
+
+func (x *QueueStats) GetWorkerAskedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.WorkerAskedAt
 	}
 	return nil
 }
@@ -1253,11 +1382,64 @@ func (x *QueueStats_Hold) GetReason() string {
 	return ""
 }
 
+// An attempt that did not succeed.
+type QueueStats_Failure struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Error         string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueStats_Failure) Reset() {
+	*x = QueueStats_Failure{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueStats_Failure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueStats_Failure) ProtoMessage() {}
+
+func (x *QueueStats_Failure) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueStats_Failure.ProtoReflect.Descriptor instead.
+func (*QueueStats_Failure) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 3}
+}
+
+func (x *QueueStats_Failure) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *QueueStats_Failure) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 var File_delayd_v1_queue_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x06\n" +
+	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x14delayd/v1/node.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x06\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04http\x18\x02 \x01(\v2\x15.delayd.v1.HttpTargetR\x04http\x12)\n" +
@@ -1320,10 +1502,23 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"maxBackoff\x125\n" +
 	"\bschedule\x18\x04 \x03(\v2\x19.google.protobuf.DurationR\bschedule\"%\n" +
 	"\x0fGetQueueRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x13\n" +
-	"\x11ListQueuesRequest\">\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x86\x02\n" +
+	"\x11ListQueuesRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12#\n" +
+	"\rname_contains\x18\x03 \x01(\tR\fnameContains\x12;\n" +
+	"\x06having\x18\x04 \x01(\x0e2#.delayd.v1.ListQueuesRequest.HavingR\x06having\"S\n" +
+	"\x06Having\x12\x16\n" +
+	"\x12HAVING_UNSPECIFIED\x10\x00\x12\v\n" +
+	"\aOVERDUE\x10\x01\x12\f\n" +
+	"\bRETRYING\x10\x02\x12\b\n" +
+	"\x04DEAD\x10\x03\x12\f\n" +
+	"\bDUE_SOON\x10\x04\"\x7f\n" +
 	"\x12ListQueuesResponse\x12(\n" +
-	"\x06queues\x18\x01 \x03(\v2\x10.delayd.v1.QueueR\x06queues\">\n" +
+	"\x06queues\x18\x01 \x03(\v2\x10.delayd.v1.QueueR\x06queues\x12+\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tH\x00R\rnextPageToken\x88\x01\x01B\x12\n" +
+	"\x10_next_page_token\">\n" +
 	"\x12DeleteQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x15\n" +
@@ -1334,7 +1529,7 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"@\n" +
 	"\x14GetQueueStatsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05exact\x18\x02 \x01(\bR\x05exact\"\x9c\x05\n" +
+	"\x05exact\x18\x02 \x01(\bR\x05exact\"\xb3\a\n" +
 	"\n" +
 	"QueueStats\x124\n" +
 	"\x06counts\x18\x01 \x01(\v2\x1c.delayd.v1.QueueStats.CountsR\x06counts\x12\x18\n" +
@@ -1343,7 +1538,11 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x0edue_per_minute\x18\x04 \x03(\v2\x1c.delayd.v1.QueueStats.MinuteR\fduePerMinute\x12\x16\n" +
 	"\x06capped\x18\x05 \x03(\tR\x06capped\x12\x16\n" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12.\n" +
-	"\x04hold\x18\a \x01(\v2\x1a.delayd.v1.QueueStats.HoldR\x04hold\x1a\xac\x01\n" +
+	"\x04hold\x18\a \x01(\v2\x1a.delayd.v1.QueueStats.HoldR\x04hold\x12B\n" +
+	"\x0flast_success_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\rlastSuccessAt\x12@\n" +
+	"\flast_failure\x18\t \x01(\v2\x1d.delayd.v1.QueueStats.FailureR\vlastFailure\x12B\n" +
+	"\x0fworker_asked_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\rworkerAskedAt\x1a\xac\x01\n" +
 	"\x06Counts\x12\x1c\n" +
 	"\tscheduled\x18\x01 \x01(\x03R\tscheduled\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\x03R\arunning\x12\x1a\n" +
@@ -1356,7 +1555,10 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x1aP\n" +
 	"\x04Hold\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason2\xd8\x03\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x1aK\n" +
+	"\aFailure\x12*\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error2\xe0\x04\n" +
 	"\fQueueService\x12.\n" +
 	"\bPutQueue\x12\x10.delayd.v1.Queue\x1a\x10.delayd.v1.Queue\x128\n" +
 	"\bGetQueue\x12\x1a.delayd.v1.GetQueueRequest\x1a\x10.delayd.v1.Queue\x12I\n" +
@@ -1366,7 +1568,10 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"PauseQueue\x12\x1c.delayd.v1.PauseQueueRequest\x1a\x10.delayd.v1.Queue\x12>\n" +
 	"\vResumeQueue\x12\x1d.delayd.v1.ResumeQueueRequest\x1a\x10.delayd.v1.Queue\x12G\n" +
-	"\rGetQueueStats\x12\x1f.delayd.v1.GetQueueStatsRequest\x1a\x15.delayd.v1.QueueStatsB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
+	"\rGetQueueStats\x12\x1f.delayd.v1.GetQueueStatsRequest\x1a\x15.delayd.v1.QueueStats\x12;\n" +
+	"\tGetCaller\x12\x1b.delayd.v1.GetCallerRequest\x1a\x11.delayd.v1.Caller\x12I\n" +
+	"\n" +
+	"ListRelays\x12\x1c.delayd.v1.ListRelaysRequest\x1a\x1d.delayd.v1.ListRelaysResponseB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
 
 var (
 	file_delayd_v1_queue_proto_rawDescOnce sync.Once
@@ -1380,76 +1585,92 @@ func file_delayd_v1_queue_proto_rawDescGZIP() []byte {
 	return file_delayd_v1_queue_proto_rawDescData
 }
 
-var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_delayd_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_delayd_v1_queue_proto_goTypes = []any{
-	(*Queue)(nil),                 // 0: delayd.v1.Queue
-	(*HttpTarget)(nil),            // 1: delayd.v1.HttpTarget
-	(*SuccessWhen)(nil),           // 2: delayd.v1.SuccessWhen
-	(*GrpcTarget)(nil),            // 3: delayd.v1.GrpcTarget
-	(*AmqpTarget)(nil),            // 4: delayd.v1.AmqpTarget
-	(*PullTarget)(nil),            // 5: delayd.v1.PullTarget
-	(*RetryPolicy)(nil),           // 6: delayd.v1.RetryPolicy
-	(*GetQueueRequest)(nil),       // 7: delayd.v1.GetQueueRequest
-	(*ListQueuesRequest)(nil),     // 8: delayd.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),    // 9: delayd.v1.ListQueuesResponse
-	(*DeleteQueueRequest)(nil),    // 10: delayd.v1.DeleteQueueRequest
-	(*DeleteQueueResponse)(nil),   // 11: delayd.v1.DeleteQueueResponse
-	(*PauseQueueRequest)(nil),     // 12: delayd.v1.PauseQueueRequest
-	(*ResumeQueueRequest)(nil),    // 13: delayd.v1.ResumeQueueRequest
-	(*GetQueueStatsRequest)(nil),  // 14: delayd.v1.GetQueueStatsRequest
-	(*QueueStats)(nil),            // 15: delayd.v1.QueueStats
-	nil,                           // 16: delayd.v1.HttpTarget.HeadersEntry
-	(*QueueStats_Counts)(nil),     // 17: delayd.v1.QueueStats.Counts
-	(*QueueStats_Minute)(nil),     // 18: delayd.v1.QueueStats.Minute
-	(*QueueStats_Hold)(nil),       // 19: delayd.v1.QueueStats.Hold
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 22: google.protobuf.Value
+	(ListQueuesRequest_Having)(0), // 0: delayd.v1.ListQueuesRequest.Having
+	(*Queue)(nil),                 // 1: delayd.v1.Queue
+	(*HttpTarget)(nil),            // 2: delayd.v1.HttpTarget
+	(*SuccessWhen)(nil),           // 3: delayd.v1.SuccessWhen
+	(*GrpcTarget)(nil),            // 4: delayd.v1.GrpcTarget
+	(*AmqpTarget)(nil),            // 5: delayd.v1.AmqpTarget
+	(*PullTarget)(nil),            // 6: delayd.v1.PullTarget
+	(*RetryPolicy)(nil),           // 7: delayd.v1.RetryPolicy
+	(*GetQueueRequest)(nil),       // 8: delayd.v1.GetQueueRequest
+	(*ListQueuesRequest)(nil),     // 9: delayd.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),    // 10: delayd.v1.ListQueuesResponse
+	(*DeleteQueueRequest)(nil),    // 11: delayd.v1.DeleteQueueRequest
+	(*DeleteQueueResponse)(nil),   // 12: delayd.v1.DeleteQueueResponse
+	(*PauseQueueRequest)(nil),     // 13: delayd.v1.PauseQueueRequest
+	(*ResumeQueueRequest)(nil),    // 14: delayd.v1.ResumeQueueRequest
+	(*GetQueueStatsRequest)(nil),  // 15: delayd.v1.GetQueueStatsRequest
+	(*QueueStats)(nil),            // 16: delayd.v1.QueueStats
+	nil,                           // 17: delayd.v1.HttpTarget.HeadersEntry
+	(*QueueStats_Counts)(nil),     // 18: delayd.v1.QueueStats.Counts
+	(*QueueStats_Minute)(nil),     // 19: delayd.v1.QueueStats.Minute
+	(*QueueStats_Hold)(nil),       // 20: delayd.v1.QueueStats.Hold
+	(*QueueStats_Failure)(nil),    // 21: delayd.v1.QueueStats.Failure
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 24: google.protobuf.Value
+	(*GetCallerRequest)(nil),      // 25: delayd.v1.GetCallerRequest
+	(*ListRelaysRequest)(nil),     // 26: delayd.v1.ListRelaysRequest
+	(*Caller)(nil),                // 27: delayd.v1.Caller
+	(*ListRelaysResponse)(nil),    // 28: delayd.v1.ListRelaysResponse
 }
 var file_delayd_v1_queue_proto_depIdxs = []int32{
-	1,  // 0: delayd.v1.Queue.http:type_name -> delayd.v1.HttpTarget
-	3,  // 1: delayd.v1.Queue.grpc:type_name -> delayd.v1.GrpcTarget
-	4,  // 2: delayd.v1.Queue.amqp:type_name -> delayd.v1.AmqpTarget
-	5,  // 3: delayd.v1.Queue.pull:type_name -> delayd.v1.PullTarget
-	20, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
-	6,  // 5: delayd.v1.Queue.retry:type_name -> delayd.v1.RetryPolicy
-	20, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
-	20, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
-	21, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
-	21, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
-	19, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
-	16, // 11: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
-	2,  // 12: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
-	22, // 13: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
-	20, // 14: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
-	20, // 15: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
-	20, // 16: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
-	0,  // 17: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
-	17, // 18: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
-	20, // 19: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
-	18, // 20: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
-	19, // 21: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
-	21, // 22: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
-	21, // 23: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
-	0,  // 24: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
-	7,  // 25: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
-	8,  // 26: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
-	10, // 27: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
-	12, // 28: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
-	13, // 29: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
-	14, // 30: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
-	0,  // 31: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
-	0,  // 32: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
-	9,  // 33: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
-	11, // 34: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
-	0,  // 35: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
-	0,  // 36: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
-	15, // 37: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
-	31, // [31:38] is the sub-list for method output_type
-	24, // [24:31] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	2,  // 0: delayd.v1.Queue.http:type_name -> delayd.v1.HttpTarget
+	4,  // 1: delayd.v1.Queue.grpc:type_name -> delayd.v1.GrpcTarget
+	5,  // 2: delayd.v1.Queue.amqp:type_name -> delayd.v1.AmqpTarget
+	6,  // 3: delayd.v1.Queue.pull:type_name -> delayd.v1.PullTarget
+	22, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
+	7,  // 5: delayd.v1.Queue.retry:type_name -> delayd.v1.RetryPolicy
+	22, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
+	22, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
+	23, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
+	23, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
+	20, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
+	17, // 11: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
+	3,  // 12: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
+	24, // 13: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
+	22, // 14: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
+	22, // 15: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
+	22, // 16: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
+	0,  // 17: delayd.v1.ListQueuesRequest.having:type_name -> delayd.v1.ListQueuesRequest.Having
+	1,  // 18: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
+	18, // 19: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
+	22, // 20: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
+	19, // 21: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
+	20, // 22: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
+	23, // 23: delayd.v1.QueueStats.last_success_at:type_name -> google.protobuf.Timestamp
+	21, // 24: delayd.v1.QueueStats.last_failure:type_name -> delayd.v1.QueueStats.Failure
+	23, // 25: delayd.v1.QueueStats.worker_asked_at:type_name -> google.protobuf.Timestamp
+	23, // 26: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
+	23, // 27: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
+	23, // 28: delayd.v1.QueueStats.Failure.at:type_name -> google.protobuf.Timestamp
+	1,  // 29: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
+	8,  // 30: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
+	9,  // 31: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
+	11, // 32: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
+	13, // 33: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
+	14, // 34: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
+	15, // 35: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
+	25, // 36: delayd.v1.QueueService.GetCaller:input_type -> delayd.v1.GetCallerRequest
+	26, // 37: delayd.v1.QueueService.ListRelays:input_type -> delayd.v1.ListRelaysRequest
+	1,  // 38: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
+	1,  // 39: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
+	10, // 40: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
+	12, // 41: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
+	1,  // 42: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
+	1,  // 43: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
+	16, // 44: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
+	27, // 45: delayd.v1.QueueService.GetCaller:output_type -> delayd.v1.Caller
+	28, // 46: delayd.v1.QueueService.ListRelays:output_type -> delayd.v1.ListRelaysResponse
+	38, // [38:47] is the sub-list for method output_type
+	29, // [29:38] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_queue_proto_init() }
@@ -1457,20 +1678,23 @@ func file_delayd_v1_queue_proto_init() {
 	if File_delayd_v1_queue_proto != nil {
 		return
 	}
+	file_delayd_v1_node_proto_init()
 	file_delayd_v1_queue_proto_msgTypes[0].OneofWrappers = []any{}
 	file_delayd_v1_queue_proto_msgTypes[2].OneofWrappers = []any{}
+	file_delayd_v1_queue_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_queue_proto_rawDesc), len(file_delayd_v1_queue_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   20,
+			NumEnums:      1,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_delayd_v1_queue_proto_goTypes,
 		DependencyIndexes: file_delayd_v1_queue_proto_depIdxs,
+		EnumInfos:         file_delayd_v1_queue_proto_enumTypes,
 		MessageInfos:      file_delayd_v1_queue_proto_msgTypes,
 	}.Build()
 	File_delayd_v1_queue_proto = out.File

@@ -26,6 +26,8 @@ const (
 	QueueService_PauseQueue_FullMethodName    = "/delayd.v1.QueueService/PauseQueue"
 	QueueService_ResumeQueue_FullMethodName   = "/delayd.v1.QueueService/ResumeQueue"
 	QueueService_GetQueueStats_FullMethodName = "/delayd.v1.QueueService/GetQueueStats"
+	QueueService_GetCaller_FullMethodName     = "/delayd.v1.QueueService/GetCaller"
+	QueueService_ListRelays_FullMethodName    = "/delayd.v1.QueueService/ListRelays"
 )
 
 // QueueServiceClient is the client API for QueueService service.
@@ -39,7 +41,7 @@ type QueueServiceClient interface {
 	PutQueue(ctx context.Context, in *Queue, opts ...grpc.CallOption) (*Queue, error)
 	// Returns a queue, with its secrets masked.
 	GetQueue(ctx context.Context, in *GetQueueRequest, opts ...grpc.CallOption) (*Queue, error)
-	// Returns every queue, by name.
+	// Returns the queues by name: all of them, unless the request asks for a page.
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
 	// Deletes a queue and its tasks.
 	DeleteQueue(ctx context.Context, in *DeleteQueueRequest, opts ...grpc.CallOption) (*DeleteQueueResponse, error)
@@ -49,6 +51,10 @@ type QueueServiceClient interface {
 	ResumeQueue(ctx context.Context, in *ResumeQueueRequest, opts ...grpc.CallOption) (*Queue, error)
 	// Counts a queue's tasks.
 	GetQueueStats(ctx context.Context, in *GetQueueStatsRequest, opts ...grpc.CallOption) (*QueueStats, error)
+	// Says what the caller's token may do. Any token may ask.
+	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*Caller, error)
+	// Says how far behind each outbox's relay is, and which rows it has refused.
+	ListRelays(ctx context.Context, in *ListRelaysRequest, opts ...grpc.CallOption) (*ListRelaysResponse, error)
 }
 
 type queueServiceClient struct {
@@ -129,6 +135,26 @@ func (c *queueServiceClient) GetQueueStats(ctx context.Context, in *GetQueueStat
 	return out, nil
 }
 
+func (c *queueServiceClient) GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*Caller, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Caller)
+	err := c.cc.Invoke(ctx, QueueService_GetCaller_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *queueServiceClient) ListRelays(ctx context.Context, in *ListRelaysRequest, opts ...grpc.CallOption) (*ListRelaysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRelaysResponse)
+	err := c.cc.Invoke(ctx, QueueService_ListRelays_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // QueueServiceServer is the server API for QueueService service.
 // All implementations must embed UnimplementedQueueServiceServer
 // for forward compatibility.
@@ -140,7 +166,7 @@ type QueueServiceServer interface {
 	PutQueue(context.Context, *Queue) (*Queue, error)
 	// Returns a queue, with its secrets masked.
 	GetQueue(context.Context, *GetQueueRequest) (*Queue, error)
-	// Returns every queue, by name.
+	// Returns the queues by name: all of them, unless the request asks for a page.
 	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)
 	// Deletes a queue and its tasks.
 	DeleteQueue(context.Context, *DeleteQueueRequest) (*DeleteQueueResponse, error)
@@ -150,6 +176,10 @@ type QueueServiceServer interface {
 	ResumeQueue(context.Context, *ResumeQueueRequest) (*Queue, error)
 	// Counts a queue's tasks.
 	GetQueueStats(context.Context, *GetQueueStatsRequest) (*QueueStats, error)
+	// Says what the caller's token may do. Any token may ask.
+	GetCaller(context.Context, *GetCallerRequest) (*Caller, error)
+	// Says how far behind each outbox's relay is, and which rows it has refused.
+	ListRelays(context.Context, *ListRelaysRequest) (*ListRelaysResponse, error)
 	mustEmbedUnimplementedQueueServiceServer()
 }
 
@@ -180,6 +210,12 @@ func (UnimplementedQueueServiceServer) ResumeQueue(context.Context, *ResumeQueue
 }
 func (UnimplementedQueueServiceServer) GetQueueStats(context.Context, *GetQueueStatsRequest) (*QueueStats, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetQueueStats not implemented")
+}
+func (UnimplementedQueueServiceServer) GetCaller(context.Context, *GetCallerRequest) (*Caller, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCaller not implemented")
+}
+func (UnimplementedQueueServiceServer) ListRelays(context.Context, *ListRelaysRequest) (*ListRelaysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRelays not implemented")
 }
 func (UnimplementedQueueServiceServer) mustEmbedUnimplementedQueueServiceServer() {}
 func (UnimplementedQueueServiceServer) testEmbeddedByValue()                      {}
@@ -328,6 +364,42 @@ func _QueueService_GetQueueStats_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _QueueService_GetCaller_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCallerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueueServiceServer).GetCaller(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueueService_GetCaller_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueueServiceServer).GetCaller(ctx, req.(*GetCallerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _QueueService_ListRelays_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRelaysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueueServiceServer).ListRelays(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueueService_ListRelays_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueueServiceServer).ListRelays(ctx, req.(*ListRelaysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // QueueService_ServiceDesc is the grpc.ServiceDesc for QueueService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -362,6 +434,14 @@ var QueueService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetQueueStats",
 			Handler:    _QueueService_GetQueueStats_Handler,
+		},
+		{
+			MethodName: "GetCaller",
+			Handler:    _QueueService_GetCaller_Handler,
+		},
+		{
+			MethodName: "ListRelays",
+			Handler:    _QueueService_ListRelays_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

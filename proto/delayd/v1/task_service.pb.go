@@ -333,8 +333,10 @@ type ListTasksRequest struct {
 	IdContains string `protobuf:"bytes,10,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
 	// Gives each task its payload. A page then ends early, at about 2 MiB of them.
 	IncludePayload bool `protobuf:"varint,11,opt,name=include_payload,json=includePayload,proto3" json:"include_payload,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The id of a bulk operation that the task's history names.
+	ChangedBy     string `protobuf:"bytes,12,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListTasksRequest) Reset() {
@@ -442,6 +444,13 @@ func (x *ListTasksRequest) GetIncludePayload() bool {
 		return x.IncludePayload
 	}
 	return false
+}
+
+func (x *ListTasksRequest) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
 }
 
 type ListTasksResponse struct {
@@ -1441,7 +1450,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\t_replaced\"6\n" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xa4\x03\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xc3\x03\n" +
 	"\x10ListTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.delayd.v1.Task.StateR\x05state\x12\x1b\n" +
@@ -1458,7 +1467,9 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\vid_contains\x18\n" +
 	" \x01(\tR\n" +
 	"idContains\x12'\n" +
-	"\x0finclude_payload\x18\v \x01(\bR\x0eincludePayload\"b\n" +
+	"\x0finclude_payload\x18\v \x01(\bR\x0eincludePayload\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\f \x01(\tR\tchangedBy\"b\n" +
 	"\x11ListTasksResponse\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.delayd.v1.TaskR\x05tasks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"^\n" +

@@ -31,7 +31,9 @@ CREATE TABLE IF NOT EXISTS delayd_outboxes (
 -- MySQL has no ADD COLUMN IF NOT EXISTS, and each statement must be able to run again after a crash.
 SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
         WHERE table_schema = DATABASE() AND table_name = 'delayd_queues' AND column_name = 'closing_until'), 'DO 0',
-    'ALTER TABLE delayd_queues ADD COLUMN closing_until BIGINT NOT NULL DEFAULT 0');
+    'ALTER TABLE delayd_queues
+        ADD COLUMN closing_until   BIGINT NOT NULL DEFAULT 0,
+        ADD COLUMN worker_asked_at BIGINT NOT NULL DEFAULT 0');
 PREPARE step FROM @alter;
 EXECUTE step;
 

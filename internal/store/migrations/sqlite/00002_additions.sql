@@ -30,6 +30,7 @@ CREATE TABLE delayd_outboxes (
 );
 
 ALTER TABLE delayd_queues ADD COLUMN closing_until INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE delayd_queues ADD COLUMN worker_asked_at INTEGER NOT NULL DEFAULT 0;
 
 ALTER TABLE delayd_operations ADD COLUMN claimed_until INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE delayd_operations ADD COLUMN locked BLOB;
