@@ -59,7 +59,12 @@ func TestEverySettingIsDescribedAlike(t *testing.T) {
 		cells := strings.Split(firstMatch("(?m)^\\|[^|]*`"+path+"`[^|]*\\|(.*)", table), "|")
 		require.Greater(t, len(cells), 2, "%s needs a row in docs/api.md", s.path)
 		assert.Equal(t, want, strings.TrimSpace(cells[0]), "%s: the default in docs/api.md", s.path)
-		assert.Equal(t, u.rangeOf(s), strings.ReplaceAll(strings.TrimSpace(cells[1]), ",", ""), "%s: the range in docs/api.md", s.path)
+		limits := u.rangeOf(s)
+		assert.Equal(t, limits, strings.ReplaceAll(strings.TrimSpace(cells[1]), ",", ""), "%s: the range in docs/api.md", s.path)
+		if s.path == "retry.max_backoff" { // it starts at min_backoff, which the form leaves to the node
+			limits = strings.Replace(limits, "1s", "1ms", 1)
+		}
+		assert.Equal(t, limits, firstMatch(`range: "([^"]*)"`, field), "%s: the range in settings.js", s.path)
 	}
 	for _, named := range regexp.MustCompile("(?m)^\\| `([^`]+)`").FindAllStringSubmatch(table, -1) {
 		assert.Contains(t, paths, named[1], "docs/api.md has a setting that queue.proto lacks")

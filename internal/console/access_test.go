@@ -5,12 +5,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/delayd/delayd/internal/testenv"
 )
 
 const adminToken, readToken, supportToken = "admin-0123456789abcdef", "read-0123456789abcdef", "support-0123456789abcdef"
@@ -20,7 +17,7 @@ func startWithTokens(t *testing.T) (*delayd, *browser) {
 	file := filepath.Join(t.TempDir(), "tokens.yaml")
 	require.NoError(t, os.WriteFile(file, []byte(`tokens:
   - {name: viewer, role: read, token: `+readToken+`}
-  - {name: support, role: write, token: `+supportToken+`}`), 0o600))
+  - {name: support, role: write, bulk: false, queue_prefixes: [order], token: `+supportToken+`}`), 0o600))
 	d, b := start(t, "--admin-token", adminToken, "--tokens-file", file)
 	d.token = adminToken
 	return d, b
@@ -38,36 +35,31 @@ func TestTokens(t *testing.T) {
 	b.fill("token", " Bearer "+readToken)
 	b.click("Continue")
 	b.see("Timeline")
-	b.do(chromedp.Reload())
+	b.reload()
+	disabled := func() string {
+		return b.eval(`[...document.querySelectorAll("[aria-disabled]")].map((e) => e.textContent)`)
+	}
+	b.see("viewer · read", "The token viewer has the role read; changing tasks needs write.")
+	assert.Equal(t, "Run now,Reschedule,Cancel", disabled())
 	b.click("Cancel")
-	b.click("Cancel task")
-	b.see("Not allowed")
-	b.click("Go back")
+	assert.Contains(t, b.text("#toast"), "changing tasks needs write")
+	assert.Equal(t, "null", b.eval(`document.querySelector("dialog")`))
 
 	b.click("Forget token")
 	b.see("This server needs a token")
-	assert.Equal(t, "0", b.eval("sessionStorage.length + localStorage.length + document.cookie.length"))
+	assert.Equal(t, "false", b.eval(script("JSON.stringify([sessionStorage, localStorage, document.cookie]).includes(%s)", readToken)))
 	b.fill("token", supportToken)
 	b.click("Continue")
 	b.click("Cancel")
 	b.click("Cancel task")
 	b.see("Cancelled by support")
 	assert.Regexp(t, `^Cancelled by support\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} \+08:00`, b.text(".timeline li:last-child"))
-}
 
-func TestOutagesAreToldInWords(t *testing.T) {
-	store := testenv.StartMariaDB(t)
-	d, b := start(t, "--store", store.URL)
-	d.queue("orders", accept)
-	d.schedule("orders", `{"id": "order-1", "delay": "1h"}`)
-	b.open("#/queues/orders/tasks/order-1")
-
-	store.Kill()
-	b.see("delayd cannot reach its database", "out of date", "Timeline")
-	d.Kill()
-	b.open("#/")
-	b.see("delayd is not answering")
-	require.NoError(t, store.Start())
-	require.NoError(t, d.Start())
-	b.see("Waiting 1")
+	b.open("#/queues/orders")
+	b.see("support · write · no bulk · order*", "The token support may not make bulk changes.", "need admin")
+	assert.Equal(t, "Pause,Edit,Change many…", disabled())
+	b.click("Audit")
+	b.see("Not allowed The token support has the role write")
+	b.open("#/queues/refunds")
+	b.see("only those that start with order")
 }

@@ -21,6 +21,9 @@ import (
 
 const patience, pollEvery = time.Minute, 25 * time.Millisecond
 
+// settled starts a condition that waits for a page or a form that is on its way.
+const settled = `!document.querySelector("[aria-busy]") && `
+
 // browser is a Chromium of one test's own, in the zone +08:00.
 type browser struct {
 	t    *testing.T
@@ -32,7 +35,7 @@ type browser struct {
 }
 
 // newBrowser fails the test if the page throws, logs an error or breaks its content security policy.
-func newBrowser(t *testing.T, base string) *browser {
+func newBrowser(t *testing.T, base string, more ...chromedp.ExecAllocatorOption) *browser {
 	t.Helper()
 	program, err := exec.LookPath("chromium")
 	if err != nil {
@@ -43,7 +46,7 @@ func newBrowser(t *testing.T, base string) *browser {
 	for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(name, true))
 	}
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &browser{t: t, ctx: ctx, base: base}
 	messages := chromedp.Console(ctx)
@@ -136,13 +139,38 @@ func (b *browser) text(selector string) string {
 // click finds and clicks in one step, since a refresh may replace the element.
 func (b *browser) click(label string) {
 	b.t.Helper()
-	b.waitFor(script(`[...(document.querySelector("dialog") ?? document).querySelectorAll("a, button, label")]
+	b.waitFor(script(settled+`[...(document.querySelector("dialog") ?? document).querySelectorAll("a, button, label")]
 		.filter((e) => e.checkVisibility() && e.textContent === %s).slice(0, 1).map((e) => e.click()).length`, label))
 }
 
 func (b *browser) fill(name, value string) {
 	b.t.Helper()
-	b.waitFor(script(`[...document.getElementsByName(%s)].filter((e) => e.checkVisibility()).map((e) => e.value = %s).length`, name, value))
+	b.waitFor(script(settled+`[...(document.querySelector("dialog") ?? document.querySelector("main")).querySelectorAll("[name]")]
+		.filter((e) => e.name === %s && e.checkVisibility()).map((e) => (e.value = %s, e.dispatchEvent(new Event("input", {bubbles: true})))).length`, name, value))
+}
+
+// submit fills a box that has no button.
+func (b *browser) submit(selector, value string) {
+	b.t.Helper()
+	b.waitFor(script(settled+`[...document.querySelectorAll(%s)].map((e) => (e.value = %s, e.form.requestSubmit())).length`, selector, value))
+}
+
+// listed waits until a list's ids or names are just these.
+func (b *browser) listed(want ...string) {
+	b.t.Helper()
+	b.waitFor(script(settled+`[...document.querySelectorAll("a.id, a.name")].map((a) => a.text).join() === %s`, strings.Join(want, ",")))
+}
+
+// complaint waits for an error beside a field.
+func (b *browser) complaint(name, text string) {
+	b.t.Helper()
+	b.waitFor(script(`[...document.getElementsByName(%s)].some((e) => e.ariaInvalid && e.nextSibling.textContent.includes(%s))`, name, text))
+}
+
+func (b *browser) reload() {
+	b.t.Helper()
+	b.do(chromedp.Reload())
+	b.waitFor(settled + `document.querySelector("main > div")`)
 }
 
 func (b *browser) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,14 +19,20 @@ import (
 // delayd is a real node, and the test's own way into its API.
 type delayd struct {
 	*testenv.Node
-	t     *testing.T
-	token string
+	t      *testing.T
+	client *http.Client
+	token  string
+}
+
+func node(t *testing.T, args ...string) *delayd {
+	t.Helper()
+	return &delayd{Node: testenv.Delayd(t, args...), t: t, client: http.DefaultClient}
 }
 
 func start(t *testing.T, args ...string) (*delayd, *browser) {
 	t.Helper()
 	t.Parallel()
-	d := &delayd{Node: testenv.Delayd(t, args...), t: t}
+	d := node(t, args...)
 	return d, newBrowser(t, d.URL)
 }
 
@@ -37,7 +44,7 @@ func (d *delayd) call(method, path, body string) map[string]any {
 	if d.token != "" {
 		request.Header.Set("Authorization", "Bearer "+d.token)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := d.client.Do(request)
 	require.NoError(d.t, err)
 	defer response.Body.Close()
 	var reply map[string]any
@@ -51,13 +58,12 @@ func (d *delayd) get(path string) map[string]any {
 	return d.call(http.MethodGet, path, "")
 }
 
-// queue makes a queue whose tasks go to handler.
-func (d *delayd) queue(name string, handler http.HandlerFunc) (url string) {
+// queue makes a queue whose tasks go to handler. Each setting is a member of its JSON.
+func (d *delayd) queue(name string, handler http.HandlerFunc, settings ...string) {
 	d.t.Helper()
 	receiver := httptest.NewServer(handler)
 	d.t.Cleanup(receiver.Close)
-	d.call(http.MethodPut, name, fmt.Sprintf(`{"http": {"url": %q}}`, receiver.URL))
-	return receiver.URL
+	d.call(http.MethodPut, name, "{"+strings.Join(append(settings, fmt.Sprintf(`"http": {"url": %q}`, receiver.URL)), ",")+"}")
 }
 
 func (d *delayd) schedule(queue string, tasks ...string) {
@@ -73,6 +79,13 @@ func (d *delayd) waitForCount(queue, state string, want int) {
 	require.EventuallyWithT(d.t, func(c *assert.CollectT) {
 		assert.EqualValues(c, want, d.get(queue + "/stats")["counts"].(map[string]any)[state])
 	}, patience, pollEvery)
+}
+
+func (d *delayd) due(path string) time.Time {
+	d.t.Helper()
+	at, err := time.Parse(time.RFC3339, d.get(path)["due_at"].(string))
+	require.NoError(d.t, err)
+	return at
 }
 
 func numbered(prefix string, n int, delay string) []string {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -16,6 +17,8 @@ import (
 )
 
 var screenshots = flag.String("screenshots", "", "save a picture of each page in this directory")
+
+var longID = "coupon-0" + strings.Repeat("x", 120)
 
 func TestEveryPageFitsInBothThemes(t *testing.T) {
 	d, b := startWithTokens(t)
@@ -30,17 +33,23 @@ func TestEveryPageFitsInBothThemes(t *testing.T) {
 	operation := d.call(http.MethodPost, "coupon-expiry/tasks:bulkPostpone", `{"filter": {}, "by": "5m", "operation_id": "sale-extended"}`)
 	for name, hash := range map[string]string{
 		"overview": "#/", "queue": "#/queues/order-timeout", "task": "#/queues/order-timeout/tasks/order-1000?view=indented",
-		"search": "#/search?prefix=order-100", "edit": "#/queues/order-timeout/edit",
+		"search": "#/search?id=order-100", "edit": "#/queues/order-timeout/edit", "bulk": "#/queues/order-timeout/bulk",
+		"schedules": "#/queues/coupon-expiry/schedules", "operations": "#/operations", "audit": "#/audit", "long-id": "#/queues/coupon-expiry/tasks/" + longID,
+		"long-ids":  "#/search?id=coupon-0",
 		"operation": fmt.Sprint("#/queues/coupon-expiry/operations/", operation["id"]), "dead": "#/dead",
 	} {
 		b.open(hash)
-		assert.Equal(t, "null", b.eval(`document.querySelector(".notice.bad")`), name)
+		assert.Equal(t, "null", b.eval(`document.querySelector(".notice.bad + p")`), name)
 		b.checkLooks(name)
 	}
 	b.open("#/dead")
 	b.click("Replay…")
 	b.see("is sent again now")
 	b.checkLooks("preview")
+	b.open("#/queues/order-timeout/tasks/order-1000")
+	b.click("Reschedule")
+	b.fill("when", "1m")
+	b.checkLooks("reschedule")
 }
 
 func stockShop(d *delayd) {
@@ -58,7 +67,8 @@ func stockShop(d *delayd) {
 	d.queue("review-reminder", accept)
 	d.call(http.MethodPost, "review-reminder:pause", "")
 	d.schedule("review-reminder", numbered("review-", 18, "0s")...)
-	d.schedule("coupon-expiry", numbered("coupon-", 24, "40m")...)
+	d.schedule("coupon-expiry", append(numbered("coupon-", 24, "40m"), `{"id": "`+longID+`", "delay": "2h"}`)...)
+	d.call(http.MethodPut, "coupon-expiry/schedules/sweep", `{"cron": "30 2 * * *", "time_zone": "Asia/Shanghai"}`)
 	var orders []string
 	for minute := range 58 {
 		for range int(5 + 16*math.Exp(-math.Pow(float64(minute-24)/9, 2)) + 2*math.Sin(float64(minute*minute))) {
@@ -73,7 +83,7 @@ func stockShop(d *delayd) {
 	require.Eventually(d.t, func() bool { return len(d.get("order-timeout/tasks/order-1000")["history"].([]any)) == 4 }, patience, pollEvery)
 }
 
-// checkLooks requires that the page never scrolls sideways, and that it follows the theme.
+// checkLooks requires that neither the page nor a table in it scrolls sideways, and that it follows the theme.
 func (b *browser) checkLooks(name string) {
 	b.t.Helper()
 	backgrounds := map[string]bool{}
@@ -86,7 +96,7 @@ func (b *browser) checkLooks(name string) {
 		})
 		require.NoError(b.t, err)
 		b.do(chromedp.EmulateViewport(look.width, 800))
-		assert.Equal(b.t, "0", b.eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"), "%s at %v", name, look)
+		assert.Equal(b.t, "0", b.eval(`Math.max(...[...document.querySelectorAll("html, .scroll, dialog")].map((e) => e.scrollWidth - e.clientWidth))`), "%s at %v", name, look)
 		backgrounds[b.eval("getComputedStyle(document.body).backgroundColor")] = true
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())

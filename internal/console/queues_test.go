@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/testenv"
 )
@@ -26,16 +25,6 @@ func TestManageQueues(t *testing.T) {
 	b.click("New queue")
 	b.fill("name", "orders")
 	b.fill("http.url", receiver.URL)
-	b.fill("max_rate", "1,000")
-	b.click("Create queue")
-	b.see("max_rate: “1,000” is not a number")
-	b.fill("max_rate", "0")
-	b.click("Create queue")
-	b.see("max_rate: must be above 0")
-	b.fill("max_rate", "")
-	b.fill("timeout", "30")
-	b.click("Create queue")
-	b.see("names no unit")
 	b.fill("timeout", " 30s ")
 	b.click("Create queue")
 	b.see("No tasks yet")
@@ -82,12 +71,13 @@ func TestManageQueues(t *testing.T) {
 	b.open("#/queues/http/edit")
 	b.fill("http.url", "http://localhost:9/")
 	b.click("Save changes")
-	b.see(`another scheme, host or port; give "X-Key" again`)
+	b.complaint("http.headers", `another scheme, host or port; give "X-Key" again`)
 
 	b.open("#/queues/http/edit")
+	b.click("Discard my edits")
 	b.fill("http.headers", "X-Key: Bearer ****")
 	b.click("Save changes")
-	b.see("has **** among other text")
+	b.complaint("http.headers", "has **** among other text")
 	b.fill("http.headers", "X-Key: ****")
 	b.fill("http.success_when.field", "")
 	b.fill("http.success_when.equals", "")
@@ -105,14 +95,15 @@ func TestManageQueues(t *testing.T) {
 	assert.NotContains(t, d.get("grpc"), "grpc")
 
 	b.open("#/queues/orders/edit")
-	d.queue("orders", accept)
-	b.click("Save changes")
-	b.see("The queue has changed since this page was opened")
-
 	b.click("Delete…")
+	b.see("It has no unfinished or dead tasks")
+	d.schedule("orders", numbered("late-", 3, "1h")...)
+	b.fill("confirmation", "orders")
+	b.click("Delete queue")
+	b.see("It has 3 unfinished tasks and 0 dead")
 	b.fill("confirmation", "order")
 	b.click("Delete queue")
-	b.see("That is not the queue's name")
+	b.complaint("confirmation", "that is another name")
 	b.fill("confirmation", "orders")
 	b.click("Delete queue")
 	b.see("Deleted orders", "New queue")
@@ -131,14 +122,54 @@ func TestCappedCountsSaySo(t *testing.T) {
 	testenv.OpenApplication(t, store, `INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key)
 		SELECT queue_num, CONCAT(id, seq), state, wake_at, token, due_at, created_at, task_key FROM seq_1_to_100000, delayd_tasks WHERE queue_num > 0`, "")
 	b.open("#/")
-	b.see("Waiting 100,000+", "Active 100,000+ 0", "+ marks a capped count")
+	b.see("Waiting 100,000+", "Active 0 100,000+ 0", "+ marks a capped count")
 }
 
-func TestHoldIsShown(t *testing.T) {
+func TestMendingSettings(t *testing.T) {
 	d, b := start(t)
-	d.queue("orders", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
-	d.schedule("orders", numbered("order-", 40, "0s")...)
-	require.Eventually(t, func() bool { return d.get("orders/stats")["hold"] != nil }, patience, pollEvery)
-	b.open("#/queues/orders")
-	b.see("orders Holding", "without spending retries. HTTP 503")
+	d.queue("orders", accept)
+	b.open("#/queues/orders/edit")
+	wrong := map[string][2]string{
+		"max_rate": {"1,000", "Rate limit: “1,000” is not a number"}, "timeout": {"99999d", "Timeout: is 99999d; give a value from 1ms to 30m"},
+		"retry.max_attempts": {"3000000000", "from 1 to 1000000"}, "max_concurrency": {"0", "from 1 to 10000"},
+		"retention": {"30", "names no unit"}, "retry.schedule": {"15s, 31d", "Exact waits: is 31d"},
+		"http.success_when.field": {"code", "fill in both this and Success value"},
+	}
+	for name, c := range wrong {
+		b.fill(name, c[0])
+	}
+	b.click("Save changes")
+	for name, c := range wrong {
+		b.complaint(name, c[1])
+	}
+	for name := range wrong {
+		b.fill(name, "")
+	}
+	url := d.get("orders")["http"].(map[string]any)["url"].(string)
+	b.fill("http.url", "http://127.0.0.1:171910/")
+	b.click("Save changes")
+	b.complaint("http.url", "URL: has an impossible port; give one from 1 to 65535")
+	assert.Equal(t, "http.url", b.eval(`document.activeElement.name`))
+	assert.Equal(t, "1", b.eval(`document.querySelectorAll("[aria-invalid]").length`))
+	b.fill("http.url", url)
+
+	b.fill("retry.schedule", "15 s 3m，1 hour")
+	b.fill("expire_after", "2 days")
+	b.click("Exact: claim each task 20 ms ahead, and send it at its instant")
+	b.click("Queues")
+	b.see("New queue")
+	b.eval("history.back()")
+	b.see("Your edits are not saved yet")
+
+	d.call(http.MethodPut, "orders", fmt.Sprintf(`{"http": {"url": %q}, "max_rate": 7}`, url))
+	b.fill("max_rate", "")
+	b.click("Save changes")
+	b.see("Someone else has changed these settings")
+	assert.NotContains(t, d.get("orders"), "expire_after")
+	b.click("Save changes")
+	b.see("4 attempts · retries after 15s, 3m, 1h · tasks expire 2d after they are due · exact · 7 a second")
+
+	d.schedule("orders", `{"id": "a", "due_at": "2035-05-06T06:02:00Z"}`)
+	b.open("#/queues/orders/tasks/a")
+	b.see("Expires 2035-05-08 14:02:00")
 }

@@ -13,7 +13,7 @@ func TestConfirmingAgainAfterALostReplyChangesNothing(t *testing.T) {
 	d.schedule("orders", `{"id": "a", "delay": "1d"}`)
 	b.open("#/queues/orders/tasks/a")
 	b.click("Reschedule")
-	b.fill("when", "2h")
+	b.fill("when", "2d")
 	b.eval(`(real => { window.fetch = async (url, options) => {
 		const reply = await real(url, options);
 		if (options.method !== "POST") return reply;

@@ -3,10 +3,11 @@ package console_test
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
@@ -19,29 +20,27 @@ func TestFindAndChangeTasks(t *testing.T) {
 	d, b := start(t)
 	d.queue("orders", accept)
 	d.queue("refunds", accept)
-	d.schedule("orders", append(numbered("order-", 30, "30m"), `{"id": "shop:cancel", "delay": "1h"}`)...)
+	d.schedule("orders", append(numbered("order-", 30, "30m"), `{"id": "shop:cancel", "delay": "3h"}`)...)
 	d.schedule("refunds", `{"id": "order-99", "delay": "2h"}`)
 
 	b.open("#/")
-	b.see("Waiting 32", "31 tasks · times in +08:00", "Active 31 0 0 0")
+	b.see("Waiting 32", "30 tasks · times in +08:00", "Active 30 31 0 0 0 0")
 	// As a keyboard sends it: press would type the slash even though the page takes the key.
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
 	require.NoError(t, err)
 	b.press("order-" + kb.Enter)
 	b.see("order-24")
-	assert.Equal(t, "#/search?prefix=order-", b.eval("location.hash"))
+	assert.Equal(t, "#/search?id=order-", b.eval("location.hash"))
 	b.click("Next page")
 	b.see("order-25 orders", "order-99 refunds")
 
 	b.click("order-99")
 	b.click("Reschedule")
-	b.fill("when", "2031-05-06 14:02")
+	b.fill("when", "2035-05-06 14:02")
+	b.click("That is the time I mean")
 	b.click("Reschedule task")
-	b.see("has no time zone")
-	b.fill("when", "2031-05-06T06:02:00Z")
-	b.click("Reschedule task")
-	b.see("to 2031-05-06 14:02:00 +08:00")
-	assert.Equal(t, "2031-05-06T06:02:00.000Z", d.get("refunds/tasks/order-99")["due_at"])
+	b.see("to 2035-05-06 14:02:00 +08:00")
+	assert.Equal(t, "2035-05-06T06:02:00.000Z", d.get("refunds/tasks/order-99")["due_at"])
 	b.click("Run now")
 	b.click("Run task")
 	b.see("Attempt 1 succeeded", "Answered HTTP 200")
@@ -107,42 +106,79 @@ func TestPayloadsAndRepliesStayText(t *testing.T) {
 	require.Eventually(t, func() bool { return strings.Contains(fmt.Sprint(b.takeComplaints()), "TrustedHTML") }, patience, pollEvery)
 }
 
-func TestReplayDeadLetters(t *testing.T) {
+func TestReschedulingShowsWhatItUnderstood(t *testing.T) {
 	d, b := start(t)
-	var mended atomic.Bool
-	d.queue("orders", func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case mended.Load():
-		case strings.HasPrefix(r.Header.Get("Delayd-Task-Id"), "gone"):
-			refuse(w, http.StatusGone, "")
-		default:
-			refuse(w, http.StatusConflict, "")
-		}
+	d.queue("orders", accept)
+	d.schedule("orders", `{"id": "a", "delay": "1h"}`)
+	was := d.due("orders/tasks/a")
+	shown := func(at time.Time) string { return at.In(time.FixedZone("", 8*3600)).Format(time.DateTime) }
+	b.open("#/queues/orders/tasks/a")
+	b.click("Reschedule")
+	for typed, want := range map[string]string{
+		"15m": "That is earlier than the time that it has", "-5 min": "That is earlier", "2025-12-27 06:30": "That time has passed",
+		shown(was.AddDate(1, 0, 0)): "That is months later",
+	} {
+		b.fill("when", typed)
+		b.see(want)
+		b.click("Reschedule task")
+		b.complaint("when", "tick the box")
+	}
+	for typed, want := range map[string]string{
+		"15": "names no unit", "15M": "is not a duration", "2035-02-30 10:00": "no such date", "12/27/2035 10:00": "write the year first",
+		"2035-12-27": "give the hour", "+9999d": "the limit is 10 years",
+	} {
+		b.fill("when", typed)
+		b.click("Reschedule task")
+		b.complaint("when", want)
+	}
+	for _, typed := range []string{"2035-05-06 14:02", "2035/5/6 14:02:00", "2035-05-06T06:02Z", "2035-05-06 08:02:00.000 +0200", "２０３５-05-06 14：02"} {
+		b.fill("when", typed)
+		assert.Contains(t, b.text(".preview"), "2035-05-06 14:02:00 +08:00", typed)
+	}
+	require.Equal(t, was, d.due("orders/tasks/a"))
+
+	b.fill("when", " +15m")
+	assert.Contains(t, b.text(".preview"), shown(was.Add(15*time.Minute)))
+	b.click("Reschedule task")
+	b.see("Rescheduled a.")
+	assert.Equal(t, was.Add(15*time.Minute), d.due("orders/tasks/a"))
+}
+
+func TestSchedulingATaskAndArmingItAgain(t *testing.T) {
+	d, b := start(t)
+	bodies := make(chan string, 8)
+	d.queue("orders", func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- string(body)
 	})
-	d.schedule("orders", append(numbered("clash-", 12, "0s"), numbered("gone-", 2, "0s")...)...)
-	d.waitForCount("orders", "dead", 14)
-	mended.Store(true)
+	const payload = `{"order_id": 1234567890123456789, "名": "é"}`
+	b.open("#/queues/orders")
+	b.click("New task")
+	b.fill("id", "a b")
+	b.fill("when", "now")
+	b.fill("payload", "{order: 1}")
+	b.click("Schedule task")
+	b.complaint("payload", "is not JSON")
+	b.fill("payload", payload)
+	b.click("Schedule task")
+	b.complaint("id", "Id: ")
+	b.fill("id", "trial")
+	b.click("Schedule task")
+	b.see("Attempt 1 succeeded")
+	assert.Equal(t, payload, <-bodies)
+	key := d.get("orders/tasks/trial")["key"]
 
-	b.click("Dead letters")
-	b.see("HTTP 409 Conflict", "HTTP 410 Gone")
-	b.click("Replay…") // the largest group
-	b.see("Replay 12 tasks?", "clash-00", "and 2 more")
-	d.waitForCount("orders", "dead", 14)
-	b.click("Replay 12 tasks")
-	b.see("Bulk replay Done", "12 of 12 tasks changed")
-	d.waitForCount("orders", "succeeded", 12)
-	d.waitForCount("orders", "dead", 2)
+	b.click("Arm again")
+	b.see("The receiver may act a second time")
+	b.fill("when", "0s")
+	b.click("Arm task")
+	b.see("Armed again by")
+	assert.Equal(t, payload, <-bodies)
+	assert.NotEqual(t, key, d.get("orders/tasks/trial")["key"])
 
-	b.open("#/queues/orders/tasks/clash-00")
-	b.see("Attempt 1 was refused", "Part of the bulk operation console-", "Attempt 2 succeeded")
-	b.open("#/queues/orders/tasks/gone-00")
-	b.click("Replay")
-	b.click("Replay task")
-	b.see("Attempt 2 succeeded")
-	b.open("#/dead?queue=orders")
-	b.click("Replay all…")
-	b.click("Replay 1 task")
-	b.see("1 of 1 task changed")
-	b.open("#/dead")
-	b.see("No dead tasks")
+	b.open("#/queues/orders")
+	b.click("New task")
+	b.fill("id", "trial")
+	b.click("Schedule task")
+	b.complaint("id", "there is already a task trial")
 }

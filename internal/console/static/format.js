@@ -1,11 +1,12 @@
 // Writes numbers and times for people.
+import { now } from "./api.js";
 import { h } from "./dom.js";
 
 /** @param {number} n @param {boolean} [capped] */
 export const count = (n, capped) => n.toLocaleString("en") + (capped ? "+" : "");
 
 /** @param {number} n @param {string} noun @param {boolean} [capped] */
-export const plural = (n, noun, capped) => `${count(n, capped)} ${noun}${n === 1 ? "" : "s"}`;
+export const plural = (n, noun, capped) => `${count(n, capped)} ${noun}${n === 1 && !capped ? "" : "s"}`;
 
 /** "DEAD" as "Dead". @param {string} name */
 export const word = (name) => name[0].toUpperCase() + name.slice(1).toLowerCase();
@@ -27,9 +28,12 @@ export function moment(time, precise) {
 
 /** "in 5 minutes", "2 hours ago". @param {string} time */
 export function relative(time) {
-  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const seconds = (Date.parse(time) - now()) / 1000;
   /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-  const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
+  const units = [["year", 365 * 86400], ["day", 86400], ["hour", 3600], ["minute", 60]];
   const [unit, size] = units.find(([, size]) => Math.abs(seconds) >= 2 * size) ?? ["second", 1];
   return new Intl.RelativeTimeFormat("en").format(Math.round(seconds / size), unit);
 }
+
+/** A time, and how far off it is. @param {string} time */
+export const momentAndDistance = (time) => [moment(time), `, ${relative(time)}`];

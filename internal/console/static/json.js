@@ -32,3 +32,14 @@ export function indent(json) {
   }
   return out;
 }
+
+/** Returns the source of each object in an array. @param {string} array */
+export function objectSources(array) {
+  const objects = [];
+  let depth = 0, start = 0;
+  for (const { 0: token, index } of array.matchAll(tokens)) {
+    if (token === "{" && depth++ === 0) start = index;
+    if (token === "}" && --depth === 0) objects.push(array.slice(start, index + 1));
+  }
+  return objects;
+}

@@ -20,3 +20,9 @@ export function go(hash = location.hash) {
   if (hash === location.hash) dispatchEvent(new Event("reload"));
   else location.hash = hash;
 }
+
+/** The current page with another query, from its first page unless that names one. @param {Record<string, string>} changes */
+export function here(changes) {
+  const [path, query] = location.hash.slice(2).split("?");
+  return link(path.split("/").map(decodeURIComponent), { ...Object.fromEntries(new URLSearchParams(query)), page: "", ...changes });
+}

@@ -1,17 +1,27 @@
 // Shows the page that the address names, and keeps it fresh.
+/** @import { Child } from "./dom.js" */
 /** @import { Page } from "./types.js" */
+import { dropStrayToast } from "./actions.js";
 import { ApiError, explain, token } from "./api.js";
-import { fixed, h, valueOf } from "./dom.js";
+import { fixed, h, patch, valueOf } from "./dom.js";
+import { dropDrafts } from "./drafts.js";
 import { go, link } from "./links.js";
+import { auditPage } from "./pages/audit.js";
+import { bulkPage } from "./pages/bulk.js";
 import { deadPage } from "./pages/dead.js";
 import { editPage, newPage } from "./pages/edit.js";
 import { operationPage } from "./pages/operation.js";
+import { operationsPage } from "./pages/operations.js";
+import { outboxesPage } from "./pages/outboxes.js";
 import { overviewPage } from "./pages/overview.js";
 import { queuePage } from "./pages/queue.js";
+import { schedulesPage } from "./pages/schedules.js";
 import { searchPage } from "./pages/search.js";
 import { taskPage } from "./pages/task.js";
 import { tokenPage } from "./pages/token.js";
 import { notice, problem } from "./parts.js";
+import { changePlace, restoreScroll } from "./place.js";
+import { describeCaller, loadRights } from "./rights.js";
 
 /** @type {[RegExp, (query: URLSearchParams, ...parts: string[]) => Promise<Page>][]} */
 const routes = [
@@ -19,27 +29,34 @@ const routes = [
   [/^\/new$/, newPage],
   [/^\/search$/, searchPage],
   [/^\/dead$/, deadPage],
+  [/^\/operations$/, operationsPage],
+  [/^\/outboxes$/, outboxesPage],
+  [/^\/audit$/, auditPage],
   [/^\/queues\/([^/]+)$/, queuePage],
   [/^\/queues\/([^/]+)\/edit$/, editPage],
+  [/^\/queues\/([^/]+)\/bulk$/, bulkPage],
+  [/^\/queues\/([^/]+)\/schedules$/, schedulesPage],
   [/^\/queues\/([^/]+)\/tasks\/([^/]+)$/, taskPage],
   [/^\/queues\/([^/]+)\/operations\/([^/]+)$/, operationPage],
 ];
-const retryDelay = 3000;
+const retryDelay = 3000, slowAfter = 10_000;
 
-const main = fixed("main"), stale = fixed("#stale"), forget = fixed("#forget");
+const main = fixed("main"), stale = fixed("#stale");
 const search = /** @type {HTMLFormElement} */ (fixed("#search")), searchBox = /** @type {HTMLInputElement} */ (fixed("#search input"));
 let latest = 0, timer = 0, shownPath = "", hasData = false;
 
-/** @param {"visit" | "refresh"} cause A refresh is the timer's, and must not disturb the reader. */
+/** @param {"visit" | "refresh"} cause A refresh is the timer's, and leaves the page standing if it fails. */
 async function show(cause) {
-  const turn = ++latest;
+  const turn = ++latest, began = performance.now();
   const [path, query] = location.hash.slice(1).split("?");
   clearTimeout(timer);
-  if (cause !== "refresh") main.ariaBusy = "true";
+  timer = setTimeout(() => stale.firstChild || warn(notice("warn", "delayd is slow to answer", "What is shown below may be out of date.")), slowAfter);
+  if (cause === "visit") main.ariaBusy = "true";
   /** @type {Page} */
   let page;
   let failure;
   try {
+    await loadRights();
     page = await load(path, new URLSearchParams(query));
   } catch (error) {
     failure = error;
@@ -50,17 +67,18 @@ async function show(cause) {
     };
   }
   if (turn !== latest) return;
+  clearTimeout(timer);
 
   const keep = cause === "refresh" && hasData && passing(failure);
   const { title, detail } = explain(failure);
-  stale.replaceChildren(keep ? notice("bad", title, `${detail} · What is shown below is out of date. Trying again…`) : "");
-  const content = h("div", {}, page.body);
-  if (!keep && !(cause === "refresh" && (content.isEqualNode(main.firstChild) || (!failure && inUse())))) {
-    draw(page.title, content, path);
+  warn(keep && notice("bad", title, `${detail} · What is shown below is out of date. Trying again…`));
+  if (!keep) {
+    draw(page, path);
     hasData = !failure;
   }
   main.ariaBusy = null;
-  if (page.refresh) refreshIn(page.refresh);
+  // A page that is costly to build rests for longer, so that an open tab is no load on the store.
+  if (page.refresh) refreshIn(Math.max(page.refresh, failure ? 0 : Math.min(3 * (performance.now() - began), 30_000)));
 }
 
 /** @param {string} path @param {URLSearchParams} query */
@@ -75,56 +93,53 @@ function load(path, query) {
 /** Whether trying again may help. @param {unknown} error */
 const passing = (error) => error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
 
+/** @param {Child} warning */
+const warn = (warning) => patch(stale, h("div", {}, warning));
+
 /** @param {number} delay */
 function refreshIn(delay) {
   timer = setTimeout(() => document.hidden ? refreshIn(500) : show("refresh"), delay);
 }
 
-/** Whether drawing would take away a selection, something typed, or the button behind a dialog. */
-function inUse() {
-  // Not an empty state's command: whoever copied it is waiting to see its effect.
-  const selection = getSelection(), selecting = !selection?.isCollapsed && !selection?.anchorNode?.parentElement?.closest(".empty");
-  return selecting || !!document.querySelector("dialog, main a:active, main button:active") ||
-    [...main.querySelectorAll("input")].some((box) => box.value !== box.defaultValue);
-}
-
-/** Keeps the focus and the scrolling if the page is the same one. @param {string} title @param {Node} content @param {string} path */
-function draw(title, content, path) {
-  const focused = document.activeElement, hadFocus = focused !== main && main.contains(focused);
-  const arrived = path !== shownPath, first = !main.querySelector("div");
-  const twins = () => [...main.querySelectorAll("a, button, input")].filter((each) => each.textContent === focused?.textContent);
-  const scrollers = () => [...main.querySelectorAll("pre, .scroll")];
-  const place = twins().findIndex((each) => each === focused), offsets = scrollers().map((each) => [each.scrollLeft, each.scrollTop]);
+/** @param {Page} page @param {string} path */
+function draw({ title, body }, path) {
+  const focused = document.activeElement, arrived = path !== shownPath, first = !main.querySelector("div");
   shownPath = path;
   document.title = `${title} · delayd`;
-  forget.hidden = !token.get();
-  for (const each of document.querySelectorAll(".top nav a")) {
-    each.ariaCurrent = (each.getAttribute("href") === "#/dead") === (path === "/dead") ? "true" : null;
-  }
-  main.replaceChildren(content);
-  if (arrived) scrollTo(0, 0);
-  else scrollers().forEach((each, i) => each.scrollTo(offsets[i]?.[0] ?? 0, offsets[i]?.[1] ?? 0));
-  const target = main.querySelector("[data-focus]") ?? (arrived ? !first && main : hadFocus && (twins()[place] ?? main));
+  fixed("#token").hidden = !token.get();
+  patch(fixed("#caller"), h("div", {}, describeCaller()));
+  const links = [...document.querySelectorAll(".top nav a")];
+  const current = links.find((each) => each.getAttribute("href")?.split("?")[0] === `#${path}`) ?? links[0];
+  for (const each of links) each.ariaCurrent = each === current ? "true" : null;
+
+  patch(main, h("div", {}, h("div", { "data-key": path }, body)));
+  restoreScroll(arrived);
+  const lostFocus = arrived ? !first : !focused?.isConnected && !document.querySelector("dialog");
+  const target = main.querySelector("[data-focus]") ?? (lostFocus && main);
   if (target instanceof HTMLElement) target.focus({ preventScroll: true });
 }
 
 addEventListener("hashchange", () => {
   document.querySelector("dialog")?.close(); // its question was about the page that has gone
+  dropStrayToast();
+  changePlace();
   show("visit");
 });
 addEventListener("reload", () => show("visit"));
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea, select, dialog *")) return;
   event.preventDefault();
   searchBox.focus();
   searchBox.select();
 });
 search.addEventListener("submit", (event) => {
   event.preventDefault();
-  go(link(["search"], { prefix: valueOf(search, "prefix") }));
+  go(link(["search"], { id: valueOf(search, "id") }));
 });
-forget.addEventListener("click", () => {
+fixed("#forget").addEventListener("click", () => {
   token.forget();
+  dropDrafts();
   go();
 });
+changePlace();
 show("visit");

@@ -2,11 +2,13 @@
 /** @import { Stats } from "./types.js" */
 import { h } from "./dom.js";
 import { count, local, plural } from "./format.js";
-import { badge, card } from "./parts.js";
+import { queueLink } from "./links.js";
+import { card, footnote } from "./parts.js";
 
-/** @type {{label: string, name: "scheduled" | "overdue" | "retrying" | "dead", tone: string, meaning: string}[]} */
+/** @type {{label: string, name: "scheduled" | "running" | "overdue" | "retrying" | "dead", tone: string, meaning: string}[]} */
 export const figures = [
   { label: "Waiting", name: "scheduled", tone: "", meaning: "for a first attempt" },
+  { label: "Running", name: "running", tone: "", meaning: "being attempted now" },
   { label: "Overdue", name: "overdue", tone: "warn", meaning: "due and not started" },
   { label: "Retrying", name: "retrying", tone: "warn", meaning: "waiting to try again" },
   { label: "Dead", name: "dead", tone: "bad", meaning: "kept until you act" },
@@ -25,15 +27,26 @@ export function tiles(all) {
     h("div", { class: "tiles" }, figures.map((figure) =>
       h("div", {}, h("h2", {}, figure.label), total(all, figure), h("small", {}, figure.meaning)))),
     all.some((stats) => stats.capped.length) &&
-      h("p", { class: "footnote" }, "+ marks a capped count: counting stopped there to stay quick, and there are at least that many."),
+      footnote("+ marks a capped count: counting stopped there to stay quick, and there are at least that many."),
   ];
 }
 
 /** @param {Stats} stats */
-export const status = ({ paused, hold }) => paused ? badge("plain", "Paused") : hold ? badge("warn", "Holding") : badge("good", "Active");
+export function nextHour({ due_per_minute: minutes, capped }) {
+  const n = minutes.reduce((sum, minute) => sum + minute.count, 0);
+  return h("span", { class: n ? "figure" : "figure muted" }, count(n, capped.includes("due_per_minute")));
+}
 
-/** What falls due in each of the next sixty minutes. @param {Stats[]} all */
-export function chart(all) {
+/** Names the queue and the minute with the most tasks, and links to them. @param {{name: string, stats: Stats}[]} queues */
+function busiest(queues) {
+  const { name, start, count: n } = queues.flatMap(({ name, stats }) => stats.due_per_minute.map((minute) => ({ name, ...minute })))
+    .reduce((most, each) => each.count > most.count ? each : most);
+  return n > 0 && footnote(`The biggest wave is at ${local(start).minute}: ${plural(n, "task")} of `, h("a", { href: queueLink(name, { order: "time" }) }, name), ".");
+}
+
+/** What falls due in each of the next sixty minutes. @param {{name: string, stats: Stats}[]} queues */
+export function chart(queues) {
+  const all = queues.map(({ stats }) => stats);
   // Matched by time, since the minute may turn between two queues' replies.
   const sums = new Map(all[0].due_per_minute.map(({ start }) => [start, 0]));
   for (const { start, count: n } of all.flatMap((stats) => stats.due_per_minute)) {
@@ -46,13 +59,16 @@ export function chart(all) {
   const bars = minutes.map(([start, n], i) => {
     const { minute } = local(start), bar = h("i");
     bar.style.height = n ? `max(2px, ${100 * n / top}%)` : "0";
-    return h("div", { title: `${minute}: ${plural(n, "task")}` }, bar, minute.endsWith("0") && i < 59 && h("span", {}, minute));
+    const shares = queues.map(({ name, stats }) => ({ name, share: stats.due_per_minute.find((each) => each.start === start)?.count }))
+      .filter(({ share }) => share).map(({ name, share }) => `\n${name}: ${count(share ?? 0)}`);
+    return h("div", { title: `${minute}: ${plural(n, "task")}${shares.join("")}` }, bar, minute.endsWith("0") && i < 59 && h("span", {}, minute));
   });
   return card("Due each minute of the next hour", h("span", { class: "muted" }, `${summary} · times in ${local(minutes[0][0]).zone}`),
     h("div", { class: "chart", role: "img", "aria-label": `${summary} in the next hour, at most ${count(peak, capped)} in one minute` },
       h("div", { class: "axis" }, [top, top / 2, 0].map((n) => h("span", {}, count(n)))),
       h("div", { class: "bars" }, bars)),
-    capped && h("p", { class: "footnote" }, "The chart is capped: the later minutes hold more than it shows."));
+    busiest(queues),
+    capped && footnote("The chart is capped: the later minutes hold more than it shows."));
 }
 
 /** The next round number that has a whole half. @param {number} n */

@@ -1,7 +1,8 @@
 // Tells what happened to a task, when, and at whose word.
 /** @import { Child } from "./dom.js" */
 /** @import { Tone } from "./parts.js" */
-/** @import { Task, TaskEvent } from "./types.js" */
+/** @import { Queue, Task, TaskEvent } from "./types.js" */
+import { now } from "./api.js";
 import { h, visible } from "./dom.js";
 import { moment, relative } from "./format.js";
 import { operationLink } from "./links.js";
@@ -20,11 +21,11 @@ const results = {
   RELEASED: ["plain", "was handed back unsent", "It spent no retry."],
 };
 
-/** @param {Task} task */
-export function timeline(task) {
+/** @param {Task} task @param {Queue | undefined} queue */
+export function timeline(task, queue) {
   const { history, state, due_at: due, next_attempt_at: next } = task;
   const cut = history.length >= historyLength;
-  const moved = cut || history.some((event) => event.type === "RESCHEDULE" || event.type === "REPLACE");
+  const moved = cut || history.some((event) => event.type === "RESCHEDULE" || event.type === "REPLACE" || event.type === "UNDO");
   return h("ol", { class: "timeline" },
     due
       ? entry("info", "Scheduled", task.created_at, !moved && ["Due at ", moment(due, true), "."])
@@ -33,7 +34,15 @@ export function timeline(task) {
     history.map((event) => event.type === "ATTEMPT" ? attempt(event) : change(task, event)),
     state === "RUNNING" && entry("info pending", `Attempt ${task.attempts} is under way`, undefined),
     state === "DEAD" && entry("bad", "Died", task.finished_at, "It stays until it is replayed or cancelled."),
-    state !== "RUNNING" && next && entry("info pending", `Attempt ${task.attempts + 1} ${Date.parse(next) > Date.now() ? "is" : "was"} due ${relative(next)}`, next));
+    state !== "RUNNING" && next && coming(`Attempt ${task.attempts + 1}`, next, queue));
+}
+
+/** @param {string} name @param {string} at @param {Queue | undefined} queue */
+function coming(name, at, queue) {
+  const due = Date.parse(at) <= now();
+  if (queue?.paused) return entry("plain pending", `${name} waits for the queue to be resumed`, at, !due && "It will not start at this time while the queue is paused.");
+  const reason = queue?.hold ? "The queue is holding, so it may have to wait for the target." : due && queue?.pull && "It waits for a worker to ask.";
+  return entry("info pending", `${name} ${due ? "was" : "is"} due ${relative(at)}`, at, reason);
 }
 
 /** @param {TaskEvent} event */
@@ -61,5 +70,5 @@ function change(task, { type, at, actor, operation_id: operation, old_time: from
 
 /** @param {string} kind @param {Child} title @param {string | undefined} at @param {Child} [detail] @param {...Child} more */
 function entry(kind, title, at, detail, ...more) {
-  return h("li", { class: kind }, h("div", {}, h("strong", {}, title), at && moment(at, true)), detail && h("p", { class: "muted" }, detail), more);
+  return h("li", { class: kind, "data-key": at }, h("div", {}, h("strong", {}, title), at && moment(at, true)), detail && h("p", { class: "muted" }, detail), more);
 }

@@ -44,7 +44,10 @@
  * @property {{url: string}} [amqp]
  * @property {{}} [pull]
  * @property {string} [timeout]
- * @property {{max_attempts?: number}} retry
+ * @property {{max_attempts?: number, min_backoff?: string, max_backoff?: string, schedule?: string[]}} retry
+ * @property {string} [expire_after]
+ * @property {boolean} [exact]
+ * @property {{since: string, reason: string}} [hold]
  * @property {number} [max_rate]
  * @property {boolean} [paused]
  * @property {string} [etag]
@@ -60,6 +63,9 @@
  * @property {string[]} capped
  * @property {boolean} paused
  * @property {{since: string, reason: string}} [hold]
+ * @property {string} [last_success_at]
+ * @property {{at: string, error: string}} [last_failure]
+ * @property {string} [worker_asked_at]
  */
 
 /** @typedef {{last_error: string, count: number, latest_at: string, example_id: string}} DeadGroup */
@@ -79,6 +85,41 @@
  * @property {string} actor
  * @property {string} [created_at]
  * @property {string} [finished_at]
+ * @property {number} [max_matched]
+ * @property {number} passed_over
+ * @property {string} [undoes]
+ * @property {string} [undone_by]
+ */
+
+/**
+ * @typedef {object} Schedule
+ * @property {string} queue
+ * @property {string} name
+ * @property {string} [cron]
+ * @property {string} [every]
+ * @property {string} [time_zone]
+ * @property {"LATEST" | "ALL"} [catch_up]
+ * @property {string} [payload] As in a Task.
+ * @property {string} [payload_base64]
+ * @property {string} [content_type]
+ * @property {boolean} [paused]
+ * @property {string[]} [next_times]
+ */
+
+/** @typedef {{time: string, actor: string, action: string, queue: string, detail: string, unconfirmed: boolean}} AuditEvent */
+
+/** @typedef {{name: string, role: "read" | "work" | "write" | "admin", queue_prefixes: string[], bulk: boolean}} Caller */
+
+/**
+ * @typedef {object} Relay
+ * @property {string} outbox
+ * @property {string} queue_prefix
+ * @property {string} [lag]
+ * @property {boolean} local
+ * @property {string} error
+ * @property {number} refused
+ * @property {boolean} capped
+ * @property {{id: number, op: string, queue: string, task_id: string, error: string}[]} refused_rows
  */
 
 /**

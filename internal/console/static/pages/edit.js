@@ -1,54 +1,87 @@
 // Creates, edits and deletes a queue.
+/** @import { Child } from "../dom.js" */
 /** @import { Page, Queue } from "../types.js" */
-import { button, confirm, form, toast } from "../actions.js";
-import { deleteQueue, getQueue, putQueue } from "../api.js";
+import { button, confirm, form, needing, toast } from "../actions.js";
+import { deleteQueue, getQueue, getStats, isRefusal, putQueue } from "../api.js";
 import { h, valueOf } from "../dom.js";
+import { draftOf, dropDraft, keepDraft } from "../drafts.js";
+import { count, plural } from "../format.js";
 import { go, queueLink } from "../links.js";
-import { field, heading, input } from "../parts.js";
+import { field, heading, input, notice, panel } from "../parts.js";
 import { readSettings, settingsFields } from "../settings.js";
 
 /** @returns {Promise<Page>} */
 export async function newPage() {
-  /** @type {Queue} */
-  const blank = { name: "", retry: {} };
-  const nameField = h("section", { class: "card" }, h("div", { class: "fields" },
+  const nameField = panel(h("div", { class: "fields" },
     field("Name", input("name", { required: true, placeholder: "order-timeout", "data-focus": true }), "Letters, digits, dots, underscores and hyphens.")));
-  const buttons = [h("a", { class: "button", href: "#/" }, "Go back"), h("button", { class: "primary" }, "Create queue")];
-  const body = form({ class: "narrow" }, [heading({ title: "New queue" }), nameField, settingsFields(blank)], buttons, async (filled) => {
-    const name = valueOf(filled, "name");
-    await save(readSettings(filled, { ...blank, name }), `name: there is already a queue ${name}; choose another name, or edit that one`);
-  });
-  return { title: "New queue", body };
+  return { title: "New queue", body: editor({ name: "", retry: {} }, heading({ title: "New queue" }), nameField) };
 }
 
 /** @param {URLSearchParams} _ @param {string} name @returns {Promise<Page>} */
 export async function editPage(_, name) {
-  const queue = await getQueue(name);
-  const top = heading({ title: "Edit queue", queue: name, actions: button("Delete…", () => remove(name), "danger") });
-  const buttons = [h("a", { class: "button", href: queueLink(name) }, "Go back"), h("button", { class: "primary" }, "Save changes")];
-  const body = form({ class: "narrow" }, [top, settingsFields(queue)], buttons, (filled) =>
-    save(readSettings(filled, queue), "The queue has changed since this page was opened. Reload it, so that saving does not undo that change."));
-  return { title: `Edit ${name}`, body };
+  const top = heading({ title: "Edit queue", queue: name, actions: needing("admin", button("Delete…", () => remove(name), "danger")) });
+  return { title: `Edit ${name}`, body: editor(await getQueue(name), top) };
 }
 
-/** Saves over the version that was read and no other, which for a new queue is none. @param {Queue} queue @param {string} ifChanged */
-async function save(queue, ifChanged) {
-  await putQueue({ ...queue, if_etag: queue.etag ?? "" }).catch((error) => {
-    throw error.reason === "QUEUE_CHANGED" ? new Error(ifChanged) : error;
+/** @param {Queue} old With no name, it is a new one. @param {Child} top @param {Child} [nameField] */
+function editor(old, top, nameField) {
+  const draft = draftOf(old.name), outdated = draft && draft.version !== old.etag;
+  const discard = button("Discard my edits", () => {
+    dropDraft(old.name);
+    go();
   });
-  toast(`Saved ${queue.name}.`);
-  go(queueLink(queue.name));
+  const restored = outdated
+    ? notice("warn", "Someone else has changed these settings", "Nothing of yours is saved yet. Below are their settings with your edits on top: check them, and save.")
+    : draft && notice("info", "Your edits are not saved yet", "They were kept while you were on another page.");
+  const buttons = [
+    h("a", { class: "button", href: old.name ? queueLink(old.name) : "#/" }, "Go back"),
+    draft && discard,
+    needing("admin", h("button", { class: "primary" }, old.name ? "Save changes" : "Create queue")),
+  ];
+  const element = form({ class: "narrow" }, [top, restored, nameField, settingsFields(old)], buttons, (filled) => save(old, filled));
+  keepDraft(old.name, element, old.etag);
+  return element;
+}
+
+/** Saves over the version that was read and no other, which for a new queue is none. @param {Queue} old @param {HTMLFormElement} filled */
+async function save(old, filled) {
+  const name = old.name || valueOf(filled, "name");
+  if (!/^[^.]/.test(name)) throw new Error("name: must start with a letter or a digit"); // "." and ".." would lead to another route
+  try {
+    await putQueue({ ...readSettings(filled, { ...old, name }), if_etag: old.etag ?? "" });
+  } catch (error) {
+    if (!isRefusal(error, "QUEUE_CHANGED")) throw error;
+    if (!old.name) throw new Error(`name: there is already a queue ${name}; choose another name, or edit that one`);
+    toast(`Not saved: someone else has changed ${name}.`);
+    scrollTo(0, 0);
+    return go();
+  }
+  dropDraft(old.name);
+  toast(`Saved ${name}.`, queueLink(name));
+  go(queueLink(name));
 }
 
 /** @param {string} name */
-function remove(name) {
+async function remove(name) {
+  const { counts: { scheduled, running, retrying, dead }, capped } = await getStats(name), unfinished = scheduled + running + retrying;
+  const atLeast = ["scheduled", "running", "retrying"].some((state) => capped.includes(state)), holdsTasks = unfinished + dead > 0;
   const body = [
-    h("p", {}, "All of its tasks are deleted too, waiting and dead ones included. Their callbacks will never be sent."),
-    field("Type the queue's name to confirm", input("confirmation", { required: true })),
+    holdsTasks
+      ? notice("bad", `It has ${plural(unfinished, "unfinished task", atLeast)} and ${count(dead, capped.includes("dead"))} dead`, "Their callbacks will never be sent.")
+      : h("p", {}, "It has no unfinished or dead tasks."),
+    h("p", {}, "Its schedules and the record of its finished tasks go too. This cannot be undone."),
+    field("The queue's name, to confirm", input("confirmation", { required: true })),
   ];
   confirm({ title: `Delete ${name}?`, body, verb: "Delete queue", danger: true }, async (filled) => {
-    if (valueOf(filled, "confirmation") !== name) throw new Error(`That is not the queue's name; type ${name}`);
-    await deleteQueue(name);
+    if (valueOf(filled, "confirmation") !== name) throw new Error(`confirmation: that is another name; type ${name}`);
+    try {
+      await deleteQueue(name, holdsTasks);
+    } catch (error) {
+      if (!isRefusal(error, "QUEUE_NOT_EMPTY")) throw error;
+      await remove(name); // a task has arrived since the count
+      return { stay: true };
+    }
+    dropDraft(name);
     return { say: `Deleted ${name}.`, then: "#/" };
   });
 }

@@ -1,49 +1,71 @@
 // One queue: its figures, its tasks and its settings.
-/** @import { Page, Queue } from "../types.js" */
-import { button, confirm } from "../actions.js";
+/** @import { Page, Queue, Stats } from "../types.js" */
+import { button, confirm, needing } from "../actions.js";
 import { changeQueue, getQueue, getStats, token } from "../api.js";
-import { h, valueOf, visible } from "../dom.js";
-import { count, moment, plural } from "../format.js";
-import { go, link, queueLink } from "../links.js";
-import { card, curl, empty, heading, input, notice } from "../parts.js";
+import { condition } from "../condition.js";
+import { h } from "../dom.js";
+import { exportTasks } from "../export.js";
+import { plural, relative } from "../format.js";
+import { link } from "../links.js";
+import { filterBox } from "../lists.js";
+import { badge, card, curl, empty, footnote, heading, notice, refusals } from "../parts.js";
 import { target } from "../settings.js";
-import { chart, status, tiles } from "../stats.js";
-import { taskList } from "../tasklist.js";
+import { chart, tiles } from "../stats.js";
+import { schedule } from "../taskactions.js";
+import { filterOf, taskList } from "../tasklist.js";
 
 /** @param {URLSearchParams} query @param {string} name @returns {Promise<Page>} */
 export async function queuePage(query, name) {
-  const first = empty("No tasks yet", h("p", {}, "Schedule one from a terminal:"),
+  const first = empty("No tasks yet", h("p", {}, "Try the queue with New task, or from a terminal:"),
     curl("", `${encodeURIComponent(name)}/tasks`, '{"id": "order-1001", "delay": "30s", "payload": {"order_id": 1001}}', !!token.get()));
-  const [queue, stats, tasks] = await Promise.all([getQueue(name), getStats(name), taskList(name, ["queues", name], query, first)]);
-  const filter = h("form", { role: "search" },
-    input("prefix", { type: "search", value: query.get("prefix") ?? "", placeholder: "Filter by id prefix", "aria-label": "Filter by id prefix" }));
-  filter.addEventListener("submit", (event) => {
-    event.preventDefault();
-    go(queueLink(name, { state: query.get("state") ?? "", prefix: valueOf(filter, "prefix") }));
-  });
-  const rate = queue.max_rate ? ` · ${count(queue.max_rate)} a second` : "";
+  const [queue, stats, tasks] = await Promise.all([getQueue(name), getStats(name), taskList(name, query, first)]);
+  const { tone, label, title, detail } = condition(queue, stats), filter = filterOf(query);
+  const bulk = link(["queues", name, "bulk"], { state: filter.state ?? "", prefix: filter.id_prefix || (filter.id_contains ?? ""), error: filter.last_error ?? "" });
+  const listActions = h("div", { class: "actions" },
+    filterBox(query, "id", "Filter by id"),
+    button("Export…", () => exportTasks(name, filter)),
+    needing("bulk", h("a", { class: "button", href: bulk }, "Change many…")));
   return {
     title: name,
     refresh: 5000,
     body: [
       heading({
-        title: [name, status(stats)],
-        lead: `${target(queue)} · ${queue.timeout} timeout · ${plural(queue.retry.max_attempts ?? 0, "attempt")}${rate}`,
+        title: [name, badge(tone, label)],
+        lead: summary(queue, stats),
         actions: [
-          stats.counts.dead > 0 && h("a", { class: "button", href: link(["dead"], { queue: name }) }, "Dead letters"),
-          pauseButton(queue),
-          h("a", { class: "button", href: link(["queues", name, "edit"]) }, "Edit"),
+          needing("write", button("New task", () => schedule(queue))),
+          needing("admin", pauseButton(queue)),
+          needing("admin", h("a", { class: "button", href: link(["queues", name, "edit"]) }, "Edit")),
         ],
       }),
-      stats.paused && notice("plain", "This queue is paused", "It accepts tasks, and starts no attempt until it is resumed."),
-      stats.hold && notice("warn", "Holding: the target is unavailable",
-        ["Since ", moment(stats.hold.since), ", tasks wait without spending retries. ", visible(stats.hold.reason)]),
+      h("nav", { class: "links", "aria-label": "More about this queue" },
+        h("a", { href: link(["queues", name, "schedules"]) }, "Recurring schedules"),
+        h("a", { href: link(["dead"], { queue: name }) }, "Its dead letters"),
+        h("a", { href: link(["operations"], { queue: name }) }, "Its operations"),
+        h("a", { href: link(["audit"], { queue: name }) }, "Its audit trail")),
+      title && notice(tone, title, detail),
       tiles([stats]),
-      stats.overdue > 0 && h("p", { class: "footnote" }, `The oldest overdue task is ${stats.oldest_overdue_age} late.`),
-      chart([stats]),
-      card("Tasks", filter, tasks),
+      stats.overdue > 0 && footnote(`The oldest overdue task is ${stats.oldest_overdue_age} late.`),
+      // A filter is for the list, which the chart would push out of sight.
+      !query.size && chart([{ name, stats }]),
+      card("Tasks", [listActions, refusals(listActions)], tasks),
     ],
   };
+}
+
+/** @param {Queue} queue @param {Stats} stats */
+function summary(queue, { worker_asked_at: asked }) {
+  const { max_attempts: attempts = 0, schedule: waits = [] } = queue.retry;
+  return [
+    target(queue),
+    queue.pull && (asked ? `a worker last asked ${relative(asked)}` : "no worker has asked yet"),
+    `${queue.timeout} ${queue.pull ? "lease" : "timeout"}`,
+    plural(attempts, "attempt"),
+    waits.length && `retries after ${waits.join(", ")}`,
+    queue.expire_after && `tasks expire ${queue.expire_after} after they are due`,
+    queue.exact && "exact",
+    queue.max_rate && `${queue.max_rate} a second`,
+  ].filter(Boolean).join(" · ");
 }
 
 /** @param {Queue} queue */

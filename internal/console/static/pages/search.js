@@ -1,12 +1,10 @@
-// Tasks of every queue, by the start of their id.
+// Tasks of every queue: by a part of their id, or by what fires next.
 /** @import { Page } from "../types.js" */
-import { h } from "../dom.js";
-import { heading } from "../parts.js";
+import { heading, panel } from "../parts.js";
 import { taskList } from "../tasklist.js";
 
 /** @param {URLSearchParams} query @returns {Promise<Page>} */
 export async function searchPage(query) {
-  const prefix = query.get("prefix"), title = prefix ? `Tasks starting with “${prefix}”` : "All tasks";
-  const list = await taskList("-", ["search"], query);
-  return { title, body: [heading({ title, lead: "In every queue" }), h("section", { class: "card" }, list)] };
+  const title = query.get("id") || query.get("prefix") ? "Search" : "Tasks";
+  return { title, refresh: 5000, body: [heading({ title, lead: "In every queue" }), panel(await taskList("-", query))] };
 }

@@ -1,0 +1,159 @@
+package console_test
+
+import (
+	"net/http"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/testenv"
+)
+
+func TestSearchingSortingAndKeepingOnesPlace(t *testing.T) {
+	d, b := start(t)
+	d.queue("orders", accept)
+	d.queue("sale", accept)
+	d.schedule("orders", `{"id": "order-100123", "delay": "10m"}`, `{"id": "order-2", "delay": "5m"}`)
+	d.schedule("sale", numbered("item-", 60, "20m")...)
+	for _, typed := range []string{"100123", "#100123", "Order-100123", " “order–100123”, ", "order no. 100123.", "１００１２３\u200b"} {
+		b.open("#/")
+		b.submit("#search input", typed)
+		b.listed("order-100123")
+	}
+	b.submit("#search input", "订单#")
+	b.see("No id can match that")
+
+	b.open("#/")
+	b.see("60 tasks of sale.")
+	b.click("Due within the hour")
+	b.see("of the 2 queues listed below")
+	b.click("Tasks")
+	b.see("the soonest first")
+	assert.Equal(t, "order-2,order-100123,item-00", b.eval(`[...document.querySelectorAll("a.id")].slice(0, 3).map((a) => a.text)`))
+
+	b.submit("#search input", "item")
+	b.see("item-24")
+	b.click("Next page")
+	b.see("Page 2")
+	b.click("Next page")
+	b.see("Page 3", "item-59")
+	b.click("Previous page")
+	b.see("Page 2", "item-25", "item-49")
+
+	b.eval("scrollTo(0, 600)")
+	inPlace := func() {
+		b.see("Page 2")
+		b.waitFor("scrollY === 600")
+		assert.Equal(t, "item", b.eval(`document.querySelector("#search input").value`))
+	}
+	b.click("item-40")
+	b.see("Timeline")
+	assert.Equal(t, "0", b.eval("scrollY"))
+	b.eval("history.back()")
+	inPlace()
+	b.reload()
+	inPlace()
+}
+
+func TestTheOverviewWithTenThousandQueues(t *testing.T) {
+	store := testenv.MariaDB(t)
+	d, b := start(t, "--store", store, "--no-dispatch")
+	d.call(http.MethodPut, "shop", `{"pull": {}}`)
+	testenv.OpenApplication(t, store, `INSERT INTO delayd_queues (name, settings, version, created_at, updated_at)
+		SELECT CONCAT('shop-', LPAD(seq, 4, '0')), settings, version, created_at, updated_at FROM seq_1_to_9999, delayd_queues`, "")
+	d.schedule("shop-9876", `{"id": "late", "delay": "0s"}`)
+
+	b.open("#/")
+	b.see("shop-0024", "of the 25 queues listed below")
+	assert.Equal(t, "false", b.eval(`performance.getEntriesByType("resource").some((call) => call.name.includes("shop-0025") || call.decodedBodySize > 100_000)`))
+	b.click("Next page")
+	b.see("shop-0049")
+	b.submit("main input", " SHOP-4321")
+	b.listed("shop-4321")
+	b.click("Clear")
+	b.see("shop-0024")
+	b.click("Overdue")
+	b.listed("shop-9876")
+	b.click("Dead letters")
+	b.see("No dead tasks")
+}
+
+func TestAnExportImportsAsItWas(t *testing.T) {
+	d, b := start(t)
+	d.queue("orders", accept)
+	d.queue("copy", accept)
+	d.schedule("orders", numbered("order-", 1000, "1h")...)
+	d.schedule("orders", `{"id": "other", "delay": "1h"}`, `{"id": "order-long", "delay": "1h", "payload": {"id": 1234567890123456789, "a": "}{"}}`,
+		"{\"id\": \"order-lines\", \"delay\": \"1h\", \"payload\": [1,\n2]}", `{"id": "order-null", "delay": "1h", "payload_base64": "bnVsbA=="}`,
+		`{"id": "order-bytes", "delay": "1h", "payload_base64": "AP/+", "content_type": "application/octet-stream"}`)
+	b.open("#/queues/orders?id=order")
+	// The file is read from the link that would save it.
+	b.eval(`(URL.createObjectURL = (blob) => (blob.text().then((text) => window.saved = text), "#"),
+		HTMLAnchorElement.prototype.click = function () { window.savedAs = this.download; }, "")`)
+	b.click("Export…")
+	b.click("Export tasks")
+	b.see("Exported 1,004 tasks")
+	b.waitFor("window.saved")
+	assert.Equal(t, "orders.jsonl", b.eval("savedAs"))
+
+	cli := func(input string, args ...string) string {
+		cmd := exec.CommandContext(t.Context(), d.Program, append(args, "--server", d.URL)...)
+		cmd.Stdin = strings.NewReader(input)
+		out, err := cmd.CombinedOutput()
+		require.NoError(t, err, string(out))
+		return string(out)
+	}
+	cli(b.eval("saved"), "task", "import", "copy", "-")
+	d.waitForCount("copy", "scheduled", 1004)
+	for _, id := range []string{"order-long", "order-lines", "order-null", "order-bytes"} {
+		b.open("#/queues/orders/tasks/" + id)
+		want := b.text("main pre")
+		b.open("#/queues/copy/tasks/" + id)
+		assert.Equal(t, want, b.text("main pre"))
+		assert.Equal(t, d.due("orders/tasks/"+id), d.due("copy/tasks/"+id))
+	}
+}
+
+// tabTo presses Tab until a control has the focus, which must show.
+func (b *browser) tabTo(label string) {
+	b.t.Helper()
+	b.waitFor(script(settled+`[...document.querySelectorAll("a, button")].some((e) => e.textContent === %s)`, label))
+	for range 60 {
+		if b.eval(`document.activeElement.matches("a, button") && document.activeElement.textContent`) == label {
+			assert.Equal(b.t, "solid", b.eval(`getComputedStyle(document.activeElement).outlineStyle`), label)
+			return
+		}
+		b.press(kb.Tab)
+	}
+	b.t.Fatalf("Tab never reaches %q", label)
+}
+
+func TestByKeyboardAlone(t *testing.T) {
+	d, b := start(t)
+	d.queue("orders", accept)
+	d.schedule("orders", `{"id": "order-1", "delay": "1h"}`)
+	b.open("#/")
+	use := func(labels ...string) {
+		for _, label := range labels {
+			b.tabTo(label)
+			b.press(kb.Enter)
+		}
+	}
+	use("orders", "order-1", "Reschedule")
+	b.see("It is waiting for")
+	b.press("+1h" + kb.Enter)
+	b.see("Rescheduled by")
+	assert.Equal(t, "Reschedule", b.eval("document.activeElement.textContent"))
+	use("Cancel")
+	b.see("This cannot be undone")
+	b.press(kb.Escape)
+	b.waitFor(`!document.querySelector("dialog")`)
+	use("Cancel", "Cancel task")
+	b.see("order-1 Cancelled")
+	b.waitFor(`document.querySelector("main").contains(document.activeElement)`)
+	assert.Equal(t, "CANCELLED", d.get("orders/tasks/order-1")["state"])
+}

@@ -1,0 +1,94 @@
+package console_test
+
+import (
+	"net/http"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func (b *browser) selectText(selector string) {
+	b.t.Helper()
+	b.waitFor(script(`[...document.querySelectorAll(%s)].slice(0, 1).map((e) => getSelection().selectAllChildren(e)).length`, selector))
+}
+
+func TestPagesGoOnUnderTheirReader(t *testing.T) {
+	d, b := start(t)
+	d.queue("orders", accept)
+	d.schedule("orders", numbered("order-", 4, "1h")...)
+	deliver := func(id string) { d.call(http.MethodPost, "orders/tasks/"+id+":reschedule", `{"delay": "0s"}`) }
+
+	b.open("#/queues/orders/tasks/order-00")
+	b.selectText("h1 span")
+	deliver("order-00")
+	b.see("order-00 Succeeded")
+	assert.Equal(t, "order-00", b.eval("getSelection()"))
+
+	b.open("#/queues/orders/tasks/order-01")
+	b.click("Reschedule")
+	b.fill("when", "+1")
+	deliver("order-01")
+	b.see("order-01 Succeeded")
+	assert.Equal(t, "+1", b.eval("document.activeElement.value"))
+
+	b.open("#/queues/orders")
+	b.eval(`document.querySelector("main input").focus()`)
+	b.press("half typ")
+	d.call(http.MethodPost, "orders:pause", "")
+	b.see("orders Paused", "its queue is paused")
+	assert.Equal(t, "half typ", b.eval("document.activeElement.value"))
+
+	b.open("#/search?id=order&state=SCHEDULED")
+	b.selectText("tr:last-child a.id")
+	d.call(http.MethodPost, "orders/tasks/order-02:cancel", "")
+	b.listed("order-03")
+	assert.Equal(t, "order-03", b.eval("getSelection()"))
+
+	b.click("order-03")
+	b.see("Attempt 1 waits for the queue to be resumed")
+	assert.NotContains(t, b.text("main"), "is due in")
+	b.click("Cancel")
+	b.click("Cancel task")
+	b.see("no callback was sent for order-03")
+	b.open("#/queues/orders/tasks/order-00")
+	assert.Empty(t, b.text("#toast"))
+}
+
+func TestAQueueShowsItsTrueCondition(t *testing.T) {
+	d, b := start(t)
+	var back atomic.Bool
+	d.queue("down", func(w http.ResponseWriter, _ *http.Request) {
+		if !back.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	d.queue("failing", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusConflict) }, `"retry": {"schedule": ["1h"]}`)
+	d.queue("snoozing", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Delayd-Snooze", "1h") })
+	d.call(http.MethodPut, "pulled", `{"pull": {}}`)
+	d.schedule("down", numbered("order-", 40, "0s")...)
+	for _, name := range []string{"failing", "snoozing", "pulled"} {
+		d.schedule(name, `{"id": "a", "delay": "0s"}`)
+	}
+	d.waitForCount("failing", "retrying", 1)
+	d.waitForCount("snoozing", "retrying", 1)
+
+	b.open("#/queues/failing")
+	b.see("failing Failing", "HTTP 409")
+	assert.Regexp(t, `next attempt in \d+ minutes`, b.text("tbody"))
+	b.open("#/queues/snoozing")
+	b.see("snoozing Active")
+	b.open("#/queues/pulled")
+	b.see("pulled No worker", "no worker has asked yet")
+	d.call(http.MethodPost, "pulled/tasks:lease", `{"wait": "30s"}`)
+
+	b.open("#/queues/down")
+	b.see("down Holding", "without spending retries. HTTP 503")
+	back.Store(true)
+	d.waitForCount("down", "succeeded", 40)
+	b.open("#/queues/down")
+	assert.NotContains(t, b.text("main"), "Holding")
+
+	b.open("#/queues/pulled")
+	b.see("a worker last asked")
+}

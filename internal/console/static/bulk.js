@@ -1,0 +1,64 @@
+// Previews a change to many tasks, and makes it to no more of them than were shown.
+/** @import { Bulk } from "./api.js" */
+/** @import { Tone } from "./parts.js" */
+/** @import { Operation } from "./types.js" */
+import { confirm, toast } from "./actions.js";
+import { isRefusal, newId, sendBulk } from "./api.js";
+import { h, visible } from "./dom.js";
+import { count, moment, plural, word } from "./format.js";
+import { operationLink } from "./links.js";
+import { badge, facts, notice } from "./parts.js";
+
+/** @type {Record<Operation["action"], string>} */
+const effects = {
+  REPLAY: "Each is sent again now, with the same key and a new retry budget.",
+  CANCEL: "No further attempt of theirs will start. The operation's page can undo this.",
+  RUN: "Each falls due now. This cannot be undone.",
+  POSTPONE: "Each keeps its place, and falls due that much later. The operation's page can undo this.",
+  UNDO: "Each gets back its state and times, and one whose time has passed fires at once. A task that was touched since is left alone.",
+};
+
+/** @param {Bulk} bulk @param {string} [verb] @param {number} [shown] The count that was agreed to, if more have come to match. */
+export async function preview(bulk, verb = word(bulk.action), shown) {
+  const operation = await sendBulk(bulk, { dry_run: true }), { matched, sample } = operation;
+  if (!matched) return toast("No task meets that filter now, so nothing was changed.");
+  // Named before it is sent, so that confirming again after a lost reply starts nothing new.
+  const id = newId(), label = `${verb} ${plural(matched, "task")}`;
+  const body = [
+    shown !== undefined && notice("warn", "More tasks have come to match", `You agreed to ${count(shown)}, so nothing was changed.`),
+    h("p", {}, effects[bulk.action]),
+    facts({ "Queue": bulk.queue, "Later by": operation.by, ...selection(operation) }),
+    h("ul", { class: "sample" }, sample.map((task) => h("li", {}, task.id)),
+      matched > sample.length && h("li", { class: "muted" }, `and ${count(matched - sample.length)} more`)),
+  ];
+  confirm({ title: `${label}?`, body, verb: label, danger: bulk.action === "CANCEL" }, async () => {
+    try {
+      await sendBulk(bulk, { operation_id: id, max_matched: matched });
+    } catch (error) {
+      if (!isRefusal(error, "TOO_MANY_MATCHED")) throw error;
+      await preview(bulk, verb, matched);
+      return { stay: true };
+    }
+    return { then: operationLink(bulk.queue, id) };
+  });
+}
+
+/** Which tasks an operation is for, as facts. @param {Operation} operation */
+export function selection({ queue, filter, undoes }) {
+  if (undoes) return { "Changed by": h("a", { href: operationLink(queue, undoes) }, undoes) };
+  return {
+    "Limited to": !Object.values(filter).some(Boolean) && "nothing: the whole queue",
+    "In the state": filter.state && word(filter.state),
+    "With an id that starts": filter.id_prefix && h("code", {}, filter.id_prefix),
+    "Due from": filter.due_from && moment(filter.due_from),
+    "Due before": filter.due_before && moment(filter.due_before),
+    "Whose last error was": filter.last_error && h("code", {}, visible(filter.last_error)),
+  };
+}
+
+/** Never green: that an operation is done says nothing of how its tasks fare. @param {Operation} operation */
+export function operationBadge({ undone_by: undone, stopped, done }) {
+  /** @type {[Tone, string]} */
+  const [tone, text] = undone ? ["plain", "Undone"] : stopped ? ["warn", "Stopped"] : done ? ["plain", "Done"] : ["info", "Running"];
+  return badge(tone, text);
+}

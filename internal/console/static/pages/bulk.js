@@ -1,0 +1,57 @@
+// Postpones, cancels, runs or replays the tasks that meet a filter.
+/** @import { Operation, Page, State } from "../types.js" */
+import { form, needing } from "../actions.js";
+import { getQueue } from "../api.js";
+import { preview } from "../bulk.js";
+import { h, valueOf } from "../dom.js";
+import { inField } from "../fielderrors.js";
+import { word } from "../format.js";
+import { queueLink } from "../links.js";
+import { card, field, heading, input, stateTones } from "../parts.js";
+import { readDuration, readWhen } from "../when.js";
+
+const actions = { POSTPONE: "Postpone", CANCEL: "Cancel", RUN: "Run now", REPLAY: "Replay" };
+
+/** @param {URLSearchParams} query @param {string} queue @returns {Promise<Page>} */
+export async function bulkPage(query, queue) {
+  await getQueue(queue);
+  const state = query.get("state") ?? "", chosen = state === "DEAD" ? "REPLAY" : "POSTPONE";
+  const by = h("div", { class: "fields", hidden: chosen !== "POSTPONE" }, field("Later by", input("by", { placeholder: "2h" }), "Added to each task's time."));
+  const choices = Object.entries(actions).map(([value, label]) =>
+    h("label", {}, h("input", { type: "radio", name: "action", value, checked: value === chosen, change: () => by.hidden = value !== "POSTPONE" }), label));
+  const states = ["", ...Object.keys(stateTones)].map((value) => h("option", { value, selected: value === state }, value ? word(value) : "Any that the action applies to"));
+  const timeHint = "A time such as 2030-01-02 15:04, or 30m from now, or -2h.";
+  const body = [
+    heading({ title: "Change many tasks", queue, lead: "Nothing changes until you have seen the count and a sample." }),
+    card("Action", h("div", { class: "choice", role: "radiogroup", "aria-label": "Action" }, choices), by),
+    card("Tasks", h("span", { class: "muted" }, "An empty field leaves none out"), h("div", { class: "fields" },
+      field("State", h("select", { name: "filter.state" }, states)),
+      field("Id starts with", input("filter.id_prefix", { value: query.get("prefix") ?? "" }), "From its first character. Case matters."),
+      field("Due from", input("filter.due_from"), timeHint),
+      field("Due before", input("filter.due_before"), timeHint),
+      h("div", { class: "wide" }, field("Last error", input("filter.last_error", { value: query.get("error") ?? "" }), "All of it, or the name of a group of dead letters.")))),
+  ];
+  const buttons = [h("a", { class: "button", href: queueLink(queue) }, "Go back"), needing("bulk", h("button", { class: "primary" }, "Preview"))];
+  return { title: "Change many tasks", body: form({ class: "narrow" }, body, buttons, (filled) => preview({ queue, ...read(filled) })) };
+}
+
+/** @param {HTMLFormElement} filled */
+function read(filled) {
+  const action = /** @type {Operation["action"]} */ (valueOf(filled, "action"));
+  const time = (/** @type {string} */ name) => valueOf(filled, name) ? inField(name, () => new Date(readWhen(valueOf(filled, name)).at).toISOString()) : undefined;
+  const by = () => {
+    if (!valueOf(filled, "by")) throw new Error("is needed; give a duration, as in 2h");
+    return `${readDuration(valueOf(filled, "by").replace(/^\+/, ""))}ms`;
+  };
+  return {
+    action,
+    by: action === "POSTPONE" ? inField("by", by) : undefined,
+    filter: {
+      state: /** @type {State} */ (valueOf(filled, "filter.state")) || undefined,
+      id_prefix: valueOf(filled, "filter.id_prefix"),
+      due_from: time("filter.due_from"),
+      due_before: time("filter.due_before"),
+      last_error: valueOf(filled, "filter.last_error"),
+    },
+  };
+}

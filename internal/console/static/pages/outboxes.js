@@ -1,0 +1,49 @@
+// How far behind each outbox's relay is, and the rows that it has refused.
+/** @import { Page, Relay } from "../types.js" */
+import { listRelays } from "../api.js";
+import { h, visible } from "../dom.js";
+import { count, plural } from "../format.js";
+import { badge, card, empty, facts, footnote, heading, notice, panel, table } from "../parts.js";
+import { readDuration } from "../when.js";
+
+const behindAfter = 30_000;
+
+/** What is wrong, as in "An outbox …". @param {Relay} relay */
+export function troubleOf({ error, refused, capped, lag }) {
+  if (error) return "is not being relayed";
+  if (!lag || readDuration(lag) > behindAfter) return "is behind";
+  return refused ? `has ${plural(refused, "refused row", capped)}` : undefined;
+}
+
+/** @returns {Promise<Page>} */
+export async function outboxesPage() {
+  const relays = await listRelays();
+  return {
+    title: "Outboxes",
+    refresh: 5000,
+    body: [
+      heading({ title: "Outboxes", lead: "The tables in which applications write tasks, for delayd to relay." }),
+      relays.length ? relays.map(relayCard) : panel(empty("No outboxes", h("p", {}, "Start delayd with --outbox to relay one."))),
+    ],
+  };
+}
+
+/** @param {Relay} relay */
+function relayCard(relay) {
+  const { outbox, queue_prefix: prefix, lag, local, error, refused, capped, refused_rows: shown } = relay, trouble = troubleOf(relay);
+  const rows = shown.map(({ id, op, queue, task_id: task, error: why }) => [
+    [h("code", { class: "id" }, visible(task)), h("small", { class: "clip" }, `row ${id} · `, visible(`${op} · ${queue}`))],
+    h("span", { class: "reason" }, visible(why)),
+  ]);
+  return card(outbox, trouble ? badge(error ? "bad" : "warn", `It ${trouble}`) : badge("good", "Up to date"),
+    error && notice("bad", "This node cannot relay it", visible(error)),
+    facts({
+      "Lag": lag ?? "it has never caught up",
+      "For queues that start": prefix && h("code", {}, prefix),
+      "Refused rows": !local ? "known only to a node that relays it" : error && !refused ? "unknown" : count(refused, capped),
+    }),
+    rows.length > 0 && [
+      table(["Task", "Why it was refused"], rows),
+      footnote(refused > rows.length && `These are the first ${rows.length}. `, "Mend the cause, then run ", h("code", {}, "delayd outbox retry"), "."),
+    ]);
+}
