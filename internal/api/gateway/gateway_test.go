@@ -56,6 +56,7 @@ func serve(t *testing.T, reply proto.Message, failure error) (http.Handler, chan
 	}))
 	pb.RegisterTaskServiceServer(server, pb.UnimplementedTaskServiceServer{})
 	pb.RegisterQueueServiceServer(server, pb.UnimplementedQueueServiceServer{})
+	pb.RegisterScheduleServiceServer(server, pb.UnimplementedScheduleServiceServer{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	go func() { _ = server.Serve(listener) }()
