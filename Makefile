@@ -13,7 +13,7 @@ PACKAGES ?= ./...
 FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
-.PHONY: help demo test test-strict test-long lint lint-console generate check-generated fuzz bench
+.PHONY: help demo test test-java test-strict test-long lint lint-console generate check-generated fuzz bench
 .PHONY: drill drill-full drill-cluster soak fixture check-api api-image
 
 help: ## List the targets
@@ -25,6 +25,12 @@ demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis U
 
 test: ## Run every test, with the race detector, on throwaway servers
 	go run ./internal/testenv/runtests -race -count=1 -timeout 30m $(TESTFLAGS) $(PACKAGES)
+
+# Where Debian's Java packages are installed, Maven builds from those and needs no network.
+DEBIAN_MAVEN := --settings debian-settings.xml '-Dmaven.repo.local=$(CURDIR)/.tools/maven'
+MAVENFLAGS ?= $(if $(wildcard /usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin/2.22.3),$(DEBIAN_MAVEN))
+test-java: ## Build the Java library, and test it on a real delayd and MySQL; needs JDK 17 and Maven
+	go test -tags java -count=1 -v -timeout 20m ./test/java -args -- $(MAVENFLAGS)
 
 # One test at a time and without the race detector, so that only delayd can make a task late.
 TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock

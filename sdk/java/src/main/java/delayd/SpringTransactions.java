@@ -1,0 +1,58 @@
+package delayd;
+
+import java.sql.Connection;
+import javax.sql.DataSource;
+import org.springframework.jdbc.datasource.DataSourceUtils;
+import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
+import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.TransactionDefinition;
+import org.springframework.transaction.support.DefaultTransactionDefinition;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+
+/** Transactions of Spring's, which JdbcTemplate, mappers and the like join. */
+record SpringTransactions(DataSource database, PlatformTransactionManager manager) implements Transactions {
+    /** Returns the DataSource under which a transaction manager files its connection. */
+    static DataSource unwrap(DataSource database) {
+        return Limits.required("database", database) instanceof TransactionAwareDataSourceProxy proxy ? proxy.getTargetDataSource() : database;
+    }
+
+    static boolean isActiveOn(DataSource database) {
+        // In afterCompletion the ended transaction still counts as active, but its synchronization does not.
+        return TransactionSynchronizationManager.isActualTransactionActive()
+                && TransactionSynchronizationManager.isSynchronizationActive()
+                && TransactionSynchronizationManager.hasResource(database);
+    }
+
+    @Override
+    public <T> T run(int isolation, Work<T> work) throws Exception {
+        // Never the caller's transaction: that could roll back after delayd has been told "done".
+        var definition = new DefaultTransactionDefinition(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+        definition.setIsolationLevel(isolation);
+        var status = manager.getTransaction(definition);
+        T result;
+        try {
+            result = join(work);
+        } catch (Throwable failure) {
+            try {
+                manager.rollback(status);
+            } catch (RuntimeException also) {
+                failure.addSuppressed(also);
+            }
+            throw failure;
+        }
+        manager.commit(status);
+        return result;
+    }
+
+    private <T> T join(Work<T> work) throws Exception {
+        if (!isActiveOn(database)) {
+            throw new IllegalStateException("the transaction manager does not manage the inbox's DataSource; give SpringInbox the two that belong together");
+        }
+        Connection transaction = DataSourceUtils.getConnection(database);
+        try {
+            return work.in(transaction);
+        } finally {
+            DataSourceUtils.releaseConnection(transaction, database);
+        }
+    }
+}

@@ -1,0 +1,200 @@
+package delayd;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.sql.Connection;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.springframework.jdbc.datasource.SingleConnectionDataSource;
+
+class InboxTest extends OnServers {
+    private static final String SECRET = "whsec_bmV3LW5ldy1uZXctbmV3LW5ldy1uZXct";
+    private static final String OTHER_SECRET = "whsec_b3RoZXItb3RoZXItb3RoZXItb3RoZXIt";
+
+    record Order(long id) {}
+
+    /** Leaves it to pushTo, since a change to a queue would take a while to reach the other node. */
+    @Override
+    void createQueue() {}
+
+    @Test
+    void aTimeoutThatIsDeliveredTwiceIsAppliedOnce() throws Exception {
+        Inbox inbox = Inbox.builder(database).secrets(OTHER_SECRET, SECRET + "\n").build();
+        var handled = new CopyOnWriteArrayList<Message>();
+        var statuses = new CopyOnWriteArrayList<Integer>();
+        pushTo((request, body) -> {
+            var reply = inbox.receive(request.getRequestHeaders()::getFirst, body, (transaction, message) -> {
+                handled.add(message);
+                effect(transaction, "closed " + message.decode(Order.class).id());
+            });
+            statuses.add(reply.status());
+            return statuses.size() == 1 ? null : reply; // the first reply is lost
+        });
+        String trace = "0af7651916cd43dd8448eb211c80319c";
+        Connection transaction = begin();
+        Outbox.schedule(transaction, queue, TaskSpec.of("order-1", Duration.ZERO)
+                .withPayload("{\"id\": 9007199254740993, \"note\": \"订单\"}").withTraceparent("00-" + trace + "-b7ad6b7169203331-01"));
+        transaction.commit();
+        awaitRelay();
+
+        Task task = awaitState("order-1", Task.State.SUCCEEDED);
+        assertEquals(List.of(204, 204), statuses);
+        assertEquals(List.of("closed 9007199254740993"), effects());
+        Message message = handled.get(0);
+        assertEquals(List.of(task.key(), queue, "order-1", task.dueAt(), "application/json"),
+                List.of(message.key(), message.queue(), message.taskId(), message.dueAt(), message.contentType()));
+        assertTrue(message.attempt() > 0 && message.traceparent().contains(trace), message.toString());
+    }
+
+    @Test
+    void delaydUnderstandsEachVerdictAndNoneKeepsAnything() throws Exception {
+        Inbox inbox = Inbox.builder(database).secrets(SECRET).build();
+        Instant later = Instant.now().plus(HOUR).truncatedTo(ChronoUnit.SECONDS);
+        List<Exception> script = new CopyOnWriteArrayList<>(List.of(new Exception("no stock service"), new SnoozeException(Duration.ofMillis(-1)),
+                new CompletionException(new NeverException("no such order")), new SnoozeException(later)));
+        pushTo((request, body) -> inbox.receive(request.getRequestHeaders()::getFirst, body, (transaction, message) -> {
+            effect(transaction, "with " + script.size() + " left");
+            if (!script.isEmpty()) {
+                throw script.remove(0);
+            }
+        }));
+        delayd.schedule(queue, TaskSpec.of("a", Duration.ZERO));
+        assertEquals(List.of("FAILED", "SNOOZED", "REFUSED"), results(awaitState("a", Task.State.DEAD)));
+        delayd.replay(queue, "a");
+        await("the snooze", () -> later.equals(delayd.get(queue, "a").nextAttemptAt()));
+        delayd.reschedule(queue, "a", Duration.ZERO);
+        awaitState("a", Task.State.SUCCEEDED);
+        assertEquals(List.of("with 0 left"), effects());
+    }
+
+    @Test
+    void whatIsNotVerifiedReachesNoHandler() throws Exception {
+        Inbox inbox = Inbox.builder(database).secrets(OTHER_SECRET).build();
+        Inbox.Handler handler = (transaction, message) -> effect(transaction, "forged");
+        pushTo((request, body) -> inbox.receive(request.getRequestHeaders()::getFirst, body, handler));
+        delayd.schedule(queue, TaskSpec.of("a", Duration.ZERO));
+        await("a refusal", () -> delayd.get(queue, "a").lastError().contains("401"));
+        delayd.cancel(queue, "a");
+        assertEquals(401, deliver(inbox, "key", handler).status());
+        assertEquals(401, deliver(unsigned(), "", handler).status());
+        assertEquals(401, deliver(unsigned(), "é".repeat(65), handler).status());
+        assertEquals(400, unsigned().receive(Map.of("Webhook-Id", "key")::get, new byte[Limits.MAX_PAYLOAD + 1], handler).status());
+        assertEquals(List.of(), effects());
+    }
+
+    @Test
+    void keysCompareAsBytesWithinAConsumer() {
+        var keys = List.of("key", "KEY", "key ", "007", "7");
+        Stream.concat(keys.stream(), keys.stream()).forEach(key -> assertEquals(204, apply(unsigned(), key)));
+        assertEquals(keys, effects());
+        apply(Inbox.builder(database).unsigned().consumer(queue + "-other").build(), "key");
+        assertEquals(keys.size() + 1, effects().size());
+    }
+
+    @Test
+    void duplicatesThatWaitBehindARollbackApplyOnce() throws Exception {
+        Connection holder = begin();
+        try (var insert = holder.prepareStatement("INSERT INTO delayd_inbox VALUES (?, 'key', 0)")) {
+            insert.setString(1, queue);
+            insert.executeUpdate();
+        }
+        var duplicates = Stream.generate(() -> CompletableFuture.supplyAsync(() -> apply(unsigned(), "key"), work -> new Thread(work).start())).limit(4).toList();
+        await("the duplicates to line up", () -> jdbc.queryForObject("SELECT COUNT(*) FROM information_schema.processlist"
+                + " WHERE db = DATABASE() AND info LIKE 'INSERT INTO delayd_inbox%'", Integer.class) == duplicates.size());
+        holder.rollback();
+        assertEquals(List.of(204, 204, 204, 204), duplicates.stream().map(CompletableFuture::join).toList());
+        assertEquals(List.of("key"), effects());
+    }
+
+    @Test
+    void aHandlersOwnDuplicateKeyIsAFailure() {
+        assertEquals(500, deliver(unsigned(), "key", (transaction, message) -> {
+            try (var statement = transaction.createStatement()) {
+                statement.execute("INSERT INTO effects (id) VALUES (1000000), (1000000)");
+            }
+        }).status());
+    }
+
+    @Test
+    void anErrorRollsBackAndThePooledConnectionIsAsItWas() throws Exception {
+        Connection pooled = closeLater(database.getConnection());
+        int usual = pooled.getTransactionIsolation();
+        Inbox inbox = Inbox.builder(new SingleConnectionDataSource(pooled, true)).unsigned().consumer(queue)
+                .isolation(Connection.TRANSACTION_READ_COMMITTED).build();
+        assertThrows(StackOverflowError.class, () -> deliver(inbox, "key", (transaction, message) -> {
+            assertEquals(Connection.TRANSACTION_READ_COMMITTED, transaction.getTransactionIsolation());
+            effect(transaction, "undone");
+            throw new StackOverflowError();
+        }));
+        assertEquals(204, apply(inbox, "key"));
+        assertEquals(List.of("key"), effects());
+        assertTrue(pooled.getAutoCommit());
+        assertEquals(usual, pooled.getTransactionIsolation());
+    }
+
+    @Test
+    void verifyOnlySeesEveryDuplicateAndABadPayloadIsANever() {
+        var seen = new AtomicBoolean();
+        assertEquals(204, apply(unsigned(), "key"));
+        var reply = unsigned().verifyOnly(Map.of("webhook-id", "key")::get, "{\"id\": 1} x".getBytes(UTF_8), message -> {
+            seen.set(true);
+            message.decode(Order.class);
+        });
+        assertTrue(seen.get());
+        assertEquals(List.of(422, "never"), List.of(reply.status(), reply.headers().get("Delayd-Retry")));
+        assertEquals(500, unsigned().verifyOnly(Map.of("webhook-id", "key")::get, "{}".getBytes(UTF_8), message -> message.decode(Runnable.class)).status());
+    }
+
+    @Test
+    void pruneForgetsOnlyThisConsumersOldKeys() throws Exception {
+        String rows = String.join(",", Stream.iterate(0, i -> i + 1).limit(2001).map(i -> "('" + queue + "', 'old-" + i + "', 1)").toList());
+        jdbc.update("INSERT INTO delayd_inbox VALUES " + rows + ", (?, 'old-0', 1)", queue + "-other");
+        apply(unsigned(), "new");
+        assertEquals(2001, unsigned().prune(HOUR));
+        assertEquals(List.of("new", "old-0"), jdbc.queryForList(
+                "SELECT CAST(idempotency_key AS CHAR) FROM delayd_inbox WHERE consumer LIKE ? ORDER BY 1", String.class, queue + "%"));
+        assertInvalid("age", () -> unsigned().prune(Duration.ZERO));
+    }
+
+    @Test
+    void badSettingsNameTheirFieldAndShowNoSecret() {
+        assertInvalid("secrets", () -> Inbox.builder(database).build());
+        assertInvalid("secrets", () -> Inbox.builder(database).secrets(SECRET).unsigned().build());
+        assertInvalid("secrets[0]", () -> Inbox.builder(database).secrets((String) null).build());
+        assertInvalid("secrets[0]", () -> Inbox.builder(database).secrets("").build());
+        assertFalse(assertInvalid("secrets[1]", () -> Inbox.builder(database).secrets(SECRET, "hunter2!").build()).contains("hunter2"));
+        assertInvalid("consumer", () -> Inbox.builder(database).consumer("c".repeat(129)));
+        assertInvalid("isolation", () -> Inbox.builder(database).isolation(Connection.TRANSACTION_NONE));
+    }
+
+    private void pushTo(Endpoint.Answer receiver) throws Exception {
+        delayd.putQueue(queue, """
+                {"http": {"url": "%s"}, "signing_secrets": ["%s"], "timeout": "1m", "retry": {"min_backoff": "50ms"}}"""
+                .formatted(closeLater(new Endpoint(receiver)).url(), SECRET));
+    }
+
+    private Inbox unsigned() {
+        return Inbox.builder(database).unsigned().consumer(queue).build();
+    }
+
+    private int apply(Inbox inbox, String key) {
+        return deliver(inbox, key, (transaction, message) -> effect(transaction, key)).status();
+    }
+
+    private static Inbox.Reply deliver(Inbox inbox, String key, Inbox.Handler handler) {
+        return inbox.receive(Map.of("Webhook-Id", key)::get, new byte[0], handler);
+    }
+}
