@@ -114,7 +114,11 @@ final class Limits {
 
     /** Makes somebody else's text safe and short enough for a message or a log. */
     static String quote(String text) {
-        return '"' + shorten(text, 80).replaceAll("\\p{Cc}", "?") + '"';
+        return '"' + printable(shorten(text, 80)) + '"';
+    }
+
+    static String printable(String text) {
+        return text.replaceAll("\\p{Cc}", "?");
     }
 
     static String shorten(String text, int most) {

@@ -71,7 +71,7 @@ final class Nodes {
         } catch (TimeoutException e) {
             throw new DelaydException(Reason.UNAVAILABLE, url + " did not answer within " + patience.toMillis() + " ms", e);
         } catch (ExecutionException e) {
-            throw new DelaydException(Reason.UNAVAILABLE, url + " gave no reply: " + e.getCause(), e.getCause());
+            throw new DelaydException(Reason.UNAVAILABLE, url + " gave no HTTP reply: " + Limits.printable(e.getCause().toString()), e.getCause());
         } finally {
             pending.cancel(true); // hangs up, so that delayd does not start a change whose caller has gone
         }

@@ -113,7 +113,9 @@ class WorkerTest extends OnServers {
         try (var node = new ServerSocket(0, 2, InetAddress.getByName("127.0.0.1"))) {
             node.setSoTimeout((int) PATIENCE.toMillis());
             var starting = CompletableFuture.supplyAsync(() -> Worker.builder(client("http://127.0.0.1:" + node.getLocalPort()), queue).start(message -> { }));
-            node.accept().close(); // the start's own lease
+            try (var first = node.accept()) { // the start's own lease
+                assertEquals('P', first.getInputStream().read());
+            }
             try (var waiting = node.accept()) {
                 waiting.setSoTimeout((int) PATIENCE.toMillis());
                 assertEquals('P', waiting.getInputStream().read());
