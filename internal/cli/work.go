@@ -28,7 +28,8 @@ func (a *app) work() *cobra.Command {
 The payload is on its standard input. The variables DELAYD_TASK_QUEUE, _ID, _KEY, _ATTEMPT,
 _DUE_AT and _CONTENT_TYPE, and TRACEPARENT, have the rest. Exit status 0 is a success;
 any other is a failure, with the last line of standard error as its reason.
-The lease is extended while the command runs, and the command is killed if it is lost.`,
+The lease is extended while the command runs, and the command is killed if it is lost.
+Ctrl-C or SIGTERM lets the running commands finish; a second one leaves them behind.`,
 		Example: "  delayd work order-timeout --concurrency 4 -- ./close-order.sh",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -89,6 +90,7 @@ func (a *app) runFor(ctx context.Context, t *delaydv1.Task, command []string) er
 	var complaint tail
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(t.Payload), a.out, io.MultiWriter(a.notes, &complaint)
 	cmd.WaitDelay = time.Second // for a child that it leaves behind with its pipes
+	setApart(cmd)
 	err := cmd.Run()
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil

@@ -186,6 +186,44 @@ func TestACommandRunsForEachTask(t *testing.T) {
 	assert.NoError(t, cmd.Wait())
 }
 
+func TestACommandDiesWithItsLeaseButNotOfCtrlC(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, start(t, testenv.SQLite(t)), "")
+	q.pull(`"timeout": "6s", "retry": {"max_attempts": 1}`)
+	// The script's child reads a pipe for as long as it lives, and ends when the test closes that.
+	folder := t.TempDir()
+	for _, id := range []string{"cancelled", "interrupted"} {
+		require.NoError(t, syscall.Mkfifo(filepath.Join(folder, id), 0o600))
+	}
+	cmd := exec.CommandContext(t.Context(), testenv.Build(t, "./cmd/delayd"), "work", q.name, "--server", q.URL, "--stop-timeout", "10m", "--",
+		"sh", "-c", `cat "$DELAYD_TASK_ID" >/dev/null; exit $?`)
+	cmd.Dir, cmd.SysProcAttr = folder, &syscall.SysProcAttr{Setpgid: true}
+	require.NoError(t, cmd.Start())
+	run := func(id string) *os.File {
+		q.ok("POST /tasks", `{"id": "`+id+`", "delay": "0s"}`)
+		var child *os.File
+		await(t, "the script's child", func() bool {
+			child, _ = os.OpenFile(filepath.Join(folder, id), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+			return child != nil
+		})
+		t.Cleanup(func() { _ = child.Close() })
+		return child
+	}
+
+	child := run("cancelled")
+	q.ok("POST /tasks/cancelled:cancel", "")
+	await(t, "the child's death", func() bool {
+		_, err := child.WriteString(".")
+		return errors.Is(err, syscall.EPIPE)
+	})
+
+	child = run("interrupted")
+	require.NoError(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGINT)) // as a terminal does
+	require.NoError(t, child.Close())
+	require.NoError(t, cmd.Wait())
+	assert.Equal(t, "SUCCEEDED", q.ok("GET /tasks/interrupted", "").at("state"))
+}
+
 func TestTheGuidesWorkerRuns(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("python3"); err != nil {
