@@ -83,6 +83,12 @@ func parseCron(expression string) (*cron.SpecSchedule, error) {
 			return refuse("has both a day of the month and a weekday, which dialects combine differently; make one of them *, " +
 				"and write MON#1 for a month's first Monday, or two schedules for either day")
 		}
+		// The library refuses a step as long as its field, which Unix and Spring read as once.
+		for i, whole := range []string{"60", "60", "24"}[6-n:] {
+			if fields[i] == "*/"+whole || fields[i] == "0/"+whole {
+				fields[i] = "0"
+			}
+		}
 		fields[n-1] = lastWeekday.ReplaceAllString(weekday, "$1#L")
 	}
 	parsed, err := parser.Parse(strings.Join(fields, " "))
