@@ -144,12 +144,16 @@ func asWritten(node *yaml.Node, typed bool) (err error) {
 		})
 	}
 	for i, child := range node.Content {
-		keepsType := typed
+		keepsType, isPayload := typed, false
 		if node.Kind == yaml.MappingNode {
 			key := node.Content[i-i%2].Value
-			keepsType = i%2 == 1 && (typed || key == "equals" || key == "payload" && isSchedule(node))
+			isPayload = i%2 == 1 && key == "payload" && isSchedule(node)
+			keepsType = i%2 == 1 && (typed || key == "equals" || isPayload)
 		}
 		err = cmp.Or(err, asWritten(child, keepsType))
+		if isPayload {
+			err = cmp.Or(err, checkNumbers(child))
+		}
 	}
 	return err
 }

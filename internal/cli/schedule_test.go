@@ -25,7 +25,14 @@ schedules:
 	assert.Contains(t, u.run("schedule get jobs 007"), "30 2 29 2 * (Asia/Shanghai)")
 
 	u.fails("never fires", "queue apply -f", u.file(`{name: other, http: {url: "`+unused+`"}, schedules: [{name: x, cron: "0 0 30 2 *"}]}`))
+	for _, number := range []string{"010", "089", "0x10", "+8613800000000", "12345678901234567890123"} {
+		u.fails(`"`+number+`" would not arrive as it is written`, "queue apply -f",
+			u.file(`{name: other, pull: {}, schedules: [{name: x, every: 1h, payload: {shops: [-1.5, 9007199254740993, "010", `+number+`]}}]}`))
+	}
+	u.fails("would arrive as text", "queue apply -f", u.file(`{x-p: &p {limit: 5}, queues: [{name: other, pull: {}, schedules: [{name: x, every: 1h, payload: *p}]}]}`))
 	u.fails("no queue", "queue get other")
+	u.run("queue apply -f", u.file(`{name: twins, pull: {}, schedules: [{name: a, every: 1h, payload: &p {limit: 5}}, {name: b, every: 1h, payload: *p}]}`))
+	assert.Equal(t, map[string]any{"limit": 5.0}, u.json("schedule get twins b")["payload"])
 
 	assert.Contains(t, u.run("schedule put jobs 007 --every 366d --catch-up all"), "changed schedule 007")
 	assert.Equal(t, "ALL", u.json("schedule get jobs 007")["catch_up"])

@@ -57,6 +57,38 @@ func isSchedule(node *yaml.Node) bool {
 	return false
 }
 
+// checkNumbers refuses the numbers of a payload that YAML would change: it reads 010 as 8, and rounds a long id.
+func checkNumbers(node *yaml.Node) error {
+	tag := node.ShortTag()
+	rounded := tag == "!!float" && !strings.ContainsAny(node.Value, ".eE")
+	if node.Kind == yaml.ScalarNode && (tag == "!!int" || tag == "!!float") && (rounded || !json.Valid([]byte(node.Value))) {
+		return fmt.Errorf("line %d: payload: %s would not arrive as it is written; put quotes around it, or write it as a plain number", node.Line, task.Quote(node.Value))
+	}
+	if node.Kind == yaml.AliasNode && lostItsType(node.Alias) {
+		return fmt.Errorf("line %d: payload: the numbers and booleans of *%s would arrive as text; write them here, or put the anchor on a schedule's payload", node.Line, node.Value)
+	}
+	for _, child := range node.Content {
+		if err := checkNumbers(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lostItsType reports whether asWritten has made text of a number or a boolean in a node.
+func lostItsType(node *yaml.Node) bool {
+	if node.Kind == yaml.ScalarNode {
+		plain := yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}
+		return node.Style == 0 && node.Tag == "!!str" && slices.Contains([]string{"!!int", "!!float", "!!bool"}, plain.ShortTag())
+	}
+	for i, child := range node.Content {
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey && lostItsType(child) {
+			return true
+		}
+	}
+	return false
+}
+
 func (a *app) applySchedules(ctx context.Context, e queueEntry, dryRun bool) error {
 	for _, s := range e.schedules {
 		s.Queue = e.queue.Name
