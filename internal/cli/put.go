@@ -50,6 +50,9 @@ A URL with another scheme, host or port needs each --header again.`,
 				return nil, fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address, --amqp-url or --pull", args[0])
 			}
 			q, wanted := objectOf(cmp.Or(old, &delaydv1.Queue{Name: args[0]})), &delaydv1.Queue{}
+			if retry := old.GetRetry(); slices.Contains(*unset, "retry-schedule") && len(retry.GetSchedule()) > 0 && int(retry.MaxAttempts) == len(retry.Schedule)+1 {
+				delete(part(q, "retry"), "max_attempts") // the list had set it
+			}
 			if err := cmp.Or(remove(q, *unset), lay(q, given)); err != nil {
 				return nil, err
 			}

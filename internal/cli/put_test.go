@@ -94,3 +94,11 @@ func TestTheListShowsAHold(t *testing.T) {
 	assert.Regexp(t, `HOLD\ncalm .* -\nq .* since .*: HTTP 503`, u.run("queue list"))
 	assert.Equal(t, "unchanged calm\nunchanged q\n", u.run("queue apply -f", u.file(u.run("queue list --json"))))
 }
+
+func TestALadderTakesItsOwnMaxAttemptsWithIt(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --pull --retry-schedule 15s,3m")
+	assert.Contains(t, u.run("queue put q --unset retry-schedule"), "retry.max_attempts: 3 -> 100")
+	u.run("queue put q --retry-schedule 15s,3m --max-attempts 9")
+	assert.NotContains(t, u.run("queue put q --unset retry-schedule"), "max_attempts")
+}

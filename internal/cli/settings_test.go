@@ -114,9 +114,6 @@ func TestEveryFlagIsStoredShownAndUnset(t *testing.T) {
 			if s.group == "amqp" {
 				delete(before, path)
 			}
-			if s.flag == "retry-schedule" {
-				before["retry.max_attempts"] = "4"
-			}
 			assert.Equal(t, before, u.texts(s.flag), s.flag)
 		}
 	}
