@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/delayd/delayd/internal/observe/tracing"
@@ -56,13 +54,7 @@ func (c *courier) deliver(j job, target task.Target) task.Report {
 
 	c.lateness.Observe(now.Sub(t.NextAttemptAt).Seconds())
 	c.duration.Observe(report.Took.Seconds())
-	if span.IsRecording() {
-		span.SetAttributes(attribute.String("delayd.queue", j.queue.Name), attribute.String("delayd.task_id", t.ID),
-			attribute.Int("delayd.attempt", t.Attempts), attribute.String("delayd.result", report.Result.String()))
-		if report.Error != "" {
-			span.SetStatus(codes.Error, report.Error)
-		}
-	}
+	tracing.Describe(span, j.queue.Name, t, report)
 	c.logAttempt(ctx, t, report)
 	return report
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
@@ -148,6 +149,12 @@ func (c *courier) endAside(ctx context.Context, q *queue.Queue, changes []store.
 			continue
 		}
 		ended++
+		if result == task.Failed {
+			tracing.EndLease(q.Name, r.Before, task.Report{Result: result, Error: r.After.LastError, Took: c.Store.Now().Sub(r.Before.StartedAt)})
+		}
+		if r.After.State == task.Dead && c.logBudget.Allow() {
+			c.log.Error("task is dead", "id", r.After.ID, "attempts", r.After.Attempts, "error", r.After.LastError)
+		}
 		if r.After.State.Waiting() {
 			retries = append(retries, r.After.Hint())
 		}

@@ -7,6 +7,7 @@ package intake
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -21,6 +22,7 @@ type Intake struct {
 	Store   *store.Store
 	Backend backend.Backend
 	Metrics *metrics.Metrics
+	Log     *slog.Logger // only acks need it
 }
 
 // Caller is who is asking, and what they need back.
@@ -127,9 +129,8 @@ func (in *Intake) count(queue string, r Request, c store.Changed) {
 	case c.Err != nil:
 	case r.cancels:
 		in.CountCancel(queue, c.After)
-	case r.ends != 0 && c.After != c.Before:
-		in.Metrics.Attempts.WithLabelValues(queue, r.ends.String()).Inc()
-		in.Metrics.Duration.WithLabelValues(queue).Observe(in.Store.Now().Sub(c.Before.StartedAt).Seconds())
+	case r.ends != nil && c.After != c.Before:
+		in.showAck(queue, *r.ends, c)
 	case r.change.Arms && c.After != c.Before:
 		in.Metrics.Accepted.WithLabelValues(queue).Inc()
 	}

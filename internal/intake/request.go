@@ -15,7 +15,7 @@ type Request struct {
 	change  store.Change
 	refusal error
 	cancels bool
-	ends    task.Result // of the attempt that it acknowledges
+	ends    *task.Report // of the attempt that it acknowledges
 }
 
 // Move is a request to reschedule a task.
@@ -104,7 +104,7 @@ func (in *Intake) Acking(ack Ack, policy task.Retry, refusal error) Request {
 		return t.Ack(ack.Receipt, ack.Report, policy, by.At)
 	}}, refusal)
 	if ack.Extend == 0 {
-		r.ends = ack.Report.Result
+		r.ends = &ack.Report
 	}
 	return r
 }

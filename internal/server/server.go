@@ -90,7 +90,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	s.metrics.AddGauges(s.watcher.ctx, config.Version, s.store, backend.Err)
 	s.metrics.AddJunk(backend)
 
-	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics}
+	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics, Log: s.log}
 	var bulkSince task.Millis
 	if config.NoDispatch {
 		bulkSince = s.store.Now() // a restored backup's half-done operation must not carry on by itself

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,4 +121,29 @@ func TestOneTraceRunsFromTheCallToTheCallback(t *testing.T) {
 			require.Regexp(t, `"msg":"attempt".*"trace_id":"`+traceID, node.Logs())
 		})
 	}
+}
+
+func TestAPulledAttemptHasItsSpanAndItsLogLines(t *testing.T) {
+	t.Parallel()
+	c := &collector{spans: make(chan *tracepb.Span, 100)}
+	node, _ := tracedNode(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.listen(t, "http/protobuf"), "OTEL_SERVICE_NAME=timeouts", "OTEL_BSP_SCHEDULE_DELAY=50"})
+	must(t, node, "PUT", "/v1/queues/q", `{"pull": {}, "timeout": "30m", "retry": {"schedule": ["1ms"]}}`)
+	must(t, node, "POST", "/v1/queues/q/tasks", `{"id": "1", "delay": "0s", "traceparent": "`+traceparent+`"}`)
+	tasks := delaydv1.NewTaskServiceClient(dial(t, node, nil))
+	attempt := func(result *delaydv1.AckTasksRequest_Result) *tracepb.Span {
+		reply, err := tasks.LeaseTasks(t.Context(), &delaydv1.LeaseTasksRequest{Queue: "q", Wait: durationpb.New(30 * time.Second)})
+		require.NoError(t, err)
+		require.Len(t, reply.Leases, 1)
+		result.Id, result.Receipt = "1", reply.Leases[0].Receipt
+		_, err = tasks.AckTasks(t.Context(), &delaydv1.AckTasksRequest{Queue: "q", Results: []*delaydv1.AckTasksRequest_Result{result}})
+		require.NoError(t, err)
+		span := next(t, c.spans)
+		assert.Equal(t, "deliver q "+callerSpan, fmt.Sprintf("%s %x", span.Name, span.ParentSpanId))
+		return span
+	}
+	assert.Contains(t, attempt(&delaydv1.AckTasksRequest_Result{Extend: durationpb.New(time.Millisecond)}).Status.GetMessage(), "the lease ran out")
+	assert.Equal(t, "no stock", attempt(&delaydv1.AckTasksRequest_Result{Error: new("no stock")}).Status.GetMessage())
+	require.Eventually(t, func() bool { return strings.Contains(node.Logs(), `"msg":"task is dead"`) }, patience, often)
+	assert.Regexp(t, `"level":"WARN","msg":"attempt".*"attempt":2,"result":"failed".*"trace_id":"`+traceID, node.Logs())
+	assert.Regexp(t, `"level":"ERROR","msg":"task is dead".*"error":"no stock"`, node.Logs())
 }
