@@ -23,7 +23,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Queue {{ $labels.queue }} is over a minute behind. Check its receiver's speed, max_concurrency and max_rate."
+          summary: "Queue {{ $labels.queue }} is over a minute behind. Check its receiver's speed, max_concurrency and max_rate, or that its workers are running."
 
       - alert: DelaydQueueHolding
         expr: max by (job, queue) (delayd_queue_holding) == 1
@@ -50,6 +50,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Outbox {{ $labels.outbox }} has refused rows. Their error column says why."
+
+      - alert: DelaydScheduleFailing
+        expr: sum by (job, queue) (increase(delayd_schedule_failures_total[3m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A recurring schedule of queue {{ $labels.queue }} is not getting its occurrences. The log says which, and why."
 
       - alert: DelaydQueueLeftPaused
         expr: max by (job, queue) (delayd_queue_paused == 1 and delayd_queue_overdue_tasks > 0)

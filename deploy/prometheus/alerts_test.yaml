@@ -143,3 +143,18 @@ tests:
       - eval_time: 30m
         expr: *firing
         exp_samples: []
+
+  - name: a schedule that keeps failing alerts, and one that failed once does not
+    interval: 1m
+    input_series:
+      - {series: 'delayd_build_info', values: 1x60}
+      - {series: 'delayd_schedule_failures_total{queue="stuck"}', values: 0+12x20}
+      - {series: 'delayd_schedule_failures_total{queue="once"}', values: 0 1x20}
+    promql_expr_test:
+      - eval_time: 3m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 7m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DelaydScheduleFailing", queue="stuck"}', value: 1}

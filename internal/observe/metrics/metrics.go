@@ -25,6 +25,8 @@ type Metrics struct {
 	Occurrences *prometheus.CounterVec // queue, event
 	CatchUps    *prometheus.CounterVec // queue
 
+	ScheduleFailures *prometheus.CounterVec // queue
+
 	OutboxRows *prometheus.CounterVec // outbox, result
 	OutboxLag  *prometheus.GaugeVec   // outbox
 }
@@ -57,6 +59,8 @@ func New() *Metrics {
 		Occurrences: counter("delayd_occurrences_total", "Tasks of recurring schedules, by event: made or withdrawn.", "queue", "event"),
 		CatchUps:    counter("delayd_schedule_catch_ups_total", "Times that a recurring schedule was found to have missed occurrences.", "queue"),
 
+		ScheduleFailures: counter("delayd_schedule_failures_total", "Times that the work on a queue's recurring schedules failed, and was left to be done again.", "queue"),
+
 		OutboxRows: counter("delayd_outbox_rows_total", "Outbox rows, by result: applied, unchanged or refused.", "outbox", "result"),
 		OutboxLag: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "delayd_outbox_lag_seconds", Help: "Age of the oldest row in the latest batch. It grows while the outbox cannot be read.",
@@ -69,7 +73,7 @@ func (m *Metrics) Forget(queue string) {
 	for _, vec := range []*prometheus.MetricVec{
 		m.Accepted.MetricVec, m.Cancels.MetricVec, m.Wakeups.MetricVec, m.Attempts.MetricVec, m.Lateness.MetricVec, m.Duration.MetricVec,
 		m.Pullers.MetricVec,
-		m.Occurrences.MetricVec, m.CatchUps.MetricVec,
+		m.Occurrences.MetricVec, m.CatchUps.MetricVec, m.ScheduleFailures.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"queue": queue})
 	}

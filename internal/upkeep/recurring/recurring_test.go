@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -255,6 +256,20 @@ func TestCatchingUp(t *testing.T) {
 		claimed, err = w.Claim(w.Context(), w.q.Num, []string{w.id(-3)}, time.Minute, 0)
 		require.NoError(w, err)
 		assert.Len(w, claimed.Won, 1)
+	})
+}
+
+func TestAScheduleThatCannotBeWorkedIsCounted(t *testing.T) {
+	eachStore(t, func(fresh func() *world) {
+		w := fresh()
+		w.put(rule, "1")
+		w.takeOver()
+		failures := w.in.Metrics.ScheduleFailures.WithLabelValues(w.q.Name)
+		assert.Zero(w, testutil.ToFloat64(failures))
+		w.put(recurrence.Rule{Cron: "0 0 * * *", TimeZone: "Mars/Olympus"}, "1")
+		_, err := (&Runner{Intake: w.in}).work(w.Context(), w.due())
+		assert.ErrorContains(w, err, "does not understand its rule")
+		assert.Equal(w, 1.0, testutil.ToFloat64(failures))
 	})
 }
 

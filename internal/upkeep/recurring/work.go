@@ -37,10 +37,14 @@ func (r *Runner) work(ctx context.Context, due store.DueSchedules) (leased bool,
 		return false, err
 	}
 	b := &batch{Runner: r, queue: due.QueueName, held: held}
-	if err := b.run(ctx); err != nil {
-		return true, err
+	// A series that starts at zero lets Prometheus see its first increase.
+	failures := r.Intake.Metrics.ScheduleFailures.WithLabelValues(b.queue)
+	r.Intake.Metrics.CatchUps.WithLabelValues(b.queue)
+	err = b.run(ctx)
+	if err = cmp.Or(err, b.failure); err != nil {
+		failures.Inc()
 	}
-	return true, b.failure
+	return true, err
 }
 
 func (b *batch) run(ctx context.Context) error {
