@@ -71,6 +71,8 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>${surefire.version}</version>
         <configuration>
+          <!-- With fewer than three cores, CompletableFuture would not use the common pool. -->
+          <argLine>-Djava.util.concurrent.ForkJoinPool.common.parallelism=3</argLine>
           <failIfNoTests>true</failIfNoTests>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <trimStackTrace>false</trimStackTrace>

@@ -12,6 +12,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -21,6 +23,12 @@ import java.util.concurrent.atomic.AtomicInteger;
 final class Nodes {
     /** From delayd, or from a proxy before it. 499 is a call that a stopping node cancelled. */
     private static final Set<Integer> PASSING_STATUSES = Set.of(408, 429, 499, 502, 503, 504);
+    /** HttpClient.sendAsync would hand each reply over on the common pool, which the application may have filled. */
+    private static final ExecutorService SENDERS = Executors.newCachedThreadPool(work -> {
+        var thread = new Thread(work, "delayd-call");
+        thread.setDaemon(true);
+        return thread;
+    });
 
     private final HttpClient http;
     private final List<String> urls;
@@ -65,7 +73,7 @@ final class Nodes {
 
     /** The request's own timeout would end with the headers, and miss a node that freezes in the body. */
     private HttpResponse<byte[]> exchange(String url, HttpRequest request, Duration patience) throws InterruptedException {
-        var pending = http.sendAsync(request, HttpResponse.BodyHandlers.ofByteArray());
+        var pending = SENDERS.submit(() -> http.send(request, HttpResponse.BodyHandlers.ofByteArray()));
         try {
             return pending.get(patience.toNanos(), TimeUnit.NANOSECONDS);
         } catch (TimeoutException e) {

@@ -14,6 +14,8 @@ import java.time.temporal.ChronoUnit;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.Semaphore;
 import org.junit.jupiter.api.Test;
 
 class ClientTest extends OnServers {
@@ -88,6 +90,21 @@ class ClientTest extends OnServers {
         assertInvalid("request", () -> delayd.scheduleAll(queue, Collections.nCopies(12, task.withPayload(new byte[Limits.MAX_PAYLOAD])), IfExists.KEEP));
         assertFails(Reason.TASK_NOT_FOUND, () -> delayd.get(queue, "a"));
         assertEquals(1000, delayd.scheduleAll(queue, Collections.nCopies(1000, task), IfExists.KEEP).size());
+    }
+
+    @Test
+    void aCallNeedsNoThreadOfTheCommonPool() {
+        int threads = ForkJoinPool.getCommonPoolParallelism();
+        var gate = new Semaphore(0);
+        try {
+            for (int i = 0; i < threads; i++) {
+                ForkJoinPool.commonPool().execute(gate::acquireUninterruptibly);
+            }
+            await("the pool to fill", () -> gate.getQueueLength() == threads);
+            assertTrue(delayd.schedule(queue, TaskSpec.of("a", HOUR)).created());
+        } finally {
+            gate.release(threads);
+        }
     }
 
     @Test
