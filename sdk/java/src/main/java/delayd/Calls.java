@@ -41,7 +41,12 @@ record Calls(Nodes nodes, Duration timeout, Duration patience) {
                 int[] open = IntStream.range(0, items.size()).filter(i -> results.get(i) == null).toArray();
                 var sent = request.putArray(field);
                 IntStream.of(open).forEach(i -> sent.add(items.get(i).after(elapsed)));
-                settle(results, open, nodes.send("POST", path, request.toString(), wait).path("results"));
+                int turn = nodes.turn();
+                DelaydException outage = settle(results, open, nodes.send("POST", path, request.toString(), wait).path("results"));
+                if (outage != null) {
+                    nodes.leave(turn); // it may be this node alone that cannot reach the store
+                    throw outage;
+                }
                 return results;
             });
         } catch (DelaydException e) {
@@ -53,8 +58,8 @@ record Calls(Nodes nodes, Duration timeout, Duration patience) {
         }
     }
 
-    /** Fills in the results that are final, and throws if any is not. */
-    private static void settle(List<Result<JsonNode>> results, int[] open, JsonNode answers) {
+    /** Fills in the results that are final, and returns the outage that another met, or null. */
+    private static DelaydException settle(List<Result<JsonNode>> results, int[] open, JsonNode answers) {
         if (answers.size() != open.length) {
             throw new DelaydException(Reason.UNKNOWN, "the server sent " + answers.size() + " results for " + open.length + " items", null);
         }
@@ -67,8 +72,6 @@ record Calls(Nodes nodes, Duration timeout, Duration patience) {
                 results.set(open[i], result);
             }
         }
-        if (outage != null) {
-            throw outage;
-        }
+        return outage;
     }
 }

@@ -42,15 +42,30 @@ final class Nodes {
         current = new AtomicInteger(ThreadLocalRandom.current().nextInt(urls.size())); // it only spreads the load
     }
 
+    /** Returns the same nodes, with a choice among them of its own. */
+    Nodes copy() {
+        return new Nodes(http, urls, token);
+    }
+
+    /** Names the present choice of node, for {@link #leave}. */
+    int turn() {
+        return current.get();
+    }
+
+    /** Moves on to the next node. Calls that leave together move on by one node, not by one each. */
+    void leave(int turn) {
+        current.compareAndSet(turn, turn + 1);
+    }
+
     /** Makes one try of a call on a path under /v1/queues/. The body may be null. */
     JsonNode send(String method, String path, String body, Duration patience) {
-        int turn = current.get();
+        int turn = turn();
         String url = urls.get(Math.floorMod(turn, urls.size()));
         try {
             return read(url, exchange(url, request(method, URI.create(url + "/v1/queues/" + path), body), patience));
         } catch (DelaydException e) {
             if (e.isPassing()) {
-                current.compareAndSet(turn, turn + 1); // calls that fail together move on by one node, not by one each
+                leave(turn);
             }
             throw e;
         } catch (InterruptedException e) {
@@ -94,7 +109,7 @@ final class Nodes {
         boolean passing = PASSING_STATUSES.contains(status);
         for (JsonNode detail : reply.path("details")) {
             if (detail.path("domain").asText().equals("delayd")) {
-                var refusal = Wire.error(detail.path("reason").asText(), reply.path("message").asText());
+                var refusal = Wire.error(detail.path("reason").asText(), reply);
                 throw passing ? new DelaydException(Reason.UNAVAILABLE, url + " answered " + refusal.getMessage(), null) : refusal;
             }
         }

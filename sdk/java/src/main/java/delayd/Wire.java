@@ -21,6 +21,8 @@ import java.util.regex.Pattern;
 final class Wire {
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final Set<String> PASSING_REASONS = Set.of("OVERLOADED", "STORE_UNAVAILABLE", "NOT_DISPATCHING");
+    /** gRPC's DEADLINE_EXCEEDED and UNAVAILABLE, which mark an outage whose reason is new. */
+    private static final Set<Integer> PASSING_CODES = Set.of(4, 14);
     private static final Pattern DURATION_TERM = Pattern.compile("([0-9.]+)(ms|s|m|h|d)");
     private static final Map<String, Long> UNIT_MILLIS = Map.of("ms", 1L, "s", 1000L, "m", 60_000L, "h", 3_600_000L, "d", 86_400_000L);
 
@@ -39,15 +41,15 @@ final class Wire {
         }
     }
 
-    static DelaydException error(String reason, String message) {
-        Reason known = PASSING_REASONS.contains(reason) ? Reason.UNAVAILABLE : constant(reason, Reason.UNKNOWN);
-        return new DelaydException(known, reason + ": " + message, null);
+    static DelaydException error(String reason, JsonNode status) {
+        boolean passing = PASSING_REASONS.contains(reason) || PASSING_CODES.contains(status.path("code").asInt());
+        return new DelaydException(passing ? Reason.UNAVAILABLE : constant(reason, Reason.UNKNOWN), reason + ": " + status.path("message").asText(), null);
     }
 
     /** Reads one of a batch's results. */
     static Result<JsonNode> result(JsonNode item) {
         JsonNode error = item.path("error");
-        return new Result<>(item, error.isObject() ? error(error.path("reason").asText(), error.path("message").asText()) : null);
+        return new Result<>(item, error.isObject() ? error(error.path("reason").asText(), error) : null);
     }
 
     static Task task(JsonNode task) {

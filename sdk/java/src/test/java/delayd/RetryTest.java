@@ -1,6 +1,7 @@
 package delayd;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -50,6 +51,18 @@ class RetryTest extends OnServers {
         var results = client(failingTheLastItem(null).url()).scheduleAll(queue, List.of(TaskSpec.of("a", HOUR), TaskSpec.of("b", HOUR)), IfExists.KEEP);
         assertEquals(List.of("a", "b"), results.stream().map(Result::orElseThrow).filter(Scheduled::created).map(done -> done.task().id()).toList());
         assertEquals(List.of("b"), requests.get(1).findValuesAsText("id"));
+    }
+
+    @Test
+    void anItemThatMetAnOutageGoesToTheNextNode() throws Exception {
+        Endpoint.Answer failingOnce = (request, body) -> {
+            visited.add(request.getLocalAddress().toString());
+            return visited.size() > 1 ? Endpoint.forward(nodes[0], request, body)
+                    : Endpoint.reply(200, "{\"results\": [{\"error\": {\"code\": 14, \"reason\": \"NEWER\"}}]}");
+        };
+        DelaydClient client = client(closeLater(new Endpoint(failingOnce)).url(), closeLater(new Endpoint(failingOnce)).url());
+        assertEquals("a", client.schedule(queue, TaskSpec.of("a", HOUR)).task().id());
+        assertNotEquals(visited.get(0), visited.get(1));
     }
 
     @Test
