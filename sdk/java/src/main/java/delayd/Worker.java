@@ -21,13 +21,18 @@ import java.util.concurrent.TimeUnit;
  */
 public final class Worker implements AutoCloseable {
     private static final System.Logger LOG = System.getLogger(Worker.class.getName());
-    private static final Duration WAIT = Duration.ofSeconds(20);
+    private static final Duration IDLE_WAIT = Duration.ofSeconds(20);
+    /** The wait for a while after the start, a task or a failure, so that a node that is frozen or cut off is soon left. */
+    private static final Duration BUSY_WAIT = Duration.ofSeconds(1);
+    private static final long BUSY_FOR_NANOS = Duration.ofSeconds(10).toNanos();
     /** How long a stopping worker listens for tasks that may be on their way to it. */
     private static final long LAST_REPLY_MILLIS = 500;
     private static final long AFTER_OUTAGE_MILLIS = 250;
     private static final long AFTER_REFUSAL_MILLIS = 5000;
 
     private final Calls calls;
+    /** Leases go round the nodes by themselves, so that they do not lead the client's other calls to one that is down. */
+    private final Nodes lessors;
     private final String queue;
     private final MessageHandler handler;
     private final int concurrency;
@@ -41,6 +46,7 @@ public final class Worker implements AutoCloseable {
 
     private Worker(Builder builder, MessageHandler handler) {
         calls = builder.calls;
+        lessors = calls.nodes().copy();
         queue = builder.queue;
         concurrency = builder.concurrency;
         stopTimeout = builder.stopTimeout;
@@ -99,10 +105,13 @@ public final class Worker implements AutoCloseable {
 
     private void leaseUntilStopped() {
         boolean failing = false;
+        long lastBusy = System.nanoTime();
         try {
             while (awaitFreeSlot()) {
                 try {
-                    lease(WAIT);
+                    if (lease(System.nanoTime() - lastBusy < BUSY_FOR_NANOS ? BUSY_WAIT : IDLE_WAIT)) {
+                        lastBusy = System.nanoTime();
+                    }
                     failing = false;
                 } catch (RuntimeException e) {
                     // A refusal does not end it either: a worker that had stopped by itself would go unnoticed.
@@ -111,6 +120,7 @@ public final class Worker implements AutoCloseable {
                         LOG.log(outage ? Level.WARNING : Level.ERROR, "leasing from queue " + queue + " failed, and will be tried again: " + e);
                     }
                     failing = true;
+                    lastBusy = System.nanoTime();
                     stopping.await(outage ? AFTER_OUTAGE_MILLIS : AFTER_REFUSAL_MILLIS, TimeUnit.MILLISECONDS);
                 }
             }
@@ -126,16 +136,27 @@ public final class Worker implements AutoCloseable {
         return !isStopping();
     }
 
-    /** Asks for as many tasks as there are free slots, and starts each. */
-    private void lease(Duration wait) {
+    /** Asks for as many tasks as there are free slots, starts each, and reports whether there were any. */
+    private boolean lease(Duration wait) {
         var request = Wire.object().put("max_tasks", Math.min(slots.availablePermits(), Limits.MAX_BATCH)).put("wait", wait.toSeconds() + "s");
-        JsonNode reply = calls.nodes().send("POST", queue + "/tasks:lease", request.toString(), wait.plus(calls.patience()));
-        for (JsonNode lease : reply.path("leases")) {
+        int turn = lessors.turn();
+        JsonNode leases;
+        try {
+            leases = lessors.send("POST", queue + "/tasks:lease", request.toString(), wait.plus(calls.patience())).path("leases");
+        } catch (DelaydException e) {
+            lessors.leave(turn); // after a refusal too, which may be this node's alone, as in an upgrade
+            throw e;
+        }
+        if (leases.isEmpty()) {
+            lessors.leave(turn); // a node that has lost its store has nothing too
+        }
+        for (JsonNode lease : leases) {
             var attempt = new Attempt(calls, lease);
             slots.acquireUninterruptibly();
             inHand.add(attempt);
             threads.execute(() -> work(attempt));
         }
+        return !leases.isEmpty();
     }
 
     private void work(Attempt attempt) {

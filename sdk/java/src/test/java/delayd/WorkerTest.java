@@ -3,6 +3,7 @@ package delayd;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.node.TextNode;
@@ -15,6 +16,7 @@ import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -137,6 +139,35 @@ class WorkerTest extends OnServers {
         delayd.schedule(queue, TaskSpec.of("a", Duration.ZERO));
         assertEquals(List.of("SUCCEEDED"), results(awaitState("a", Task.State.SUCCEEDED)));
         assertEquals(List.of("a"), List.copyOf(events));
+    }
+
+    @Test
+    void aWorkerLeavesANodeThatHasNothingOrRefusesAndItsClientStays() throws Exception {
+        var leasedFrom = new CopyOnWriteArrayList<Integer>();
+        var calledAt = new CopyOnWriteArrayList<Integer>();
+        Endpoint.Answer node = (request, body) -> {
+            if (!request.getRequestURI().getPath().endsWith(":lease")) {
+                calledAt.add(request.getLocalAddress().getPort());
+                return Endpoint.reply(200, "{}");
+            }
+            leasedFrom.add(request.getLocalAddress().getPort());
+            int lease = leasedFrom.size();
+            events.add(Wire.parse(body).path("wait").asText());
+            if (lease > 3) {
+                release.await();
+            }
+            return lease == 3 ? Endpoint.reply(404, "no such route") : Endpoint.reply(200, "{\"leases\": []}");
+        };
+        DelaydClient client = client(closeLater(new Endpoint(node)).url(), closeLater(new Endpoint(node)).url());
+        client.get(queue, "a");
+        closeLater(Worker.builder(client, queue).start(message -> { }));
+        assertEquals(List.of("0s", "1s"), List.of(next(events), next(events)));
+        await("four leases", () -> leasedFrom.size() >= 4);
+        for (int i = 1; i < 4; i++) {
+            assertNotEquals(leasedFrom.get(i - 1), leasedFrom.get(i), "lease " + i);
+        }
+        client.get(queue, "a");
+        assertEquals(calledAt.get(0), calledAt.get(1));
     }
 
     @Test
