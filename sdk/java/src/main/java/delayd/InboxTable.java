@@ -29,8 +29,10 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
         for (int tries = 1; ; tries++) {
             try {
                 transactions.run(isolation, transaction -> {
-                    record(transaction, message.key());
+                    long now = System.currentTimeMillis();
+                    record(transaction, message.key(), now);
                     handler.handle(transaction, message);
+                    requireRecorded(transaction, message.key(), now);
                     return null;
                 });
                 return;
@@ -51,14 +53,32 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
     }
 
     /** Waits for any open transaction that has the same key. */
-    private void record(Connection transaction, String key) throws NotRecorded {
+    private void record(Connection transaction, String key, long now) throws NotRecorded {
         try (var insert = transaction.prepareStatement("INSERT INTO delayd_inbox (consumer, idempotency_key, received_at_ms) VALUES (?, ?, ?)")) {
             insert.setBytes(1, consumer.getBytes(UTF_8));
             insert.setBytes(2, key.getBytes(UTF_8));
-            insert.setLong(3, System.currentTimeMillis());
+            insert.setLong(3, now);
             insert.executeUpdate();
         } catch (SQLException e) {
             throw new NotRecorded(e);
+        }
+    }
+
+    /**
+     * A deadlock rolls back the whole transaction, and JDBC begins another without a word. If the handler
+     * caught that and went on, a commit would keep the rest of its writes, with neither the first nor the key.
+     * The time tells this row from one that a duplicate has committed since.
+     */
+    private void requireRecorded(Connection transaction, String key, long at) throws SQLException {
+        try (var select = transaction.prepareStatement("SELECT 1 FROM delayd_inbox WHERE consumer = ? AND idempotency_key = ? AND received_at_ms = ?")) {
+            select.setBytes(1, consumer.getBytes(UTF_8));
+            select.setBytes(2, key.getBytes(UTF_8));
+            select.setLong(3, at);
+            try (var row = select.executeQuery()) {
+                if (!row.next()) {
+                    throw new SQLException("the transaction was rolled back while the handler ran, as by a deadlock; let the handler throw that error");
+                }
+            }
         }
     }
 

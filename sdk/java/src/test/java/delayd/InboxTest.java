@@ -129,6 +129,17 @@ class InboxTest extends OnServers {
     }
 
     @Test
+    void aHandlerThatGoesOnAfterARollbackKeepsNothing() {
+        assertEquals(500, deliver(unsigned(), "key", (transaction, message) -> {
+            effect(transaction, "first half");
+            transaction.rollback(); // as a deadlock does
+            effect(transaction, "second half");
+        }).status());
+        assertEquals(204, apply(unsigned(), "key"));
+        assertEquals(List.of("key"), effects());
+    }
+
+    @Test
     void anErrorRollsBackAndThePooledConnectionIsAsItWas() throws Exception {
         Connection pooled = closeLater(database.getConnection());
         int usual = pooled.getTransactionIsolation();
