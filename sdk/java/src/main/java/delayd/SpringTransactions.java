@@ -2,8 +2,11 @@ package delayd;
 
 import java.sql.Connection;
 import javax.sql.DataSource;
+import org.springframework.jdbc.datasource.ConnectionHolder;
+import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.jdbc.datasource.DataSourceUtils;
 import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
+import org.springframework.transaction.IllegalTransactionStateException;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.support.DefaultTransactionDefinition;
@@ -20,7 +23,20 @@ record SpringTransactions(DataSource database, PlatformTransactionManager manage
         // In afterCompletion the ended transaction still counts as active, but its synchronization does not.
         return TransactionSynchronizationManager.isActualTransactionActive()
                 && TransactionSynchronizationManager.isSynchronizationActive()
-                && TransactionSynchronizationManager.hasResource(database);
+                && TransactionSynchronizationManager.getResource(database) instanceof ConnectionHolder held
+                // JPA's and Hibernate's managers leave this unset. A JdbcTemplate sets it on a connection
+                // that it only keeps for the length of another DataSource's transaction, and never commits.
+                && (!held.isSynchronizedWithTransaction() || hasJdbcTransaction(database));
+    }
+
+    private static boolean hasJdbcTransaction(DataSource database) {
+        var manager = new DataSourceTransactionManager(database);
+        try {
+            manager.getTransaction(new DefaultTransactionDefinition(TransactionDefinition.PROPAGATION_MANDATORY)); // it only joins, so there is nothing to end
+            return true;
+        } catch (IllegalTransactionStateException none) {
+            return false;
+        }
     }
 
     @Override

@@ -19,6 +19,8 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.dao.DataAccessException;
+import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.ConnectionHolder;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
 import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
@@ -78,15 +80,20 @@ class SpringTest extends OnServers {
     @Test
     void theOutboxRefusesToRunOutsideItsTransaction() {
         // As from a pool that turns auto-commit off: the row would be lost without a word.
-        var pooled = new SpringOutbox(new DelegatingDataSource(database) {
+        DataSource pool = new DelegatingDataSource(database) {
             @Override
             public Connection getConnection() throws SQLException {
                 return begin();
             }
-        });
+        };
+        var pooled = new SpringOutbox(pool);
         Runnable schedule = () -> pooled.schedule(queue, TaskSpec.of("a", HOUR));
         assertThrows(IllegalStateException.class, schedule::run);
         assertThrows(IllegalStateException.class, () -> service.call(schedule)); // a transaction, but on another DataSource
+        assertThrows(IllegalStateException.class, () -> service.call(() -> {
+            new JdbcTemplate(pool).execute("DO 1"); // Spring now holds a connection of the pool's, but will not commit it
+            schedule.run();
+        }));
 
         var afterwards = new AtomicReference<Exception>();
         service.call(() -> TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronizationAdapter() {
@@ -96,6 +103,21 @@ class SpringTest extends OnServers {
             }
         }));
         assertNotNull(afterwards.get());
+    }
+
+    @Test
+    void theOutboxJoinsAConnectionThatIsBoundAsJpaBindsIt() throws Exception {
+        Connection transaction = begin();
+        DataSource pool = new DelegatingDataSource(database);
+        TransactionSynchronizationManager.bindResource(pool, new ConnectionHolder(transaction));
+        try {
+            service.call(() -> new SpringOutbox(pool).schedule(queue, TaskSpec.of("a", HOUR)));
+        } finally {
+            TransactionSynchronizationManager.unbindResource(pool);
+        }
+        transaction.commit();
+        awaitRelay();
+        assertEquals(Task.State.SCHEDULED, delayd.get(queue, "a").state());
     }
 
     @Test
