@@ -52,12 +52,10 @@ public final class TaskSpec {
         return new TaskSpec(id, when, payload, Limits.contentType(mediaType), traceparent);
     }
 
-    /** Sets the W3C trace that the callback continues. Null means none, as from a request that has no such header. */
+    /** Sets the W3C trace that the callback continues. Null, empty or malformed means none, as the standard says. */
     public TaskSpec withTraceparent(String traceparent) {
-        if (traceparent != null && !TRACEPARENT.matcher(traceparent).matches()) {
-            throw Limits.invalid("traceparent", Limits.quote(traceparent) + " is not of the form 00-TRACE_ID-SPAN_ID-FLAGS; give null for none");
-        }
-        return new TaskSpec(id, when, payload, contentType, traceparent);
+        boolean valid = traceparent != null && TRACEPARENT.matcher(traceparent).matches();
+        return new TaskSpec(id, when, payload, contentType, valid ? traceparent : null);
     }
 
     /** Returns the task's id. */

@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import delayd.DelaydException.Reason;
@@ -58,6 +59,14 @@ class OutboxTest extends OnServers {
         assertFails(Reason.TASK_NOT_FOUND, () -> delayd.get(queue, "a"));
     }
 
+    /** A Message with no trace has an empty one, and a request's header may hold anything. */
+    @Test
+    void aBadTraceIsLeftOutAndFailsNothing() {
+        for (String trace : new String[] {null, "", "abc"}) {
+            assertNull(TaskSpec.of("a", HOUR).withTraceparent(trace).traceparent);
+        }
+    }
+
     @Test
     void javasOwnBadValuesNameTheirField() throws Exception {
         Connection transaction = begin();
@@ -67,7 +76,6 @@ class OutboxTest extends OnServers {
         assertInvalid("due_at", () -> Outbox.reschedule(transaction, queue, "a", Instant.MAX));
         assertInvalid("due_at", () -> TaskSpec.of("a", Instant.MIN));
         assertInvalid("payload", () -> TaskSpec.of("a", HOUR).withPayload("\ud83d"));
-        assertInvalid("traceparent", () -> TaskSpec.of("a", HOUR).withTraceparent("abc"));
         assertFalse(assertInvalid("id", () -> TaskSpec.of("a\nb", HOUR)).contains("\n"));
     }
 }
