@@ -42,17 +42,17 @@ public final class DelaydClient {
     }
 
     /** Asks for a callback. An id that exists is left as it is. */
-    public Scheduled schedule(String queue, TaskSpec task) {
+    public ScheduleResponse schedule(String queue, TaskSpec task) {
         return schedule(queue, task, IfExists.KEEP);
     }
 
     /** Asks for a callback, and says what to do if the id exists. */
-    public Scheduled schedule(String queue, TaskSpec task, IfExists ifExists) {
+    public ScheduleResponse schedule(String queue, TaskSpec task, IfExists ifExists) {
         return scheduleAll(queue, Collections.singletonList(task), ifExists).get(0).orElseThrow();
     }
 
     /** Schedules a batch. */
-    public List<Result<Scheduled>> scheduleAll(String queue, List<TaskSpec> tasks, IfExists ifExists) {
+    public List<Result<ScheduleResponse>> scheduleAll(String queue, List<TaskSpec> tasks, IfExists ifExists) {
         Limits.required("ifExists", ifExists);
         return batch(queue, "batchSchedule", Wire.object(), "tasks", tasks, Wire::scheduled, task -> {
             // Always base64, which keeps the bytes whether or not they are JSON.

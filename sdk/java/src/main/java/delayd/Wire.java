@@ -70,8 +70,8 @@ final class Wire {
                 task.attempts(), task.dueAt(), leased.path("traceparent").asText());
     }
 
-    static Scheduled scheduled(JsonNode result) {
-        return new Scheduled(task(result.path("task")), result.path("created").asBoolean(),
+    static ScheduleResponse scheduled(JsonNode result) {
+        return new ScheduleResponse(task(result.path("task")), result.path("created").asBoolean(),
                 Optional.ofNullable(result.get("replaced")).map(Wire::outcome));
     }
 

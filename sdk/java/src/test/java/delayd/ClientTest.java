@@ -24,7 +24,7 @@ class ClientTest extends OnServers {
     @Test
     void aTasksLife() {
         String id = "a:cancel"; // in a URL, it must stay an id
-        Scheduled first = delayd.schedule(queue, TaskSpec.of(id, at));
+        ScheduleResponse first = delayd.schedule(queue, TaskSpec.of(id, at));
         assertEquals(List.of(true, Optional.empty(), at), List.of(first.created(), first.replaced(), first.task().dueAt()));
         assertFalse(delayd.schedule(queue, TaskSpec.of(id, Duration.ZERO)).created());
         assertEquals(at.plusMillis(1), delayd.reschedule(queue, id, at.plusNanos(1)).dueAt());
@@ -33,7 +33,7 @@ class ClientTest extends OnServers {
         assertEquals(Task.State.SCHEDULED, delayd.get(queue, id).state());
         assertEquals(CancelOutcome.PREVENTED, delayd.cancel(queue, id));
 
-        Scheduled again = delayd.schedule(queue, TaskSpec.of(id, HOUR), IfExists.REPLACE);
+        ScheduleResponse again = delayd.schedule(queue, TaskSpec.of(id, HOUR), IfExists.REPLACE);
         assertEquals(Optional.of(CancelOutcome.PREVENTED), again.replaced());
         assertNotEquals(first.task().key(), again.task().key());
         assertEquals(CancelOutcome.NOT_SCHEDULED, delayd.cancel(queue, "late", true));

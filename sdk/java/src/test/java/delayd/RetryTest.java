@@ -49,7 +49,7 @@ class RetryTest extends OnServers {
     @Test
     void onlyTheItemsThatMetAnOutageAreSentAgain() throws Exception {
         var results = client(failingTheLastItem(null).url()).scheduleAll(queue, List.of(TaskSpec.of("a", HOUR), TaskSpec.of("b", HOUR)), IfExists.KEEP);
-        assertEquals(List.of("a", "b"), results.stream().map(Result::orElseThrow).filter(Scheduled::created).map(done -> done.task().id()).toList());
+        assertEquals(List.of("a", "b"), results.stream().map(Result::orElseThrow).filter(ScheduleResponse::created).map(done -> done.task().id()).toList());
         assertEquals(List.of("b"), requests.get(1).findValuesAsText("id"));
     }
 

@@ -9,4 +9,4 @@ import java.util.Optional;
  * @param created false if the id existed and was kept, as it may also be after a retry
  * @param replaced after a replace of an id that existed: what a cancel of its old key would have answered
  */
-public record Scheduled(Task task, boolean created, Optional<CancelOutcome> replaced) {}
+public record ScheduleResponse(Task task, boolean created, Optional<CancelOutcome> replaced) {}
