@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import java.sql.Connection;
 import java.time.Duration;
 import java.time.Instant;
@@ -24,7 +25,7 @@ class InboxTest extends OnServers {
     private static final String SECRET = "whsec_bmV3LW5ldy1uZXctbmV3LW5ldy1uZXct";
     private static final String OTHER_SECRET = "whsec_b3RoZXItb3RoZXItb3RoZXItb3RoZXIt";
 
-    record Order(long id) {}
+    record Order(@JsonProperty(value = "order_id", required = true) long id) {}
 
     /** Leaves it to pushTo, since a change to a queue would take a while to reach the other node. */
     @Override
@@ -46,7 +47,7 @@ class InboxTest extends OnServers {
         String trace = "0af7651916cd43dd8448eb211c80319c";
         Connection transaction = begin();
         Outbox.schedule(transaction, queue, TaskSpec.of("order-1", Duration.ZERO)
-                .withPayload("{\"id\": 9007199254740993, \"note\": \"订单\"}").withTraceparent("00-" + trace + "-b7ad6b7169203331-01"));
+                .withPayload("{\"order_id\": 9007199254740993, \"note\": \"订单\"}").withTraceparent("00-" + trace + "-b7ad6b7169203331-01"));
         transaction.commit();
         awaitRelay();
 
@@ -160,12 +161,13 @@ class InboxTest extends OnServers {
     void verifyOnlySeesEveryDuplicateAndABadPayloadIsANever() {
         var seen = new AtomicBoolean();
         assertEquals(204, apply(unsigned(), "key"));
-        var reply = unsigned().verifyOnly(Map.of("webhook-id", "key")::get, "{\"id\": 1} x".getBytes(UTF_8), message -> {
+        var reply = unsigned().verifyOnly(Map.of("webhook-id", "key")::get, "{\"order_id\": 1} x".getBytes(UTF_8), message -> {
             seen.set(true);
             message.decode(Order.class);
         });
         assertTrue(seen.get());
         assertEquals(List.of(422, "never"), List.of(reply.status(), reply.headers().get("Delayd-Retry")));
+        assertEquals(422, unsigned().verifyOnly(Map.of("webhook-id", "key")::get, "{}".getBytes(UTF_8), message -> message.decode(Order.class)).status());
         assertEquals(500, unsigned().verifyOnly(Map.of("webhook-id", "key")::get, "{}".getBytes(UTF_8), message -> message.decode(Runnable.class)).status());
     }
 
