@@ -99,8 +99,9 @@ class ClientTest extends OnServers {
         try {
             for (int i = 0; i < threads; i++) {
                 ForkJoinPool.commonPool().execute(gate::acquireUninterruptibly);
+                int blocked = i + 1;
+                await("the pool to fill", () -> gate.getQueueLength() == blocked);
             }
-            await("the pool to fill", () -> gate.getQueueLength() == threads);
             assertTrue(delayd.schedule(queue, TaskSpec.of("a", HOUR)).created());
         } finally {
             gate.release(threads);
