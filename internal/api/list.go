@@ -42,6 +42,9 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 		return nil, err
 	}
 	queues, err := s.queuesToList(ctx, r.Queue)
+	if err == nil && r.Queue == AllQueues {
+		queues, err = s.Store.WithTasks(ctx, queues)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -54,11 +54,14 @@ func (a *app) showRelay(r *delaydv1.Relay) {
 	if r.Lag != nil {
 		lag = task.FormatDuration(r.Lag.AsDuration())
 	}
+	if r.Local && !r.Working {
+		lag += ", and not being relayed"
+	}
 	switch {
 	case !r.Local:
 		refused = "for its refused rows, ask a node that relays it"
-	case r.Error != "" && r.Refused == 0:
-		refused = r.Error
+	case r.Error != "":
+		refused = "its refused rows could not be read: " + r.Error
 	case r.Capped:
 		refused = "at least " + refused
 	}

@@ -51,7 +51,7 @@ func TestFindingQueuesAndHowTheyFare(t *testing.T) {
 		}
 		for flags, want := range map[string][]string{
 			"--name-contains ORDER": {"Order_dead", "order-retry"}, "--name-contains r_": {"Order_dead"}, "--name-contains none": nil,
-			"--having dead": {"Order_dead"}, "--having retrying": {"order-retry"}, "--having overdue": {"pulled"}, "--having due_soon": {"soon"},
+			"--having dead": {"Order_dead"}, "--having retrying": {"order-retry"}, "--having overdue": {"pulled"}, "--having due_soon": {"pulled", "soon"},
 			"--having dead --name-contains retry": nil,
 		} {
 			assert.Equal(t, want, names(flags), flags)

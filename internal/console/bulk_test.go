@@ -35,6 +35,7 @@ func TestDeadLetters(t *testing.T) {
 	b.click("Dead letters")
 	b.click("Browse") // the largest group
 	b.listed("clash-00", "clash-01", "clash-02")
+	assert.Equal(t, "true", b.eval(`document.querySelector("tbody").getBoundingClientRect().top < innerHeight`), "the list is in sight")
 
 	b.open("#/dead")
 	b.click("Replay…")

@@ -31,8 +31,10 @@ func TestEveryPageFitsInBothThemes(t *testing.T) {
 
 	stockShop(d)
 	operation := d.call(http.MethodPost, "coupon-expiry/tasks:bulkPostpone", `{"filter": {}, "by": "5m", "operation_id": "sale-extended"}`)
+	b.open("#/")
+	b.checkLooks("overview")
 	for name, hash := range map[string]string{
-		"overview": "#/", "queue": "#/queues/order-timeout", "task": "#/queues/order-timeout/tasks/order-1000?view=indented",
+		"queue": "#/queues/order-timeout", "task": "#/queues/order-timeout/tasks/order-1000?view=indented",
 		"search": "#/search?id=order-100", "edit": "#/queues/order-timeout/edit", "bulk": "#/queues/order-timeout/bulk",
 		"schedules": "#/queues/coupon-expiry/schedules", "operations": "#/operations", "audit": "#/audit", "long-id": "#/queues/coupon-expiry/tasks/" + longID,
 		"long-ids":  "#/search?id=coupon-0",
@@ -95,8 +97,8 @@ func (b *browser) checkLooks(name string) {
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.theme}},
 		})
 		require.NoError(b.t, err)
-		b.do(chromedp.EmulateViewport(look.width, 800))
-		assert.Equal(b.t, "0", b.eval(`Math.max(...[...document.querySelectorAll("html, .scroll, dialog")].map((e) => e.scrollWidth - e.clientWidth))`), "%s at %v", name, look)
+		b.do(chromedp.EmulateViewport(look.width, 850))
+		assert.Equal(b.t, "0", b.eval(`Math.max(...[...document.querySelectorAll("html, .scroll, td, dialog")].map((e) => e.scrollWidth - e.clientWidth))`), "%s at %v", name, look)
 		backgrounds[b.eval("getComputedStyle(document.body).backgroundColor")] = true
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())

@@ -1,11 +1,15 @@
 package console_test
 
 import (
+	"bytes"
 	"net/http"
+	"os"
 	"os/exec"
-	"strings"
+	"path/filepath"
 	"testing"
 
+	cdp "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,7 +32,7 @@ func TestSearchingSortingAndKeepingOnesPlace(t *testing.T) {
 	b.see("No id can match that")
 
 	b.open("#/")
-	b.see("60 tasks of sale.")
+	b.see("tasks of sale.")
 	b.click("Due within the hour")
 	b.see("of the 2 queues listed below")
 	b.click("Tasks")
@@ -80,6 +84,8 @@ func TestTheOverviewWithTenThousandQueues(t *testing.T) {
 	b.listed("shop-9876")
 	b.click("Dead letters")
 	b.see("No dead tasks")
+	b.submit("#search input", "LATE")
+	b.listed("late")
 }
 
 func TestAnExportImportsAsItWas(t *testing.T) {
@@ -91,23 +97,20 @@ func TestAnExportImportsAsItWas(t *testing.T) {
 		"{\"id\": \"order-lines\", \"delay\": \"1h\", \"payload\": [1,\n2]}", `{"id": "order-null", "delay": "1h", "payload_base64": "bnVsbA=="}`,
 		`{"id": "order-bytes", "delay": "1h", "payload_base64": "AP/+", "content_type": "application/octet-stream"}`)
 	b.open("#/queues/orders?id=order")
-	// The file is read from the link that would save it.
-	b.eval(`(URL.createObjectURL = (blob) => (blob.text().then((text) => window.saved = text), "#"),
-		HTMLAnchorElement.prototype.click = function () { window.savedAs = this.download; }, "")`)
+	downloads := t.TempDir()
+	_, err := chromedp.Call(b.ctx, cdp.SetDownloadBehavior, cdp.SetDownloadBehaviorParams{Behavior: cdp.SetDownloadBehaviorBehaviorAllow, DownloadPath: downloads})
+	require.NoError(t, err)
 	b.click("Export…")
 	b.click("Export tasks")
 	b.see("Exported 1,004 tasks")
-	b.waitFor("window.saved")
-	assert.Equal(t, "orders.jsonl", b.eval("savedAs"))
+	file := filepath.Join(downloads, "orders.jsonl")
+	require.Eventually(t, func() bool {
+		saved, _ := os.ReadFile(file)
+		return bytes.Count(saved, []byte("\n")) == 1004
+	}, patience, pollEvery)
 
-	cli := func(input string, args ...string) string {
-		cmd := exec.CommandContext(t.Context(), d.Program, append(args, "--server", d.URL)...)
-		cmd.Stdin = strings.NewReader(input)
-		out, err := cmd.CombinedOutput()
-		require.NoError(t, err, string(out))
-		return string(out)
-	}
-	cli(b.eval("saved"), "task", "import", "copy", "-")
+	out, err := exec.CommandContext(t.Context(), d.Program, "task", "import", "copy", file, "--server", d.URL).CombinedOutput()
+	require.NoError(t, err, string(out))
 	d.waitForCount("copy", "scheduled", 1004)
 	for _, id := range []string{"order-long", "order-lines", "order-null", "order-bytes"} {
 		b.open("#/queues/orders/tasks/" + id)

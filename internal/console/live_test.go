@@ -92,3 +92,22 @@ func TestAQueueShowsItsTrueCondition(t *testing.T) {
 	b.open("#/queues/pulled")
 	b.see("a worker last asked")
 }
+
+func TestAWrongClockAndASlowServerMisleadNobody(t *testing.T) {
+	d, b := start(t)
+	d.queue("orders", accept)
+	d.schedule("orders", `{"id": "a", "delay": "50m"}`)
+	b.eval(`(real => { Date.now = () => real() + 7_200_000; return ""; })(Date.now)`)
+	b.open("#/queues/orders/tasks/a")
+	assert.Regexp(t, `Attempt 1 is due in \d+ minutes`, b.text(".timeline"))
+
+	// Replies are held back, and the page's timers run fast so that the test need not wait for them.
+	b.eval(`((fetch, setTimeout, held) => {
+		window.fetch = (...call) => held.then(() => fetch(...call));
+		window.setTimeout = (act, delay) => setTimeout(act, window.released ? delay : delay / 10);
+		return "";
+	})(fetch, setTimeout, new Promise((go) => window.release = () => go(window.released = true)))`)
+	b.see("delayd is slow to answer", "Timeline")
+	b.eval("release()")
+	b.waitFor(`!document.querySelector("#stale .notice")`)
+}

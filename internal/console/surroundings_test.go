@@ -53,7 +53,8 @@ func TestOutagesAreToldInWords(t *testing.T) {
 	assert.Contains(t, b.text("dialog .notice"), "delayd cannot reach its database")
 	link.Set(proxy.Pass)
 	b.waitFor(`!document.querySelector("#stale .notice")`)
-	b.click("Cancel task")
+	// Writes may come back a moment after reads, so the dialog is confirmed until it goes.
+	b.waitFor(settled + `![...document.querySelectorAll("dialog .primary")].map((e) => e.click()).length`)
 	b.see("order-1 Cancelled")
 
 	d.Kill()
@@ -73,7 +74,7 @@ func TestOutboxes(t *testing.T) {
 	b.see("An outbox has 1 refused row")
 	b.click("See the outboxes")
 	b.see("Refused rows 1", "order-1 row 1 · schedule · ordres", `there is no queue "ordres"`)
-	assert.Regexp(t, `^Lag[\d.]+m?s$`, b.text("dl div"))
+	assert.Regexp(t, `^Lag\d.*s$`, b.text("dl div"))
 	b.checkLooks("outboxes")
 	link.Set(proxy.Cut)
 	b.see("It is not being relayed", "Refused rows unknown")

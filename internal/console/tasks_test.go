@@ -115,7 +115,7 @@ func TestReschedulingShowsWhatItUnderstood(t *testing.T) {
 	b.open("#/queues/orders/tasks/a")
 	b.click("Reschedule")
 	for typed, want := range map[string]string{
-		"15m": "That is earlier than the time that it has", "-5 min": "That is earlier", "2025-12-27 06:30": "That time has passed",
+		"15m": "That is earlier than the time that it has", "-5 min": "That is earlier", "2020-12-27 06:30": "That time has passed",
 		shown(was.AddDate(1, 0, 0)): "That is months later",
 	} {
 		b.fill("when", typed)
@@ -175,6 +175,13 @@ func TestSchedulingATaskAndArmingItAgain(t *testing.T) {
 	b.see("Armed again by")
 	assert.Equal(t, payload, <-bodies)
 	assert.NotEqual(t, key, d.get("orders/tasks/trial")["key"])
+
+	b.click("Arm again")
+	b.fill("when", "0s")
+	d.schedule("orders", `{"id": "trial", "delay": "1h", "if_exists": "REPLACE"}`)
+	b.click("Arm task")
+	b.see("has been armed or changed since this dialog was opened")
+	assert.Equal(t, "SCHEDULED", d.get("orders/tasks/trial")["state"])
 
 	b.open("#/queues/orders")
 	b.click("New task")

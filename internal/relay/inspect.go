@@ -78,13 +78,12 @@ func (r *Relay) Describe(ctx context.Context, limit int) *delaydv1.Relay {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	rows, err := r.Outbox.refused(ctx, "", limit)
-	state := &delaydv1.Relay{Outbox: r.Outbox.name, QueuePrefix: r.Outbox.prefix, Local: true, Lag: durationpb.New(r.progress.lag().Truncate(time.Millisecond))}
+	state := &delaydv1.Relay{
+		Outbox: r.Outbox.name, QueuePrefix: r.Outbox.prefix, Local: true, Working: r.Working(), Lag: durationpb.New(r.progress.lag().Truncate(time.Millisecond)),
+	}
 	if err != nil {
 		state.Error = err.Error()
 		return state
-	}
-	if !r.Working() {
-		state.Error = "its latest try to relay did not succeed; the node's log says why"
 	}
 	for _, row := range rows {
 		state.RefusedRows = append(state.RefusedRows, &delaydv1.Relay_RefusedRow{Id: row.ID, Op: row.Op, Queue: row.Queue, TaskId: row.TaskID, Error: row.Error})

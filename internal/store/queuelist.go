@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/queue"
@@ -56,14 +57,15 @@ func (s *Store) FindQueues(ctx context.Context, f QueueFilter, after string, lim
 	return queues, next, err
 }
 
-// having costs a seek or two in the wake index for each queue. An EXISTS could be planned as a scan of all tasks.
+// having reads the head of each queue's wake index. The time is compared outside the subquery,
+// because MySQL seeks no range within one, and would read all of a queue that has nothing due.
 func (s *Store) having(q *statement, kind Having) *statement {
-	states, condition, args := []task.State{task.Scheduled, task.Retrying}, "", []any(nil)
-	switch now := s.Now(); kind {
+	states, unclaimed, until := []task.State{task.Scheduled, task.Retrying}, "", task.Forever
+	switch kind {
 	case HavingOverdue:
-		condition, args = " AND wake_at <= ? AND lease_until = 0", []any{now}
+		unclaimed, until = " AND lease_until = 0", s.Now()
 	case HavingDueSoon:
-		condition, args = " AND wake_at > ? AND wake_at < ?", []any{now, now.Add(time.Hour)}
+		until = s.Now().Add(time.Hour)
 	case HavingRetrying:
 		states = []task.State{task.Retrying}
 	case HavingDead:
@@ -73,7 +75,18 @@ func (s *Store) having(q *statement, kind Having) *statement {
 	}
 	q.add(" AND (1 = 0")
 	for _, state := range states {
-		q.add(" OR (SELECT 1 FROM "+s.byWake+" WHERE queue_num = delayd_queues.num AND state = ?", state).add(condition+" LIMIT 1) = 1", args...)
+		q.add(" OR (SELECT wake_at FROM "+s.byWake+" WHERE queue_num = delayd_queues.num AND state = ?"+unclaimed+
+			" ORDER BY queue_num, state, wake_at LIMIT 1) <= ?", state, until)
 	}
 	return q.add(")")
+}
+
+// WithTasks leaves out the queues that have no task, in one statement, so that a search need not ask each of them.
+func (s *Store) WithTasks(ctx context.Context, queues []*queue.Queue) ([]*queue.Queue, error) {
+	nums, err := column[task.QueueNum](ctx, s.reports,
+		"SELECT num FROM delayd_queues WHERE (SELECT 1 FROM "+s.byWake+" WHERE queue_num = delayd_queues.num LIMIT 1) = 1 ORDER BY num")
+	return slices.DeleteFunc(queues, func(q *queue.Queue) bool {
+		_, found := slices.BinarySearch(nums, q.Num)
+		return !found
+	}), err
 }

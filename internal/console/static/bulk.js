@@ -14,7 +14,7 @@ const effects = {
   REPLAY: "Each is sent again now, with the same key and a new retry budget.",
   CANCEL: "No further attempt of theirs will start. The operation's page can undo this.",
   RUN: "Each falls due now. This cannot be undone.",
-  POSTPONE: "Each keeps its place, and falls due that much later. The operation's page can undo this.",
+  POSTPONE: "Each falls due later by the same amount. The operation's page can undo this.",
   UNDO: "Each gets back its state and times, and one whose time has passed fires at once. A task that was touched since is left alone.",
 };
 
@@ -47,7 +47,7 @@ export async function preview(bulk, verb = word(bulk.action), shown) {
 export function selection({ queue, filter, undoes }) {
   if (undoes) return { "Changed by": h("a", { href: operationLink(queue, undoes) }, undoes) };
   return {
-    "Limited to": !Object.values(filter).some(Boolean) && "nothing: the whole queue",
+    "Filter": !Object.values(filter).some(Boolean) && "none, so the whole queue",
     "In the state": filter.state && word(filter.state),
     "With an id that starts": filter.id_prefix && h("code", {}, filter.id_prefix),
     "Due from": filter.due_from && moment(filter.due_from),

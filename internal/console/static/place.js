@@ -30,6 +30,7 @@ export function changePlace() {
 export function restoreScroll(arrived) {
   const scroll = places.get(step)?.scroll;
   if (!drawn && (arrived || scroll !== undefined)) scrollTo(0, scroll ?? 0);
+  if (!drawn && arrived && scroll === undefined) document.querySelector("[data-start]")?.scrollIntoView();
   drawn = true;
 }
 

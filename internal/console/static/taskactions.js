@@ -1,7 +1,7 @@
 // The dialogs that make or change one task.
 /** @import { Queue, Task } from "./types.js" */
 import { confirm } from "./actions.js";
-import { cancelTask, newId, taskChange, taskScheduler } from "./api.js";
+import { cancelTask, getTask, newId, taskChange, taskScheduler } from "./api.js";
 import { h, valueOf } from "./dom.js";
 import { moment } from "./format.js";
 import { taskLink } from "./links.js";
@@ -65,7 +65,10 @@ export function armAgain(task) {
     when.fields, payload.fields,
   ];
   confirm({ title: `Arm ${task.id} again?`, body, verb: "Arm task" }, async (form) => {
-    await send({ id: task.id, if_exists: "REPLACE", ...when.read(), ...payload.read(form) });
+    const request = { id: task.id, if_exists: "REPLACE", ...when.read(), ...payload.read(form) };
+    const { key, state } = await getTask(task.queue, task.id);
+    if (key !== task.key || state !== task.state) throw new Error(`${task.id} has been armed or changed since this dialog was opened. Go back, and look at it again.`);
+    await send(request);
     return { say: `Armed ${task.id} again.` };
   });
 }

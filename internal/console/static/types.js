@@ -116,6 +116,7 @@
  * @property {string} queue_prefix
  * @property {string} [lag]
  * @property {boolean} local
+ * @property {boolean} working
  * @property {string} error
  * @property {number} refused
  * @property {boolean} capped

@@ -19,7 +19,7 @@ export function readDuration(typed) {
   if (/^[\d.]+$/.test(text)) throw new Error(`“${text}” names no unit; add one, as in ${text}s or ${text}m`);
   const terms = [...text.matchAll(term)].map(([, n, name]) => Number(n) * (units.find(([unit]) => unit.test(name))?.[1] ?? NaN));
   if (!text || text.replace(term, "") || terms.some(Number.isNaN)) throw new Error(`“${text}” is not a duration; use s, m, h and d, as in 30m or 1h30m`);
-  return Math.round(terms.reduce((sum, each) => sum + each));
+  return Number(terms.reduce((sum, each) => sum + each).toFixed(3));
 }
 
 /**

@@ -222,7 +222,9 @@ type Relay struct {
 	Lag *durationpb.Duration `protobuf:"bytes,3,opt,name=lag,proto3" json:"lag,omitempty"`
 	// The node that answers relays it. Only then are the fields below set.
 	Local bool `protobuf:"varint,4,opt,name=local,proto3" json:"local,omitempty"`
-	// Why it is not being relayed, or why its refused rows could not be read.
+	// Its latest try to relay succeeded.
+	Working bool `protobuf:"varint,9,opt,name=working,proto3" json:"working,omitempty"`
+	// Why its refused rows could not be read.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// How many of the first 1,000 refused rows are for the caller's queues.
 	Refused int64 `protobuf:"varint,6,opt,name=refused,proto3" json:"refused,omitempty"`
@@ -288,6 +290,13 @@ func (x *Relay) GetLag() *durationpb.Duration {
 func (x *Relay) GetLocal() bool {
 	if x != nil {
 		return x.Local
+	}
+	return false
+}
+
+func (x *Relay) GetWorking() bool {
+	if x != nil {
+		return x.Working
 	}
 	return false
 }
@@ -410,12 +419,13 @@ const file_delayd_v1_node_proto_rawDesc = "" +
 	"\x04bulk\x18\x04 \x01(\bR\x04bulk\"\x13\n" +
 	"\x11ListRelaysRequest\">\n" +
 	"\x12ListRelaysResponse\x12(\n" +
-	"\x06relays\x18\x01 \x03(\v2\x10.delayd.v1.RelayR\x06relays\"\x80\x03\n" +
+	"\x06relays\x18\x01 \x03(\v2\x10.delayd.v1.RelayR\x06relays\"\x9a\x03\n" +
 	"\x05Relay\x12\x16\n" +
 	"\x06outbox\x18\x01 \x01(\tR\x06outbox\x12!\n" +
 	"\fqueue_prefix\x18\x02 \x01(\tR\vqueuePrefix\x12+\n" +
 	"\x03lag\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03lag\x12\x14\n" +
-	"\x05local\x18\x04 \x01(\bR\x05local\x12\x14\n" +
+	"\x05local\x18\x04 \x01(\bR\x05local\x12\x18\n" +
+	"\aworking\x18\t \x01(\bR\aworking\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x18\n" +
 	"\arefused\x18\x06 \x01(\x03R\arefused\x12\x16\n" +
 	"\x06capped\x18\a \x01(\bR\x06capped\x12>\n" +

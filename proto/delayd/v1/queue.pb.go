@@ -31,7 +31,7 @@ const (
 	ListQueuesRequest_OVERDUE            ListQueuesRequest_Having = 1
 	ListQueuesRequest_RETRYING           ListQueuesRequest_Having = 2
 	ListQueuesRequest_DEAD               ListQueuesRequest_Having = 3
-	// Due within the next hour.
+	// Due within the next hour, or already.
 	ListQueuesRequest_DUE_SOON ListQueuesRequest_Having = 4
 )
 

@@ -20,11 +20,11 @@ export async function bulkPage(query, queue) {
   const choices = Object.entries(actions).map(([value, label]) =>
     h("label", {}, h("input", { type: "radio", name: "action", value, checked: value === chosen, change: () => by.hidden = value !== "POSTPONE" }), label));
   const states = ["", ...Object.keys(stateTones)].map((value) => h("option", { value, selected: value === state }, value ? word(value) : "Any that the action applies to"));
-  const timeHint = "A time such as 2030-01-02 15:04, or 30m from now, or -2h.";
+  const timeHint = "As in 2030-01-02 15:04, +30m or -2h.";
   const body = [
     heading({ title: "Change many tasks", queue, lead: "Nothing changes until you have seen the count and a sample." }),
     card("Action", h("div", { class: "choice", role: "radiogroup", "aria-label": "Action" }, choices), by),
-    card("Tasks", h("span", { class: "muted" }, "An empty field leaves none out"), h("div", { class: "fields" },
+    card("Tasks", h("span", { class: "muted" }, "Those that meet every field that is filled in"), h("div", { class: "fields" },
       field("State", h("select", { name: "filter.state" }, states)),
       field("Id starts with", input("filter.id_prefix", { value: query.get("prefix") ?? "" }), "From its first character. Case matters."),
       field("Due from", input("filter.due_from"), timeHint),

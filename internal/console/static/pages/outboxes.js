@@ -9,9 +9,10 @@ import { readDuration } from "../when.js";
 const behindAfter = 30_000;
 
 /** What is wrong, as in "An outbox …". @param {Relay} relay */
-export function troubleOf({ error, refused, capped, lag }) {
-  if (error) return "is not being relayed";
+export function troubleOf({ local, working, error, refused, capped, lag }) {
+  if (local && !working) return "is not being relayed";
   if (!lag || readDuration(lag) > behindAfter) return "is behind";
+  if (error) return "could not be read";
   return refused ? `has ${plural(refused, "refused row", capped)}` : undefined;
 }
 
@@ -30,17 +31,17 @@ export async function outboxesPage() {
 
 /** @param {Relay} relay */
 function relayCard(relay) {
-  const { outbox, queue_prefix: prefix, lag, local, error, refused, capped, refused_rows: shown } = relay, trouble = troubleOf(relay);
+  const { outbox, queue_prefix: prefix, lag, local, working, error, refused, capped, refused_rows: shown } = relay, trouble = troubleOf(relay);
   const rows = shown.map(({ id, op, queue, task_id: task, error: why }) => [
     [h("code", { class: "id" }, visible(task)), h("small", { class: "clip" }, `row ${id} · `, visible(`${op} · ${queue}`))],
     h("span", { class: "reason" }, visible(why)),
   ]);
-  return card(outbox, trouble ? badge(error ? "bad" : "warn", `It ${trouble}`) : badge("good", "Up to date"),
-    error && notice("bad", "This node cannot relay it", visible(error)),
+  return card(outbox, trouble ? badge(local && !working ? "bad" : "warn", `It ${trouble}`) : badge("good", "Up to date"),
+    error ? notice("bad", "This node could not read it", visible(error)) : local && !working && footnote("The node's log says why."),
     facts({
       "Lag": lag ?? "it has never caught up",
       "For queues that start": prefix && h("code", {}, prefix),
-      "Refused rows": !local ? "known only to a node that relays it" : error && !refused ? "unknown" : count(refused, capped),
+      "Refused rows": !local ? "known only to a node that relays it" : error ? "unknown" : count(refused, capped),
     }),
     rows.length > 0 && [
       table(["Task", "Why it was refused"], rows),

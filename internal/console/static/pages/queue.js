@@ -25,6 +25,8 @@ export async function queuePage(query, name) {
     filterBox(query, "id", "Filter by id"),
     button("Export…", () => exportTasks(name, filter)),
     needing("bulk", h("a", { class: "button", href: bulk }, "Change many…")));
+  const list = card("Tasks", [listActions, refusals(listActions)], tasks);
+  list.toggleAttribute("data-start", query.size > 0); // whoever comes with a filter has come for the list
   return {
     title: name,
     refresh: 5000,
@@ -46,9 +48,8 @@ export async function queuePage(query, name) {
       title && notice(tone, title, detail),
       tiles([stats]),
       stats.overdue > 0 && footnote(`The oldest overdue task is ${stats.oldest_overdue_age} late.`),
-      // A filter is for the list, which the chart would push out of sight.
-      !query.size && chart([{ name, stats }]),
-      card("Tasks", [listActions, refusals(listActions)], tasks),
+      chart([{ name, stats }]),
+      list,
     ],
   };
 }
