@@ -122,6 +122,7 @@ else
 	$(BENCH) -out bench/out/pull -rows wheel,pull,asynq-tuned,river-tuned -in-worker -workloads late-1000,drain
 	$(BENCH) -out bench/out/pull -rows wheel -workloads idle,idle-workers -window 40s
 	$(BENCH) -out bench/out/pull -rows three-nodes -workloads schedules
+	$(BENCH) -out bench/out/queues -rows wheel -workloads late-1000,queues -window 20s
 	$(BENCH) -out bench/out/waiting -rows backends+100k -workloads late-1000
 	$(BENCH) -out bench/out/waiting -rows wheel,wheel+10m,backends+1m,tuned+1m -workloads late-1000,drain
 	$(BENCH) -out bench/out/waiting -rows wheel+1m -workloads postpone

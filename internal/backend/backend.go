@@ -32,6 +32,8 @@ type DueSource interface {
 	Deployment() string
 	// ActiveQueues returns the queues that exist and are not paused.
 	ActiveQueues(ctx context.Context) ([]task.QueueNum, error)
+	// AwakeQueues leaves out, of those, queues that had nothing due in the next 10 s, as of a second ago.
+	AwakeQueues(ctx context.Context) ([]task.QueueNum, error)
 	// Waiting returns up to limit of a queue's waiting tasks, in due order,
 	// that come after the cursor and are due by until. It is one index range read.
 	Waiting(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error)

@@ -97,7 +97,7 @@ func (b *Backend) poll(ctx context.Context, wake func([]task.Hint)) (failure err
 
 	listing, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	queues, err := b.source.ActiveQueues(listing)
+	queues, err := b.source.AwakeQueues(listing)
 	if err != nil {
 		return err
 	}

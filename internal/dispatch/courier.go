@@ -23,7 +23,8 @@ type courier struct {
 	num     task.QueueNum
 	queue   atomic.Pointer[queue.Queue]
 	stop    context.CancelFunc
-	changed signal // there may be something to claim, or room for it
+	hinted  atomic.Bool // since the last reload
+	changed signal      // there may be something to claim, or room for it
 
 	index   *index
 	wakeups wakeups

@@ -112,8 +112,8 @@ type staleQueues struct {
 	queue *queue.Queue
 }
 
-func (s staleQueues) Queues(context.Context) ([]*queue.Queue, error) {
-	return []*queue.Queue{s.queue}, nil
+func (s staleQueues) Roster(context.Context) ([]store.Entry, error) {
+	return []store.Entry{{Queue: s.queue}}, nil
 }
 
 func TestAPauseBindsANodeThatHasNotHeardOfIt(t *testing.T) {

@@ -9,6 +9,7 @@ package dispatch
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +24,7 @@ import (
 
 const (
 	reloadEvery = time.Second
-	// reloadGap keeps hints for deleted queues from causing a reload each.
+	// reloadGap keeps hints for queues that have no courier from causing a reload each.
 	reloadGap = 50 * time.Millisecond
 )
 
@@ -43,7 +44,7 @@ type Config struct {
 	NoSweep bool
 }
 
-// Dispatcher keeps one courier running for each queue.
+// Dispatcher keeps one courier running for each queue that is awake.
 type Dispatcher struct {
 	Config
 	reloads chan chan struct{} // each is closed once its reload is done
@@ -52,6 +53,9 @@ type Dispatcher struct {
 	pulling     atomic.Int64 // lease calls
 	audits      *semaphore.Weighted
 	nodePayload atomic.Int64 // bytes, of the tasks that all couriers have claimed
+
+	// measured names the queues that have metrics here. Those outlast a courier, until the queue is deleted.
+	measured map[task.QueueNum]string
 
 	mu       sync.RWMutex
 	couriers map[task.QueueNum]*courier
@@ -62,7 +66,8 @@ type Dispatcher struct {
 func New(config Config) *Dispatcher {
 	return &Dispatcher{
 		Config: config, reloads: make(chan chan struct{}), stale: newSignal(),
-		audits: semaphore.NewWeighted(auditsAtOnce), couriers: map[task.QueueNum]*courier{},
+		audits: semaphore.NewWeighted(auditsAtOnce), measured: map[task.QueueNum]string{},
+		couriers: map[task.QueueNum]*courier{}, named: map[string]task.QueueNum{},
 	}
 }
 
@@ -71,16 +76,22 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	d.reload(ctx, &running)
 	running.Go(func() { d.Backend.Run(ctx, d.wake) })
-	for task.Sleep(ctx, reloadGap) {
+	for ctx.Err() == nil {
 		done := make(chan struct{})
+		var hinted bool
 		select {
 		case <-ctx.Done():
-		case <-time.After(reloadEvery - reloadGap):
+			continue
+		case <-time.After(reloadEvery):
 		case <-d.stale:
+			hinted = true
 		case done = <-d.reloads:
 		}
 		d.reload(ctx, &running)
 		close(done)
+		if hinted {
+			task.Sleep(ctx, reloadGap)
+		}
 	}
 	running.Wait()
 }
@@ -97,32 +108,45 @@ func (d *Dispatcher) Reload(ctx context.Context) {
 }
 
 func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
-	queues, err := d.Store.Queues(ctx)
+	for num, c := range d.couriers { // which only this goroutine changes
+		if c.hinted.Swap(false) || c.hold.state().holding() || c.pullers.expected() {
+			d.Store.Rouse(num)
+		}
+	}
+	queues, err := d.Store.Roster(ctx)
 	if err != nil {
 		return // the store logs its own outages
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.Leads.set(queues)
-	d.named = make(map[string]task.QueueNum, len(queues))
+	wanted, gone := map[task.QueueNum]*queue.Queue{}, maps.Clone(d.measured)
 	for _, q := range queues {
-		d.named[q.Name] = q.Num
-	}
-	for num, c := range d.couriers {
-		if d.named[c.queue.Load().Name] != num {
-			c.stop()
-			delete(d.couriers, num)
-			d.Metrics.Forget(c.queue.Load().Name)
+		delete(gone, q.Num)
+		if !q.Asleep {
+			wanted[q.Num] = q.Queue
 		}
 	}
-	for _, q := range queues {
-		if c := d.couriers[q.Num]; c != nil {
+	for num, name := range gone {
+		delete(d.measured, num)
+		d.Metrics.Forget(name)
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for num, c := range d.couriers {
+		if wanted[num] == nil {
+			c.stop()
+			delete(d.couriers, num)
+			delete(d.named, c.queue.Load().Name)
+		}
+	}
+	for num, q := range wanted {
+		if c := d.couriers[num]; c != nil {
 			c.configure(q)
 			continue
 		}
 		courierCtx, stop := context.WithCancel(ctx)
 		c := newCourier(d, q, stop)
-		d.couriers[q.Num] = c
+		d.couriers[num], d.named[q.Name], d.measured[num] = c, num, q.Name
 		running.Go(func() { c.run(courierCtx) })
 	}
 }
@@ -144,8 +168,10 @@ func (d *Dispatcher) wake(hints []task.Hint) {
 		}
 		if c := d.couriers[hints[0].Queue]; c != nil {
 			c.wakeups.add(hints[:n])
+			c.hinted.Store(true)
 			c.changed.raise()
-		} else {
+		} else if hints[n-1].ID != "" { // a backend gives a backlog hint for every queue when it starts
+			d.Store.Rouse(hints[0].Queue)
 			d.stale.raise() // a new courier starts by reading what is overdue
 		}
 		hints = hints[n:]

@@ -82,6 +82,13 @@ func (p *pullers) demand(most int) (wanted int, look bool, expected time.Duratio
 	return min(wanted, most), look, pullerReturns - time.Since(p.lastLeft)
 }
 
+// expected reports whether a worker is waiting, or has been in the last second.
+func (p *pullers) expected() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.line) > 0 || time.Since(p.lastLeft) < reloadEvery
+}
+
 // serve gives jobs out, and returns those whose callers have left meanwhile.
 func (p *pullers) serve(jobs []job) []job {
 	p.mu.Lock()
@@ -136,9 +143,12 @@ func (d *Dispatcher) pullCourier(ctx context.Context, name string) (*courier, er
 	if err := q.CheckPull(); err != nil {
 		return nil, err
 	}
-	d.Reload(ctx)
-	if c := d.courierOf(name); c != nil {
-		return c, nil
+	for range 2 { // a queue that is new must be in the roster before it can be roused
+		d.Store.Rouse(q.Num)
+		d.Reload(ctx)
+		if c := d.courierOf(name); c != nil {
+			return c, nil
+		}
 	}
 	return nil, task.Refuse(task.StoreUnavailable, "this node is stopping, or cannot read its queues; try again")
 }

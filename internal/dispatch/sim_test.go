@@ -92,6 +92,9 @@ func simulateSeed(t *testing.T, seed uint64, settings queue.Settings, test func(
 		s.store, err = store.Open(t.Context(), database, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
 		t.Cleanup(func() { s.store.Close() })
+		if seed%2 == 1 {
+			s.passTheSleepless()
+		}
 		if settings.Pull == nil {
 			settings.HTTP = &queue.HTTPTarget{URL: "http://receiver"}
 		}

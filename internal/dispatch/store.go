@@ -13,7 +13,8 @@ import (
 type Store interface {
 	Now() task.Millis
 	Err() error
-	Queues(ctx context.Context) ([]*queue.Queue, error)
+	Roster(ctx context.Context) ([]store.Entry, error)
+	Rouse(queues ...task.QueueNum)
 	Queue(ctx context.Context, name string) (*queue.Queue, error)
 	indexStore
 	attemptStore

@@ -69,11 +69,6 @@ func (s *Store) Queue(ctx context.Context, name string) (*queue.Queue, error) {
 	return queues[0], nil
 }
 
-// ActiveQueues returns the queues that are not paused.
-func (s *Store) ActiveQueues(ctx context.Context) ([]task.QueueNum, error) {
-	return column[task.QueueNum](ctx, s.main, "SELECT num FROM delayd_queues WHERE name IS NOT NULL AND paused = 0")
-}
-
 func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*queue.Queue, err error) {
 	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), " +
 		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(hold_reason, ''), " +

@@ -139,6 +139,9 @@ func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.T
 	// Batches that lock in different orders deadlock.
 	slices.SortFunc(tasks, func(a, b *task.Task) int { return strings.Compare(a.ID, b.ID) })
 	for rows := range statements(tasks, statementRows, s.database.MaxStatement(), func(t *task.Task) int { return len(t.Payload) }) {
+		if err := s.stamp(ctx, queue); err != nil {
+			return inserted, err
+		}
 		q := new(statement).add("INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, " +
 			"task_key, content_type, traceparent, history, payload) VALUES ")
 		for i, t := range rows {

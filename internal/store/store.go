@@ -40,6 +40,9 @@ type Store struct {
 	inserts batcher[string, *insertion]
 	changes batcher[changeKey, *pendingChange]
 
+	roster    roster
+	stampedAt sync.Map // for each queue, when this node last stamped it
+
 	lockedAt   sync.Map       // for each queue, when a write last waited for a lock in vain
 	complaints rate.Sometimes // of rows that are not understood
 }
@@ -49,6 +52,7 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 	s := &Store{dialect: dialectOf(database), database: database, clock: clock.New(), log: log, probe: database.Open(1)}
 	s.main = pool{db: database.Open(s.writers), timeout: 5 * time.Second, health: &s.health}
 	s.reports = pool{db: database.Open(8), timeout: time.Minute, health: &s.health}
+	s.roster.queues = map[task.QueueNum]*listed{}
 	s.complaints.Interval = time.Minute
 	s.inserts.flush, s.changes.flush = s.flushInserts, s.flushChanges
 	s.inserts.overlap = min(s.writers-1, 2)

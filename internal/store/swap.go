@@ -103,6 +103,9 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 	}
 
 	for rows := range statements(swaps, s.swapRows, s.database.MaxStatement(), Swap.size) {
+		if err := s.stamp(ctx, queue); err != nil {
+			return written, err
+		}
 		q := new(statement).add("UPDATE "+s.byID+" SET token = ?", token)
 		for _, column := range swappedColumns {
 			if column.name == "state" || slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {

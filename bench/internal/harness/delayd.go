@@ -57,6 +57,7 @@ type delayd struct {
 	worker  Worker // of a pull queue
 
 	queue, callback string
+	spread          func(Task) string          // if set, it chooses each batched task's queue
 	backlog         struct{ stored, sent int } // of the neighbouring queue
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/delayd/delayd/client"
@@ -46,9 +47,25 @@ func (d *delayd) scheduleThroughClient(ctx context.Context, t Task) error {
 }
 
 func (d *delayd) ScheduleBatch(ctx context.Context, tasks []Task) error {
-	request := &delaydv1.BatchScheduleTasksRequest{Queue: d.queue}
+	if d.spread == nil {
+		return d.scheduleIn(ctx, d.queue, tasks)
+	}
+	byQueue := map[string][]Task{}
 	for _, t := range tasks {
-		request.Tasks = append(request.Tasks, d.request(t))
+		byQueue[d.spread(t)] = append(byQueue[d.spread(t)], t)
+	}
+	calls, ctx := errgroup.WithContext(ctx)
+	for queue, tasks := range byQueue {
+		calls.Go(func() error { return d.scheduleIn(ctx, queue, tasks) })
+	}
+	return calls.Wait()
+}
+
+func (d *delayd) scheduleIn(ctx context.Context, queue string, tasks []Task) error {
+	request := &delaydv1.BatchScheduleTasksRequest{Queue: queue}
+	for _, t := range tasks {
+		item := d.request(t)
+		item.Queue, request.Tasks = queue, append(request.Tasks, item)
 	}
 	reply, err := d.tasks().BatchScheduleTasks(ctx, request)
 	for i, result := range reply.GetResults() {
@@ -71,17 +88,21 @@ func (d *delayd) Statements(ctx context.Context) (float64, bool, error) {
 	return d.mysql.Statements(ctx)
 }
 
+func (d *delayd) scrape(node int) ([]byte, error) {
+	response, err := (&http.Client{Timeout: patience}).Get(d.running[node].URL + "/metrics")
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
+}
+
 // wakeups returns the queue's claims by their source, over all nodes.
 func (d *delayd) wakeups() (map[string]float64, error) {
-	series := regexp.MustCompile(`(?m)^delayd_wakeups_total\{queue="` + d.queue + `",source="(\w+)"\} (\S+)$`)
+	series := regexp.MustCompile(`(?m)^delayd_wakeups_total\{queue="(?:` + d.queue + `|merchant-\d+)",source="(\w+)"\} (\S+)$`)
 	claims := map[string]float64{}
-	for _, node := range d.running {
-		response, err := (&http.Client{Timeout: patience}).Get(node.URL + "/metrics")
-		if err != nil {
-			return nil, err
-		}
-		text, err := io.ReadAll(response.Body)
-		response.Body.Close()
+	for node := range d.running {
+		text, err := d.scrape(node)
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ const (
 	readTimeout = 5 * time.Second
 )
 
-// cursors says, for each active queue, where the loader reads on.
+// cursors says, for each queue that is awake, where the loader reads on.
 type cursors map[task.QueueNum]task.Cursor
 
 func (b *Backend) keepLoaded(ctx context.Context) {
@@ -47,7 +47,7 @@ func (b *Backend) publish(bound task.Millis) (previous task.Millis) {
 	return previous
 }
 
-// load moves the horizon on, for every active queue.
+// load moves the horizon on, for every queue that is awake.
 func (b *Backend) load(ctx context.Context, places cursors) (cursors, error) {
 	now := b.source.Now()
 	until := now.Add(reach)
@@ -56,7 +56,7 @@ func (b *Backend) load(ctx context.Context, places cursors) (cursors, error) {
 	}
 	listing, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	queues, err := b.source.ActiveQueues(listing)
+	queues, err := b.source.AwakeQueues(listing)
 	if err != nil {
 		return places, err
 	}

@@ -128,7 +128,7 @@ func (b *Backend) inspect(ctx context.Context, witness *redisconn.Witness) error
 func (b *Backend) catchUp(ctx context.Context, wake func([]task.Hint)) error {
 	ctx, cancel := context.WithTimeout(ctx, mirror.Timeout)
 	defer cancel()
-	queues, err := b.source.ActiveQueues(ctx)
+	queues, err := b.source.AwakeQueues(ctx)
 	for _, queue := range queues {
 		wake([]task.Hint{{Queue: queue, At: 1}})
 	}

@@ -128,10 +128,12 @@ func (a *Alerter) sendRipe(ctx context.Context) {
 		m.alerts = append(m.alerts, alert)
 		added()
 	}
-	queues, err := a.store.Queues(ctx)
+	queues, err := a.store.Roster(ctx)
 	for _, q := range queues {
-		err = cmp.Or(err, a.addDeaths(ctx, q, &m))
-		added()
+		if !q.Asleep || q.HasUntoldDeaths {
+			err = cmp.Or(err, a.addDeaths(ctx, q.Queue, &m))
+			added()
+		}
 	}
 	if err != nil && ctx.Err() == nil && a.store.Err() == nil {
 		a.log.Warn("looking for dead tasks failed", "error", err)

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -29,7 +28,7 @@ const (
 // Store is what the gauges read.
 type Store interface {
 	Err() error
-	Queues(context.Context) ([]*queue.Queue, error)
+	Roster(context.Context) ([]store.Entry, error)
 	Backlog(ctx context.Context, queue task.QueueNum, exact bool) (store.Backlog, error)
 }
 
@@ -143,7 +142,7 @@ func (g *queueGauges) refresh() <-chan struct{} {
 func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.QueueNum]queueReading, error) {
 	ctx, cancel := context.WithTimeout(g.ctx, readingTimeout)
 	defer cancel()
-	queues, err := g.store.Queues(ctx)
+	queues, err := g.store.Roster(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -151,10 +150,12 @@ func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.Qu
 	rand.Shuffle(len(queues), func(i, j int) { queues[i], queues[j] = queues[j], queues[i] })
 	readings := make(map[task.QueueNum]queueReading, len(queues))
 	for _, q := range queues {
-		backlog, err := g.store.Backlog(ctx, q.Num, false)
-		if err != nil {
-			readings[q.Num] = previous[q.Num]
-			continue
+		var backlog store.Backlog
+		if !q.Asleep || q.HasDead {
+			if backlog, err = g.store.Backlog(ctx, q.Num, false); err != nil {
+				readings[q.Num] = previous[q.Num]
+				continue
+			}
 		}
 		reading := queueReading{at: time.Now()}
 		for desc, value := range map[*prometheus.Desc]float64{

@@ -22,8 +22,8 @@ type timedStore struct {
 
 func (*timedStore) Err() error { return nil }
 
-func (*timedStore) Queues(context.Context) ([]*queue.Queue, error) {
-	return []*queue.Queue{{Name: "orders"}}, nil
+func (*timedStore) Roster(context.Context) ([]store.Entry, error) {
+	return []store.Entry{{Queue: &queue.Queue{Name: "orders"}}}, nil
 }
 
 func (s *timedStore) Backlog(ctx context.Context, _ task.QueueNum, _ bool) (store.Backlog, error) {

@@ -17,8 +17,8 @@ type firstUnreadable struct{}
 
 func (firstUnreadable) Err() error { return nil }
 
-func (firstUnreadable) Queues(context.Context) ([]*queue.Queue, error) {
-	return []*queue.Queue{{Num: 1, Name: "unreadable"}, {Num: 2, Name: "orders"}}, nil
+func (firstUnreadable) Roster(context.Context) ([]store.Entry, error) {
+	return []store.Entry{{Queue: &queue.Queue{Num: 1, Name: "unreadable"}}, {Queue: &queue.Queue{Num: 2, Name: "orders"}}}, nil
 }
 
 func (firstUnreadable) Backlog(_ context.Context, queue task.QueueNum, _ bool) (store.Backlog, error) {

@@ -99,6 +99,9 @@ func (l *List) ActiveQueues(context.Context) (queues []task.QueueNum, err error)
 	return queues, err
 }
 
+// AwakeQueues is that of backend.DueSource. No queue ever sleeps.
+func (l *List) AwakeQueues(ctx context.Context) ([]task.QueueNum, error) { return l.ActiveQueues(ctx) }
+
 // Waiting is that of backend.DueSource. No task is ever claimed.
 func (l *List) Waiting(_ context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) (page []task.Hint, err error) {
 	var during func()

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -26,7 +25,7 @@ const (
 type Store interface {
 	Now() task.Millis
 	Err() error
-	Queues(context.Context) ([]*queue.Queue, error)
+	Roster(context.Context) ([]store.Entry, error)
 	DeleteFinished(ctx context.Context, queue task.QueueNum, state task.State, retention time.Duration, after task.Cursor) (task.Cursor, bool, error)
 	Purge(context.Context) (more bool, err error)
 }
@@ -72,17 +71,21 @@ type stretch struct {
 
 // pass deletes one batch of each stretch, and reports whether any has more. One that fails stops no other.
 func (w *walk) pass(ctx context.Context) (more bool, failure error) {
-	queues, err := w.store.Queues(ctx)
+	queues, err := w.store.Roster(ctx)
 	if err != nil {
 		return false, err
 	}
 	moved := map[stretch]task.Cursor{}
 	for _, q := range queues {
+		if q.Asleep && !q.HasOutlived {
+			continue
+		}
 		for _, state := range []task.State{task.Succeeded, task.Cancelled} {
 			key := stretch{q.Num, state}
 			after, begun := w.cursors[key]
 			switch {
 			case begun:
+			case q.Asleep && !w.fromHead: // its outlook has just been read from the head
 			case !w.fromHead:
 				after.At = w.store.Now().Add(-q.Retention - store.FinishLag)
 			case len(w.cursors) > 0:

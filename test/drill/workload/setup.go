@@ -113,6 +113,15 @@ func checkedQueue(name string, minBackoff time.Duration) *delaydv1.Queue {
 
 func (w *Workload) createQueues(ctx context.Context, config Config, secrets []string) error {
 	queues := delaydv1.NewQueueServiceClient(w.nodes[0].conn)
+	for range 8 { // the first queues never sleep, and those of the drill should be able to
+		_, err := queues.PutQueue(ctx, &delaydv1.Queue{Name: "spent", Pull: &delaydv1.PullTarget{}})
+		if err == nil {
+			_, err = queues.DeleteQueue(ctx, &delaydv1.DeleteQueueRequest{Name: "spent", Force: true})
+		}
+		if err != nil {
+			return err
+		}
+	}
 	for _, q := range []*delaydv1.Queue{
 		checkedQueue(mainQueue, 200*time.Millisecond), checkedQueue(guardedQueue, time.Second),
 		checkedQueue(pullQueue, 200*time.Millisecond), checkedQueue(recurringQueue, 200*time.Millisecond),

@@ -62,3 +62,13 @@ CREATE TABLE IF NOT EXISTS delayd_audit (
     KEY delayd_audit_queue (queue, num),
     KEY delayd_audit_created (created_at)
 ) ENGINE = InnoDB;
+
+-- used_at is when a node last said that it was about to write tasks. The keys find the queues that have changed.
+SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
+        WHERE table_schema = DATABASE() AND table_name = 'delayd_queues' AND column_name = 'used_at'), 'DO 0',
+    'ALTER TABLE delayd_queues
+        ADD COLUMN used_at BIGINT NOT NULL DEFAULT 0,
+        ADD KEY delayd_queues_used (used_at),
+        ADD KEY delayd_queues_updated (updated_at)');
+PREPARE step FROM @alter;
+EXECUTE step;

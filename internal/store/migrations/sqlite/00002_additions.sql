@@ -51,3 +51,7 @@ CREATE TABLE delayd_audit (
 
 CREATE INDEX delayd_audit_queue ON delayd_audit (queue, num);
 CREATE INDEX delayd_audit_created ON delayd_audit (created_at);
+
+ALTER TABLE delayd_queues ADD COLUMN used_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX delayd_queues_used ON delayd_queues (used_at);
+CREATE INDEX delayd_queues_updated ON delayd_queues (updated_at);

@@ -1,0 +1,199 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// The roster is a node's copy of the queues, kept current by reading only the rows that have changed.
+const (
+	// Each read overlaps the last by quickCommit. Once in roundEvery it overlaps
+	// by slowCommit, and also takes the next roundSize queues, whatever they say.
+	quickCommit = 2 * time.Second
+	slowCommit  = 30 * time.Second
+	roundEvery  = 900 * time.Millisecond
+	roundSize   = 100
+	lastNum     = math.MaxInt32
+)
+
+// Entry is a queue in the roster. Its hold is left out.
+type Entry struct {
+	*queue.Queue
+	// Asleep says that no task needs a node just now, so that no statement need be spent on the queue.
+	Asleep bool
+	// Of a queue that is asleep, these say whether it has DEAD tasks, deaths that
+	// no alert has told, and tasks that are past their retention.
+	HasDead, HasUntoldDeaths, HasOutlived bool
+}
+
+type roster struct {
+	mu      sync.Mutex
+	queues  map[task.QueueNum]*listed
+	reads   int64       // how many have begun
+	readAt  task.Millis // when the latest read began
+	roundAt task.Millis // and the latest round
+	round   task.QueueNum
+
+	checking  sync.Mutex  // is only ever tried
+	watchedAt task.Millis // when the watch last succeeded; checking guards it
+}
+
+// listed is what a node knows of one queue.
+type listed struct {
+	queue      *queue.Queue // nil once it is deleted
+	read       int64        // from which it comes, so that a slower one cannot undo that
+	deadToldAt task.Millis
+	sleep
+}
+
+type queueRow struct {
+	queue.Queue
+	settings           []byte
+	usedAt, deadToldAt task.Millis
+}
+
+// Roster returns every queue, in no order, at a cost to the store that does not grow with the number that are asleep.
+func (s *Store) Roster(ctx context.Context) ([]Entry, error) {
+	var entries []Entry
+	err := s.eachListed(ctx, func(e Entry) { entries = append(entries, e) })
+	return entries, err
+}
+
+// ActiveQueues returns the queues that are not paused.
+func (s *Store) ActiveQueues(ctx context.Context) ([]task.QueueNum, error) {
+	return s.numsOf(ctx, func(e Entry) bool { return !e.Paused })
+}
+
+// AwakeQueues returns the queues that are neither paused nor asleep.
+func (s *Store) AwakeQueues(ctx context.Context) ([]task.QueueNum, error) {
+	return s.numsOf(ctx, func(e Entry) bool { return !e.Paused && !e.Asleep })
+}
+
+func (s *Store) numsOf(ctx context.Context, wanted func(Entry) bool) (nums []task.QueueNum, err error) {
+	err = s.eachListed(ctx, func(e Entry) {
+		if wanted(e) {
+			nums = append(nums, e.Num)
+		}
+	})
+	slices.Sort(nums)
+	return nums, err
+}
+
+func (s *Store) eachListed(ctx context.Context, each func(Entry)) error {
+	readAt := s.Now()
+	round, err := s.readChanges(ctx, readAt)
+	if err != nil {
+		return err
+	}
+	s.lookAhead(ctx, round, readAt)
+	s.roster.mu.Lock()
+	defer s.roster.mu.Unlock()
+	now := s.Now()
+	for _, l := range s.roster.queues {
+		if l.queue != nil {
+			each(l.entry(now))
+		}
+	}
+	return nil
+}
+
+// nums is the queue numbers above after, up to last.
+type nums struct{ after, last task.QueueNum }
+
+func (n nums) has(num task.QueueNum) bool { return n.after < num && num <= n.last }
+
+// readChanges returns the round that it has read, which may be empty.
+func (s *Store) readChanges(ctx context.Context, now task.Millis) (round nums, err error) {
+	r := &s.roster
+	r.mu.Lock()
+	r.reads++
+	read, since := r.reads, min(r.readAt, now).Add(-quickCommit)
+	if now.Sub(r.roundAt).Abs() >= roundEvery {
+		since, round = min(r.roundAt, now).Add(-slowCommit), r.nextRound()
+	}
+	r.mu.Unlock()
+
+	rows, err := s.queueRows(ctx, "num <= ? OR (num > ? AND num <= ?) OR updated_at > ? OR used_at > ?", sleepless, round.after, round.last, since, since)
+	if err != nil {
+		return round, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, row := range rows {
+		r.update(row, read, now)
+	}
+	r.readAt = now
+	if round.last > 0 {
+		r.roundAt, r.round = now, round.last%lastNum
+	}
+	for num, l := range r.queues {
+		if l.read < read && (num <= sleepless || round.has(num)) { // its row has been purged
+			delete(r.queues, num)
+			s.stampedAt.Delete(num)
+		}
+	}
+	return round, nil
+}
+
+// nextRound spans the next roundSize queues, and starts again after the last.
+func (r *roster) nextRound() nums {
+	var later []task.QueueNum
+	for num := range r.queues {
+		if num > r.round {
+			later = append(later, num)
+		}
+	}
+	if len(later) <= roundSize {
+		return nums{r.round, lastNum}
+	}
+	slices.Sort(later)
+	return nums{r.round, later[roundSize-1]}
+}
+
+func (r *roster) update(row *queueRow, read int64, now task.Millis) {
+	l := r.queues[row.Num]
+	if l == nil {
+		l = &listed{sleep: sleep{usedAt: row.usedAt, watchUntil: row.usedAt.Add(stampCovers)}}
+		r.queues[row.Num] = l
+	}
+	if l.read > read {
+		return
+	}
+	l.read, l.deadToldAt = read, row.deadToldAt
+	if l.usedAt != row.usedAt {
+		l.usedAt, l.watchUntil = row.usedAt, now.Add(stampCovers)
+	}
+	switch old := l.queue; {
+	case row.Name == "":
+		l.queue = nil
+	case old == nil || old.Version != row.Version || old.Paused != row.Paused || old.UpdatedAt != row.UpdatedAt:
+		q := row.Queue
+		q.Decode(row.settings)
+		l.queue = &q
+	}
+}
+
+// queueRows includes those of deleted queues, which have no name.
+func (s *Store) queueRows(ctx context.Context, condition string, args ...any) (found []*queueRow, err error) {
+	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), COALESCE(paused, 0), " +
+		"COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(used_at, 0), COALESCE(dead_told_at, 0)" + queuesOrNull + condition
+	err = s.onPrimary(func(writable *bool) error {
+		found = nil
+		return s.main.query(ctx, query, args, func(rows *sql.Rows) error {
+			var q queueRow
+			err := rows.Scan(writable, &q.Num, &q.Name, &q.settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt, &q.usedAt, &q.deadToldAt)
+			if err == nil && q.Num != 0 {
+				found = append(found, &q)
+			}
+			return err
+		})
+	})
+	return found, refusalOf(err)
+}

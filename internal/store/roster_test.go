@@ -1,0 +1,74 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/testenv"
+)
+
+// awaitRoster waits until the other node's entry for a queue, or the zero Entry, meets a condition.
+func (s suite) awaitRoster(name string, met func(Entry) bool) {
+	s.Helper()
+	require.EventuallyWithT(s, func(t *assert.CollectT) {
+		entries, err := s.other.Roster(s.Context())
+		require.NoError(t, err)
+		entries = append(slices.DeleteFunc(entries, func(e Entry) bool { return e.Name != name }), Entry{})
+		assert.True(t, met(entries[0]), "%+v", entries[0])
+	}, time.Minute, 50*time.Millisecond)
+}
+
+func TestAnotherNodeWakesOnlyTheQueuesThatNeedIt(t *testing.T) {
+	testenv.EachStore(t, func(t *testing.T, url string) {
+		t.Parallel()
+		s := suite{T: t, Store: open(t, url), other: open(t, url)}
+		var nums []task.QueueNum
+		for i := range sleepless + roundSize + 4 {
+			nums = append(nums, s.put(fmt.Sprint("q", i)).Num)
+		}
+		schedule := func(name string, delay time.Duration) {
+			_, err := s.Schedule(t.Context(), name, []task.Spec{{ID: "t", When: task.When{Delay: delay}}})
+			require.NoError(t, err)
+		}
+		awake := func(e Entry) bool { return !e.Asleep }
+		schedule("q10", 0)
+		s.awaitRoster("q10", awake)
+		schedule("q11", time.Hour)
+		schedule("q111", 2*time.Second)
+		s.awaitRoster("q111", awake)
+
+		// A node of the version before makes no stamp.
+		s.stampedAt.Store(nums[12], time.Now().Add(time.Hour))
+		schedule("q12", 0)
+		s.awaitRoster("q12", awake)
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			got, err := s.other.AwakeQueues(t.Context())
+			require.NoError(c, err)
+			assert.Equal(c, slices.Concat(nums[:sleepless], []task.QueueNum{nums[10], nums[12], nums[111]}), got)
+		}, time.Minute, 50*time.Millisecond)
+
+		_, err := s.main.exec(t.Context(), "UPDATE delayd_tasks SET state = ?, wake_at = 1 WHERE queue_num = ?", task.Dead, nums[10])
+		require.NoError(t, err)
+		_, err = s.main.exec(t.Context(), "UPDATE delayd_tasks SET state = ?, wake_at = 1 WHERE queue_num = ?", task.Succeeded, nums[12])
+		require.NoError(t, err)
+		s.awaitRoster("q10", func(e Entry) bool { return e.Asleep && e.HasDead && e.HasUntoldDeaths && !e.HasOutlived })
+		s.awaitRoster("q12", func(e Entry) bool { return e.Asleep && !e.HasDead && e.HasOutlived })
+
+		_, err = s.SetPaused(t.Context(), "q20", true)
+		require.NoError(t, err)
+		require.NoError(t, s.DeleteQueue(t.Context(), "q21", true))
+		active, err := s.other.ActiveQueues(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, slices.Concat(nums[:20], nums[22:]), active, "a change shows in the very next read")
+
+		_, err = s.main.exec(t.Context(), "DELETE FROM delayd_queues WHERE name = 'q22'")
+		require.NoError(t, err)
+		s.awaitRoster("q22", func(e Entry) bool { return e.Queue == nil })
+	})
+}
