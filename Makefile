@@ -42,6 +42,21 @@ test-strict: ## Hold delayd to the 5 s promises with no slack; it needs the mach
 test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, strict deadlines
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -timeout 30m $(TESTFLAGS) ./internal/dlxqueue ./test/backends
 
+# Vitess is built in a module of its own, which keeps it out of go.mod.
+VITESS := $(CURDIR)/.tools/vitess
+VITESS_VERSION := v0.24.4
+.PHONY: vitess test-vitess drill-vitess
+vitess: $(VITESS)/bin/vtgate
+$(VITESS)/bin/vtgate:
+	micromamba create --yes --quiet --prefix .tools/etcd --channel conda-forge etcd
+	rm -rf "$(VITESS)" && mkdir -p "$(VITESS)/build" && cd "$(VITESS)/build" && go mod init vitess-tools && \
+	go get -tool $(foreach program,vtgate vttablet vtctldclient,vitess.io/vitess/go/cmd/$(program)@$(VITESS_VERSION)) && \
+	GOBIN="$(VITESS)/bin" go install -ldflags=-w tool
+
+ON_VITESS := ./internal/store ./internal/upkeep/... ./test/service ./test/backends
+test-vitess: vitess ## Run the store's tests and the whole-process tests on Vitess, with two shards
+	DELAYD_TEST_VITESS=1 go run ./internal/testenv/runtests -count=1 -p 1 -parallel 2 -timeout 90m $(TESTFLAGS) $(ON_VITESS)
+
 DRILL = go run ./test/drill $(if $(SEED),-seed '$(SEED)') $(if $(FAULT_EVERY),-fault-every '$(FAULT_EVERY)')
 drill_with = $(DRILL) -backend '$(or $(BACKEND),$1)' -duration '$(or $(DURATION),$2)' -rate '$(or $(RATE),$3)'
 MAIN_BACKENDS := wheel,zset,dlx,dbpoll
@@ -55,6 +70,9 @@ drill-full: ## The drill on the four main backends, with 500,000 tasks in all
 
 drill-cluster: ## The drill through a failover of MySQL, Redis Sentinel, Redis Cluster and RabbitMQ
 	$(call drill_with,$(CLUSTERS),45s,200)
+
+drill-vitess: vitess ## The drill on Vitess, with one shard's MySQL killed and restarted
+	$(call drill_with,vitess,1m,100)
 
 soak: ## Check that memory, connections, table size and lateness stay flat
 	$(call drill_with,wheel,20m,200) -soak

@@ -12,7 +12,7 @@ import (
 
 func migrateCommand() *cobra.Command {
 	var storeURL string
-	var printSQL bool
+	var printSQL, printVSchema bool
 	cmd := &cobra.Command{
 		Use:     "migrate",
 		Short:   "Create or upgrade the schema, for nodes that run with --no-migrate",
@@ -20,6 +20,10 @@ func migrateCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flagsFromEnv(cmd.Flags()); err != nil {
+				return err
+			}
+			if printVSchema {
+				_, err := io.WriteString(cmd.OutOrStdout(), store.VSchema)
 				return err
 			}
 			database, err := parseStore(storeURL)
@@ -41,6 +45,8 @@ func migrateCommand() *cobra.Command {
 	}
 	addStoreFlag(cmd.Flags(), &storeURL)
 	cmd.Flags().BoolVar(&printSQL, "print-sql", false, "connect to nothing, and print the SQL for a DBA to run on MySQL or MariaDB")
+	cmd.Flags().BoolVar(&printVSchema, "print-vschema", false, "connect to nothing, and print the VSchema of the task keyspace on Vitess")
+	cmd.MarkFlagsMutuallyExclusive("print-sql", "print-vschema")
 	return cmd
 }
 

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach the store. It accepts nothing and fires nothing."
 
+      - alert: DelaydShardDown
+        expr: max by (job) (delayd_store_shards_down) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A shard of the task table is down. Its tasks are neither accepted nor fired; the others go on."
+
       - alert: DelaydTasksOverdue
         expr: >-
           max by (job, queue) (delayd_queue_oldest_overdue_seconds) > 60

@@ -30,6 +30,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="DelaydStoreDown", instance="a"}', value: 1}
 
+  - name: a shard that is down makes one alert, however many nodes see it
+    interval: 1m
+    input_series:
+      - {series: 'delayd_build_info', values: 1x60}
+      - {series: 'delayd_store_shards_down{instance="a"}', values: 0 1x20}
+      - {series: 'delayd_store_shards_down{instance="b"}', values: 0 1x20}
+    promql_expr_test:
+      - eval_time: 5m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DelaydShardDown"}', value: 1}
+
   - name: the backend or the gauges fail with the store up
     interval: 1m
     input_series:

@@ -88,6 +88,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.backend = leads.Backend(backend)
 	s.metrics.AddGauges(s.watcher.ctx, config.Version, s.store, backend.Err)
+	s.metrics.AddShards(s.store.ShardsDown)
 	s.metrics.AddJunk(backend)
 
 	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics, Log: s.log}

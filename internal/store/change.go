@@ -103,12 +103,29 @@ func (s *Store) flushChanges(key changeKey, items []*pendingChange) error {
 	return change(q)
 }
 
+// openChanges is the changes that have no result yet, by id.
+type openChanges map[string][]*pendingChange
+
+func (o openChanges) refuse(id string, err error) {
+	for _, c := range o[id] {
+		c.Changed = Changed{Err: err}
+	}
+	delete(o, id)
+}
+
 // change reads the rows, changes copies of them, and writes those back where
 // the tokens have not moved. Any row in doubt goes round again.
 func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, now task.Millis, items []*pendingChange) error {
-	open := map[string][]*pendingChange{}
+	open := openChanges{}
 	for _, item := range items {
 		open[item.ID] = append(open[item.ID], item)
+	}
+	stranded, err := s.stranded(ctx, slices.Collect(maps.Keys(open)))
+	if err != nil {
+		return err
+	}
+	for id := range stranded {
+		open.refuse(id, errStranded)
 	}
 	token := newToken()
 	wrote := func(e task.Event) bool { return e.Write == token }
@@ -144,10 +161,7 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 			return err
 		}
 		for _, w := range locked {
-			for _, c := range open[w.Old.ID] {
-				c.Changed = Changed{Err: errLocked}
-			}
-			delete(open, w.Old.ID)
+			open.refuse(w.Old.ID, errLocked)
 		}
 
 		written, err := s.swap(ctx, queue, swaps, token)

@@ -43,14 +43,18 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	if len(ids) == 0 {
 		return Claimed{}, err
 	}
+	now, paused, err := s.writeGuards(ctx, queue)
+	if err != nil {
+		return Claimed{}, err
+	}
 	token, share := newToken(), ClaimBytes/len(ids)
-	q := new(statement).add("UPDATE "+s.byID+" SET token = ?, attempts = attempts + 1, started_at = "+s.now+", lease_until = "+s.now+" + ?",
+	q := new(statement).add("UPDATE "+s.byID+" SET token = ?, attempts = attempts + 1, started_at = "+now+", lease_until = "+now+" + ?",
 		token, lease.Milliseconds())
-	q.whereIDs(queue, ids).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+s.now+" + ?", task.Scheduled, task.Retrying, lead.Milliseconds())
+	q.whereIDs(queue, ids).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+now+" + ?", task.Scheduled, task.Retrying, lead.Milliseconds())
 	q.add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ?", share)
-	q.add(" AND 0 = (SELECT paused FROM delayd_queues WHERE num = ? AND name IS NOT NULL)", queue)
+	q.add(" AND 0 = " + paused)
 	_, claimErr := s.writeTasks(ctx, queue, q)
-	if errors.Is(claimErr, errLocked) {
+	if errors.Is(claimErr, errLocked) && s.shards == nil { // of several shards, the others may have committed
 		return Claimed{}, claimErr
 	}
 
@@ -58,8 +62,10 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	// read is worth it, since the alternative is to wait out their leases.
 	const columns = summaryColumns + ", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END"
 	rows, err := s.read(ctx, queue, ids, columns, token, token)
-	if err != nil && claimErr == nil {
-		rows, err = s.read(ctx, queue, ids, columns, token, token)
+	if err != nil && (claimErr == nil || s.shards != nil) {
+		second := s.main
+		second.partial = true // a shard may have gone down since the last probe
+		rows, err = s.readIn(ctx, second, queue, ids, columns, token, token)
 	}
 	if err != nil {
 		return Claimed{}, err
@@ -70,7 +76,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 		switch {
 		case t.Unsupported != "":
 			// Left as it was, for a node that understands it. If this fails, the lease runs out.
-			_, _ = s.main.exec(ctx, "UPDATE delayd_tasks SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
+			_, _ = s.main.exec(ctx, "UPDATE "+s.tasks+" SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
 				"WHERE queue_num = ? AND id = ? AND token = ?", queue, t.ID, token)
 		case t.Token == token:
 			c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))

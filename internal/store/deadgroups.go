@@ -17,7 +17,8 @@ type DeadGroup struct {
 
 // DeadGroups returns the largest groups among the latest dead tasks, and whether there are older ones.
 func (s *Store) DeadGroups(ctx context.Context, queue task.QueueNum) (groups []DeadGroup, capped bool, err error) {
-	const latest, most = 50_000, 100
+	const most = 100
+	latest := min(50_000, s.mostRows-1)
 	q := new(statement).add("SELECT COALESCE(last_error, ''), SUBSTR(rest, 1, INSTR(rest, ?) - 1) AS gist, MIN(id), COUNT(*), MAX(wake_at)", []byte(`"`))
 	q.add(" FROM (SELECT last_error, id, wake_at, CASE WHEN ").historyHolds(gistField)
 	q.add(" THEN SUBSTR(history, INSTR(history, ?) + ?, 256) END AS rest", []byte(gistField), len(gistField))

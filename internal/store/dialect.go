@@ -5,16 +5,21 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
+const unlimited = 1 << 62
+
 // dialect is all that differs between MySQL (or MariaDB) and SQLite.
 type dialect struct {
 	now     string // the store's clock, rounded down
+	noTable string // ends a query that needs none
 	writers int    // connections that can usefully write at once
 	// swapRows is how many rows one UPDATE gives values of their own. SQLite
 	// takes time to compile it that grows with their square.
 	swapRows int
+	mostRows int64 // that one statement can count or sort, where it stops at a limit
 	// The task table, with the index to use. The planner is never left to choose:
 	// its choice sets the order of locks, and flips with the table's statistics.
 	byID, byWake string
+	tasks        string // with no index
 	deleteByID   string
 	// The table of recurring schedules, likewise.
 	schedulesByName, schedulesByWake string
@@ -27,7 +32,7 @@ type dialect struct {
 func dialectOf(database *dburl.Database) dialect {
 	if database.SQLite {
 		return dialect{
-			now: database.NowSQL(), writers: 1, swapRows: 100,
+			now: database.NowSQL(), writers: 1, swapRows: 100, mostRows: unlimited, tasks: "delayd_tasks",
 			byID:            "delayd_tasks INDEXED BY delayd_tasks_id",
 			byWake:          "delayd_tasks INDEXED BY delayd_tasks_wake",
 			deleteByID:      "DELETE FROM delayd_tasks INDEXED BY delayd_tasks_id",
@@ -40,7 +45,7 @@ func dialectOf(database *dburl.Database) dialect {
 		}
 	}
 	return dialect{
-		now: database.NowSQL(), writers: 24, swapRows: statementRows,
+		now: database.NowSQL(), writers: 24, swapRows: statementRows, mostRows: unlimited, tasks: "delayd_tasks",
 		byID:            "delayd_tasks FORCE INDEX (PRIMARY)",
 		byWake:          "delayd_tasks FORCE INDEX (delayd_tasks_wake)",
 		deleteByID:      "DELETE delayd_tasks FROM delayd_tasks FORCE INDEX (PRIMARY)",

@@ -45,7 +45,7 @@ func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, state task.S
 
 // Unattended is Waiting with the tasks whose leases have run out.
 func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.due(ctx, s.main, dueRead{queue, after, until, limit, s.now}, task.Scheduled, task.Retrying)
+	return s.due(ctx, s.main, dueRead{queue, after, until, limit, s.taskNow()}, task.Scheduled, task.Retrying)
 }
 
 // Unfinished is Waiting with every running task. It is for stretches of the
@@ -70,10 +70,10 @@ func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State
 	var found []Due
 	afterSQL, afterArgs := s.after(r.after)
 	for _, state := range states {
-		q := new(statement).add("SELECT id, wake_at, due_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+s.now+" FROM "+s.byWake+
+		q := new(statement).add("SELECT id, wake_at, due_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+s.taskNow()+" FROM "+s.byWake+
 			" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
 		q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
-		err := p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+		err := s.tolerant(p).query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 			row := Due{Hint: task.Hint{Queue: r.queue}}
 			err := rows.Scan(&row.ID, (*int64)(&row.At), (*int64)(&row.DueAt), &row.Failed, &row.Running, &row.Expired)
 			found = append(found, row)
@@ -93,6 +93,9 @@ func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State
 // Head returns the earliest time, between two, at which an unfinished task
 // was due, whether it is running or not. With none, it returns until+1.
 func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error) {
+	if s.ShardsDown() > 0 {
+		return from, nil // there may be one anywhere, and the mark must not pass it
+	}
 	first := "(SELECT wake_at FROM " + s.byWake + " WHERE queue_num = ? AND state = ? AND wake_at BETWEEN ? AND ? ORDER BY wake_at LIMIT 1)"
 	var scheduled, retrying task.Millis
 	_, err := s.main.row(ctx, "SELECT COALESCE("+first+", ?), COALESCE("+first+", ?)",

@@ -63,7 +63,7 @@ func (s *Store) inStates(q *statement, states []task.State) {
 		before = " OR "
 		switch {
 		case state == task.Running:
-			q.add("state IN (?, ?) AND wake_at <= "+s.now+" AND lease_until > 0", task.Scheduled, task.Retrying)
+			q.add("state IN (?, ?) AND wake_at <= "+s.taskNow()+" AND lease_until > 0", task.Scheduled, task.Retrying)
 		case state.Waiting():
 			q.add("state = ? AND lease_until = 0", state)
 		default:

@@ -92,7 +92,7 @@ func (s *Store) ping(ctx context.Context) error {
 	defer cancel()
 	_, err := s.clock.Read(func() (now task.Millis, err error) {
 		err = s.onPrimary(func(writable *bool) error {
-			return s.probe.QueryRowContext(ctx, "SELECT "+s.database.WritableSQL()+", "+s.now).Scan(writable, &now)
+			return s.probe.QueryRowContext(ctx, "SELECT "+s.database.WritableSQL()+", "+s.now+s.noTable).Scan(writable, &now)
 		})
 		return now, err
 	})
@@ -120,13 +120,13 @@ func (s *Store) tryWrite(ctx context.Context) *Outage {
 		payload = make([]byte, task.MaxPayload)
 	}
 	before := s.health.taskWrites.Load()
-	err := s.writeProbeRow(ctx, payload)
+	err := s.writeProbe(ctx, payload)
 	if waitedForLock(err) {
 		s.spareProbeRow = !s.spareProbeRow // one locked row is no outage, even if it is the probe's
-		err = s.writeProbeRow(ctx, payload)
+		err = s.writeProbe(ctx, payload)
 	}
 	if err == nil && payload != nil {
-		err = s.writeProbeRow(ctx, nil) // gives the room back
+		err = s.writeProbe(ctx, nil) // gives the room back
 	}
 	outage := outageOf(err)
 	if outage == nil || outage.Cause != blocked && outage.Cause != silent {
@@ -138,18 +138,26 @@ func (s *Store) tryWrite(ctx context.Context) *Outage {
 	return &Outage{blocked, err}
 }
 
+func (s *Store) writeProbe(ctx context.Context, payload []byte) error {
+	switch {
+	case s.shards != nil:
+		return s.probeShards(ctx, payload)
+	case s.spareProbeRow:
+		return s.writeProbeRow(ctx, "spare-probe", payload)
+	default:
+		return s.writeProbeRow(ctx, "probe", payload)
+	}
+}
+
 // writeProbeRow needs the privileges of a schedule and of a claim: INSERT, UPDATE and SELECT. All nodes share the row.
-func (s *Store) writeProbeRow(ctx context.Context, payload []byte) error {
+func (s *Store) writeProbeRow(ctx context.Context, id string, payload []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	id, orUpdate := "probe", "ON DUPLICATE KEY UPDATE"
-	if s.spareProbeRow {
-		id = "spare-probe"
-	}
+	orUpdate := "ON DUPLICATE KEY UPDATE"
 	if s.database.SQLite {
 		orUpdate = "ON CONFLICT DO UPDATE SET"
 	}
-	_, err := execWhole(ctx, s.probe, "INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key, payload) "+
+	_, err := execWhole(ctx, s.probe, "INSERT INTO "+s.tasks+" (queue_num, id, state, wake_at, token, due_at, created_at, task_key, payload) "+
 		"VALUES (0, ?, ?, 0, 0, 0, 0, '', ?) "+orUpdate+" token = token + 1, payload = ?", id, task.Cancelled, payload, payload)
 	if err != nil && ctx.Err() != nil {
 		return errors.Join(ctx.Err(), err) // SQLite says only that it was interrupted

@@ -32,17 +32,18 @@ func (s *Store) metLock(queue task.QueueNum) bool {
 	return found && time.Since(at.(time.Time)) < lockMemory
 }
 
-// locked returns the ids that a write must leave out. Usually that takes no statement.
+// locked returns the ids that a write must leave out, for a lock or for a shard that is down. Usually that takes no statement.
 func (s *Store) locked(ctx context.Context, queue task.QueueNum, ids []string) (map[string]bool, error) {
-	if !s.metLock(queue) {
-		return nil, nil
+	stranded, err := s.stranded(ctx, ids)
+	if err != nil || !s.metLock(queue) {
+		return stranded, err
 	}
 	locked := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		locked[id] = true
 	}
 	for _, wait := range []time.Duration{0, lockBreath} {
-		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !locked[id] })
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !locked[id] || stranded[id] })
 		if len(ids) == 0 {
 			break
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -37,6 +38,16 @@ func Migrate(ctx context.Context, database *dburl.Database) error {
 }
 
 func migrate(ctx context.Context, database *dburl.Database, db *sql.DB) error {
+	keyspace, err := taskKeyspace(ctx, database, db)
+	if err != nil {
+		return err
+	}
+	if keyspace != "" {
+		if checkSchema(ctx, database, db) == nil {
+			return nil
+		}
+		return cmp.Or(migrateVitess(ctx, db, keyspace), checkSchema(ctx, database, db))
+	}
 	provider, err := newProvider(database, db)
 	if err != nil {
 		return err

@@ -17,6 +17,15 @@ type pool struct {
 	db      *sql.DB
 	timeout time.Duration
 	health  *health
+	vitess  bool
+	partial bool // see tolerant
+}
+
+func (p pool) directed(query string) string {
+	if p.vitess {
+		return direct(query, p.partial)
+	}
+	return query
 }
 
 // exec returns how many rows changed. After an error, the statement may or may not have committed.
@@ -26,7 +35,7 @@ func (p pool) exec(ctx context.Context, query string, args ...any) (changed int6
 		return 0, refusalOf(outage)
 	}
 	err = p.run(ctx, func(ctx context.Context) (err error) {
-		changed, err = execWhole(ctx, p.db, query, args...)
+		changed, err = execWhole(ctx, p.db, p.directed(query), args...)
 		return err
 	})
 	if changed > 0 && strings.Contains(query, "delayd_tasks") {
@@ -51,7 +60,7 @@ func execWhole(ctx context.Context, db *sql.DB, query string, args ...any) (int6
 // query calls each for every row.
 func (p pool) query(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
 	return p.run(ctx, func(ctx context.Context) error {
-		rows, err := p.db.QueryContext(ctx, query, args...)
+		rows, err := p.db.QueryContext(ctx, p.directed(query), args...)
 		if err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ func (s *Store) resolve(ctx context.Context, name string) (q resolved, err error
 // readNow returns the store's time, rounded up.
 func (s *Store) readNow(ctx context.Context) (now task.Millis, err error) {
 	err = s.onPrimary(func(writable *bool) error {
-		_, err := s.main.row(ctx, "SELECT "+s.database.WritableSQL()+", "+s.now+" + 1", nil, writable, &now)
+		_, err := s.main.row(ctx, "SELECT "+s.database.WritableSQL()+", "+s.now+" + 1"+s.noTable, nil, writable, &now)
 		return err
 	})
 	return now, refusalOf(err)

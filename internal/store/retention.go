@@ -56,7 +56,11 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	}
 	// By primary key, to lock in the same order as every other write. The estimate
 	// of the time chose the rows; the store's own clock has the last word.
-	deleted, err := s.deleteTasks(ctx, queue, ids, " AND state = ? AND wake_at <= "+s.now+" - ?", state, retention.Milliseconds())
+	now, _, err := s.writeGuards(ctx, queue)
+	if err != nil {
+		return after, false, err
+	}
+	deleted, err := s.deleteTasks(ctx, queue, ids, " AND state = ? AND wake_at <= "+now+" - ?", state, retention.Milliseconds())
 	if err != nil || deleted == 0 {
 		return after, false, err // another node is at it
 	}

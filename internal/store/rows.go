@@ -45,12 +45,16 @@ func unsupported(t *task.Task) error {
 
 // read returns the tasks that exist, by id.
 func (s *Store) read(ctx context.Context, queue task.QueueNum, ids []string, columns string, args ...any) (map[string]*task.Task, error) {
+	return s.readIn(ctx, s.main, queue, ids, columns, args...)
+}
+
+func (s *Store) readIn(ctx context.Context, p pool, queue task.QueueNum, ids []string, columns string, args ...any) (map[string]*task.Task, error) {
 	found := make(map[string]*task.Task, len(ids))
 	if len(ids) == 0 {
 		return found, nil
 	}
 	q := new(statement).add("SELECT "+columns+" FROM "+s.byID, args...).whereIDs(queue, ids)
-	err := s.main.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+	err := p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 		t, err := scanTask(rows, queue)
 		found[t.ID] = t
 		if t.Unsupported != "" {

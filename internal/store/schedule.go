@@ -53,6 +53,16 @@ func (s *Store) insertAll(ctx context.Context, num task.QueueNum, now task.Milli
 			open.add(item, num, now)
 		}
 	}
+	stranded, err := s.stranded(ctx, slices.Collect(maps.Keys(open)))
+	if err != nil {
+		return err
+	}
+	for id := range stranded {
+		for _, item := range open[id].items {
+			item.Err = errStranded
+		}
+		delete(open, id)
+	}
 	if s.metLock(num) { // to insert an id that exists is to wait for its row's lock
 		if err := s.settleStored(ctx, num, open); err != nil {
 			return err
@@ -142,7 +152,7 @@ func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.T
 		if err := s.stamp(ctx, queue); err != nil {
 			return inserted, err
 		}
-		q := new(statement).add("INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, " +
+		q := new(statement).add("INSERT INTO " + s.tasks + " (queue_num, id, state, wake_at, token, due_at, created_at, " +
 			"task_key, content_type, traceparent, history, payload) VALUES ")
 		for i, t := range rows {
 			if i > 0 {
@@ -152,7 +162,7 @@ func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.T
 			q.add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), wakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
 				t.Key, unless(t.ContentType, task.DefaultContentType), unless(t.Traceparent, ""), encodeHistory(t), t.Payload)
 		}
-		n, err := s.writeTasks(ctx, queue, q.add(s.keepExisting("id")))
+		n, err := s.writeTasks(ctx, queue, q.add(s.keepExisting("token")))
 		if err != nil {
 			return inserted, err
 		}

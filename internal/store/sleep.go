@@ -135,7 +135,7 @@ func (s *Store) lookAhead(ctx context.Context, round nums, readAt task.Millis) {
 	c := r.checks(round, readAt)
 	r.mu.Unlock()
 
-	if round.last > 0 && s.watch(ctx, c.watched, min(r.watchedAt, readAt).Add(-slowCommit)) == nil {
+	if round.last > 0 && s.watch(ctx, c.watched, min(r.watchedAt, readAt).Add(-slowCommit)) == nil && s.ShardsDown() == 0 {
 		r.watchedAt = readAt
 	}
 	inBatches := func(queues []task.QueueNum, within time.Duration) {
@@ -159,7 +159,7 @@ func (s *Store) watch(ctx context.Context, queues []task.QueueNum, from task.Mil
 			q.add(",?", num)
 		}
 		q.add(") AND state IN (?, ?) AND wake_at BETWEEN ? AND ?", task.Scheduled, task.Retrying, from, s.Now().Add(wakeAhead))
-		due, err := column[task.QueueNum](ctx, s.main, q.String(), q.args...)
+		due, err := column[task.QueueNum](ctx, s.tolerant(s.main), q.String(), q.args...)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
@@ -42,7 +43,7 @@ type Stats struct {
 
 // Backlog is the part of Stats that is cheap enough for every scrape of the metrics.
 func (s *Store) Backlog(ctx context.Context, queue task.QueueNum, exact bool) (b Backlog, err error) {
-	now, limit := s.Now(), capUnless(exact, countCap)
+	now, limit, window := s.Now(), s.capUnless(exact, countCap), s.capUnless(exact, runningWindow)
 	b.running = map[task.State]int64{}
 	for _, state := range []task.State{task.Scheduled, task.Retrying} {
 		due, err := s.countState(ctx, queue, state, now, limit)
@@ -52,13 +53,13 @@ func (s *Store) Backlog(ctx context.Context, queue task.QueueNum, exact bool) (b
 		var running int64
 		var oldest task.Millis
 		_, err = s.reports.row(ctx, "SELECT COUNT(CASE WHEN lease_until > 0 THEN 1 END), COALESCE(MIN(CASE WHEN lease_until = 0 THEN wake_at END), ?) "+
-			"FROM (SELECT wake_at, lease_until FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND wake_at <= ? ORDER BY wake_at, id LIMIT ?) due",
-			[]any{now, queue, state, now, capUnless(exact, runningWindow)}, &running, &oldest)
+			"FROM (SELECT wake_at, lease_until FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND wake_at <= ?"+firstOf(" ORDER BY wake_at, id", window)+" due",
+			[]any{now, queue, state, now}, &running, &oldest)
 		if err != nil {
 			return b, err
 		}
 		b.running[state], b.OldestOverdue = running, max(b.OldestOverdue, now.Sub(oldest))
-		b.Running = Count{b.Running.N + running, b.Running.Capped || !exact && due > runningWindow}
+		b.Running = Count{b.Running.N + running, b.Running.Capped || due > window || due == limit}
 		b.Overdue = Count{b.Overdue.N + max(due-running, 0), b.Overdue.Capped || due == limit}
 	}
 	if b.Dead.N, err = s.countState(ctx, queue, task.Dead, task.Forever, limit); err != nil {
@@ -74,7 +75,7 @@ func (s *Store) Stats(ctx context.Context, queue task.QueueNum, exact bool) (sta
 	if stats.Backlog, err = s.Backlog(ctx, queue, exact); err != nil {
 		return stats, err
 	}
-	limit := capUnless(exact, countCap)
+	limit := s.capUnless(exact, countCap)
 	stats.States = map[task.State]Count{task.Running: stats.Running, task.Dead: stats.Dead}
 	for _, state := range []task.State{task.Scheduled, task.Retrying, task.Succeeded, task.Cancelled} {
 		n, err := s.countState(ctx, queue, state, task.Forever, limit)
@@ -83,7 +84,7 @@ func (s *Store) Stats(ctx context.Context, queue task.QueueNum, exact bool) (sta
 		}
 		stats.States[state] = Count{max(n-stats.running[state], 0), n == limit}
 	}
-	return stats, s.chart(ctx, queue, capUnless(exact, chartCap), &stats)
+	return stats, s.chart(ctx, queue, s.capUnless(exact, chartCap), &stats)
 }
 
 func (s *Store) chart(ctx context.Context, queue task.QueueNum, limit int64, stats *Stats) error {
@@ -91,10 +92,10 @@ func (s *Store) chart(ctx context.Context, queue task.QueueNum, limit int64, sta
 	now := s.Now()
 	stats.FirstMinute = now - now%minute
 	query := "SELECT wake_at - wake_at % ?, COUNT(*) FROM (SELECT wake_at FROM " + s.byWake +
-		" WHERE queue_num = ? AND state = ? AND wake_at > ? AND wake_at < ? ORDER BY wake_at LIMIT ?) soon GROUP BY 1"
+		" WHERE queue_num = ? AND state = ? AND wake_at > ? AND wake_at < ?" + firstOf(" ORDER BY wake_at", limit) + " soon GROUP BY 1"
 	for _, state := range []task.State{task.Scheduled, task.Retrying} {
 		var total int64
-		args := []any{minute, queue, state, now, stats.FirstMinute.Add(time.Hour), limit}
+		args := []any{minute, queue, state, now, stats.FirstMinute.Add(time.Hour)}
 		err := s.reports.query(ctx, query, args, func(rows *sql.Rows) error {
 			var start task.Millis
 			var n int64
@@ -115,14 +116,22 @@ func (s *Store) chart(ctx context.Context, queue task.QueueNum, limit int64, sta
 
 // countState reads only the wake index, and stops at limit.
 func (s *Store) countState(ctx context.Context, queue task.QueueNum, state task.State, until task.Millis, limit int64) (n int64, err error) {
-	_, err = s.reports.row(ctx, "SELECT COUNT(*) FROM (SELECT 1 FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND wake_at <= ? LIMIT ?) some_tasks",
-		[]any{queue, state, until, limit}, &n)
+	_, err = s.reports.row(ctx, "SELECT COUNT(*) FROM (SELECT 1 FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND wake_at <= ?"+firstOf("", limit)+" some_tasks",
+		[]any{queue, state, until}, &n)
 	return n, err
 }
 
-func capUnless(exact bool, limit int64) int64 {
+func (s *Store) capUnless(exact bool, limit int64) int64 {
 	if exact {
-		return 1 << 62
+		return unlimited
 	}
-	return limit
+	return min(limit, s.mostRows)
+}
+
+// firstOf ends a derived table. With no limit it has no order either, so that each shard can do its own counting.
+func firstOf(order string, limit int64) string {
+	if limit == unlimited {
+		return ")"
+	}
+	return fmt.Sprintf("%s LIMIT %d)", order, limit)
 }

@@ -30,6 +30,7 @@ type Store struct {
 	deployment string
 
 	lacksSkipLocked bool
+	shards          *shards
 
 	// Separate pools, so that neither a slow report nor a full pool is taken for an outage.
 	main, reports pool
@@ -60,6 +61,9 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 	err := checkSchema(ctx, database, s.probe)
 	if err == nil {
 		err = s.probe.QueryRowContext(ctx, "SELECT name FROM delayd_deployment").Scan(&s.deployment)
+	}
+	if err == nil {
+		err = s.suitVitess(ctx)
 	}
 	if err == nil {
 		err = s.ping(ctx)

@@ -41,6 +41,10 @@ func RabbitMQ(t testing.TB) string { t.Helper(); return shared(t, throwaway.Rabb
 
 // EachStore runs test as a subtest on an empty database of each kind.
 func EachStore(t *testing.T, test func(t *testing.T, url string)) {
+	if onVitess() {
+		t.Run("vitess", func(t *testing.T) { test(t, Store(t)) })
+		return
+	}
 	t.Run("sqlite", func(t *testing.T) { test(t, SQLite(t)) })
 	t.Run("mysql", func(t *testing.T) { test(t, MySQL(t)) })
 	t.Run("mariadb", func(t *testing.T) { test(t, MariaDB(t)) })

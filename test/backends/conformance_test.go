@@ -27,7 +27,7 @@ func TestConformance(t *testing.T) {
 
 // conform runs the specification with the sweep off. Every claim in it must be the backend's.
 func conform(t *testing.T, b backend) {
-	e := startEngine(t, testenv.MySQL(t), b, noSweep)
+	e := startEngine(t, testenv.Store(t), b, noSweep)
 	newQueue(t, e.node, time.Minute).settle(e.node)
 	specification := map[string]func(*testing.T, *engine, *queue){
 		"delays from none to beyond the horizon fire once and never early": func(_ *testing.T, _ *engine, q *queue) {
@@ -177,7 +177,7 @@ func TestEveryTaskOfABurstFiresOnce(t *testing.T) {
 }
 
 func burst(t *testing.T, b backend) {
-	e := startEngine(t, testenv.MySQL(t), b, noSweep)
+	e := startEngine(t, testenv.Store(t), b, noSweep)
 	q := newQueue(t, e.node, time.Minute)
 	q.settle(e.node)
 	// Any that are scheduled after this instant are due at once anyway.
@@ -190,7 +190,7 @@ func burst(t *testing.T, b backend) {
 func TestAStoppedNodeLeavesNoGoroutineBehind(t *testing.T) {
 	for _, name := range allBackends {
 		t.Run(name, func(t *testing.T) {
-			store, b := testenv.MySQL(t), usual(t, name)
+			store, b := testenv.Store(t), usual(t, name)
 			before := goleak.IgnoreCurrent()
 			e := startEngine(t, store, b, noSweep)
 			q := newQueue(t, e.node, time.Minute)

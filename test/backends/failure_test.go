@@ -47,7 +47,7 @@ func TestTheSweepCoversAnOutageAndARefillEndsIt(t *testing.T) {
 		} else {
 			remote = testenv.StartRedis(t, append([]string{"--save", ""}, notifications...)...)
 		}
-		e := startEngine(t, testenv.MySQL(t), backend{name, remote.URL, dlxqueue.Classic}, withSweep)
+		e := startEngine(t, testenv.Store(t), backend{name, remote.URL, dlxqueue.Classic}, withSweep)
 		q := newQueue(t, e.node, time.Minute)
 		q.settle(e.node)
 
@@ -74,7 +74,7 @@ func TestAFlushedRedisIsRefilled(t *testing.T) {
 	t.Parallel()
 	together(t, []string{"zset", "expiry"}, func(t *testing.T, name string) {
 		remote := testenv.StartRedis(t, notifications...)
-		e := startEngine(t, testenv.MySQL(t), backend{name: name, url: remote.URL}, noSweep)
+		e := startEngine(t, testenv.Store(t), backend{name: name, url: remote.URL}, noSweep)
 		q := newQueue(t, e.node, time.Minute)
 		ticks := q.ticking()
 		q.awaitBackend(ticks)
@@ -86,7 +86,7 @@ func TestAFlushedRedisIsRefilled(t *testing.T) {
 func TestABlockedBrokerBlocksNeitherTheAPINorAStop(t *testing.T) {
 	t.Parallel()
 	broker := testenv.StartRabbitMQ(t, "disk_free_limit.absolute = 1000000GB")
-	e := startEngine(t, testenv.MySQL(t), backend{"dlx", broker.URL, dlxqueue.Classic}, withSweep)
+	e := startEngine(t, testenv.Store(t), backend{"dlx", broker.URL, dlxqueue.Classic}, withSweep)
 	q := newQueue(t, e.node, time.Minute)
 	q.series("far", 2000, time.Now().Add(time.Hour), time.Second)
 	eventually(t, "the alarm shows", func() bool {
@@ -105,7 +105,7 @@ func TestSwitchingBackendBetweenRestartsLosesNothing(t *testing.T) {
 	t.Parallel()
 	together(t, allBackends, func(t *testing.T, name string) {
 		// It comes back to a server that knows the deployment, but not the newest tasks.
-		store, b, other := testenv.MySQL(t), usual(t, name), backend{name: "dbpoll"}
+		store, b, other := testenv.Store(t), usual(t, name), backend{name: "dbpoll"}
 		if name == other.name {
 			other.name = "wheel"
 		}
@@ -129,7 +129,7 @@ func TestDeploymentsThatShareAServerSeeOnlyTheirOwnHints(t *testing.T) {
 	t.Parallel()
 	together(t, remoteBackends, func(t *testing.T, name string) {
 		b := usual(t, name)
-		one, two := startEngine(t, testenv.MySQL(t), b, noSweep), startEngine(t, testenv.MySQL(t), b, noSweep)
+		one, two := startEngine(t, testenv.Store(t), b, noSweep), startEngine(t, testenv.Store(t), b, noSweep)
 		ones, twos := newQueue(t, one.node, time.Minute), newQueue(t, two.node, time.Minute)
 		first := time.Now().Add(time.Second)
 		oneIDs, twoIDs := ones.series("one", 20, first, 20*ms), twos.series("two", 20, first, 20*ms)
@@ -145,7 +145,7 @@ func TestDeploymentsThatShareAServerSeeOnlyTheirOwnHints(t *testing.T) {
 func TestWhatAnAPIOnlyNodeAcceptsIsWokenOnAnother(t *testing.T) {
 	t.Parallel()
 	together(t, allBackends, func(t *testing.T, name string) {
-		store, b := testenv.MySQL(t), usual(t, name)
+		store, b := testenv.Store(t), usual(t, name)
 		worker := startEngine(t, store, b, noSweep)
 		q := newQueue(t, worker.node, time.Minute)
 		q.settle(worker.node)
@@ -162,7 +162,7 @@ func TestWhatAnAPIOnlyNodeAcceptsIsWokenOnAnother(t *testing.T) {
 func TestTheHintsOfADeletedQueueAreDiscardedWhenDue(t *testing.T) {
 	t.Parallel()
 	together(t, remoteBackends, func(t *testing.T, name string) {
-		e := startEngine(t, testenv.MySQL(t), usual(t, name), noSweep)
+		e := startEngine(t, testenv.Store(t), usual(t, name), noSweep)
 		q := newQueue(t, e.node, time.Minute)
 		q.schedule("orphan", 4*time.Second)
 		_, err := e.node.DeleteQueue(t.Context(), &delaydv1.DeleteQueueRequest{Name: q.name, Force: true})

@@ -67,7 +67,7 @@ func TestOnRedisCluster(t *testing.T) {
 			for _, master := range masters {
 				require.NoError(t, master.FlushAll(t.Context()).Err())
 			}
-			q := newQueue(t, startEngine(t, testenv.MySQL(t), b, noSweep).node, time.Minute)
+			q := newQueue(t, startEngine(t, testenv.Store(t), b, noSweep).node, time.Minute)
 			q.series("far", 200, time.Now().Add(time.Hour), 0)
 			for _, master := range masters {
 				eventually(t, "the master has keys", func() bool { return master.DBSize(t.Context()).Val() > 0 })
@@ -92,7 +92,7 @@ func TestOnRedisSentinel(t *testing.T) {
 		conform(t, b)
 
 		t.Run("after a failover the new master takes over", func(t *testing.T) {
-			q := newQueue(t, startEngine(t, testenv.MySQL(t), b, noSweep).node, time.Minute)
+			q := newQueue(t, startEngine(t, testenv.Store(t), b, noSweep).node, time.Minute)
 			q.settle(q.node)
 			master.Kill()
 			q.awaitBackend(q.ticking())
@@ -126,7 +126,7 @@ func TestOverTLS(t *testing.T) {
 		})
 		require.NoError(t, distrustful.Close())
 
-		_, n := startProcess(t, testenv.MySQL(t), b, "SSL_CERT_FILE="+certFile)
+		_, n := startProcess(t, testenv.Store(t), b, "SSL_CERT_FILE="+certFile)
 		newQueue(t, n, time.Minute).settle(n)
 	})
 }

@@ -31,7 +31,7 @@ func startProcess(t *testing.T, store string, b backend, env ...string) (*testen
 func TestThreeNodes(t *testing.T) {
 	t.Parallel()
 	together(t, allBackends, func(t *testing.T, name string) {
-		store, b := testenv.MySQL(t), usual(t, name)
+		store, b := testenv.Store(t), usual(t, name)
 		processes, nodes := make([]*testenv.Node, 3), make([]node, 3)
 		for i := range nodes {
 			processes[i], nodes[i] = startProcess(t, store, b)
@@ -82,7 +82,7 @@ func TestANodeWhoseClockIsAMinuteOffIsNeitherEarlyNorLate(t *testing.T) {
 	together(t, allBackends, func(t *testing.T, name string) {
 		skew := filepath.Join(t.TempDir(), "skew")
 		require.NoError(t, os.WriteFile(skew, []byte("1m"), 0o600))
-		_, n := startProcess(t, testenv.MySQL(t), usual(t, name), "DELAYD_CLOCK_SKEW_FILE="+skew)
+		_, n := startProcess(t, testenv.Store(t), usual(t, name), "DELAYD_CLOCK_SKEW_FILE="+skew)
 		q := newQueue(t, n, time.Minute)
 		q.settle(n)
 		for _, offset := range []string{"0s", "1m"} { // a step back, and a step forward

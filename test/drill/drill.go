@@ -92,7 +92,7 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	}
 	stop()
 	h.End, h.Overloads = history.Now(), append(h.Overloads, w.Overloads()...)
-	if auditErr := w.Audit(ctx, s.Store); auditErr != nil {
+	if auditErr := w.Audit(ctx, s.Tasks); auditErr != nil {
 		return nil, errors.Join(err, auditErr)
 	}
 	h.Tasks = w.Take()
@@ -103,7 +103,7 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 func drain(ctx context.Context, s stage, w *workload.Workload) {
 	least, progress := s.tasks(), time.Now()
 	for ; time.Since(progress) < stuckAfter && ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
-		switch pending, err := w.Pending(ctx, s.Store); {
+		switch pending, err := w.Pending(ctx, s.Tasks); {
 		case err != nil: // a connection that a fault has left broken
 		case pending == 0:
 			return

@@ -36,6 +36,9 @@ func printChecks(h *history.History, r check.Result) {
 		fmt.Printf("  a receiver outage saw %d requests for %d tasks, %d in its second half, and cost %d retries\n", o.Requests, o.Due, o.LateRequests, o.Spent)
 	}
 	fmt.Printf("  beside bad tasks, the latest good one waited %s\n", r.WorstNeighbour.Round(time.Millisecond))
+	if r.BesideLostShard > 0 {
+		fmt.Printf("  %d attempts fell due beside a shard that was down, and the latest waited %s\n", r.BesideLostShard, r.WorstBesideLostShard.Round(time.Millisecond))
+	}
 	for _, name := range check.Names() {
 		violations := r.Violations[name]
 		if len(violations) == 0 {

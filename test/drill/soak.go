@@ -133,7 +133,7 @@ func sample(ctx context.Context, s stage, w *workload.Workload) ([]int, error) {
 	}
 	err := s.Store.QueryRowContext(ctx, `SELECT (SELECT COUNT(*) FROM information_schema.processlist WHERE db = 'delayd'),
 		(SELECT file_size FROM information_schema.innodb_tablespaces WHERE name = 'delayd/delayd_tasks'),
-		(SELECT COUNT(*)`+workload.OfQueues+")").Scan(&connections, &bytes, &rows)
+		(SELECT COUNT(*)`+w.Checked()+")").Scan(&connections, &bytes, &rows)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func newNight(t *testing.T) *night {
 		n.alerts = append(n.alerts, reply{body: string(body)})
 	}))
 	t.Cleanup(pager.Close)
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	for i := range n.nodes {
 		n.nodes[i] = start(t, store, "--alert-url", pager.URL, "--alert-secret", secret)
 	}

@@ -101,7 +101,7 @@ func TestWhileMySQLIsDownCallsFailAndThenItRecovers(t *testing.T) {
 
 func TestANodeWithoutDispatchFiresNothing(t *testing.T) {
 	t.Parallel()
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	q := newQueue(t, start(t, store, "--no-dispatch"), "")
 	q.ok("POST /tasks", `{"id": "a", "delay": "0s"}`)
 	await(t, "the task to be older than any sweep leaves it", func() bool {
@@ -120,7 +120,7 @@ func TestANodeWithoutDispatchFiresNothing(t *testing.T) {
 func TestAMistakeAtStartIsOneLine(t *testing.T) {
 	t.Parallel()
 	program := testenv.Build(t, "./cmd/delayd")
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	wrongPassword, err := url.Parse(store)
 	require.NoError(t, err)
 	wrongPassword.User = url.UserPassword(wrongPassword.User.Username(), "hunter2")

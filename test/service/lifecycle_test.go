@@ -14,7 +14,7 @@ import (
 
 func TestLifecycle(t *testing.T) {
 	t.Parallel()
-	n := start(t, testenv.MySQL(t))
+	n := start(t, testenv.Store(t))
 
 	t.Run("a task is called back once with its payload's bytes", func(t *testing.T) {
 		q := newQueue(t, n, "")
@@ -169,7 +169,7 @@ func TestLifecycle(t *testing.T) {
 
 func TestCancelsThatRaceTheDueInstantAreHonest(t *testing.T) {
 	t.Parallel()
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	q := newQueue(t, start(t, store), "")
 	payments := start(t, store)
 	const step = 10 * time.Millisecond

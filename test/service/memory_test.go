@@ -41,7 +41,7 @@ var largePayload = []byte(`"` + strings.Repeat("x", 250_000) + `"`)
 
 // startMeasured starts a node whose peak memory is checked when the test ends.
 func startMeasured(t *testing.T) *node {
-	n := &node{Node: testenv.DelaydWith(t, testenv.Options{NoRace: true}, "--store", testenv.MySQL(t))}
+	n := &node{Node: testenv.DelaydWith(t, testenv.Options{NoRace: true}, "--store", testenv.Store(t))}
 	n.conn = connectTo(t, n)
 	n.tasks = delaydv1.NewTaskServiceClient(n.conn)
 	t.Cleanup(func() {

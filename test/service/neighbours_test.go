@@ -37,7 +37,7 @@ func (q *queue) requireOnTime(ids []string) {
 }
 
 func TestBadTasksDoNotStopAHealthyQueue(t *testing.T) {
-	q := newQueue(t, start(t, testenv.MySQL(t)), `"retry": {"max_attempts": 3, "min_backoff": "100ms"}`)
+	q := newQueue(t, start(t, testenv.Store(t)), `"retry": {"max_attempts": 3, "min_backoff": "100ms"}`)
 	q.answerWith(func(c callback, w http.ResponseWriter) {
 		if strings.HasPrefix(c.id, "bad") {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -135,7 +135,7 @@ func TestLargePayloadsDrainOverASlowLink(t *testing.T) {
 	t.Parallel()
 	// All of them would take the link 7 s, which is more than a statement may.
 	const tasks = 280
-	q := newQueue(t, start(t, throttle(t, testenv.MySQL(t), 10<<20)), `"max_concurrency": 1000`)
+	q := newQueue(t, start(t, throttle(t, testenv.Store(t), 10<<20)), `"max_concurrency": 1000`)
 	q.ok("POST :pause", "")
 	payload := bytes.Repeat([]byte("1"), 256<<10)
 	for i := range tasks {
@@ -149,7 +149,7 @@ func TestLargePayloadsDrainOverASlowLink(t *testing.T) {
 
 func TestARequestThatComesAgainChangesNothing(t *testing.T) {
 	t.Parallel()
-	q := newQueue(t, start(t, testenv.MySQL(t)), `"retry": {"max_attempts": 1}`)
+	q := newQueue(t, start(t, testenv.Store(t)), `"retry": {"max_attempts": 1}`)
 	const schedule = `{"id": "a", "delay": "30m", "request_id": "r1"}`
 	assert.Equal(t, "[]", q.ok("POST /tasks", schedule).at("task.history"))
 	q.ok("POST /tasks/a:reschedule", `{"delay": "20m", "request_id": "r1"}`)

@@ -40,7 +40,7 @@ func TestCancelsInAnOutboxComeFirstAfterAnOutage(t *testing.T) {
 			application := testenv.MySQL(t)
 			db := testenv.OpenApplication(t, application, outbox.MySQLSchema, "")
 			toOutbox, application := behindProxy(t, application, proxy.Pass)
-			toStore, store := behindProxy(t, testenv.MySQL(t), proxy.Pass)
+			toStore, store := behindProxy(t, testenv.Store(t), proxy.Pass)
 			q := newQueue(t, start(t, store, "--outbox", application), "")
 			due := time.Now().Add(8 * time.Second)
 			ids := q.fill("order", 1201, due, 0)

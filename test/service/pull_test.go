@@ -78,7 +78,7 @@ func TestAWorkerLeasesAndAcknowledges(t *testing.T) {
 
 func TestTheGoWorkerHasEachEffectOnce(t *testing.T) {
 	t.Parallel()
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	q, other := newQueue(t, start(t, store), ""), start(t, store)
 	q.pull(`"timeout": "3s", "retry": {"min_backoff": "10ms"}`)
 	db := testenv.OpenApplication(t, testenv.MySQL(t), inbox.MySQLSchema, "")
@@ -246,7 +246,7 @@ func TestAnExactQueueIsNeverEarlyOnAnyBackend(t *testing.T) {
 	t.Parallel()
 	for backend, args := range map[string][]string{"wheel": nil, "dbpoll": nil, "zset": {"--redis", testenv.Redis(t)}, "dlx": {"--amqp", testenv.RabbitMQ(t)}} {
 		t.Run(backend, func(t *testing.T) {
-			q := newQueue(t, start(t, testenv.MySQL(t), append(args, "--backend", backend)...), `"exact": true`)
+			q := newQueue(t, start(t, testenv.Store(t), append(args, "--backend", backend)...), `"exact": true`)
 			q.fill("t", 200, time.Now().Add(time.Second), 7*time.Millisecond)
 			q.awaitAllDelivered(200) // the receiver fails the test for an early one
 		})

@@ -98,7 +98,7 @@ func TestManySchedules(t *testing.T) {
 
 // runSchedules checks that every occurrence of some rounds arrives, with one key. The receiver checks that none is early.
 func runSchedules(t *testing.T, count int, every time.Duration, rounds int, kill bool) {
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	nodes := []*node{start(t, store), start(t, store), start(t, store)}
 	q := newQueue(t, nodes[0], `"timeout": "5s"`)
 	var puts errgroup.Group

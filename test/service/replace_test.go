@@ -74,7 +74,7 @@ func TestAnIDIsArmedAgainFromEveryState(t *testing.T) {
 
 func TestABatchMixesChoicesInOrder(t *testing.T) {
 	t.Parallel()
-	q := newQueue(t, start(t, testenv.MySQL(t)), "")
+	q := newQueue(t, start(t, testenv.Store(t)), "")
 	q.ok("POST /tasks", `{"id": "bystander", "delay": "1h", "payload": 7}`)
 	q.ok("POST /tasks", `{"id": "a", "delay": "1h", "payload": 1}`)
 	r := q.ok("POST /tasks:batchSchedule", `{"tasks": [

@@ -94,7 +94,7 @@ func TestAnUndoBringsBackWhatNobodyHasTouched(t *testing.T) {
 
 func TestAnOperationCarriesOnPastLockedTasks(t *testing.T) {
 	t.Parallel()
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	db := testenv.OpenApplication(t, store, "SELECT 1", "")
 	q := newQueue(t, start(t, store), "")
 	ids := q.fill("t", 2100, time.Now().Add(time.Hour), 0)
@@ -131,7 +131,7 @@ func TestAnOperationCarriesOnPastLockedTasks(t *testing.T) {
 
 func TestACancelIsNotUndoneBesideAnOldNode(t *testing.T) {
 	t.Parallel()
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	db := testenv.OpenApplication(t, store, "SELECT 1", "")
 	q := newQueue(t, start(t, store), "")
 	q.ok("POST /tasks", `{"id": "a", "delay": "1h"}`)
@@ -177,7 +177,7 @@ func TestTheAuditTrail(t *testing.T) {
 
 func TestAChangeIsRecordedBeforeItIsMade(t *testing.T) {
 	t.Parallel()
-	store := testenv.MySQL(t)
+	store := testenv.Store(t)
 	q := newQueue(t, start(t, store), "")
 	_, err := testenv.OpenApplication(t, store, "SELECT 1", "").Exec("ALTER TABLE delayd_audit ADD CHECK (confirmed = 0 OR detail LIKE 'created%')")
 	require.NoError(t, err)

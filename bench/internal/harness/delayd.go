@@ -22,6 +22,7 @@ type delaydConfig struct {
 	sqlite  bool
 	pull    bool
 	nodes   int
+	shards  int // of a Vitess, if any
 	mysqld  []string
 
 	binary, storeOptions string
@@ -36,7 +37,7 @@ func delaydRows() []Row {
 	for _, backend := range []string{"wheel", "heap", "zset", "dlx", "dbpoll", "expiry"} {
 		rows = append(rows, Row{Name: backend, About: "delayd on MySQL with --backend " + backend, delayd: &delaydConfig{backend: backend, nodes: 1}})
 	}
-	return append(rows,
+	return append(append(rows, vitessRows()...),
 		Row{Name: "wheel-tuned", About: "the wheel, on MySQL with " + strings.Join(TunedMySQL, " "),
 			delayd: &delaydConfig{backend: "wheel", nodes: 1, mysqld: TunedMySQL}},
 		Row{Name: pullRow, About: "the wheel and a pull queue, with one worker process on the Go client, holding up to 1,000 tasks",
@@ -49,12 +50,14 @@ func delaydRows() []Row {
 // delayd is the System of every row that is not a peer.
 type delayd struct {
 	delaydConfig
-	mysql   *MySQL
-	broker  *throwaway.Server // the backend's server, if it has one
-	dir     string            // holds the SQLite file and the CPU profile
-	running []*throwaway.Node
-	clients []*client.Client
-	worker  Worker // of a pull queue
+	mysql        *MySQL
+	broker       *throwaway.Server // the backend's server, if it has one
+	dir          string            // holds the SQLite file and the CPU profile
+	running      []*throwaway.Node
+	clients      []*client.Client
+	vitess       *throwaway.Vitess
+	shardServers []*MySQL
+	worker       Worker // of a pull queue
 
 	queue, callback string
 	spread          func(Task) string          // if set, it chooses each batched task's queue
@@ -113,6 +116,14 @@ func (d *delayd) start(ctx context.Context, callback string, backendArgs []strin
 	store := "sqlite:" + filepath.Join(d.dir, "delayd.db")
 	if d.mysql != nil {
 		store = d.mysql.URL
+	}
+	if d.shards > 0 {
+		if d.vitess == nil {
+			if err := d.startVitess(ctx); err != nil {
+				return err
+			}
+		}
+		store = d.vitess.URL
 	}
 	if d.storeOptions != "" {
 		store += "?" + d.storeOptions
@@ -190,6 +201,7 @@ func (d *delayd) Kill() {
 // Reset makes a new deployment, which ignores the hints of the old one.
 func (d *delayd) Reset(ctx context.Context) error {
 	d.callback = ""
+	d.stopVitess()
 	if d.mysql == nil {
 		return errors.Join(os.RemoveAll(d.dir), os.Mkdir(d.dir, 0o700))
 	}
@@ -203,6 +215,10 @@ func (d *delayd) Reset(ctx context.Context) error {
 
 func (d *delayd) Close() {
 	d.Kill()
+	d.stopVitess()
+	for _, server := range d.shardServers {
+		server.Close()
+	}
 	if d.mysql != nil {
 		d.mysql.Close()
 	}

@@ -54,7 +54,7 @@ func parseOptions(args []string) (*options, error) {
 	o := &options{binary: byVariant{}, flags: byVariant{}, env: byVariant{}, storeOptions: byVariant{}, mysqld: byVariant{}}
 	f := flag.NewFlagSet("bench", flag.ExitOnError)
 	f.BoolVar(&o.list, "list", false, "list the rows and workloads")
-	f.StringVar(&o.rows, "rows", "all", "rows, or the groups all, backends, peers and tuned; add +100k or +1m for waiting tasks, and @name for a variant")
+	f.StringVar(&o.rows, "rows", "all", "rows, or the groups all, backends, peers, tuned and vitess; add +100k or +1m for waiting tasks, and @name for a variant")
 	f.StringVar(&o.workloads, "workloads", "accept,late-1000,drain", "workloads, or all; accept, late and beside each name all that start so")
 	f.IntVar(&o.runs, "runs", 3, "how often to go through the rows")
 	f.DurationVar(&o.duration, "duration", 3*time.Second, "how long to measure a rate of calls")
@@ -129,7 +129,8 @@ func (o *options) chooseRows(known []Row, build func() (string, error)) ([]Row, 
 // is reports whether name is that of the row, or of a group that it is in.
 func (r Row) is(name string) bool {
 	return name == r.Name || map[string]bool{
-		"all":      true,
+		"all":      r.delayd == nil || r.delayd.shards == 0,
+		"vitess":   r.delayd != nil && r.delayd.shards > 0,
 		"backends": r.delayd != nil && r.Name == r.delayd.backend,
 		"peers":    r.delayd == nil,
 		"tuned":    r.Tuned,

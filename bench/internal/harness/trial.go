@@ -159,6 +159,11 @@ func (t *trial) measure(ctx context.Context, part func() (int, error)) (err erro
 	if err != nil {
 		return err
 	}
+	d, _ := t.system.(*delayd)
+	shardsBefore, err := d.shardWork(ctx)
+	if err != nil {
+		return err
+	}
 	before, start := readUsage(t.system), time.Now()
 	count, err := part()
 	if err != nil {
@@ -176,8 +181,15 @@ func (t *trial) measure(ctx context.Context, part func() (int, error)) (err erro
 			t.values[report.Idle+role] = cpu * 100 / seconds
 		}
 	}
+	shardsAfter, err := d.shardWork(ctx)
+	if err != nil {
+		return err
+	}
 	statements, known, err := t.statements(ctx)
 	if count > 0 {
+		for name := range shardsAfter {
+			t.values[name] = (shardsAfter[name] - shardsBefore[name]) / tasks
+		}
 		t.values[report.Tasks] = tasks
 		if known {
 			t.values[report.SQL] = (statements - statementsBefore - 1) / tasks

@@ -40,7 +40,7 @@ func (w workload) appliesTo(row Row) bool {
 		needsProcess: d == nil || d.addresses == nil,
 		needsDelayd:  d != nil,
 		needsPush:    d != nil && d.addresses == nil && !d.pull,
-		needsBacklog: d != nil && d.addresses == nil && !d.sqlite && !d.pull,
+		needsBacklog: d != nil && d.addresses == nil && !d.sqlite && !d.pull && d.shards == 0,
 		needsWaiting: d != nil && row.waiting > 0,
 	}[w.needs]
 }

@@ -43,6 +43,8 @@ func costColumns() (columns []column) {
 		column{Memory + "store", "store, MB", ""},
 		column{Memory + "backend", "backend, MB", ""},
 		column{SQL, "SQL/task", "sql=%s"},
+		column{ShardSQL, "SQL/task on each shard", "shard-sql=%s"},
+		column{ShardRows, "rows/task on each shard", "shard-rows=%s"},
 		column{IdleSQL, "SQL/s", "sql=%s/s"})
 }
 

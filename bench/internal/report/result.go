@@ -38,6 +38,8 @@ const (
 	ByBackend     = "by_backend_percent"
 	BySweep       = "by_sweep_percent"
 	SQL           = "sql_per_task"
+	ShardSQL      = "shard_sql_per_task"
+	ShardRows     = "shard_rows_per_task"
 	IdleSQL       = "sql_per_second"
 
 	// These are followed by a role: service, store, backend or generator.

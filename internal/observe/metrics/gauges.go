@@ -57,6 +57,12 @@ func (m *Metrics) AddGauges(ctx context.Context, version string, st Store, backe
 	})
 }
 
+// AddShards adds the gauge of the shards that are down, which is 0 on any store but Vitess.
+func (m *Metrics) AddShards(down func() int) {
+	options := prometheus.GaugeOpts{Name: "delayd_store_shards_down", Help: "Shards of the task table that refused the latest probe's write."}
+	promauto.With(m.Registry).NewGaugeFunc(options, func() float64 { return float64(down()) })
+}
+
 // outageGauge is apart from delayd_store_up, so that a change of cause does not restart that one's alerts.
 type outageGauge struct {
 	store Store

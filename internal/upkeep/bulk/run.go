@@ -196,7 +196,7 @@ func (c *work) advance(results []store.Changed) (metLock bool) {
 	var locked operation.Span
 	for i, result := range results {
 		switch {
-		case task.ReasonOf(result.Err) == task.Overloaded:
+		case task.ReasonOf(result.Err) == task.Overloaded, task.ReasonOf(result.Err) == task.StoreUnavailable: // a lock, or a shard that is down
 			locked.Last, metLock = c.ids[i], true
 		case result.Err != nil:
 		case result.After != result.Before, !op.Locked.Walked && op.Touched(result.After):

@@ -73,8 +73,11 @@ type Result struct {
 	// CalmAccepted counts the callbacks that were accepted where no fault would excuse a repeat.
 	CalmAccepted int
 	// WorstNeighbour is the longest that a good task waited beside bad ones, with the store up.
-	WorstNeighbour  time.Duration
-	ReceiverOutages []ReceiverOutage
+	WorstNeighbour time.Duration
+	// BesideLostShard counts the attempts that fell due on one shard while another was down.
+	BesideLostShard      int
+	WorstBesideLostShard time.Duration
+	ReceiverOutages      []ReceiverOutage
 }
 
 type checker struct {

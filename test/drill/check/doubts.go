@@ -32,6 +32,9 @@ func (c *checker) doubts() (doubts []string) {
 	if c.Recoveries == 0 && (losses >= enoughLosses || c.hiddenRecoveries > 0) {
 		doubts = append(doubts, fmt.Sprintf("no recovery was timed, though %d nodes were lost with the store up, and an overload hid %d", losses, c.hiddenRecoveries))
 	}
+	if len(c.shardDown) > 0 && c.BesideLostShard < enoughForMedian {
+		doubts = append(doubts, fmt.Sprintf("only %d attempts fell due beside the shard that was down", c.BesideLostShard))
+	}
 	if c.calmAtEnd == 0 {
 		doubts = append(doubts, "no calm stretch followed the last fault, to show that the backend is back")
 	}

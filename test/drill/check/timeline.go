@@ -10,9 +10,9 @@ import (
 
 // timeline is when delayd had an excuse, and for what.
 type timeline struct {
-	storeDown, overloads, badTasks spans
-	// outages excuse lateness, by queue.
-	outages map[string]spans
+	storeDown, shardDown, overloads, badTasks spans
+	// outages excuse lateness, by queue. On the shard that is lost, strandings do.
+	outages, strandings map[string]spans
 	// breakages are the faults of delayd and its servers, and their wake.
 	// Troubles add the overloads and theirs, and excuse repeats.
 	breakages, troubles spans
@@ -20,12 +20,16 @@ type timeline struct {
 
 func newTimeline(h *history.History) timeline {
 	l := timeline{
-		storeDown: harmed(h, history.StoreDown), badTasks: harmed(h, history.BadTasks), overloads: merged(h.Overloads), outages: map[string]spans{},
+		storeDown: harmed(h, history.StoreDown), badTasks: harmed(h, history.BadTasks), overloads: merged(h.Overloads),
+		shardDown: harmed(h, history.ShardDown), outages: map[string]spans{}, strandings: map[string]spans{},
 	}
 	for name, q := range h.Queues {
 		outages := merged(l.storeDown, l.overloads)
 		if q.Holds {
 			outages = merged(outages, harmed(h, history.ReceiverDown))
+		}
+		if q.MaxRate > 0 || q.Recurring { // the shards share a rate, and a schedule makes its occurrences in order
+			outages = merged(outages, l.shardDown)
 		}
 		if q.MaxRate > 0 {
 			// What fell due meanwhile has to wait for its turn.
@@ -33,7 +37,7 @@ func newTimeline(h *history.History) timeline {
 				return time.Duration(float64(fellDue(h, name, s)) / q.MaxRate * float64(time.Second))
 			})
 		}
-		l.outages[name] = outages
+		l.outages[name], l.strandings[name] = outages, merged(outages, l.shardDown)
 	}
 	wake := func(history.Span) time.Duration { return h.Lease + Promised }
 	for _, f := range h.Faults {
@@ -44,6 +48,13 @@ func newTimeline(h *history.History) timeline {
 	l.breakages = l.breakages.prolonged(wake)
 	l.troubles = merged(l.breakages, l.overloads.prolonged(wake))
 	return l
+}
+
+func (l timeline) outagesOf(t *history.Task) spans {
+	if t.Final != nil && t.Final.Shard == history.LostShard {
+		return l.strandings[t.Queue]
+	}
+	return l.outages[t.Queue]
 }
 
 // harmed returns when faults did a harm.

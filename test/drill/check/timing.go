@@ -83,7 +83,7 @@ func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
 
 // unexcused returns the longest part of from..to in which nothing excused a task's lateness.
 func (c *checker) unexcused(t *history.Task, from, to history.Time) time.Duration {
-	return c.outages[t.Queue].longestGap(from, to)
+	return c.outagesOf(t).longestGap(from, to)
 }
 
 // onTime: no outbox row, and no attempt, waited through 5 s in which the store was up.
@@ -98,6 +98,10 @@ func (c *checker) onTime(t *history.Task) error {
 			stretch := c.troubles.over(w.from)
 			c.calm[stretch] = append(c.calm[stretch], w.to.Sub(w.from))
 		}
+		if c.shardDown.touch(w.from, w.from) && !c.outagesOf(t).touch(w.from, w.to) {
+			c.BesideLostShard++
+			c.WorstBesideLostShard = max(c.WorstBesideLostShard, w.to.Sub(w.from))
+		}
 		if gap := c.unexcused(t, w.from, w.to); w.abandonedAt == 0 && gap > Promised {
 			return fmt.Errorf("attempt %d could start at %s and did at %s; the store was up for %s on end", w.attempt, w.from, w.to, gap)
 		}
@@ -111,7 +115,7 @@ func (c *checker) recovery(t *history.Task) error {
 		if w.abandonedAt == 0 {
 			continue
 		}
-		if !c.outages[t.Queue].touch(w.abandonedAt, w.to) {
+		if !c.outagesOf(t).touch(w.abandonedAt, w.to) {
 			c.Recoveries++
 			c.WorstRecovery = max(c.WorstRecovery, w.to.Sub(w.abandonedAt))
 		} else if c.overloads.touch(w.abandonedAt, w.to) && !c.storeDown.touch(w.abandonedAt, w.to) {

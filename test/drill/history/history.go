@@ -46,6 +46,7 @@ type Queue struct {
 	MaxAttempts int
 	MaxRate     float64 // 0 for none
 	Holds       bool
+	Recurring   bool
 	Pull        bool // its lease is as long as the others', and workers extend it
 }
 
@@ -62,10 +63,14 @@ type Harm string
 const (
 	StoreDown Harm = "store down" // no node can use it
 	NodeLost  Harm = "node lost"  // it abandons its attempts
+	ShardDown Harm = "shard down" // it is the LostShard
 	// These two strike the queue that holds. They break nothing of delayd's, and so excuse no repeat.
 	ReceiverDown Harm = "receiver down"
 	BadTasks     Harm = "bad tasks"
 )
+
+// LostShard is the one that a fault strikes, counted from 0.
+const LostShard = 1
 
 // Fault is one that was seen to take effect. It lasts until it has been healed.
 type Fault struct {
@@ -144,6 +149,7 @@ type Row struct {
 type Stored struct {
 	Row
 	CreatedAt Time
+	Shard     int          `json:",omitempty"`
 	Payload   Payload      `json:",omitempty"`
 	Events    []task.Event // the latest 20
 	Truncated bool         `json:"-"` // Events are taken from a history that was full

@@ -20,10 +20,13 @@ const (
 	redisSentinel = "redis-sentinel"
 	redisCluster  = "redis-cluster"
 	rabbitQuorum  = "rabbitmq-quorum"
+	vitess        = "vitess"
 )
 
-// Clusters lists the setups in which a replicated server loses a member for good.
-func Clusters() []string { return []string{mysqlFailover, redisSentinel, redisCluster, rabbitQuorum} }
+// Clusters lists the setups in which a replicated server loses a member for good, or Vitess a shard for a while.
+func Clusters() []string {
+	return []string{mysqlFailover, redisSentinel, redisCluster, rabbitQuorum, vitess}
+}
 
 func (r *Rig) startCluster(ctx context.Context, setup string) (args []string, err error) {
 	var url string
@@ -31,6 +34,8 @@ func (r *Rig) startCluster(ctx context.Context, setup string) (args []string, er
 	case mysqlFailover:
 		r.deck = []fault{{"MySQL primary lost", theStore, history.StoreDown, losePrimary}}
 		return nil, nil
+	case vitess:
+		return nil, r.startVitess()
 	case redisSentinel:
 		r.deck = []fault{{"Redis master lost, under Sentinel", theBroker, "", loseRedisMaster}}
 		url, err = r.startSentinels(ctx)

@@ -28,12 +28,16 @@ type Rig struct {
 	// Store is delayd's database, and App the application's. The rig itself points both at the
 	// primary, so that what the drill reads does not depend on how delayd finds it.
 	Store, App *sql.DB
+	// Tasks has the databases with the task table: Store, or else each shard's.
+	Tasks []*sql.DB
 
 	dir     string
 	mysql   []*throwaway.Server // as the nodes list them: the first primary, and any replica
 	primary *throwaway.Server
 	brokers []*throwaway.Server // all that the backend runs on
 	workers []*throwaway.Server
+	shards  []*throwaway.Server
+	vitess  *throwaway.Vitess
 	// toApp carries App, and faults strike it. toStore carries Store.
 	toApp, toStore *proxy.Proxy
 	closers        []func()
@@ -65,6 +69,7 @@ func Start(ctx context.Context, setup, program, dir string, schema []string) (_ 
 	if err := r.startMySQL(ctx, setup, schema); err != nil {
 		return nil, err
 	}
+	r.Tasks = []*sql.DB{r.Store}
 	backendArgs, err := r.startBackend(ctx, setup)
 	if err != nil {
 		return nil, err
@@ -74,7 +79,11 @@ func Start(ctx context.Context, setup, program, dir string, schema []string) (_ 
 		if n.store, err = r.link(r.mysql); err != nil {
 			return nil, err
 		}
-		args := slices.Concat(backendArgs, []string{"--store", mysqlURL(n.store.addrs(), "delayd"), "--outbox", mysqlURL(n.store.addrs(), "shop")})
+		store := mysqlURL(n.store.addrs(), "delayd")
+		if r.vitess != nil {
+			store = r.vitess.URL
+		}
+		args := slices.Concat(backendArgs, []string{"--store", store, "--outbox", mysqlURL(n.store.addrs(), "shop")})
 		if len(r.brokers) == 1 {
 			if n.broker, err = r.link(r.brokers); err != nil {
 				return nil, err
@@ -152,6 +161,9 @@ func (r *Rig) SaveLogs() (err error) {
 	}
 	for i, server := range r.brokers {
 		save("broker", i, server.Logs())
+	}
+	if r.vitess != nil {
+		save("vitess", 0, r.vitess.Logs())
 	}
 	for i, worker := range r.workers {
 		save("worker", i, worker.Logs())

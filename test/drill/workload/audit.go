@@ -4,30 +4,53 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/test/drill/history"
 )
 
-// OfQueues is the end of a query that selects the checked queues' rows in the store.
-const OfQueues = " FROM delayd_tasks t JOIN delayd_queues q ON q.num = t.queue_num WHERE q.name IN ('" +
-	mainQueue + "', '" + guardedQueue + "', '" + pullQueue + "', '" + recurringQueue + "')"
-
-// Pending counts the outbox's rows and the unfinished tasks.
-func (w *Workload) Pending(ctx context.Context, store *sql.DB) (int, error) {
-	var rows, tasks int
-	// In this order, or a row could become a task between the two.
-	err := w.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM delayd_outbox WHERE error IS NULL").Scan(&rows)
-	if err == nil {
-		err = store.QueryRowContext(ctx, "SELECT COUNT(*)"+OfQueues+" AND t.state < ? AND (q.name <> ? OR t.due_at <= ?)",
-			task.Succeeded, recurringQueue, task.MillisOf(w.beats.Load().To.Time())).Scan(&tasks)
+// Checked is the end of a query that selects the checked queues' rows in the task table.
+func (w *Workload) Checked() string {
+	var nums []string
+	for num := range w.queueNames {
+		nums = append(nums, fmt.Sprint(num))
 	}
-	return rows + tasks, err
+	return " FROM delayd_tasks WHERE queue_num IN (" + strings.Join(nums, ", ") + ")"
+}
+
+func (w *Workload) readQueueNames(ctx context.Context, store *sql.DB) error {
+	w.queueNames = map[task.QueueNum]string{}
+	return eachRow(ctx, store, "SELECT num, name FROM delayd_queues WHERE name IS NOT NULL", func(rows *sql.Rows) error {
+		var num task.QueueNum
+		var name string
+		err := rows.Scan(&num, &name)
+		if _, checked := Queues()[name]; checked {
+			w.queueNames[num] = name
+		}
+		return err
+	})
+}
+
+// Pending counts the outbox's rows and the unfinished tasks, but for the occurrences after the Beat.
+func (w *Workload) Pending(ctx context.Context, shards []*sql.DB) (pending int, err error) {
+	// In this order, or a row could become a task between the two.
+	err = w.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM delayd_outbox WHERE error IS NULL").Scan(&pending)
+	last := task.OccurrenceID(beatName, task.MillisOf(w.beats.Load().To.Time()))
+	for _, shard := range shards {
+		var tasks int
+		query := "SELECT COUNT(*)" + w.Checked() + " AND state < ? AND NOT (id > ? AND id < ?)"
+		err = errors.Join(err, shard.QueryRowContext(ctx, query, task.Succeeded, last, beatName+";").Scan(&tasks))
+		pending += tasks
+	}
+	return pending, err
 }
 
 // Audit adds to the history what the store and the application's database hold.
 // It reads the tables themselves, and so does not take a node's word.
-func (w *Workload) Audit(ctx context.Context, store *sql.DB) error {
+func (w *Workload) Audit(ctx context.Context, shards []*sql.DB) error {
 	for query, note := range map[string]func(*history.Task){
 		"SELECT queue, task_id FROM effects WHERE replaced":                func(t *history.Task) { t.ReplacedEffects++ },
 		"SELECT queue, task_id FROM effects WHERE NOT replaced":            func(t *history.Task) { t.Effects++ },
@@ -42,21 +65,32 @@ func (w *Workload) Audit(ctx context.Context, store *sql.DB) error {
 			return err
 		}
 	}
-	const columns = "q.name, t.id, t.task_key, t.state, t.attempts, t.lease_until, t.created_at, t.due_at, t.history, t.payload"
-	return eachRow(ctx, store, "SELECT "+columns+OfQueues, func(rows *sql.Rows) error {
+	for i, shard := range shards {
+		if err := w.auditTasks(ctx, i, shard); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Workload) auditTasks(ctx context.Context, shard int, db *sql.DB) error {
+	const columns = "queue_num, id, task_key, state, attempts, lease_until, created_at, due_at, history, payload"
+	return eachRow(ctx, db, "SELECT "+columns+w.Checked(), func(rows *sql.Rows) error {
 		var (
-			queue, id           string
-			final               history.Stored
+			num                 task.QueueNum
+			id                  string
+			final               = history.Stored{Shard: shard}
 			lease, created, due task.Millis
 			events, payload     sql.RawBytes
 		)
-		err := rows.Scan(&queue, &id, &final.Key, &final.State, &final.Attempts, &lease, &created, &due, &events, &payload)
+		err := rows.Scan(&num, &id, &final.Key, &final.State, &final.Attempts, &lease, &created, &due, &events, &payload)
 		if err == nil && len(events) > 0 {
 			err = json.Unmarshal(events, &final.Events)
 		}
 		if final.CreatedAt, final.DueAt = history.At(created), history.At(due); lease != 0 {
 			final.State = task.Running
 		}
+		queue := w.queueNames[num]
 		final.Payload = w.newOrder(queue, id).recognise(payload)
 		w.Update(queue, id, func(t *history.Task) { t.Final = &final })
 		return err

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/base64"
@@ -40,7 +41,7 @@ const (
 func Queues() map[string]history.Queue {
 	return map[string]history.Queue{
 		mainQueue: {MaxAttempts: 6}, guardedQueue: {MaxAttempts: 4, MaxRate: 200, Holds: true},
-		pullQueue: {MaxAttempts: 6, Pull: true}, recurringQueue: {MaxAttempts: 6},
+		pullQueue: {MaxAttempts: 6, Pull: true}, recurringQueue: {MaxAttempts: 6, Recurring: true},
 	}
 }
 
@@ -70,6 +71,7 @@ type Config struct {
 	Seed      uint64
 	Nodes     []string // gRPC addresses
 	DB        *sql.DB  // with the Schema
+	Store     *sql.DB  // delayd's
 	Retention time.Duration
 	Backlog   int // overdue tasks for the bad neighbours
 }
@@ -97,7 +99,7 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 	}
 	w.receiver = &receiver{w: w, inbox: in.Handler(apply), workersInbox: unsigned.Handler(apply), slots: make(chan struct{}, transactions)}
 	w.receiver.Server = httptest.NewServer(w.receiver)
-	if err := w.createQueues(ctx, config, secrets); err != nil {
+	if err := cmp.Or(w.createQueues(ctx, config, secrets), w.readQueueNames(ctx, config.Store)); err != nil {
 		w.Close()
 		return nil, err
 	}

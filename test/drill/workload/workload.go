@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/test/drill/history"
 )
 
@@ -30,13 +31,14 @@ const (
 // Workload drives one set of nodes.
 type Workload struct {
 	history.Recorder
-	seed     uint64
-	nodes    []node
-	db       *sql.DB // the application's: outbox, inbox and effects
-	receiver *receiver
-	numbered atomic.Int64                 // orders that belong to no stream
-	beats    atomic.Pointer[history.Span] // the times of the occurrences that are checked
-	started  int                          // in the main queue, by earlier runs
+	seed       uint64
+	nodes      []node
+	db         *sql.DB // the application's: outbox, inbox and effects
+	receiver   *receiver
+	queueNames map[task.QueueNum]string     // of those that are checked
+	numbered   atomic.Int64                 // orders that belong to no stream
+	beats      atomic.Pointer[history.Span] // the times of the occurrences that are checked
+	started    int                          // in the main queue, by earlier runs
 }
 
 // Run starts count more tasks in the main queue, and returns when their callers are done.
