@@ -21,12 +21,17 @@ func Store(t testing.TB) string {
 	return StartVitess(t, MySQL(t), MySQL(t), MySQL(t)).URL
 }
 
-// StartVitess starts a private Vitess on databases: the unsharded keyspace's, and then one for each shard.
-func StartVitess(t testing.TB, databases ...string) *throwaway.Vitess {
+// NeedVitess skips a test unless `make test-vitess` runs it.
+func NeedVitess(t testing.TB) {
 	t.Helper()
 	if !onVitess() {
 		t.Skip("make test-vitess runs this")
 	}
+}
+
+// StartVitess starts a private Vitess on databases: the unsharded keyspace's, and then one for each shard.
+func StartVitess(t testing.TB, databases ...string) *throwaway.Vitess {
+	t.Helper()
 	v, err := throwaway.StartVitess(databases...)
 	require.NoError(t, err)
 	t.Cleanup(v.Close)
