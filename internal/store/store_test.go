@@ -373,11 +373,15 @@ func (s suite) oneOfEach() {
 
 func (s suite) filters() {
 	// More than a window of them, so that every path is taken.
-	fill := "INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key) " +
-		"SELECT a.queue_num, concat('m', a.id, '.', b.id), 4, 1, 1, 1, 1, 'k' FROM delayd_tasks a, delayd_tasks b WHERE a.queue_num = ? AND b.queue_num = ?"
 	s.add(time.Hour, numbered("", 102)...)
-	_, err := s.reports.exec(s.Context(), fill, s.q.Num, s.q.Num)
-	require.NoError(s, err)
+	for _, prefix := range numbered("m", 102) {
+		var finished []*task.Task
+		for _, id := range numbered(prefix+".", 102) {
+			finished = append(finished, &task.Task{Queue: s.q.Num, ID: id, State: 4, FinishedAt: 1, DueAt: 1, CreatedAt: 1, Key: "k"})
+		}
+		_, err := s.insert(s.Context(), s.q.Num, finished)
+		require.NoError(s, err)
+	}
 	s.oneOfEach()
 	all, err := s.List(s.Context(), s.q.Num, task.Filter{}, "", 20_000)
 	require.NoError(s, err)

@@ -18,7 +18,11 @@ func Store(t testing.TB) string {
 	if !onVitess() {
 		return MySQL(t)
 	}
-	return StartVitess(t, MySQL(t), MySQL(t), MySQL(t)).URL
+	v := StartVitess(t, MySQL(t), MySQL(t), MySQL(t))
+	// So that a test's own SQL finds the task table. The drill, and the tests that start their own Vitess, go without.
+	const rules = `{"rules": [{"from_table": "delayd.delayd_tasks", "to_tables": ["delayd_tasks.delayd_tasks"]}]}`
+	require.NoError(t, v.Control("ApplyRoutingRules", "--rules", rules))
+	return v.URL
 }
 
 // NeedVitess skips a test unless `make test-vitess` runs it.
