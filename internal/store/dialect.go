@@ -27,6 +27,8 @@ type dialect struct {
 	keepExisting func(column string) string
 	// after is a condition for rows after a cursor, that the wake index can seek.
 	after func(task.Cursor) (string, []any)
+	// edges selects the first and last wake time of each state of some queues, by seeking in the index.
+	edges func(byWake, queues string) string
 }
 
 func dialectOf(database *dburl.Database) dialect {
@@ -42,6 +44,11 @@ func dialectOf(database *dburl.Database) dialect {
 			after: func(c task.Cursor) (string, []any) {
 				return "(wake_at, id) > (?, ?)", []any{c.At, c.ID}
 			},
+			edges: func(byWake, queues string) string { // SQLite would scan each group
+				of := "(wake_at) FROM " + byWake + " WHERE queue_num = num AND state = value)"
+				return "SELECT num, value, (SELECT MIN" + of + " AS first, (SELECT MAX" + of +
+					" FROM delayd_queues, json_each('[1, 2, 3, 4, 5, 6]') WHERE num IN (" + queues + ") AND first IS NOT NULL"
+			},
 		}
 	}
 	return dialect{
@@ -54,6 +61,9 @@ func dialectOf(database *dburl.Database) dialect {
 		schedulesByWake: "delayd_schedules FORCE INDEX (delayd_schedules_wake)",
 		after: func(c task.Cursor) (string, []any) {
 			return "(wake_at > ? OR wake_at = ? AND id > ?)", []any{c.At, c.At, c.ID}
+		},
+		edges: func(byWake, queues string) string {
+			return "SELECT queue_num, state, MIN(wake_at), MAX(wake_at) FROM " + byWake + " WHERE queue_num IN (" + queues + ") GROUP BY queue_num, state"
 		},
 	}
 }

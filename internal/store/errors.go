@@ -78,7 +78,8 @@ func wouldFailAgain(err error) bool {
 	}
 	// The classes are cardinality, data, constraint, syntax, and a trigger's signal. The numbers are bad values of no class.
 	return slices.Contains([]string{"21", "22", "23", "42", "45"}, string(e.SQLState[:2])) ||
-		isMySQL(err, 1265, 1364, 1366, 3819) || strings.Contains(e.Message, "max_allowed_packet")
+		isMySQL(err, 1265, 1364, 1366, 3819) || strings.Contains(e.Message, "max_allowed_packet") ||
+		strings.HasPrefix(e.Message, "syntax error at") // a vtgate's
 }
 
 // lostToAnotherWrite reports a deadlock or MariaDB's snapshot conflict.

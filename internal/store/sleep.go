@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
@@ -33,9 +35,20 @@ const (
 
 // outlook is the times in a queue's part of the wake index that matter while nobody writes to it.
 type outlook struct {
-	scheduled, retrying  task.Millis // the first of each, or task.Forever
-	succeeded, cancelled task.Millis
+	unfinished, finished task.Millis // the first of each, or task.Forever; a DEAD task is neither
 	lastDeath            task.Millis // or 0
+	retrying             bool
+}
+
+func (o *outlook) add(state task.State, first, last task.Millis) {
+	switch state {
+	case task.Scheduled, task.Retrying:
+		o.unfinished, o.retrying = min(o.unfinished, first), o.retrying || state == task.Retrying
+	case task.Succeeded, task.Cancelled:
+		o.finished = min(o.finished, first)
+	case task.Dead:
+		o.lastDeath = last
+	}
 }
 
 type sleep struct {
@@ -68,10 +81,10 @@ func (l *listed) entry(now task.Millis) Entry {
 	if o == nil {
 		return Entry{Queue: q, Asleep: l.unseen()}
 	}
-	expiring := q.ExpireAfter > 0 && o.retrying != task.Forever // a retry may expire long before it is due
+	expiring := q.ExpireAfter > 0 && o.retrying // a retry may expire long before it is due
 	return Entry{
-		Queue: q, Asleep: min(o.scheduled, o.retrying) > now.Add(wakeAhead) && !expiring,
-		HasDead: o.lastDeath > 0, HasUntoldDeaths: o.lastDeath > l.deadToldAt, HasOutlived: min(o.succeeded, o.cancelled) <= now.Add(-q.Retention),
+		Queue: q, Asleep: o.unfinished > now.Add(wakeAhead) && !expiring,
+		HasDead: o.lastDeath > 0, HasUntoldDeaths: o.lastDeath > l.deadToldAt, HasOutlived: o.finished <= now.Add(-q.Retention),
 	}
 }
 
@@ -154,12 +167,8 @@ func (s *Store) lookAhead(ctx context.Context, round nums, readAt task.Millis) {
 // watch rouses those of the queues that have an unfinished task from a time up to wakeAhead from now.
 func (s *Store) watch(ctx context.Context, queues []task.QueueNum, from task.Millis) error {
 	for batch := range slices.Chunk(queues, statementRows) {
-		q := new(statement).add("SELECT DISTINCT queue_num FROM "+s.byWake+" WHERE queue_num IN (?", batch[0])
-		for _, num := range batch[1:] {
-			q.add(",?", num)
-		}
-		q.add(") AND state IN (?, ?) AND wake_at BETWEEN ? AND ?", task.Scheduled, task.Retrying, from, s.Now().Add(wakeAhead))
-		due, err := column[task.QueueNum](ctx, s.tolerant(s.main), q.String(), q.args...)
+		query := "SELECT DISTINCT queue_num FROM " + s.byWake + " WHERE queue_num IN (" + listOf(batch) + ") AND state IN (?, ?) AND wake_at BETWEEN ? AND ?"
+		due, err := column[task.QueueNum](ctx, s.tolerant(s.main), query, task.Scheduled, task.Retrying, from, s.Now().Add(wakeAhead))
 		if err != nil {
 			return err
 		}
@@ -170,26 +179,21 @@ func (s *Store) watch(ctx context.Context, queues []task.QueueNum, from task.Mil
 
 // readOutlooks needs no error: a queue whose outlook cannot be read keeps the one that it has, or is awake.
 func (s *Store) readOutlooks(ctx context.Context, queues []task.QueueNum, within time.Duration) {
-	q := new(statement)
-	edge := "(SELECT wake_at FROM " + s.byWake + " WHERE queue_num = ? AND state = ? ORDER BY wake_at"
-	for i, num := range queues {
-		if i > 0 {
-			q.add(" UNION ALL ")
-		}
-		q.add("SELECT ?", num)
-		for _, state := range []task.State{task.Scheduled, task.Retrying, task.Succeeded, task.Cancelled} {
-			q.add(", COALESCE("+edge+" LIMIT 1), ?)", num, state, task.Forever)
-		}
-		q.add(", COALESCE("+edge+" DESC LIMIT 1), 0)", num, task.Dead)
+	found := map[task.QueueNum]*outlook{}
+	for _, num := range queues {
+		found[num] = &outlook{unfinished: task.Forever, finished: task.Forever}
 	}
 	quick, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	began, found := s.Now(), map[task.QueueNum]*outlook{}
-	err := s.main.query(quick, q.String(), q.args, func(rows *sql.Rows) error {
+	began := s.Now()
+	err := s.main.query(quick, s.edges(s.byWake, listOf(queues)), nil, func(rows *sql.Rows) error {
 		var num task.QueueNum
-		var o outlook
-		err := rows.Scan(&num, &o.scheduled, &o.retrying, &o.succeeded, &o.cancelled, &o.lastDeath)
-		found[num] = &o
+		var state task.State
+		var first, last task.Millis
+		err := rows.Scan(&num, &state, &first, &last)
+		if err == nil {
+			found[num].add(state, first, last)
+		}
 		return err
 	})
 	s.roster.mu.Lock()
@@ -199,4 +203,8 @@ func (s *Store) readOutlooks(ctx context.Context, queues []task.QueueNum, within
 			l.see(found[num], began, err)
 		}
 	}
+}
+
+func listOf(queues []task.QueueNum) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(queues), "[]"), " ", ",")
 }
