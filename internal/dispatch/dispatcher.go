@@ -19,6 +19,7 @@ import (
 	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -54,8 +55,7 @@ type Dispatcher struct {
 	audits      *semaphore.Weighted
 	nodePayload atomic.Int64 // bytes, of the tasks that all couriers have claimed
 
-	// measured names the queues that have metrics here. Those outlast a courier, until the queue is deleted.
-	measured map[task.QueueNum]string
+	known map[task.QueueNum]string // every queue's name, as of the last reload
 
 	mu       sync.RWMutex
 	couriers map[task.QueueNum]*courier
@@ -66,7 +66,7 @@ type Dispatcher struct {
 func New(config Config) *Dispatcher {
 	return &Dispatcher{
 		Config: config, reloads: make(chan chan struct{}), stale: newSignal(),
-		audits: semaphore.NewWeighted(auditsAtOnce), measured: map[task.QueueNum]string{},
+		audits: semaphore.NewWeighted(auditsAtOnce), known: map[task.QueueNum]string{},
 		couriers: map[task.QueueNum]*courier{}, named: map[string]task.QueueNum{},
 	}
 }
@@ -118,16 +118,12 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 		return // the store logs its own outages
 	}
 	d.Leads.set(queues)
-	wanted, gone := map[task.QueueNum]*queue.Queue{}, maps.Clone(d.measured)
+	d.forgetDeleted(queues)
+	wanted := map[task.QueueNum]*queue.Queue{}
 	for _, q := range queues {
-		delete(gone, q.Num)
 		if !q.Asleep {
 			wanted[q.Num] = q.Queue
 		}
-	}
-	for num, name := range gone {
-		delete(d.measured, num)
-		d.Metrics.Forget(name)
 	}
 
 	d.mu.Lock()
@@ -146,8 +142,26 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 		}
 		courierCtx, stop := context.WithCancel(ctx)
 		c := newCourier(d, q, stop)
-		d.couriers[num], d.named[q.Name], d.measured[num] = c, num, q.Name
+		d.couriers[num], d.named[q.Name] = c, num
 		running.Go(func() { c.run(courierCtx) })
+	}
+}
+
+// forgetDeleted drops the metrics of the queues that have gone. Those of a queue that sleeps stay.
+func (d *Dispatcher) forgetDeleted(queues []store.Entry) {
+	for _, q := range queues {
+		d.known[q.Num] = q.Name
+	}
+	if len(d.known) == len(queues) {
+		return
+	}
+	gone := maps.Clone(d.known)
+	for _, q := range queues {
+		delete(gone, q.Num)
+	}
+	for num, name := range gone {
+		delete(d.known, num)
+		d.Metrics.Forget(name)
 	}
 }
 

@@ -34,12 +34,13 @@ type Entry struct {
 }
 
 type roster struct {
-	mu      sync.Mutex
-	queues  map[task.QueueNum]*listed
-	reads   int64       // how many have begun
-	readAt  task.Millis // when the latest read began
-	roundAt task.Millis // and the latest round
-	round   task.QueueNum
+	mu        sync.Mutex
+	queues    map[task.QueueNum]*listed
+	reads     int64         // how many have begun
+	readAt    task.Millis   // when the latest read began
+	roundAt   task.Millis   // and the latest round
+	round     task.QueueNum // after which the next begins
+	unchecked nums          // the latest round, until its outlooks have been read
 
 	checking  sync.Mutex  // is only ever tried
 	watchedAt task.Millis // when the watch last succeeded; checking guards it
@@ -88,11 +89,10 @@ func (s *Store) numsOf(ctx context.Context, wanted func(Entry) bool) (nums []tas
 
 func (s *Store) eachListed(ctx context.Context, each func(Entry)) error {
 	readAt := s.Now()
-	round, err := s.readChanges(ctx, readAt)
-	if err != nil {
+	if err := s.readChanges(ctx, readAt); err != nil {
 		return err
 	}
-	s.lookAhead(ctx, round, readAt)
+	s.lookAhead(ctx, readAt)
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
 	now := s.Now()
@@ -109,8 +109,8 @@ type nums struct{ after, last task.QueueNum }
 
 func (n nums) has(num task.QueueNum) bool { return n.after < num && num <= n.last }
 
-// readChanges returns the round that it has read, which may be empty.
-func (s *Store) readChanges(ctx context.Context, now task.Millis) (round nums, err error) {
+func (s *Store) readChanges(ctx context.Context, now task.Millis) error {
+	var round nums
 	r := &s.roster
 	r.mu.Lock()
 	r.reads++
@@ -122,7 +122,7 @@ func (s *Store) readChanges(ctx context.Context, now task.Millis) (round nums, e
 
 	rows, err := s.queueRows(ctx, "num <= ? OR (num > ? AND num <= ?) OR updated_at > ? OR used_at > ?", sleepless, round.after, round.last, since, since)
 	if err != nil {
-		return round, err
+		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -131,7 +131,7 @@ func (s *Store) readChanges(ctx context.Context, now task.Millis) (round nums, e
 	}
 	r.readAt = now
 	if round.last > 0 {
-		r.roundAt, r.round = now, round.last%lastNum
+		r.roundAt, r.round, r.unchecked = now, round.last%lastNum, round
 	}
 	for num, l := range r.queues {
 		if l.read < read && (num <= sleepless || round.has(num)) { // its row has been purged
@@ -139,7 +139,7 @@ func (s *Store) readChanges(ctx context.Context, now task.Millis) (round nums, e
 			s.stampedAt.Delete(num)
 		}
 	}
-	return round, nil
+	return nil
 }
 
 // nextRound spans the next roundSize queues, and starts again after the last.

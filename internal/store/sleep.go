@@ -138,14 +138,16 @@ func (r *roster) checks(round nums, now task.Millis) (c checks) {
 }
 
 // lookAhead makes the checks that are due, unless another caller is at it. The roster has been read as of readAt.
-func (s *Store) lookAhead(ctx context.Context, round nums, readAt task.Millis) {
+func (s *Store) lookAhead(ctx context.Context, readAt task.Millis) {
 	r := &s.roster
 	if !r.checking.TryLock() {
 		return
 	}
 	defer r.checking.Unlock()
 	r.mu.Lock()
+	round := r.unchecked
 	c := r.checks(round, readAt)
+	r.unchecked = nums{}
 	r.mu.Unlock()
 
 	if round.last > 0 && s.watch(ctx, c.watched, min(r.watchedAt, readAt).Add(-slowCommit)) == nil && s.ShardsDown() == 0 {
