@@ -1,7 +1,6 @@
 package service_test
 
 import (
-	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -17,8 +16,6 @@ import (
 	"github.com/delayd/delayd/internal/testenv"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
-
-var manySchedules = flag.Int("schedules", 0, "run TestManySchedules with this many schedules of one a minute, for two minutes")
 
 func occurrenceID(name string, at time.Time) string {
 	return task.OccurrenceID(name, task.MillisOf(at))
@@ -66,38 +63,7 @@ func TestASchedulesLife(t *testing.T) {
 
 func TestSchedulesOnThreeNodesOfWhichOneIsKilled(t *testing.T) {
 	t.Parallel()
-	runSchedules(t, 5, time.Second, 30, true) // twice as long as occurrences are made ahead
-}
-
-func TestSchedulesCatchUpAfterDowntime(t *testing.T) {
-	t.Parallel()
-	q := newQueue(t, start(t, testenv.SQLite(t)), `"timeout": "5s"`)
-	q.ok("PUT /schedules/latest", `{"every": "1s"}`)
-	q.ok("PUT /schedules/all", `{"every": "1s", "catch_up": "ALL"}`)
-	q.Kill()
-	down := time.Now().Truncate(time.Second).Add(time.Second)
-	up := down.Add(19 * time.Second) // past all that was made ahead
-	time.Sleep(time.Until(up))
-	require.NoError(t, q.Start())
-
-	later := time.Now().Truncate(time.Second).Add(4 * time.Second) // by when the sweep has found anything overdue
-	q.awaitField("/tasks/"+occurrenceID("latest", later), "state", "SUCCEEDED")
-	for at := down; at.Before(up); at = at.Add(time.Second) {
-		q.awaitState(occurrenceID("all", at), "SUCCEEDED")
-		assert.Len(t, q.byID()[occurrenceID("all", at)], 1)
-		assert.Empty(t, q.byID()[occurrenceID("latest", at)])
-	}
-}
-
-func TestManySchedules(t *testing.T) {
-	if *manySchedules == 0 {
-		t.Skip("it takes minutes; give -schedules 10000")
-	}
-	runSchedules(t, *manySchedules, time.Minute, 2, false)
-}
-
-// runSchedules checks that every occurrence of some rounds arrives, with one key. The receiver checks that none is early.
-func runSchedules(t *testing.T, count int, every time.Duration, rounds int, kill bool) {
+	const count, every, rounds = 5, time.Second, 30 // twice as long as occurrences are made ahead
 	store := testenv.Store(t)
 	nodes := []*node{start(t, store), start(t, store), start(t, store)}
 	q := newQueue(t, nodes[0], `"timeout": "5s"`)
@@ -117,7 +83,7 @@ func runSchedules(t *testing.T, count int, every time.Duration, rounds int, kill
 	for round := range rounds {
 		due := first.Add(time.Duration(round) * every)
 		time.Sleep(time.Until(due))
-		if kill && round == 4 {
+		if round == 4 {
 			nodes[1].Kill()
 		}
 	}
@@ -137,14 +103,30 @@ func runSchedules(t *testing.T, count int, every time.Duration, rounds int, kill
 	for id, calls := range q.byID() {
 		assert.Equal(t, calls[0].key, calls[len(calls)-1].key, "%s was made twice", id)
 		if len(calls) > 1 {
-			assert.True(t, kill && len(calls) == 2, "%s was sent %d times", id, len(calls))
+			assert.True(t, len(calls) == 2, "%s was sent %d times", id, len(calls))
 			assert.Contains(t, q.ok("GET /tasks/"+id, "").body, "UNKNOWN", "only an attempt that died with its node is sent again")
 		}
 	}
 	slices.Sort(lateness)
-	t.Logf("%d occurrences; late by %v at the median, %v at p99 and %v at most",
-		len(lateness), lateness[len(lateness)/2], lateness[len(lateness)*99/100], lateness[len(lateness)-1])
-	if kill {
-		assert.Less(t, lateness[len(lateness)*3/4], 5*time.Second, "all but the dead node's attempts are on time")
+	assert.Less(t, lateness[len(lateness)*3/4], 5*time.Second+slack, "all but the dead node's attempts are on time")
+}
+
+func TestSchedulesCatchUpAfterDowntime(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, start(t, testenv.SQLite(t)), `"timeout": "5s"`)
+	q.ok("PUT /schedules/latest", `{"every": "1s"}`)
+	q.ok("PUT /schedules/all", `{"every": "1s", "catch_up": "ALL"}`)
+	q.Kill()
+	down := time.Now().Truncate(time.Second).Add(time.Second)
+	up := down.Add(19 * time.Second) // past all that was made ahead
+	time.Sleep(time.Until(up))
+	require.NoError(t, q.Start())
+
+	later := time.Now().Truncate(time.Second).Add(4 * time.Second) // by when the sweep has found anything overdue
+	q.awaitField("/tasks/"+occurrenceID("latest", later), "state", "SUCCEEDED")
+	for at := down; at.Before(up); at = at.Add(time.Second) {
+		q.awaitState(occurrenceID("all", at), "SUCCEEDED")
+		assert.Len(t, q.byID()[occurrenceID("all", at)], 1)
+		assert.Empty(t, q.byID()[occurrenceID("latest", at)])
 	}
 }

@@ -7,6 +7,7 @@ package throwaway
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -169,16 +170,16 @@ func (s scratch) remove() {
 	}
 }
 
-// freePorts returns n different loopback ports that nothing listens on.
-func freePorts(n int) ([]string, error) {
-	ports := make([]string, n)
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
+// freePorts returns n different loopback ports that nothing listens on. They lie below those
+// that the system hands out, so that no connection takes one before its server has it.
+func freePorts(n int) (ports []string, err error) {
+	for tries := 0; len(ports) < n && tries < 1000; tries++ {
+		port := fmt.Sprint(10_000 + rand.N(22_000))
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			defer listener.Close()
+			ports = append(ports, port)
 		}
-		defer listener.Close()
-		ports[i] = fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 	}
-	return ports, nil
+	return ports, err
 }
