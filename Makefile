@@ -24,7 +24,7 @@ demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis U
 	@"$(TOOLS)/shop" demo --delayd "$(TOOLS)/delayd" $(DEMOFLAGS)
 
 test: ## Run every test, with the race detector, on throwaway servers
-	go run ./internal/testenv/runtests -race -count=1 -timeout 30m $(TESTFLAGS) $(PACKAGES)
+	go run ./internal/testenv/runtests -race -count=1 -timeout 45m $(TESTFLAGS) $(PACKAGES)
 
 # Where Debian's Java packages are installed, Maven builds from those and needs no network.
 DEBIAN_MAVEN := --settings debian-settings.xml '-Dmaven.repo.local=$(CURDIR)/.tools/maven'

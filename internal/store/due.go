@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -101,4 +102,33 @@ func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.
 	_, err := s.main.row(ctx, "SELECT COALESCE("+first+", ?), COALESCE("+first+", ?)",
 		[]any{queue, task.Scheduled, from, until, until + 1, queue, task.Retrying, from, until, until + 1}, &scheduled, &retrying)
 	return min(scheduled, retrying), err
+}
+
+// edge is the first and last wake times of a queue's tasks in one state.
+type edge struct {
+	queue       task.QueueNum
+	state       task.State
+	first, last task.Millis
+}
+
+// eachEdge calls each for the states in which the queues have tasks.
+func (s *Store) eachEdge(ctx context.Context, p pool, queues []task.QueueNum, each func(edge)) error {
+	for batch := range slices.Chunk(queues, statementRows) {
+		err := p.query(ctx, s.edges(s.byWake, listOf(batch)), nil, func(rows *sql.Rows) error {
+			var e edge
+			err := rows.Scan(&e.queue, &e.state, &e.first, &e.last)
+			if err == nil {
+				each(e)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func listOf(queues []task.QueueNum) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(queues), "[]"), " ", ",")
 }

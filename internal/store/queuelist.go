@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 	"time"
 
@@ -29,22 +30,26 @@ type QueueFilter struct {
 
 // FindQueues returns up to limit queues that meet a filter, by name, after a name, and the name to go on after: "" at the end.
 func (s *Store) FindQueues(ctx context.Context, f QueueFilter, after string, limit int) (queues []*queue.Queue, next string, err error) {
+	look := limit + 1
+	if f.Having != 0 {
+		look = statementRows
+	}
 	// The names come first: under the outer join of queuesWhere, a LIMIT would not stop the reading of rows.
-	q := new(statement).add("SELECT name FROM delayd_queues WHERE name > ?", after)
-	if f.Prefixes != nil {
-		q.add(" AND (1 = 0")
-		for _, prefix := range f.Prefixes {
-			q.add(" OR SUBSTR(name, 1, ?) = ?", len(prefix), prefix)
+	var names []string
+	for more := true; more && len(names) <= limit; {
+		nums, nameOf, err := s.queuesNamed(ctx, f, after, look)
+		if more = len(nums) == look; more {
+			after = nameOf[nums[look-1]]
 		}
-		q.add(")")
-	}
-	if f.NameContains != "" {
-		q.add(" AND INSTR(LOWER(CAST(name AS CHAR)), ?) > 0", f.NameContains)
-	}
-	s.having(q, f.Having).add(" ORDER BY name LIMIT ?", limit+1)
-	names, err := column[string](ctx, s.reports, q.String(), q.args...)
-	if err != nil {
-		return nil, "", err
+		if err == nil && f.Having != 0 {
+			nums, err = s.having(ctx, nums, f.Having, limit+1-len(names))
+		}
+		if err != nil {
+			return nil, "", err
+		}
+		for _, num := range nums {
+			names = append(names, nameOf[num])
+		}
 	}
 	if len(names) > limit {
 		names, next = names[:limit], names[limit-1]
@@ -57,36 +62,63 @@ func (s *Store) FindQueues(ctx context.Context, f QueueFilter, after string, lim
 	return queues, next, err
 }
 
-// having reads the head of each queue's wake index. The time is compared outside the subquery,
-// because MySQL seeks no range within one, and would read all of a queue that has nothing due.
-func (s *Store) having(q *statement, kind Having) *statement {
-	states, unclaimed, until := []task.State{task.Scheduled, task.Retrying}, "", task.Forever
-	switch kind {
-	case HavingOverdue:
-		unclaimed, until = " AND lease_until = 0", s.Now()
-	case HavingDueSoon:
-		until = s.Now().Add(time.Hour)
-	case HavingRetrying:
-		states = []task.State{task.Retrying}
-	case HavingDead:
-		states = []task.State{task.Dead}
-	default:
-		return q
+// queuesNamed returns the numbers, in the order of their names, of up to limit queues whose names meet a filter.
+func (s *Store) queuesNamed(ctx context.Context, f QueueFilter, after string, limit int) (nums []task.QueueNum, names map[task.QueueNum]string, err error) {
+	q := new(statement).add("SELECT num, name FROM delayd_queues WHERE name > ?", after)
+	if f.Prefixes != nil {
+		q.add(" AND (1 = 0")
+		for _, prefix := range f.Prefixes {
+			q.add(" OR SUBSTR(name, 1, ?) = ?", len(prefix), prefix)
+		}
+		q.add(")")
 	}
-	q.add(" AND (1 = 0")
-	for _, state := range states {
-		q.add(" OR (SELECT wake_at FROM "+s.byWake+" WHERE queue_num = delayd_queues.num AND state = ?"+unclaimed+
-			" ORDER BY queue_num, state, wake_at LIMIT 1) <= ?", state, until)
+	if f.NameContains != "" {
+		q.add(" AND INSTR(LOWER(CAST(name AS CHAR)), ?) > 0", f.NameContains)
 	}
-	return q.add(")")
+	names = map[task.QueueNum]string{}
+	err = s.reports.query(ctx, q.add(" ORDER BY name LIMIT ?", limit).String(), q.args, func(rows *sql.Rows) error {
+		var num task.QueueNum
+		var name string
+		err := rows.Scan(&num, &name)
+		nums, names[num] = append(nums, num), name
+		return err
+	})
+	return nums, names, err
 }
 
-// WithTasks leaves out the queues that have no task, in one statement, so that a search need not ask each of them.
+// having returns the first limit of the queues that hold a kind of task.
+func (s *Store) having(ctx context.Context, queues []task.QueueNum, kind Having, limit int) (found []task.QueueNum, err error) {
+	now, may := s.Now(), map[task.QueueNum]bool{}
+	err = s.eachEdge(ctx, s.reports, queues, func(e edge) {
+		may[e.queue] = may[e.queue] || map[Having]bool{
+			HavingOverdue:  e.state.Waiting() && e.first <= now,
+			HavingDueSoon:  e.state.Waiting() && e.first <= now.Add(time.Hour),
+			HavingRetrying: e.state == task.Retrying,
+			HavingDead:     e.state == task.Dead,
+		}[kind]
+	})
+	for _, num := range queues {
+		if err != nil || len(found) == limit {
+			break
+		}
+		if may[num] && kind == HavingOverdue { // all that is due may be running
+			var unclaimed []Due
+			unclaimed, err = s.due(ctx, s.reports, dueRead{queue: num, until: now, limit: 1, leaseEndsBy: "0"}, task.Scheduled, task.Retrying)
+			may[num] = len(unclaimed) > 0
+		}
+		if may[num] {
+			found = append(found, num)
+		}
+	}
+	return found, err
+}
+
+// WithTasks leaves out the queues that have no task, so that a search need not ask each of them.
 func (s *Store) WithTasks(ctx context.Context, queues []*queue.Queue) ([]*queue.Queue, error) {
-	nums, err := column[task.QueueNum](ctx, s.reports,
-		"SELECT num FROM delayd_queues WHERE (SELECT 1 FROM "+s.byWake+" WHERE queue_num = delayd_queues.num LIMIT 1) = 1 ORDER BY num")
-	return slices.DeleteFunc(queues, func(q *queue.Queue) bool {
-		_, found := slices.BinarySearch(nums, q.Num)
-		return !found
-	}), err
+	nums, has := make([]task.QueueNum, len(queues)), map[task.QueueNum]bool{}
+	for i, q := range queues {
+		nums[i] = q.Num
+	}
+	err := s.eachEdge(ctx, s.reports, nums, func(e edge) { has[e.queue] = true })
+	return slices.DeleteFunc(queues, func(q *queue.Queue) bool { return !has[q.Num] }), err
 }

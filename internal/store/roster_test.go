@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 )
@@ -71,4 +72,25 @@ func TestAnotherNodeWakesOnlyTheQueuesThatNeedIt(t *testing.T) {
 		require.NoError(t, err)
 		s.awaitRoster("q22", func(e Entry) bool { return e.Queue == nil })
 	})
+}
+
+func (s suite) queuesHaving() {
+	found := func(kind Having) bool {
+		queues, _, err := s.FindQueues(s.Context(), QueueFilter{Having: kind}, "", 1000)
+		require.NoError(s, err)
+		return slices.ContainsFunc(queues, func(q *queue.Queue) bool { return q.Num == s.q.Num })
+	}
+	kinds := func() []bool {
+		return []bool{found(HavingOverdue), found(HavingDueSoon), found(HavingRetrying), found(HavingDead)}
+	}
+	s.add(2*time.Hour, "far")
+	assert.Equal(s, []bool{false, false, false, false}, kinds())
+	s.add(0, "due")
+	require.Eventually(s, func() bool { return found(HavingOverdue) }, time.Minute, 10*time.Millisecond)
+	require.Len(s, s.claim(time.Hour, "due"), 1)
+	assert.Equal(s, []bool{false, true, false, false}, kinds(), "a running task is not overdue")
+
+	with, err := s.WithTasks(s.Context(), []*queue.Queue{s.put(s.q.Name + "-empty"), s.q})
+	require.NoError(s, err)
+	assert.Equal(s, []*queue.Queue{s.q}, with)
 }

@@ -2,10 +2,7 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
@@ -40,14 +37,14 @@ type outlook struct {
 	retrying             bool
 }
 
-func (o *outlook) add(state task.State, first, last task.Millis) {
-	switch state {
+func (o *outlook) add(e edge) {
+	switch e.state {
 	case task.Scheduled, task.Retrying:
-		o.unfinished, o.retrying = min(o.unfinished, first), o.retrying || state == task.Retrying
+		o.unfinished, o.retrying = min(o.unfinished, e.first), o.retrying || e.state == task.Retrying
 	case task.Succeeded, task.Cancelled:
-		o.finished = min(o.finished, first)
+		o.finished = min(o.finished, e.first)
 	case task.Dead:
-		o.lastDeath = last
+		o.lastDeath = e.last
 	}
 }
 
@@ -188,16 +185,7 @@ func (s *Store) readOutlooks(ctx context.Context, queues []task.QueueNum, within
 	quick, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
 	began := s.Now()
-	err := s.main.query(quick, s.edges(s.byWake, listOf(queues)), nil, func(rows *sql.Rows) error {
-		var num task.QueueNum
-		var state task.State
-		var first, last task.Millis
-		err := rows.Scan(&num, &state, &first, &last)
-		if err == nil {
-			found[num].add(state, first, last)
-		}
-		return err
-	})
+	err := s.eachEdge(quick, s.main, queues, func(e edge) { found[e.queue].add(e) })
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
 	for _, num := range queues {
@@ -205,8 +193,4 @@ func (s *Store) readOutlooks(ctx context.Context, queues []task.QueueNum, within
 			l.see(found[num], began, err)
 		}
 	}
-}
-
-func listOf(queues []task.QueueNum) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(queues), "[]"), " ", ",")
 }

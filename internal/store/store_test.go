@@ -51,6 +51,7 @@ func TestStore(t *testing.T) {
 		"retention deletes only what has finished long since": suite.retention,
 		"a deleted queue's name starts empty on every node":   suite.deletion,
 		"a queue is not deleted over an accepted task":        suite.deletionRace,
+		"queues are found by what they hold":                  suite.queuesHaving,
 		"nodes reserve starts that do not overlap":            suite.reservations,
 		"one node at a time runs an operation":                suite.operations,
 	}

@@ -120,7 +120,7 @@ func TestANodeWithoutDispatchFiresNothing(t *testing.T) {
 func TestAMistakeAtStartIsOneLine(t *testing.T) {
 	t.Parallel()
 	program := testenv.Build(t, "./cmd/delayd")
-	store := testenv.Store(t)
+	store := testenv.MySQL(t)
 	wrongPassword, err := url.Parse(store)
 	require.NoError(t, err)
 	wrongPassword.User = url.UserPassword(wrongPassword.User.Username(), "hunter2")
