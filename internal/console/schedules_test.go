@@ -23,8 +23,11 @@ func TestRecurringSchedules(t *testing.T) {
 	assert.Equal(t, "5", b.eval(`document.querySelectorAll("tbody time").length`))
 
 	b.click("New schedule")
-	b.fill("name", "reconcile")
+	b.fill("name", "..")
 	b.fill("rule", "1h")
+	b.click("Save schedule")
+	b.complaint("name", "must start with a letter or a digit")
+	b.fill("name", "reconcile")
 	b.click("Save schedule")
 	b.complaint("name", "there is already a schedule reconcile")
 	b.click("Go back")

@@ -72,7 +72,11 @@ async function send(method, path, body) {
 const call = async (method, path, body) => JSON.parse(await send(method, path, body));
 
 /** @param {...string} parts */
-const path = (...parts) => ["queues", ...parts].map(encodeURIComponent).join("/");
+function path(...parts) {
+  // However they are escaped, "", "." and ".." would lead to another route.
+  if (parts.some((part) => /^\.{0,2}$/.test(part))) throw new Error("name: must start with a letter or a digit");
+  return ["queues", ...parts].map(encodeURIComponent).join("/");
+}
 
 /** @param {string} route @param {Query} query */
 const asking = (route, query) => `${route}?${new URLSearchParams(Object.entries(query).flatMap(([name, value]) => value ? [[name, value]] : []))}`;

@@ -46,7 +46,6 @@ function editor(old, top, nameField) {
 /** Saves over the version that was read and no other, which for a new queue is none. @param {Queue} old @param {HTMLFormElement} filled */
 async function save(old, filled) {
   const name = old.name || valueOf(filled, "name");
-  if (!/^[^.]/.test(name)) throw new Error("name: must start with a letter or a digit"); // "." and ".." would lead to another route
   try {
     await putQueue({ ...readSettings(filled, { ...old, name }), if_etag: old.etag ?? "" });
   } catch (error) {
