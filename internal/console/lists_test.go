@@ -160,3 +160,31 @@ func TestByKeyboardAlone(t *testing.T) {
 	b.waitFor(`document.querySelector("main").contains(document.activeElement)`)
 	assert.Equal(t, "CANCELLED", d.get("orders/tasks/order-1")["state"])
 }
+
+func TestASearchThatRunsOutOfTimeCanBeKeptGoing(t *testing.T) {
+	d, b := start(t)
+	d.queue("orders", accept)
+	d.schedule("orders", `{"id": "a-order-1", "delay": "1h"}`, `{"id": "b-order-1", "delay": "1h"}`, `{"id": "order-1", "delay": "1h"}`)
+	// Each scan finds one task, and by the page's clock takes all the time that a search has.
+	b.eval(`((fetch, now, spent) => {
+		performance.now = () => now() + spent;
+		window.fetch = (url, options) => {
+			if (!url.includes("id_contains")) return fetch(url, options);
+			spent += 3000;
+			return fetch(url.replace(/page_size=\d+/, "page_size=1"), options);
+		};
+	})(fetch, performance.now.bind(performance), 0)`)
+
+	b.open("#/search?state=SCHEDULED&id=Order-1")
+	b.listed("a-order-1", "order-1")
+	b.see("There may be more")
+	b.click("Keep searching")
+	b.listed("b-order-1")
+	b.click("Keep searching")
+	b.listed("order-1")
+	assert.NotContains(t, b.text("main"), "There may be more")
+
+	d.call(http.MethodPost, "orders/tasks/order-1:cancel", "")
+	b.open(b.eval("location.hash"))
+	b.see("No more tasks match")
+}

@@ -24,14 +24,17 @@ export function filterOf(query) {
   };
 }
 
+/** Whether no id can hold what was typed, which the API's filter has no way to say. @param {URLSearchParams} query */
+export const matchesNothing = (query) => !!query.get("id") && !filterOf(query).id_contains;
+
 /**
  * @param {string} queue "-" for every queue.
  * @param {URLSearchParams} query
  * @param {Child} [ifNone] What to show when there are no tasks at all.
  */
 export async function taskList(queue, query, ifNone) {
-  const filter = filterOf(query), typed = query.get("id"), controls = [tabs(query, "state", "State", stateNames), filters(query, filter)];
-  if (typed && !filter.id_contains) return [controls, empty("No id can match that", h("p", {}, "An id has only the letters A to Z, digits and . _ - :"))];
+  const filter = filterOf(query), controls = [tabs(query, "state", "State", stateNames), filters(query, filter)];
+  if (matchesNothing(query)) return [controls, empty("No id can match that", h("p", {}, "An id has only the letters A to Z, digits and . _ - :"))];
   let found;
   try {
     found = await find(queue, filter, paging(query).page_token);
@@ -48,7 +51,7 @@ export async function taskList(queue, query, ifNone) {
     count(task.attempts),
     h("span", { class: "clip muted", title: task.last_error }, visible(task.last_error)),
   ]);
-  const none = (!query.size && ifNone) || empty("No task matches", h("p", {},
+  const none = (!query.size && ifNone) || empty(query.has("page") ? "No more tasks match" : "No task matches", h("p", {},
     filter.order_by ? "This order lists only the tasks that have not finished." : "Finished tasks are deleted after their queue's retention."));
   return [
     controls,
@@ -70,10 +73,12 @@ async function find(queue, filter, from) {
     next = page.next_page_token;
   } while (next && tasks.length < pageSize && performance.now() < until);
   const unfinished = !!next && tasks.length < pageSize;
-  if (unfinished && !from && !tasks.length && filter.id_contains && !filter.id_prefix) {
+  if (unfinished && !from && filter.id_contains && !filter.id_prefix) {
     // A whole id, or its start, is found at once among any number of tasks.
-    const page = await listTasks(queue, { ...filter, id_contains: "", id_prefix: filter.id_contains, page_size: String(pageSize) }).catch(unless("INVALID_ARGUMENT"));
-    tasks.push(...page?.tasks ?? []);
+    for (const prefix of new Set([filter.id_contains, filter.id_contains.toLowerCase()])) {
+      const page = await listTasks(queue, { ...filter, id_contains: "", id_prefix: prefix, page_size: String(pageSize) }).catch(unless("INVALID_ARGUMENT"));
+      tasks.push(...page?.tasks.filter((task) => !tasks.some((listed) => listed.queue === task.queue && listed.id === task.id)) ?? []);
+    }
   }
   return { tasks, next, unfinished };
 }
