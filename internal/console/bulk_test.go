@@ -1,7 +1,10 @@
 package console_test
 
 import (
+	"database/sql"
+	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -89,13 +92,7 @@ func TestOperationsOnMySQLWithTwoNodes(t *testing.T) {
 	other.queue("orders", accept)
 	other.schedule("orders", append(numbered("order-", 5, "1h"), `{"id": "order-far", "delay": "9d"}`, `{"id": "refund-1", "delay": "1h"}`)...)
 	was := other.due("orders/tasks/order-04")
-
-	// An operation waits for a row that is locked, and so can be stopped at leisure.
-	lock, err := testenv.OpenApplication(t, store, "DO 0", "").Begin()
-	require.NoError(t, err)
-	defer lock.Rollback()
-	_, err = lock.Exec("SELECT 1 FROM delayd_tasks WHERE queue_num = (SELECT num FROM delayd_queues WHERE name = 'orders') AND id = 'order-04' FOR UPDATE")
-	require.NoError(t, err)
+	lock := lockTask(t, store, "order-04")
 
 	b.open("#/queues/orders?id=order-")
 	b.click("Change many…")
@@ -140,4 +137,68 @@ func TestOperationsOnMySQLWithTwoNodes(t *testing.T) {
 	assert.Equal(t, was, other.due("orders/tasks/order-04"))
 	b.click("Audit")
 	b.see("UndoOperation orders", "StopOperation", "BulkPostponeTasks", "PutQueue")
+}
+
+func TestTheBulkFormStartsFromTheList(t *testing.T) {
+	d, b := start(t)
+	d.call(http.MethodPut, "orders", `{"pull": {}, "timeout": "30m"}`)
+	for id, failure := range map[string]string{"order-1": "no stock\n  at line 7\n", "order-2": "no card"} {
+		d.schedule("orders", fmt.Sprintf(`{"id": %q, "delay": "0s"}`, id))
+		lease := d.call(http.MethodPost, "orders/tasks:lease", `{"wait": "30s"}`)["leases"].([]any)[0].(map[string]any)
+		d.call(http.MethodPost, "orders/tasks:ack", fmt.Sprintf(`{"results": [{"id": %q, "receipt": %q, "error": %q, "never": true}]}`, id, lease["receipt"], failure))
+	}
+	d.waitForCount("orders", "dead", 2)
+
+	b.open("#/queues/orders?state=DEAD&error=" + url.QueryEscape(d.get("orders/tasks/order-1")["last_error"].(string)))
+	b.listed("order-1")
+	b.click("Change many…")
+	b.click("Preview")
+	assert.NotContains(t, b.text("main"), "may not be the tasks")
+	b.click("Replay 1 task")
+	b.see("Bulk replay Done", "Waiting to try again 1")
+	assert.Equal(t, "DEAD", d.get("orders/tasks/order-2")["state"])
+
+	b.click("List those that it changed")
+	b.click("Change many…")
+	b.see("These may not be the tasks that you listed", "cannot select by the operation")
+	b.open("#/queues/orders?id=der-1")
+	b.click("Change many…")
+	b.see("cannot select by any part of an id")
+
+	b.open("#/queues/orders?id=%23")
+	b.see("No id can match that")
+	assert.NotRegexp(t, "Export|Change many", b.text("main"), "they would take the whole queue")
+}
+
+func TestRunningManyStopsAtTheCountThatWasAgreedTo(t *testing.T) {
+	store := testenv.MySQL(t)
+	d, b := start(t, "--store", store)
+	d.call(http.MethodPut, "orders", `{"pull": {}}`)
+	d.schedule("orders", `{"id": "a", "delay": "9d"}`, `{"id": "b", "delay": "1h"}`, `{"id": "c", "delay": "1h"}`)
+	was := d.due("orders/tasks/b")
+	lock := lockTask(t, store, "b")
+
+	b.open("#/queues/orders/bulk")
+	b.click("Run now")
+	b.fill("filter.due_before", "1d")
+	b.click("Preview")
+	b.click("Run 2 tasks")
+	b.see("Bulk run Running", "1 of 2 tasks changed")
+	d.call(http.MethodPost, "orders/tasks/a:reschedule", `{"delay": "1h"}`) // it comes to match, and takes the last place
+	b.see("2 of 2 tasks changed")
+	require.NoError(t, lock.Rollback())
+	b.see("Bulk run Stopped", "It stopped at the count that was agreed to", "Waiting for a first attempt 2")
+	assert.NotContains(t, b.text("main"), "Resume")
+	assert.Equal(t, was, d.due("orders/tasks/b"))
+}
+
+// lockTask locks a task of the queue orders. An operation waits for it, and so can be watched at leisure.
+func lockTask(t *testing.T, store, id string) *sql.Tx {
+	t.Helper()
+	lock, err := testenv.OpenApplication(t, store, "DO 0", "").Begin()
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = lock.Rollback() })
+	_, err = lock.Exec("SELECT 1 FROM delayd_tasks WHERE queue_num = (SELECT num FROM delayd_queues WHERE name = 'orders') AND id = ? FOR UPDATE", id)
+	require.NoError(t, err)
+	return lock
 }

@@ -7,7 +7,8 @@ import { h, valueOf } from "../dom.js";
 import { inField } from "../fielderrors.js";
 import { word } from "../format.js";
 import { queueLink } from "../links.js";
-import { card, field, heading, input, stateTones } from "../parts.js";
+import { card, field, heading, input, notice, stateTones } from "../parts.js";
+import { filterOf } from "../tasklist.js";
 import { readDuration, readWhen } from "../when.js";
 
 const actions = { POSTPONE: "Postpone", CANCEL: "Cancel", RUN: "Run now", REPLAY: "Replay" };
@@ -15,7 +16,9 @@ const actions = { POSTPONE: "Postpone", CANCEL: "Cancel", RUN: "Run now", REPLAY
 /** @param {URLSearchParams} query @param {string} queue @returns {Promise<Page>} */
 export async function bulkPage(query, queue) {
   await getQueue(queue);
-  const state = query.get("state") ?? "", chosen = state === "DEAD" ? "REPLAY" : "POSTPONE";
+  const { state, id_prefix: prefix, id_contains: part, last_error: error = "", changed_by: operation } = filterOf(query);
+  const chosen = state === "DEAD" ? "REPLAY" : "POSTPONE";
+  const lost = [part && "by any part of an id, only by its start", operation && "by the operation that changed a task"].filter(Boolean);
   const by = h("div", { class: "fields", hidden: chosen !== "POSTPONE" }, field("Later by", input("by", { placeholder: "2h" }), "Added to each task's time."));
   const choices = Object.entries(actions).map(([value, label]) =>
     h("label", {}, h("input", { type: "radio", name: "action", value, checked: value === chosen, change: () => by.hidden = value !== "POSTPONE" }), label));
@@ -23,20 +26,23 @@ export async function bulkPage(query, queue) {
   const timeHint = "As in 2030-01-02 15:04, +30m or -2h.";
   const body = [
     heading({ title: "Change many tasks", queue, lead: "Nothing changes until you have seen the count and a sample." }),
+    lost.length > 0 && notice("warn", "These may not be the tasks that you listed", `A bulk change cannot select ${lost.join(", nor ")}.`),
     card("Action", h("div", { class: "choice", role: "radiogroup", "aria-label": "Action" }, choices), by),
     card("Tasks", h("span", { class: "muted" }, "Those that meet every field that is filled in"), h("div", { class: "fields" },
       field("State", h("select", { name: "filter.state" }, states)),
-      field("Id starts with", input("filter.id_prefix", { value: query.get("prefix") ?? "" }), "From its first character. Case matters."),
+      field("Id starts with", input("filter.id_prefix", { value: prefix || part }), "From its first character. Case matters."),
       field("Due from", input("filter.due_from"), timeHint),
       field("Due before", input("filter.due_before"), timeHint),
-      h("div", { class: "wide" }, field("Last error", input("filter.last_error", { value: query.get("error") ?? "" }), "All of it, or the name of a group of dead letters.")))),
+      h("div", { class: "wide" }, field("Last error", input("filter.last_error", { value: error }), "All of it, or the name of a group of dead letters.")))),
   ];
   const buttons = [h("a", { class: "button", href: queueLink(queue) }, "Go back"), needing("bulk", h("button", { class: "primary" }, "Preview"))];
-  return { title: "Change many tasks", body: form({ class: "narrow" }, body, buttons, (filled) => preview({ queue, ...read(filled) })) };
+  return { title: "Change many tasks", body: form({ class: "narrow" }, body, buttons, (filled) => preview({ queue, ...read(filled, error) })) };
 }
 
-/** @param {HTMLFormElement} filled */
-function read(filled) {
+/** @param {HTMLFormElement} filled @param {string} listedError The last error that the form started with. */
+function read(filled, listedError) {
+  // It must match exactly, and a field loses line breaks and the space around its text.
+  const error = valueOf(filled, "filter.last_error"), untouched = error === listedError.replace(/[\r\n]/g, "").trim();
   const action = /** @type {Operation["action"]} */ (valueOf(filled, "action"));
   const time = (/** @type {string} */ name) => valueOf(filled, name) ? inField(name, () => new Date(readWhen(valueOf(filled, name)).at).toISOString()) : undefined;
   const by = () => {
@@ -51,7 +57,7 @@ function read(filled) {
       id_prefix: valueOf(filled, "filter.id_prefix"),
       due_from: time("filter.due_from"),
       due_before: time("filter.due_before"),
-      last_error: valueOf(filled, "filter.last_error"),
+      last_error: untouched ? listedError : error,
     },
   };
 }

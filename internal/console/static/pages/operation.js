@@ -42,13 +42,17 @@ export async function operationPage(_, queue, id) {
           "Undone by": undone && h("a", { href: operationLink(queue, undone) }, undone),
         })),
       fates && card("How those tasks are now", "", facts({
-        "Succeeded": fates.SUCCEEDED.link, "Running": fates.RUNNING.link, "Waiting to try again": fates.RETRYING.link, "Dead": fates.DEAD.link,
+        "Succeeded": fates.SUCCEEDED.link,
+        "Running": fates.RUNNING.link,
+        "Waiting for a first attempt": fates.SCHEDULED.link,
+        "Waiting to try again": fates.RETRYING.link,
+        "Dead": fates.DEAD.link,
       })),
       card("Which tasks it was for", h("a", { href: queueLink(queue, { operation: id }) }, "List those that it changed"), facts(selection(op)))),
   };
 }
 
-/** Counts the operation's tasks in each state that an attempt leads to. @param {Operation} op */
+/** Counts the operation's tasks that wait for an attempt, and those in each state that one leads to. @param {Operation} op */
 async function fatesOf({ queue, id, filter }) {
   /** @param {State} state */
   const fate = async (state) => {
@@ -56,7 +60,10 @@ async function fatesOf({ queue, id, filter }) {
     const n = page.tasks.length, capped = !!page.next_page_token, href = queueLink(queue, { state, operation: id });
     return { n, capped, href, link: h("a", { href }, count(n, capped)) };
   };
-  return { RETRYING: await fate("RETRYING"), RUNNING: await fate("RUNNING"), DEAD: await fate("DEAD"), SUCCEEDED: await fate("SUCCEEDED") };
+  return {
+    SCHEDULED: await fate("SCHEDULED"), RETRYING: await fate("RETRYING"), RUNNING: await fate("RUNNING"),
+    DEAD: await fate("DEAD"), SUCCEEDED: await fate("SUCCEEDED"),
+  };
 }
 
 /** @param {Operation} op */

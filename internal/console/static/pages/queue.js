@@ -12,7 +12,7 @@ import { badge, card, curl, empty, footnote, heading, notice, refusals } from ".
 import { target } from "../settings.js";
 import { chart, tiles } from "../stats.js";
 import { schedule } from "../taskactions.js";
-import { filterOf, taskList } from "../tasklist.js";
+import { filterOf, matchesNothing, taskList } from "../tasklist.js";
 
 /** @param {URLSearchParams} query @param {string} name @returns {Promise<Page>} */
 export async function queuePage(query, name) {
@@ -20,11 +20,13 @@ export async function queuePage(query, name) {
     curl("", `${encodeURIComponent(name)}/tasks`, '{"id": "order-1001", "delay": "30s", "payload": {"order_id": 1001}}', !!token.get()));
   const [queue, stats, tasks] = await Promise.all([getQueue(name), getStats(name), taskList(name, query, first)]);
   const { tone, label, title, detail } = condition(queue, stats), filter = filterOf(query);
-  const bulk = link(["queues", name, "bulk"], { state: filter.state ?? "", prefix: filter.id_prefix || (filter.id_contains ?? ""), error: filter.last_error ?? "" });
+  const bulk = link(["queues", name, "bulk"], { ...Object.fromEntries(query), order: "", page: "" });
   const listActions = h("div", { class: "actions" },
     filterBox(query, "id", "Filter by id"),
-    button("Export…", () => exportTasks(name, filter)),
-    needing("bulk", h("a", { class: "button", href: bulk }, "Change many…")));
+    !matchesNothing(query) && [
+      button("Export…", () => exportTasks(name, filter)),
+      needing("bulk", h("a", { class: "button", href: bulk }, "Change many…")),
+    ]);
   const list = card("Tasks", [listActions, refusals(listActions)], tasks);
   list.toggleAttribute("data-start", query.size > 0); // whoever comes with a filter has come for the list
   return {
