@@ -117,6 +117,13 @@ func (b *browser) waitFor(condition string) {
 	}
 }
 
+// load makes one of the console's modules a global, for cases that a real queue would take too long to reach.
+func (b *browser) load(module string) {
+	b.t.Helper()
+	b.eval(script(`import(%s).then((loaded) => window[%s] = loaded)`, "/console/"+module+".js", module))
+	b.waitFor(script(`window[%s]`, module))
+}
+
 // open follows a link such as "#/dead", and waits for its page.
 func (b *browser) open(hash string) {
 	b.t.Helper()

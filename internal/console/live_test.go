@@ -111,3 +111,29 @@ func TestAWrongClockAndASlowServerMisleadNobody(t *testing.T) {
 	b.eval("release()")
 	b.waitFor(`!document.querySelector("#stale .notice")`)
 }
+
+func TestEachConditionHasItsLabel(t *testing.T) {
+	_, b := start(t)
+	b.load("condition")
+	b.eval(`window.judge = (stats) => {
+		const now = Date.now(), ago = (seconds) => new Date(now - 1000 * seconds).toISOString();
+		const failed = (seconds) => ({last_failure: {at: ago(seconds), error: "HTTP 500"}}), succeeded = (seconds) => ({last_success_at: ago(seconds)});
+		const held = (seconds) => ({hold: {since: ago(seconds), reason: "HTTP 503"}}), late = (age) => ({overdue: 1, oldest_overdue_age: age});
+		return condition.condition({retention: "1h"}, Object.assign({counts: {}}, ...stats({failed, succeeded, held, late}))).label;
+	}`)
+	for stats, want := range map[string]string{
+		`held(60), succeeded(90)`:                "Holding",
+		`held(60), failed(20), succeeded(10)`:    "Recovering",
+		`held(60), failed(10), succeeded(20)`:    "Holding",
+		`late("29.5s")`:                          "Active",
+		`late("1m0.5s"), succeeded(1)`:           "Behind",
+		`late("2d3h"), failed(1), succeeded(60)`: "Failing",
+		`failed(1), succeeded(2)`:                "Some failures",
+		`failed(20), succeeded(1)`:               "Some failures",
+		`failed(600), succeeded(1)`:              "Active",
+		`failed(600)`:                            "Failing",
+		`failed(7200)`:                           "Some failures", // later successes would have been deleted
+	} {
+		assert.Equal(t, want, b.eval(`judge(({failed, succeeded, held, late}) => [`+stats+`])`), stats)
+	}
+}

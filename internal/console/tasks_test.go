@@ -189,3 +189,14 @@ func TestSchedulingATaskAndArmingItAgain(t *testing.T) {
 	b.click("Schedule task")
 	b.complaint("id", "there is already a task trial")
 }
+
+// Two rows of an outbox can be applied in the same millisecond.
+func TestATimelineGoesByTheOrderOfEvents(t *testing.T) {
+	_, b := start(t)
+	b.load("timeline")
+	told := func(first, second string) string {
+		return b.eval(script(`((at) => timeline.timeline({attempts: 0, due_at: at, history: [{type: %s, at}, {type: %s, at}]}).textContent)("2030-01-02T03:04:05Z")`, first, second))
+	}
+	assert.Contains(t, told("CANCEL", "REPLACE"), "The task came back later.")
+	assert.Contains(t, told("REPLACE", "CANCEL"), "No callback was sent.")
+}

@@ -34,7 +34,9 @@ export function condition(queue, stats) {
     return { tone: "warn", label: "No worker", title: "No worker is asking for tasks", detail: "Tasks are due, and stay where they are until one does." };
   }
   const latest = failure && ["The latest failure was at ", momentAndDistance(failure.at), ": ", visible(failure.error)];
-  if (failed > succeeded + alongside) return { tone: "bad", label: "Failing", title: "Its latest attempts have failed", detail: latest };
+  // Retention deletes the tasks that succeeded, and keeps the dead one that came before them.
+  const mayHaveSucceeded = !success && queue.retention && now() - failed > readDuration(queue.retention);
+  if (failed > succeeded + alongside && !mayHaveSucceeded) return { tone: "bad", label: "Failing", title: "Its latest attempts have failed", detail: latest };
   if (stats.overdue && readDuration(stats.oldest_overdue_age) > behindAfter) return { tone: "warn", label: "Behind" };
   if (failed > succeeded || now() - failed < lately) return { tone: "warn", label: "Some failures", title: "Some attempts have failed", detail: latest };
   return { tone: "good", label: "Active" };

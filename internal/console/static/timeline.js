@@ -56,14 +56,15 @@ function attempt({ at, attempt: n, result, duration, status, error, reply, new_t
 }
 
 /** @param {Task} task @param {TaskEvent} event */
-function change(task, { type, at, actor, operation_id: operation, old_time: from, new_time: to }) {
+function change(task, event) {
+  const { type, at, actor, operation_id: operation, old_time: from, new_time: to } = event;
   const who = actor ? ` by ${actor}` : " by a caller with no token";
   const bulk = operation && [" Part of the bulk operation ", h("a", { href: operationLink(task.queue, operation) }, operation), "."];
   if (type === "RESCHEDULE") return entry("info", ["Rescheduled", who], at, ["From ", moment(from), " to ", moment(to), ".", bulk]);
   if (type === "REPLAY") return entry("info", ["Replayed", who], at, ["Same key, new retry budget.", bulk]);
   if (type === "REPLACE") return entry("info", ["Armed again", who], at, ["With a new key, for ", moment(to), "."]);
   if (type === "UNDO") return entry("info", ["Bulk change undone", who], at, [to && ["Next at ", moment(to), "."], bulk]);
-  const superseded = task.history.some((later) => Date.parse(later.at) > Date.parse(at) && ["REPLACE", "UNDO"].includes(later.type));
+  const superseded = task.history.slice(task.history.indexOf(event)).some((later) => ["REPLACE", "UNDO"].includes(later.type));
   const outcome = superseded ? "The task came back later." : task.attempts ? "An attempt had started, so the receiver may have acted." : "No callback was sent.";
   return entry("plain", ["Cancelled", who], at, [outcome, from && [" It was waiting for ", moment(from), "."], bulk]);
 }

@@ -46,6 +46,7 @@
  * @property {string} [timeout]
  * @property {{max_attempts?: number, min_backoff?: string, max_backoff?: string, schedule?: string[]}} retry
  * @property {string} [expire_after]
+ * @property {string} [retention]
  * @property {boolean} [exact]
  * @property {{since: string, reason: string}} [hold]
  * @property {number} [max_rate]
