@@ -61,11 +61,12 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	// The token finds the winners even if the update's reply was lost. A second
 	// read is worth it, since the alternative is to wait out their leases.
 	const columns = summaryColumns + ", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END"
-	rows, err := s.read(ctx, queue, ids, columns, token, token)
-	if err != nil && (claimErr == nil || s.shards != nil) {
-		second := s.main
-		second.partial = true // a shard may have gone down since the last probe
-		rows, err = s.readIn(ctx, second, queue, ids, columns, token, token)
+	from := s.main
+	from.partial = claimErr != nil // a shard may have gone down since the last probe
+	rows, err := s.readIn(ctx, from, queue, ids, columns, token, token)
+	if err != nil && claimErr == nil {
+		from.partial = true
+		rows, err = s.readIn(ctx, from, queue, ids, columns, token, token)
 	}
 	if err != nil {
 		return Claimed{}, err

@@ -52,6 +52,9 @@ func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, after task.
 // Unfinished is Waiting with every running task. It is for stretches of the
 // index that are slow to read: it may take minutes, and holds up no other work.
 func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
+	if s.ShardsDown() > 0 {
+		return nil, errStranded // so that the stretch is read again, whole
+	}
 	patient := s.reports
 	patient.timeout = slowCrossing
 	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, task.Scheduled, task.Retrying)
@@ -69,26 +72,58 @@ func HintsOf(rows []Due) []task.Hint {
 // due merges the states' ranges of the wake index.
 func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State) ([]Due, error) {
 	var found []Due
-	afterSQL, afterArgs := s.after(r.after)
 	for _, state := range states {
-		q := new(statement).add("SELECT id, wake_at, due_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+s.taskNow()+" FROM "+s.byWake+
-			" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
-		q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
-		err := s.tolerant(p).query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
-			row := Due{Hint: task.Hint{Queue: r.queue}}
-			err := rows.Scan(&row.ID, (*int64)(&row.At), (*int64)(&row.DueAt), &row.Failed, &row.Running, &row.Expired)
-			found = append(found, row)
-			return err
-		})
+		rows, err := s.reachable(ctx, p, r, state)
 		if err != nil {
 			return nil, err
 		}
+		found = append(found, rows...)
 		if len(found) >= r.limit {
 			r.until = found[len(found)-1].At
 		}
 	}
 	slices.SortFunc(found, func(a, b Due) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) })
 	return found[:min(len(found), r.limit)], nil
+}
+
+// reachable reads on past the tasks of a shard that answers reads but takes no writes, which would else fill every page.
+func (s *Store) reachable(ctx context.Context, p pool, r dueRead, state task.State) (found []Due, err error) {
+	p = s.tolerant(p)
+	if !p.partial {
+		return s.dueIn(ctx, p, r, state)
+	}
+	limit := r.limit
+	for r.limit = max(limit, statementRows); ; {
+		rows, err := s.dueIn(ctx, p, r, state)
+		if err != nil || len(rows) == 0 {
+			return found, err
+		}
+		ids := make([]string, len(rows))
+		for i, row := range rows {
+			ids[i] = row.ID
+		}
+		stranded, err := s.stranded(ctx, ids)
+		r.after = rows[len(rows)-1].Cursor()
+		found = append(found, slices.DeleteFunc(rows, func(row Due) bool { return stranded[row.ID] })...)
+		if err != nil || len(found) >= limit || len(ids) < r.limit {
+			return found[:min(len(found), limit)], err
+		}
+	}
+}
+
+func (s *Store) dueIn(ctx context.Context, p pool, r dueRead, state task.State) (found []Due, err error) {
+	now := s.taskNow()
+	afterSQL, afterArgs := s.after(r.after)
+	q := new(statement).add("SELECT id, wake_at, due_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+now+" FROM "+s.byWake+
+		" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
+	q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
+	err = p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+		row := Due{Hint: task.Hint{Queue: r.queue}}
+		err := rows.Scan(&row.ID, (*int64)(&row.At), (*int64)(&row.DueAt), &row.Failed, &row.Running, &row.Expired)
+		found = append(found, row)
+		return err
+	})
+	return found, err
 }
 
 // Head returns the earliest time, between two, at which an unfinished task

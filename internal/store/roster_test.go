@@ -15,9 +15,13 @@ import (
 )
 
 // awaitRoster waits until the other node's entry for a queue, or the zero Entry, meets a condition.
-func (s suite) awaitRoster(name string, met func(Entry) bool) {
+// Without rounds, only a stamp can tell that node of a write.
+func (s suite) awaitRoster(name string, rounds bool, met func(Entry) bool) {
 	s.Helper()
 	require.EventuallyWithT(s, func(t *assert.CollectT) {
+		if !rounds {
+			s.other.roster.round = lastNum - 1
+		}
 		entries, err := s.other.Roster(s.Context())
 		require.NoError(t, err)
 		entries = append(slices.DeleteFunc(entries, func(e Entry) bool { return e.Name != name }), Entry{})
@@ -38,16 +42,20 @@ func TestAnotherNodeWakesOnlyTheQueuesThatNeedIt(t *testing.T) {
 			require.NoError(t, err)
 		}
 		awake := func(e Entry) bool { return !e.Asleep }
+		require.Eventually(t, func() bool {
+			_, err := s.other.Roster(t.Context())
+			return err == nil && !slices.ContainsFunc(nums[sleepless:], func(num task.QueueNum) bool { return s.other.roster.queues[num].outlook == nil })
+		}, time.Minute, 50*time.Millisecond)
 		schedule("q10", 0)
-		s.awaitRoster("q10", awake)
+		s.awaitRoster("q10", false, awake)
 		schedule("q11", time.Hour)
 		schedule("q111", 2*time.Second)
-		s.awaitRoster("q111", awake)
+		s.awaitRoster("q111", false, awake)
 
 		// A node of the version before makes no stamp.
-		s.stampedAt.Store(nums[12], time.Now().Add(time.Hour))
+		s.stampedAt.Store(nums[12], s.Now())
 		schedule("q12", 0)
-		s.awaitRoster("q12", awake)
+		s.awaitRoster("q12", true, awake)
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			got, err := s.other.AwakeQueues(t.Context())
 			require.NoError(c, err)
@@ -58,8 +66,8 @@ func TestAnotherNodeWakesOnlyTheQueuesThatNeedIt(t *testing.T) {
 		require.NoError(t, err)
 		_, err = s.main.exec(t.Context(), "UPDATE delayd_tasks SET state = ?, wake_at = 1 WHERE queue_num = ?", task.Succeeded, nums[12])
 		require.NoError(t, err)
-		s.awaitRoster("q10", func(e Entry) bool { return e.Asleep && e.HasDead && e.HasUntoldDeaths && !e.HasOutlived })
-		s.awaitRoster("q12", func(e Entry) bool { return e.Asleep && !e.HasDead && e.HasOutlived })
+		s.awaitRoster("q10", true, func(e Entry) bool { return e.Asleep && e.HasDead && e.HasUntoldDeaths && !e.HasOutlived })
+		s.awaitRoster("q12", true, func(e Entry) bool { return e.Asleep && !e.HasDead && e.HasOutlived })
 
 		_, err = s.SetPaused(t.Context(), "q20", true)
 		require.NoError(t, err)
@@ -70,7 +78,7 @@ func TestAnotherNodeWakesOnlyTheQueuesThatNeedIt(t *testing.T) {
 
 		_, err = s.main.exec(t.Context(), "DELETE FROM delayd_queues WHERE name = 'q22'")
 		require.NoError(t, err)
-		s.awaitRoster("q22", func(e Entry) bool { return e.Queue == nil })
+		s.awaitRoster("q22", true, func(e Entry) bool { return e.Queue == nil })
 	})
 }
 

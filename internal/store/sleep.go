@@ -98,10 +98,11 @@ func (s *Store) Rouse(queues ...task.QueueNum) {
 
 // stamp comes before every write that may give a task an earlier time.
 func (s *Store) stamp(ctx context.Context, queue task.QueueNum) error {
-	if last, ok := s.stampedAt.Load(queue); queue <= sleepless || ok && time.Since(last.(time.Time)) < stampEvery {
+	// By the store's clock, as the watch is, so that a step of it opens no gap between them.
+	began := s.Now()
+	if last, ok := s.stampedAt.Load(queue); queue <= sleepless || ok && began.Sub(last.(task.Millis)).Abs() < stampEvery {
 		return nil
 	}
-	began := time.Now()
 	_, err := s.main.exec(ctx, "UPDATE delayd_queues SET used_at = "+s.now+" WHERE num = ?", queue)
 	if err == nil {
 		s.stampedAt.Store(queue, began)
@@ -184,12 +185,15 @@ func (s *Store) readOutlooks(ctx context.Context, queues []task.QueueNum, within
 	}
 	quick, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	began := s.Now()
-	err := s.eachEdge(quick, s.main, queues, func(e edge) { found[e.queue].add(e) })
+	began, from := s.Now(), s.tolerant(s.main)
+	err := s.eachEdge(quick, from, queues, func(e edge) { found[e.queue].add(e) })
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
 	for _, num := range queues {
 		if l := s.roster.queues[num]; l != nil {
+			if from.partial { // it is watched, and read again, until the shards are back
+				l.watchUntil = began.Add(stampCovers)
+			}
 			l.see(found[num], began, err)
 		}
 	}

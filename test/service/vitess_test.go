@@ -21,6 +21,12 @@ func twoShards(t *testing.T, options ...string) (*queue, [2]*testenv.Server) {
 	return newQueue(t, start(t, vitess.URL), ""), shards
 }
 
+func (q *queue) awaitShardsDown(n int) {
+	await(q.t, fmt.Sprint(n, " shards to be down"), func() bool {
+		return strings.Contains(q.call(q.t, "GET /metrics", "").body, fmt.Sprintf("\ndelayd_store_shards_down %d\n", n))
+	})
+}
+
 func countOn(t *testing.T, shard *testenv.Server, from string, args ...any) (n int) {
 	db, err := throwaway.OpenSQL(shard.URL)
 	require.NoError(t, err)
@@ -51,17 +57,12 @@ func TestOnVitessATaskNeedsOneShardAndNotItsClock(t *testing.T) {
 
 func TestOnVitessAShardThatIsDownStopsNoOther(t *testing.T) {
 	q, shards := twoShards(t)
-	awaitDown := func(n int) {
-		await(t, fmt.Sprint(n, " shards to be down"), func() bool {
-			return strings.Contains(q.call(t, "GET /metrics", "").body, fmt.Sprintf("\ndelayd_store_shards_down %d\n", n))
-		})
-	}
 	const tasks = 100
 	q.ok("POST :pause", "")
 	q.fill("early", tasks, time.Now(), time.Millisecond)
 	reachable := countOn(t, shards[0], "delayd_tasks WHERE queue_num > 0")
 	shards[1].Kill()
-	awaitDown(1)
+	q.awaitShardsDown(1)
 	assert.Equal(t, 200, q.call(t, "GET /readyz", "").status)
 	q.ok("POST :resume", "")
 	q.awaitCallbacks(reachable)
@@ -86,7 +87,21 @@ func TestOnVitessAShardThatIsDownStopsNoOther(t *testing.T) {
 	assert.True(t, 0 < created && created < tasks, created)
 
 	require.NoError(t, shards[1].Start())
-	awaitDown(0)
+	q.awaitShardsDown(0)
 	q.awaitField("/stats", "counts.succeeded", tasks+created)
 	assert.Len(t, q.received(), tasks+created)
+}
+
+func TestOnVitessAShardThatOnlyReadsStarvesNoOther(t *testing.T) {
+	q, shards := twoShards(t)
+	q.ok("POST :pause", "")
+	q.fill("old", 10_000, time.Now(), 0)
+	reachable := countOn(t, shards[0], "delayd_tasks WHERE queue_num > 0")
+	runSQL(t, administer(t, shards[1].URL), "SET GLOBAL super_read_only = ON")
+	q.awaitShardsDown(1)
+	q.ok("POST :resume", "")
+	q.awaitCallbacks(reachable)
+
+	runSQL(t, administer(t, shards[1].URL), "SET GLOBAL read_only = OFF")
+	q.awaitCallbacks(10_000)
 }

@@ -21,6 +21,8 @@ const (
 	// A scrape waits this long for a reading, and then shows the one before.
 	scrapeWait     = 2 * time.Second
 	readingTimeout = 30 * time.Second
+	// deadFreshFor is how long the count of a sleeping queue's dead tasks is used again.
+	deadFreshFor = time.Minute
 	// Older than this, a reading would mislead.
 	readingUsableFor = 3 * time.Minute
 )
@@ -95,6 +97,8 @@ type queueGauges struct {
 type queueReading struct {
 	at      time.Time
 	figures []prometheus.Metric
+	dead    int64
+	sleptAt time.Time // when those were counted, if the queue was asleep then and has been since
 }
 
 func (g *queueGauges) Describe(out chan<- *prometheus.Desc) {
@@ -157,13 +161,21 @@ func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.Qu
 	readings := make(map[task.QueueNum]queueReading, len(queues))
 	for _, q := range queues {
 		var backlog store.Backlog
-		if !q.Asleep || q.HasDead {
+		reading, last := queueReading{at: time.Now()}, previous[q.Num]
+		switch {
+		case q.Asleep && !q.HasDead:
+		case q.Asleep && time.Since(last.sleptAt) < deadFreshFor:
+			backlog.Dead.N, reading.sleptAt = last.dead, last.sleptAt
+		default:
 			if backlog, err = g.store.Backlog(ctx, q.Num, false); err != nil {
-				readings[q.Num] = previous[q.Num]
+				readings[q.Num] = last
 				continue
 			}
+			if q.Asleep {
+				reading.sleptAt = reading.at
+			}
 		}
-		reading := queueReading{at: time.Now()}
+		reading.dead = backlog.Dead.N
 		for desc, value := range map[*prometheus.Desc]float64{
 			g.oldest: backlog.OldestOverdue.Seconds(), g.overdue: float64(backlog.Overdue.N), g.dead: float64(backlog.Dead.N),
 			g.paused: oneIf(q.Paused), g.holding: oneIf(backlog.Hold.Since != 0), g.unsupported: oneIf(q.Unsupported != ""),
