@@ -52,6 +52,7 @@ func TestOnVitessATaskNeedsOneShardAndNotItsClock(t *testing.T) {
 	q.fill("t", 100, time.Now(), time.Millisecond)
 	q.awaitField("/stats", "counts.succeeded", 100)
 	assert.NotContains(t, logged("^update.*attempts"), 0, "one queue uses both shards")
+	assert.Equal(t, []int{0, 0}, logged("^begin"), "each shard commits by itself")
 	assert.Equal(t, []int{0, 0}, logged(`from delayd_tasks.*(timestamp|now)\(|(timestamp|now)\(.*from delayd_tasks|^update delayd_tasks.*(timestamp|now)\(`))
 }
 

@@ -75,6 +75,9 @@ func TestEachKeyOfAReplacedTaskIsChecked(t *testing.T) {
 		"no violation: outbox cancel, replace":    {task: byOutbox(afterCancel(history.OK, fires()))},
 		"no violation: outbox replace, cancel":    {task: byOutbox(with(prevented(life(task.Cancelled)), paid))},
 		"no violation: it overtook its schedule":  {task: edit(byOutbox(prevented(fires())), func(t *history.Task) { t.Final.Events = t.Final.Events[1:] })},
+		"no violation: its schedule never came": {task: edit(replacedAt(1500, 0, life(0), fires()), func(t *history.Task) {
+			t.Calls[0], t.Final.Events = call(history.Schedule, 1000, history.NoReply, history.Row{}), t.Final.Events[1:]
+		})},
 
 		"the old key fired after PREVENTED": {task: replacedAt(1500, task.Prevented, life(0, abandoned(task.Accepted)), fires()), want: []Name{HonestCancel, Lifecycle}},
 		"the new key fired after PREVENTED": {task: with(prevented(fires()), paid), want: []Name{HonestCancel, Lifecycle}},
