@@ -66,8 +66,13 @@ func (s suite) filters() {
 		require.NoError(s, err)
 	}
 	s.oneOfEach()
-	all, err := s.List(s.Context(), s.q.Num, task.Filter{}, "", 20_000)
-	require.NoError(s, err)
+	var all []*task.Task
+	for after := ""; len(all)%statementRows == 0; after = all[len(all)-1].ID {
+		page, err := s.List(s.Context(), s.q.Num, task.Filter{}, after, statementRows)
+		require.NoError(s, err)
+		require.NotEmpty(s, page)
+		all = append(all, page...)
+	}
 	require.Len(s, all, 102+102*102+7)
 
 	filters := []task.Filter{
