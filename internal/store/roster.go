@@ -49,7 +49,8 @@ type roster struct {
 // listed is what a node knows of one queue.
 type listed struct {
 	queue      *queue.Queue // nil once it is deleted
-	read       int64        // from which it comes, so that a slower one cannot undo that
+	updatedAt  task.Millis
+	reads      int64 // how many had begun when it was last read. Those may have seen less
 	deadToldAt task.Millis
 	sleep
 }
@@ -124,6 +125,14 @@ func (s *Store) readChanges(ctx context.Context, now task.Millis) error {
 	if err != nil {
 		return err
 	}
+	for _, num := range r.take(rows, read, round, now) {
+		s.stampedAt.Delete(num)
+	}
+	return nil
+}
+
+// take applies a read, and returns the queues whose rows it shows to have been purged.
+func (r *roster) take(rows []*queueRow, read int64, round nums, now task.Millis) (purged []task.QueueNum) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, row := range rows {
@@ -134,12 +143,12 @@ func (s *Store) readChanges(ctx context.Context, now task.Millis) error {
 		r.roundAt, r.round, r.unchecked = now, round.last%lastNum, round
 	}
 	for num, l := range r.queues {
-		if l.read < read && (num <= sleepless || round.has(num)) { // its row has been purged
+		if l.reads < read && (num <= sleepless || round.has(num)) {
 			delete(r.queues, num)
-			s.stampedAt.Delete(num)
+			purged = append(purged, num)
 		}
 	}
-	return nil
+	return purged
 }
 
 // nextRound spans the next roundSize queues, and starts again after the last.
@@ -163,10 +172,10 @@ func (r *roster) update(row *queueRow, read int64, now task.Millis) {
 		l = &listed{sleep: sleep{usedAt: row.usedAt, watchUntil: row.usedAt.Add(stampCovers)}}
 		r.queues[row.Num] = l
 	}
-	if l.read > read {
+	if l.reads >= read && row.UpdatedAt <= l.updatedAt && row.usedAt <= l.usedAt {
 		return
 	}
-	l.read, l.deadToldAt = read, row.deadToldAt
+	l.reads, l.updatedAt, l.deadToldAt = r.reads, row.UpdatedAt, row.deadToldAt
 	if l.usedAt != row.usedAt {
 		l.usedAt, l.watchUntil = row.usedAt, now.Add(stampCovers)
 	}

@@ -102,3 +102,18 @@ func (s suite) queuesHaving() {
 	require.NoError(s, err)
 	assert.Equal(s, []*queue.Queue{s.q}, with)
 }
+
+func TestAReadOfTheRosterUndoesNoneThatOverlappedIt(t *testing.T) {
+	r := roster{queues: map[task.QueueNum]*listed{}, reads: 3}
+	row := func(name string, updatedAt task.Millis) []*queueRow {
+		return []*queueRow{{Queue: queue.Queue{Num: 1, Name: name, UpdatedAt: updatedAt}}}
+	}
+	// The first to begin is the last to reach the store, and the first to be answered.
+	r.take(row("orders", 1), 1, nums{}, 0)
+	assert.Empty(t, r.take(nil, 2, nums{}, 0))
+	r.take(row("", 2), 3, nums{}, 0)
+	r.take(row("orders", 1), 2, nums{}, 0)
+	assert.Nil(t, r.queues[1].queue)
+	r.reads++
+	assert.Equal(t, []task.QueueNum{1}, r.take(nil, 4, nums{}, 0))
+}
