@@ -153,11 +153,15 @@ func (q *queue) wakeups(source string, nodes ...node) (sum int) {
 	q.t.Helper()
 	series := regexp.MustCompile(`delayd_wakeups_total\{queue="` + q.name + `",source="` + source + `"\} (\d+)`)
 	for _, n := range nodes {
-		reply, err := http.Get(n.metrics)
-		require.NoError(q.t, err)
-		text, err := io.ReadAll(reply.Body)
-		require.NoError(q.t, err)
-		require.NoError(q.t, reply.Body.Close())
+		var text []byte
+		eventually(q.t, "a node has room for a scrape", func() bool {
+			reply, err := http.Get(n.metrics)
+			require.NoError(q.t, err)
+			defer reply.Body.Close()
+			text, err = io.ReadAll(reply.Body)
+			require.NoError(q.t, err)
+			return reply.StatusCode == http.StatusOK
+		})
 		if match := series.FindSubmatch(text); match != nil {
 			count, err := strconv.Atoi(string(match[1]))
 			require.NoError(q.t, err)
