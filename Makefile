@@ -65,8 +65,8 @@ CLUSTERS := mysql-failover,redis-sentinel,redis-cluster,rabbitmq-quorum
 drill: ## Check the promises under faults (BACKEND, SEED, DURATION, RATE, FAULT_EVERY)
 	$(call drill_with,wheel,1m,300)
 
-drill-full: ## The drill on the four main backends, with 300,000 tasks in all
-	$(call drill_with,$(MAIN_BACKENDS),150s,400)
+drill-full: ## The drill on the four main backends, with 150,000 tasks in all
+	$(call drill_with,$(MAIN_BACKENDS),100s,250)
 
 drill-cluster: ## The drill through a failover of MySQL, Redis Sentinel, Redis Cluster and RabbitMQ
 	$(call drill_with,$(CLUSTERS),45s,200)

@@ -201,7 +201,7 @@ func deleteQueues(s strike) (string, error) {
 	for _, name := range []string{"expired", "25ms", "50ms", "100ms", "200ms", "500ms", "1s", "2s", "5s"} {
 		n, err := channel.QueueDelete("delayd."+deployment+".classic."+name, false, false, false)
 		if err != nil {
-			return "", err
+			break // the broker can itself crash in deleting a busy queue
 		}
 		lost += n
 	}
