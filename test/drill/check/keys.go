@@ -43,8 +43,10 @@ func byKey(t *history.Task) []*history.Task {
 		old.Final = ended(t, nil, 0, old.Callbacks)
 	}
 	shareCalls(t, old, fresh)
-	// A replace that found no task has no outcome.
-	sawOld := func(c history.Call) bool { return c.Reply == history.OK && (c.Op != history.Cancel || c.Outcome != 0) }
+	// A replace that found no task has no outcome, and a bulk call says nothing of any one task.
+	sawOld := func(c history.Call) bool {
+		return c.Reply == history.OK && !isBulk(c) && (c.Op != history.Cancel || c.Outcome != 0)
+	}
 	if old.Final == nil && len(old.Callbacks) == 0 && !slices.ContainsFunc(old.Calls, sawOld) {
 		return []*history.Task{fresh} // the schedule never came, or the replace overtook it, so there was one key
 	}
