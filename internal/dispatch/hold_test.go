@@ -226,3 +226,27 @@ func TestAHoldWithNothingToProbeWithLapses(t *testing.T) {
 		assert.Equal(s, []bool{true, false}, s.alerts())
 	})
 }
+
+func TestBadTasksDelayNoGoodOneUnderAMaxRate(t *testing.T) {
+	long(t)
+	retry := task.Retry{MaxAttempts: 4, MinBackoff: time.Second, MaxBackoff: time.Second}
+	simulateSeeds(t, queue.Settings{Retry: retry, MaxRate: 200, MaxConcurrency: 256, Timeout: 2 * time.Second}, func(s *sim) {
+		s.answerWith(func(r request) (task.Report, time.Duration) {
+			switch {
+			case !strings.HasPrefix(r.id, "bad"):
+				return accepted, 50 * time.Millisecond
+			case r.id[len(r.id)-1]%3 == 0:
+				return unavailable, time.Hour
+			}
+			return unavailable, 5 * time.Millisecond
+		})
+		s.start(3)
+		s.schedule("trickle", 600, every(0, 33*time.Millisecond))
+		s.schedule("bad", 200, every(3*time.Second, 0))
+		s.schedule("good", 200, every(3*time.Second+time.Millisecond, 0))
+		time.Sleep(30 * time.Second)
+		s.requireOnTime("good", 200, 5*time.Second)
+		s.requireOnTime("trickle", 600, 5*time.Second)
+		assert.Equal(s, 200, s.count(task.Dead))
+	})
+}
