@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,15 +23,16 @@ const cronTable = `CREATE TABLE timeouts (
 
 // cronRows is what most shops write for themselves: a table and a loop that scans it.
 func cronRows() []harness.Row {
-	const about = "a table in MySQL and one scanner, one row a commit over 64 connections; scans every "
+	const about = "a table in MySQL and one scanner, which finishes each page of 2,000 rows in one statement; scans every "
+	const often = 10 * time.Millisecond
 	return []harness.Row{
-		cronRow(time.Second, harness.Row{Name: "cron", About: about + "second"}),
-		cronRow(10*time.Millisecond, harness.Row{Name: "cron-tuned", About: about + "10 ms; MySQL as for wheel-tuned", Tuned: true}),
+		cronRow(time.Second, nil, harness.Row{Name: "cron", About: about + "second"}),
+		cronRow(often, nil, harness.Row{Name: "cron-fast", About: about + "10 ms", Tuned: true}),
+		cronRow(often, harness.TunedMySQL, harness.Row{Name: "cron-tuned", About: about + "10 ms; MySQL as for wheel-tuned", Tuned: true}),
 	}
 }
 
-func cronRow(interval time.Duration, row harness.Row) harness.Row {
-	row.MaxBurst = 30_000
+func cronRow(interval time.Duration, tuning []string, row harness.Row) harness.Row {
 	row.Work = func(ctx context.Context, url string, post post) error {
 		db, err := openCronDB(url)
 		for tick := time.Tick(interval); err == nil; {
@@ -47,10 +49,7 @@ func cronRow(interval time.Duration, row harness.Row) harness.Row {
 		return err
 	}
 	row.Open = func(mysqld []string) (harness.System, error) {
-		if row.Tuned {
-			mysqld = slices.Concat(harness.TunedMySQL, mysqld)
-		}
-		mysql, err := harness.StartMySQL(mysqld)
+		mysql, err := harness.StartMySQL(slices.Concat(tuning, mysqld))
 		if err != nil {
 			return nil, err
 		}
@@ -92,30 +91,37 @@ func scan(ctx context.Context, db *sql.DB, post post) (full bool, err error) {
 		}
 		due = append(due, t)
 	}
-	if err := rows.Err(); err != nil {
+	if err := rows.Err(); err != nil || len(due) == 0 {
 		return false, err
 	}
 	var group errgroup.Group
-	group.SetLimit(harness.Callers)
-	for _, t := range due {
-		group.Go(func() error {
-			if err := post(ctx, t.Payload); err != nil {
-				return err
+	var taken atomic.Int64
+	for range min(harness.Callers, len(due)) {
+		group.Go(func() (err error) {
+			for i := int(taken.Add(1)); i <= len(due) && err == nil; i = int(taken.Add(1)) {
+				err = post(ctx, due[i-1].Payload)
 			}
-			_, err := markDone(ctx, db, t.ID)
 			return err
 		})
 	}
-	return len(due) == page, group.Wait()
+	if err := group.Wait(); err != nil {
+		return false, err
+	}
+	_, err = markDone(ctx, db, due...)
+	return len(due) == page, err
 }
 
-func markDone(ctx context.Context, db *sql.DB, id string) (changed bool, err error) {
-	result, err := db.ExecContext(ctx, "UPDATE timeouts SET done = 1 WHERE id = ? AND done = 0", id)
+func markDone(ctx context.Context, db *sql.DB, tasks ...harness.Task) (changed bool, err error) {
+	ids := make([]any, len(tasks))
+	for i, t := range tasks {
+		ids[i] = t.ID
+	}
+	result, err := db.ExecContext(ctx, "UPDATE timeouts FORCE INDEX (PRIMARY) SET done = 1 WHERE id IN (?"+strings.Repeat(",?", len(ids)-1)+") AND done = 0", ids...)
 	if err != nil {
 		return false, err
 	}
 	n, err := result.RowsAffected()
-	return n == 1, err
+	return n > 0, err
 }
 
 type cron struct {
@@ -138,7 +144,7 @@ func (c *cron) ScheduleBatch(ctx context.Context, tasks []harness.Task) error {
 }
 
 func (c *cron) Cancel(ctx context.Context, t harness.Task) (bool, error) {
-	return markDone(ctx, c.db, t.ID)
+	return markDone(ctx, c.db, t)
 }
 
 func (c *cron) Statements(ctx context.Context) (float64, bool, error) { return c.mysql.Statements(ctx) }

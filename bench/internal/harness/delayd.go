@@ -21,6 +21,7 @@ type delaydConfig struct {
 	backend string
 	sqlite  bool
 	pull    bool
+	exact   bool
 	nodes   int
 	shards  int // of a Vitess, if any
 	mysqld  []string
@@ -40,6 +41,7 @@ func delaydRows() []Row {
 	return append(append(rows, vitessRows()...),
 		Row{Name: "wheel-tuned", About: "the wheel, on MySQL with " + strings.Join(TunedMySQL, " "),
 			delayd: &delaydConfig{backend: "wheel", nodes: 1, mysqld: TunedMySQL}},
+		Row{Name: "exact", About: "the wheel and a queue with exact: true", delayd: &delaydConfig{backend: "wheel", nodes: 1, exact: true}},
 		Row{Name: pullRow, About: "the wheel and a pull queue, with one worker process on the Go client, holding up to 1,000 tasks",
 			Work: pullWork, delayd: &delaydConfig{backend: "wheel", nodes: 1, pull: true}},
 		Row{Name: "sqlite", About: "delayd on SQLite with the wheel", delayd: &delaydConfig{backend: "wheel", nodes: 1, sqlite: true}},
@@ -162,8 +164,12 @@ func (d *delayd) putQueue(ctx context.Context, name, callback string) error {
 	if d.pull && name == d.queue {
 		return d.putPullQueue(ctx)
 	}
-	_, err := d.clients[0].PutQueue(ctx, &delaydv1.Queue{Name: name, Http: &delaydv1.HttpTarget{Url: callback}, MaxConcurrency: Callers})
+	_, err := d.clients[0].PutQueue(ctx, d.pushQueue(name, callback))
 	return err
+}
+
+func (d *delayd) pushQueue(name, callback string) *delaydv1.Queue {
+	return &delaydv1.Queue{Name: name, Http: &delaydv1.HttpTarget{Url: callback}, MaxConcurrency: Callers, Exact: d.exact}
 }
 
 func (d *delayd) queues() delaydv1.QueueServiceClient {

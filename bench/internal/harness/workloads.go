@@ -13,6 +13,9 @@ import (
 	"github.com/delayd/delayd/bench/internal/report"
 )
 
+// paidShare of a shop's orders have their timeouts cancelled.
+const paidShare = .8
+
 type workload struct {
 	name, about string
 	needs       need
@@ -28,19 +31,22 @@ const (
 	needsProcess // the benchmark runs the service itself
 	needsDelayd
 	needsPush    // delayd, run by the benchmark, with no worker
-	needsBacklog // delayd on the benchmark's MySQL, with a second queue of overdue tasks
+	needsMySQL   // the same, on the benchmark's MySQL
+	needsBacklog // the same, with a second queue of overdue tasks
 	needsWaiting // delayd with waiting tasks
 )
 
 func (w workload) appliesTo(row Row) bool {
 	d := row.delayd
+	onMySQL := d != nil && d.addresses == nil && !d.sqlite && !d.pull && d.shards == 0
 	return map[need]bool{
 		needsNothing: true,
 		needsBatches: !row.NoBatches,
 		needsProcess: d == nil || d.addresses == nil,
 		needsDelayd:  d != nil,
 		needsPush:    d != nil && d.addresses == nil && !d.pull,
-		needsBacklog: d != nil && d.addresses == nil && !d.sqlite && !d.pull && d.shards == 0,
+		needsMySQL:   onMySQL,
+		needsBacklog: onMySQL,
 		needsWaiting: d != nil && row.waiting > 0,
 	}[w.needs]
 }
@@ -59,7 +65,8 @@ func workloads() []workload {
 		{"late-1000", "1,000 tasks a second fall due, at random times", needsNothing, lateness(1000)},
 		{"late-3000", "3,000 tasks a second fall due, at random times", needsNothing, lateness(3000)},
 		{"live-1000", "1,000 tasks a second are scheduled one by one, while as many fall due", needsNothing, shop(0)},
-		{"mix", "1,000 orders a second are scheduled one by one; 80% are cancelled and the rest fall due", needsNothing, shop(.8)},
+		{"mix", "1,000 orders a second are scheduled one by one; 80% are cancelled and the rest fall due", needsNothing, shop(paidShare)},
+		{"life", "1,000 callers place orders; 80% are cancelled, the rest fall due, and all are purged", needsMySQL, wholeLife},
 		{"drain", "a burst falls due at one instant", needsNothing, drain(false)},
 		{"drain-accept", "the same, while 64 callers schedule one task a call", needsNothing, drain(true)},
 		{"restart", "from starting the service, after kill -9, to the first of 1,000 overdue callbacks", needsProcess, restart},

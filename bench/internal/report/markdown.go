@@ -39,6 +39,7 @@ func costColumns() (columns []column) {
 			column{Idle + role, role + " CPU, % of a core", role + "=%s%%"})
 	}
 	return append(columns,
+		column{AllCPU, "all CPU, µs/task", "all=%sµs"},
 		column{Memory + "service", "service, MB", "%sMB"},
 		column{Memory + "store", "store, MB", ""},
 		column{Memory + "backend", "backend, MB", ""},

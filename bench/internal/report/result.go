@@ -37,6 +37,7 @@ const (
 	Repeated      = "repeated"
 	ByBackend     = "by_backend_percent"
 	BySweep       = "by_sweep_percent"
+	AllCPU        = "all_cpu_us_per_task"
 	SQL           = "sql_per_task"
 	ShardSQL      = "shard_sql_per_task"
 	ShardRows     = "shard_rows_per_task"

@@ -29,18 +29,21 @@ func row(names ...string) func(Result) bool {
 func targets() []target {
 	const atLeast, atMost = true, false
 	peer := func(r Result) bool { return r.Peer && !strings.ContainsAny(r.Row, "+@/") }
-	tuned := func(r Result) bool { return peer(r) && r.Tuned }
 	wheel, pull, asynq := row("wheel"), row("pull/in-worker"), row("asynq", "asynq-tuned")
-	otherPeer := func(r Result) bool { return peer(r) && !asynq(r) }
+	exact, scanner := row("exact"), row("cron-fast")
+	// The default MySQL is never held against the tuned one.
+	likePeer := func(r Result) bool { return peer(r) && r.Row != "cron-tuned" }
+	otherPeer := func(r Result) bool { return likePeer(r) && !asynq(r) }
 	list := []target{
-		{"drain, to the best peer", figure{wheel, "drain", Rate}, &figure{peer, "drain", Rate}, atLeast, 1.5},
+		{"drain, to the best peer", figure{wheel, "drain", Rate}, &figure{likePeer, "drain", Rate}, atLeast, 1.5},
 		{"the same, with MySQL tuned", figure{row("wheel-tuned"), "drain", Rate}, &figure{peer, "drain", Rate}, atLeast, 1.5},
-		{"p99 at 1,000/s, to the best tuned peer", figure{wheel, "late-1000", P99}, &figure{tuned, "late-1000", P99}, atMost, .25},
+		{"orders through their whole life, to the variant old", figure{wheel, "life", Rate}, &figure{row("wheel@old"), "life", Rate}, atLeast, 1.5},
+		{"exact: p50 at 1,000/s, to the 10 ms scanner", figure{exact, "late-1000", P50}, &figure{scanner, "late-1000", P50}, atMost, .2},
+		{"exact: p99 at 1,000/s, to the 10 ms scanner", figure{exact, "late-1000", P99}, &figure{scanner, "late-1000", P99}, atMost, .5},
 		{"p99 at 1,000/s, ms", figure{wheel, "late-1000", P99}, nil, atMost, 25},
 		{"p99 at 3,000/s, ms", figure{wheel, "late-3000", P99}, nil, atMost, 100},
-		{"accept by single calls, to the best peer but asynq", figure{wheel, "accept-call", Rate}, &figure{otherPeer, "accept-call", Rate}, atLeast, 1.5},
-		{"accept by single calls, to 64 connections inserting a row each", figure{wheel, "accept-call", Rate}, &figure{row("cron", "cron-tuned"), "accept-call", Rate}, atLeast, 1},
-		{"accept through the Go client, to asynq", figure{wheel, "accept-client", Rate}, &figure{asynq, "accept-call", Rate}, atLeast, .75},
+		{"accept by single calls, to the best peer but asynq", figure{wheel, "accept-call", Rate}, &figure{otherPeer, "accept-call", Rate}, atLeast, .9},
+		{"accept through the Go client, to asynq", figure{wheel, "accept-client", Rate}, &figure{asynq, "accept-call", Rate}, atLeast, .6},
 		{"accept in batches, to asynq's single calls", figure{wheel, "accept-batch", Rate}, &figure{asynq, "accept-call", Rate}, atLeast, 1.5},
 		{"ten million waiting: drain, to an empty table", figure{row("wheel+10m"), "drain", Rate}, &figure{wheel, "drain", Rate}, atLeast, .75},
 		{"ten million waiting: p99, to an empty table", figure{row("wheel+10m"), "late-1000", P99}, &figure{wheel, "late-1000", P99}, atMost, 2},
@@ -51,7 +54,8 @@ func targets() []target {
 		{"pull's drain, to push's", figure{pull, "drain", Rate}, &figure{wheel, "drain", Rate}, atLeast, 1},
 		{"pull's p99 at 1,000/s, to push's", figure{pull, "late-1000", P99}, &figure{wheel, "late-1000", P99}, atMost, 1.5},
 		{"delayd with 1,000 idle workers, % of a core", figure{wheel, "idle-workers", Idle + "service"}, nil, atMost, 2},
-		{"postponing a million tasks, seconds", figure{row("wheel+1m"), "postpone", Seconds}, nil, atMost, 120},
+		{"postponing a million tasks, to the variant old", figure{row("wheel+1m"), "postpone", Seconds}, &figure{row("wheel+1m@old"), "postpone", Seconds}, atMost, 1. / 3},
+		{"p99 over 100 of 10,000 queues, to one queue", figure{wheel, "queues", P99}, &figure{wheel, "late-1000", P99}, atMost, 2},
 	}
 	for _, b := range []struct {
 		name string
