@@ -49,7 +49,9 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 	if err != nil {
 		return nil, err
 	}
-	s.QueuesChanged(ctx)
+	if q.Version > 1 { // a new queue has nothing to dispatch, and its first hint or worker brings it a courier
+		s.QueuesChanged(ctx)
+	}
 	return queueOf(q), nil
 }
 

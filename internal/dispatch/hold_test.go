@@ -240,7 +240,10 @@ func TestBadTasksDelayNoGoodOneUnderAMaxRate(t *testing.T) {
 			}
 			return unavailable, 5 * time.Millisecond
 		})
-		s.start(3)
+		disk := slowDisk{s.store, time.Duration(1+s.random.IntN(150)) * time.Millisecond}
+		for node := range 3 {
+			s.startOn(node, disk)
+		}
 		s.schedule("trickle", 600, every(0, 33*time.Millisecond))
 		s.schedule("bad", 200, every(3*time.Second, 0))
 		s.schedule("good", 200, every(3*time.Second+time.Millisecond, 0))

@@ -260,3 +260,30 @@ func (b *broker) Run(ctx context.Context, wake func([]task.Hint)) {
 func (*broker) Disarm([]task.Hint) {}
 func (*broker) Err() error         { return nil }
 func (*broker) Close() error       { return nil }
+
+// slowDisk is a store whose commits take a time.
+type slowDisk struct {
+	*store.Store
+	commit time.Duration
+}
+
+func (s slowDisk) sync() { time.Sleep(s.commit) }
+
+func (s slowDisk) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease, lead time.Duration) (store.Claimed, error) {
+	defer s.sync()
+	return s.Store.Claim(ctx, queue, ids, lease, lead)
+}
+
+func (s slowDisk) Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) ([]store.Swap, error) {
+	s.sync()
+	return s.Store.Record(ctx, queue, ends)
+}
+
+func (s slowDisk) ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (time.Duration, bool, error) {
+	began := time.Now()
+	in, reserved, err := s.Store.ReserveStarts(ctx, queue, length, within)
+	if reserved {
+		s.sync()
+	}
+	return in - time.Since(began), reserved, err
+}

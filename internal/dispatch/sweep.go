@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/delayd/delayd/internal/observe/tracing"
@@ -32,7 +33,8 @@ func graceOf(q *queue.Queue) time.Duration {
 // sweepLoop is the safety net: it finds tasks whose hints were lost, and
 // attempts whose nodes were. In a healthy run it finds nothing.
 func (c *courier) sweepLoop(ctx context.Context) {
-	for task.Sleep(ctx, sweepEvery) {
+	// Couriers that start together must not all ask the store at one instant.
+	for wait := rand.N(sweepEvery); task.Sleep(ctx, wait); wait = sweepEvery {
 		if err := c.sweep(ctx, c.Store.Now().Add(-graceOf(c.queue.Load()))); err != nil {
 			c.warn(ctx, "sweeping", err)
 		}

@@ -28,13 +28,15 @@ const (
 var errLineFull = task.Refuse(task.Overloaded, "too many writes are waiting for this queue; slow down and try again")
 
 // batcher is group commit. The first call for a key is flushed at once; the
-// calls that arrive meanwhile share the next flush. Nothing waits on a timer,
-// and a caller always waits for its flush, so there is no last one to make.
+// calls that arrive meanwhile share the next flush. A caller always
+// waits for its flush, so there is no last one to make.
 type batcher[K comparable, I any] struct {
 	flush func(K, []I) error
 	// overlap is how many more flushes may run beside a key's first, to use the
 	// time in which it waits for the disk. With none, calls are flushed in order.
 	overlap int
+	// gap, if set, is the least time from the start of a flush of these items to the next.
+	gap func([]I) time.Duration
 
 	mu    sync.Mutex
 	lines map[K]*line[I]
@@ -88,9 +90,13 @@ func (b *batcher[K, I]) serve(key K, l *line[I]) {
 		if len(calls) == 0 {
 			return
 		}
+		began := time.Now()
 		err = b.flush(key, items)
 		for _, c := range calls {
 			c.done <- err
+		}
+		if b.gap != nil {
+			time.Sleep(b.gap(items) - time.Since(began))
 		}
 	}
 }

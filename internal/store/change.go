@@ -164,7 +164,7 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 			open.refuse(w.Old.ID, errLocked)
 		}
 
-		written, err := s.swap(ctx, queue, swaps, token)
+		written, err := s.swap(ctx, swaps, token)
 		if err == nil {
 			var inserted int
 			inserted, err = s.insert(ctx, queue, inserts)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -43,74 +44,122 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	if len(ids) == 0 {
 		return Claimed{}, err
 	}
-	now, paused, err := s.writeGuards(ctx, queue)
+	c, terms := &claim{part: part{queue, ids}}, claimTerms{lease, lead}
+	if s.mayShare(queue, len(ids)) {
+		err = s.together.claims.do(ctx, terms, []*claim{c}, len(ids)*sharedPayload)
+	} else {
+		err = s.claim(ctx, terms, []*claim{c})
+	}
 	if err != nil {
 		return Claimed{}, err
 	}
-	token, share := newToken(), ClaimBytes/len(ids)
+
+	// If the sizes cannot be read, the tasks count as early, and so are woken again.
+	sizes, _ := s.payloadSizes(ctx, queue, slices.Collect(maps.Keys(c.waiting)))
+	for _, id := range ids {
+		switch hint, waits := c.waiting[id]; {
+		case !waits:
+		case sizes[id] > c.share:
+			c.Large, c.Largest = append(c.Large, hint), max(c.Largest, sizes[id])
+		default:
+			c.Early = append(c.Early, hint)
+		}
+	}
+	if len(c.Large) > 0 || c.Largest > sharedPayload {
+		s.together.heavyAt.Store(queue, time.Now())
+	}
+	return c.Claimed, nil
+}
+
+// claim is one caller's part of a statement.
+type claim struct {
+	part
+	Claimed
+	share   int                  // the largest payload that the statement would take
+	waiting map[string]task.Hint // what it passed over
+}
+
+type claimTerms struct{ lease, lead time.Duration }
+
+type taskKey struct {
+	queue task.QueueNum
+	id    string
+}
+
+func (s *Store) claim(ctx context.Context, terms claimTerms, claims []*claim) error {
+	parts, count := make([]part, len(claims)), 0
+	for i, c := range claims {
+		parts[i], count = c.part, count+len(c.ids)
+	}
+	token, share := newToken(), ClaimBytes/count
+	rows, err := s.lease(ctx, terms, parts, token, share)
+	if err != nil {
+		return err
+	}
+	var started, last task.Millis
+	for _, c := range claims {
+		c.share, c.waiting = share, map[string]task.Hint{}
+		for _, id := range c.ids {
+			switch t := rows[taskKey{c.queue, id}]; {
+			case t == nil:
+			case t.Unsupported != "":
+				// Left as it was, for a node that understands it. If this fails, the lease runs out.
+				_, _ = s.main.exec(ctx, "UPDATE "+s.tasks+" SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
+					"WHERE queue_num = ? AND id = ? AND token = ?", c.queue, id, token)
+			case t.Token == token:
+				c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
+				started, last = t.StartedAt, max(last, t.NextAttemptAt)
+				delete(rows, taskKey{c.queue, id}) // of two callers that ask for one task, the first wins it
+			case t.State.Waiting():
+				c.waiting[id] = t.Hint()
+			}
+		}
+		slices.SortFunc(c.Won, func(a, b *task.Task) int {
+			return cmp.Or(cmp.Compare(a.NextAttemptAt, b.NextAttemptAt), strings.Compare(a.ID, b.ID))
+		})
+	}
+	if last > started {
+		// The claim's own time is a commit old by now. If this fails, that will do.
+		roundedUp, _ := s.readNow(ctx)
+		started = max(started, roundedUp-1)
+	}
+	for _, c := range claims {
+		c.Now = started
+	}
+	return nil
+}
+
+// lease writes token into the rows that may start, and reads all of them back. If the write fails, so does lease, unless it won some.
+func (s *Store) lease(ctx context.Context, terms claimTerms, parts []part, token int64, share int) (map[taskKey]*task.Task, error) {
+	now, paused, err := s.writeGuards(ctx, parts[0].queue)
+	if err != nil {
+		return nil, err
+	}
 	q := new(statement).add("UPDATE "+s.byID+" SET token = ?, attempts = attempts + 1, started_at = "+now+", lease_until = "+now+" + ?",
-		token, lease.Milliseconds())
-	q.whereIDs(queue, ids).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+now+" + ?", task.Scheduled, task.Retrying, lead.Milliseconds())
-	q.add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ?", share)
-	q.add(" AND 0 = " + paused)
-	_, claimErr := s.writeTasks(ctx, queue, q)
-	if errors.Is(claimErr, errLocked) && s.shards == nil { // of several shards, the others may have committed
-		return Claimed{}, claimErr
+		token, terms.lease.Milliseconds())
+	q.whereIn(parts).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+now+" + ?", task.Scheduled, task.Retrying, terms.lead.Milliseconds())
+	q.add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ? AND 0 = "+paused, share)
+	_, writeErr := s.writeTasks(ctx, q, queuesOf(parts)...)
+	if errors.Is(writeErr, errLocked) && s.shards == nil { // of several shards, the others may have committed
+		return nil, writeErr
 	}
 
 	// The token finds the winners even if the update's reply was lost. A second
 	// read is worth it, since the alternative is to wait out their leases.
-	const columns = summaryColumns + ", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END"
+	q = new(statement).add("SELECT "+summaryColumns+", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END FROM "+s.byID, token, token)
+	q.whereIn(parts)
+	rows, won := map[taskKey]*task.Task{}, false
+	keep := func(t *task.Task) { rows[taskKey{t.Queue, t.ID}], won = t, won || t.Token == token }
 	from := s.main
-	from.partial = claimErr != nil // a shard may have gone down since the last probe
-	rows, err := s.readIn(ctx, from, queue, ids, columns, token, token)
-	if err != nil && claimErr == nil {
+	from.partial = writeErr != nil // a shard may have gone down since the last probe
+	if err = s.eachTask(ctx, from, q, keep); err != nil && writeErr == nil {
 		from.partial = true
-		rows, err = s.readIn(ctx, from, queue, ids, columns, token, token)
+		err = s.eachTask(ctx, from, q, keep)
 	}
-	if err != nil {
-		return Claimed{}, err
+	if err == nil && !won {
+		err = writeErr
 	}
-	var c Claimed
-	var waiting []string
-	for _, t := range rows {
-		switch {
-		case t.Unsupported != "":
-			// Left as it was, for a node that understands it. If this fails, the lease runs out.
-			_, _ = s.main.exec(ctx, "UPDATE "+s.tasks+" SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
-				"WHERE queue_num = ? AND id = ? AND token = ?", queue, t.ID, token)
-		case t.Token == token:
-			c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
-		case t.State.Waiting():
-			waiting = append(waiting, t.ID)
-		}
-	}
-	if claimErr != nil && len(c.Won) == 0 {
-		return Claimed{}, claimErr
-	}
-	slices.SortFunc(c.Won, func(a, b *task.Task) int {
-		return cmp.Or(cmp.Compare(a.NextAttemptAt, b.NextAttemptAt), strings.Compare(a.ID, b.ID))
-	})
-
-	if len(c.Won) > 0 {
-		c.Now = c.Won[0].StartedAt
-	}
-	if len(c.Won) > 0 && c.Won[len(c.Won)-1].NextAttemptAt > c.Now {
-		// The claim's own time is a commit old by now. If this fails, that will do.
-		roundedUp, _ := s.readNow(ctx)
-		c.Now = max(c.Now, roundedUp-1)
-	}
-
-	// If the sizes cannot be read, the tasks count as early, and so are woken again.
-	sizes, _ := s.payloadSizes(ctx, queue, waiting)
-	for _, id := range waiting {
-		if sizes[id] > share {
-			c.Large, c.Largest = append(c.Large, rows[id].Hint()), max(c.Largest, sizes[id])
-		} else {
-			c.Early = append(c.Early, rows[id].Hint())
-		}
-	}
-	return c, nil
+	return rows, err
 }
 
 func (s *Store) payloadSizes(ctx context.Context, queue task.QueueNum, ids []string) (map[string]int, error) {

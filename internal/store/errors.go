@@ -14,6 +14,9 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
+// syntaxError is how a server says that it lacks a feature.
+const syntaxError = 1064
+
 // errLocked is the error of a statement that gave up waiting for a lock, and so changed nothing.
 var errLocked = task.Refuse(task.Overloaded, "another database session holds a lock that this request needs; try again, or end that session's transaction")
 

@@ -17,20 +17,19 @@ const lockMemory = 30 * time.Second
 // lockBreath lets delayd's own commits in flight end, whose locks look the same.
 const lockBreath = 20 * time.Millisecond
 
-// writeTasks runs a write to a queue's tasks, and remembers if it met a lock.
-func (s *Store) writeTasks(ctx context.Context, queue task.QueueNum, q *statement) (int, error) {
+// writeTasks runs a write to some queues' tasks, and remembers if it met a lock.
+func (s *Store) writeTasks(ctx context.Context, q *statement, queues ...task.QueueNum) (int, error) {
 	n, err := s.main.exec(ctx, q.String(), q.args...)
 	if errors.Is(err, errLocked) && !s.lacksSkipLocked {
-		s.lockedAt.Store(queue, time.Now())
+		for _, queue := range queues {
+			s.lockedAt.Store(queue, time.Now())
+		}
 	}
 	return int(n), err
 }
 
 // metLock reports whether a write to the queue has lately met a lock.
-func (s *Store) metLock(queue task.QueueNum) bool {
-	at, found := s.lockedAt.Load(queue)
-	return found && time.Since(at.(time.Time)) < lockMemory
-}
+func (s *Store) metLock(queue task.QueueNum) bool { return lately(&s.lockedAt, queue, lockMemory) }
 
 // locked returns the ids that a write must leave out, for a lock or for a shard that is down. Usually that takes no statement.
 func (s *Store) locked(ctx context.Context, queue task.QueueNum, ids []string) (map[string]bool, error) {

@@ -119,13 +119,36 @@ func (s *statement) add(sql string, args ...any) *statement {
 	return s
 }
 
+// part is some of one queue's tasks.
+type part struct {
+	queue task.QueueNum
+	ids   []string
+}
+
 // whereIDs selects some of a queue's tasks by primary key.
 func (s *statement) whereIDs(queue task.QueueNum, ids []string) *statement {
-	s.add(" WHERE queue_num = ? AND id IN (?", queue, ids[0])
-	for _, id := range ids[1:] {
-		s.add(",?", id)
+	return s.whereIn([]part{{queue, ids}})
+}
+
+// whereIn is whereIDs for several queues.
+func (s *statement) whereIn(parts []part) *statement {
+	before := " WHERE ("
+	for _, p := range parts {
+		s.add(before+"queue_num = ? AND id IN (?", p.queue, p.ids[0])
+		for _, id := range p.ids[1:] {
+			s.add(",?", id)
+		}
+		before = ") OR "
 	}
-	return s.add(")")
+	return s.add("))")
+}
+
+func queuesOf(parts []part) []task.QueueNum {
+	queues := make([]task.QueueNum, len(parts))
+	for i, p := range parts {
+		queues[i] = p.queue
+	}
+	return queues
 }
 
 func newToken() int64 { return rand.Int64N(1<<63-1) + 1 }

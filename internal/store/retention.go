@@ -73,7 +73,7 @@ func (s *Store) deleteTasks(ctx context.Context, queue task.QueueNum, ids []stri
 	if len(ids) == 0 {
 		return 0, err
 	}
-	return s.writeTasks(ctx, queue, new(statement).add(s.deleteByID).whereIDs(queue, ids).add(condition, args...))
+	return s.writeTasks(ctx, new(statement).add(s.deleteByID).whereIDs(queue, ids).add(condition, args...), queue)
 }
 
 // Purge deletes one batch of what belongs to deleted queues, old bulk operations and

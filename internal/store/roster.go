@@ -127,6 +127,8 @@ func (s *Store) readChanges(ctx context.Context, now task.Millis) error {
 	}
 	for _, num := range r.take(rows, read, round, now) {
 		s.stampedAt.Delete(num)
+		s.lockedAt.Delete(num)
+		s.together.heavyAt.Delete(num)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 
 // The columns that scanTask reads: a summary, then history and payload or NULL in their place.
 const (
-	summaryColumns = "id, state, wake_at, token, attempts, failures, started_at, lease_until, due_at, created_at, " +
+	summaryColumns = "queue_num, id, state, wake_at, token, attempts, failures, started_at, lease_until, due_at, created_at, " +
 		"task_key, content_type, traceparent, last_error"
 	asSummary      = summaryColumns + ", NULL, NULL"
 	withoutPayload = summaryColumns + ", history, NULL"
@@ -44,40 +44,42 @@ func unsupported(t *task.Task) error {
 }
 
 // read returns the tasks that exist, by id.
-func (s *Store) read(ctx context.Context, queue task.QueueNum, ids []string, columns string, args ...any) (map[string]*task.Task, error) {
-	return s.readIn(ctx, s.main, queue, ids, columns, args...)
-}
-
-func (s *Store) readIn(ctx context.Context, p pool, queue task.QueueNum, ids []string, columns string, args ...any) (map[string]*task.Task, error) {
+func (s *Store) read(ctx context.Context, queue task.QueueNum, ids []string, columns string) (map[string]*task.Task, error) {
 	found := make(map[string]*task.Task, len(ids))
 	if len(ids) == 0 {
 		return found, nil
 	}
-	q := new(statement).add("SELECT "+columns+" FROM "+s.byID, args...).whereIDs(queue, ids)
-	err := p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
-		t, err := scanTask(rows, queue)
-		found[t.ID] = t
-		if t.Unsupported != "" {
-			s.complaints.Do(func() { s.log.Error("a task is not understood", "queue_num", queue, "error", unsupported(t)) })
-		}
-		return err
-	})
-	return found, err
+	q := new(statement).add("SELECT "+columns+" FROM "+s.byID).whereIDs(queue, ids)
+	return found, s.eachTask(ctx, s.main, q, func(t *task.Task) { found[t.ID] = t })
 }
 
-func scanTask(rows *sql.Rows, queue task.QueueNum) (*task.Task, error) {
+func (s *Store) eachTask(ctx context.Context, p pool, q *statement, each func(*task.Task)) error {
+	return p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+		t, err := scanTask(rows)
+		if err != nil {
+			return err
+		}
+		if t.Unsupported != "" {
+			s.complaints.Do(func() { s.log.Error("a task is not understood", "queue_num", t.Queue, "error", unsupported(t)) })
+		}
+		each(t)
+		return nil
+	})
+}
+
+func scanTask(rows *sql.Rows) (*task.Task, error) {
 	// Scanning into plain int64s keeps database/sql off its path through text.
 	var (
-		t                                                                      = &task.Task{Queue: queue}
-		state, wakeAt, attempts, failures, startedAt, leaseUntil, due, created int64
-		contentType, traceparent, lastError, history                           sql.RawBytes
+		t                                                                             = new(task.Task)
+		queue, state, wakeAt, attempts, failures, startedAt, leaseUntil, due, created int64
+		contentType, traceparent, lastError, history                                  sql.RawBytes
 	)
-	err := rows.Scan(&t.ID, &state, &wakeAt, &t.Token, &attempts, &failures, &startedAt, &leaseUntil, &due, &created,
+	err := rows.Scan(&queue, &t.ID, &state, &wakeAt, &t.Token, &attempts, &failures, &startedAt, &leaseUntil, &due, &created,
 		&t.Key, &contentType, &traceparent, &lastError, &history, &t.Payload)
 	if err != nil {
 		return t, err
 	}
-	t.State, t.Attempts, t.Failures = task.State(state), int(attempts), int(failures)
+	t.Queue, t.State, t.Attempts, t.Failures = task.QueueNum(queue), task.State(state), int(attempts), int(failures)
 	t.StartedAt, t.LeaseUntil, t.DueAt, t.CreatedAt = task.Millis(startedAt), task.Millis(leaseUntil), task.Millis(due), task.Millis(created)
 	t.ContentType = cmp.Or(string(contentType), task.DefaultContentType)
 	t.Traceparent, t.LastError = string(traceparent), string(lastError)

@@ -162,7 +162,7 @@ func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.T
 			q.add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), wakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
 				t.Key, unless(t.ContentType, task.DefaultContentType), unless(t.Traceparent, ""), encodeHistory(t), t.Payload)
 		}
-		n, err := s.writeTasks(ctx, queue, q.add(s.keepExisting("token")))
+		n, err := s.writeTasks(ctx, q.add(s.keepExisting("token")), queue)
 		if err != nil {
 			return inserted, err
 		}

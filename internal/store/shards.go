@@ -179,14 +179,14 @@ func (s *Store) taskNow() string {
 	return fmt.Sprint(int64(s.Now()))
 }
 
-// writeGuards returns what a write to a queue's tasks takes for the store's clock, and for whether the queue is paused.
-// A shard can see neither, so there they are read just before: a time that has passed makes nothing early.
+// writeGuards returns what a write to tasks takes for the store's clock, and for whether a row's queue is paused.
+// A shard can see neither, so there they are read just before, for the write's one queue: a time that has passed makes nothing early.
 func (s *Store) writeGuards(ctx context.Context, queue task.QueueNum) (now, paused string, err error) {
-	paused = fmt.Sprintf("(SELECT paused FROM delayd_queues WHERE num = %d AND name IS NOT NULL)", queue)
+	const pausedOf = "(SELECT paused FROM delayd_queues WHERE name IS NOT NULL AND num = "
 	if s.shards == nil {
-		return s.now, paused, nil
+		return s.now, pausedOf + "queue_num)", nil
 	}
 	var at, isPaused int64
-	_, err = s.main.row(ctx, "SELECT "+s.now+", COALESCE("+paused+", 1)"+s.noTable, nil, &at, &isPaused)
+	_, err = s.main.row(ctx, "SELECT "+s.now+", COALESCE("+pausedOf+"?), 1)"+s.noTable, []any{queue}, &at, &isPaused)
 	return fmt.Sprint(at), fmt.Sprint(isPaused), err
 }

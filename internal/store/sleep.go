@@ -97,17 +97,25 @@ func (s *Store) Rouse(queues ...task.QueueNum) {
 }
 
 // stamp comes before every write that may give a task an earlier time.
-func (s *Store) stamp(ctx context.Context, queue task.QueueNum) error {
+func (s *Store) stamp(ctx context.Context, queues ...task.QueueNum) error {
 	// By the store's clock, as the watch is, so that a step of it opens no gap between them.
 	began := s.Now()
-	if last, ok := s.stampedAt.Load(queue); queue <= sleepless || ok && began.Sub(last.(task.Millis)).Abs() < stampEvery {
+	var due []task.QueueNum
+	for _, queue := range queues {
+		if last, ok := s.stampedAt.Load(queue); queue > sleepless && (!ok || began.Sub(last.(task.Millis)).Abs() >= stampEvery) {
+			due = append(due, queue)
+		}
+	}
+	if len(due) == 0 {
 		return nil
 	}
-	_, err := s.main.exec(ctx, "UPDATE delayd_queues SET used_at = "+s.now+" WHERE num = ?", queue)
-	if err == nil {
+	if _, err := s.main.exec(ctx, "UPDATE delayd_queues SET used_at = "+s.now+" WHERE num IN ("+listOf(due)+")"); err != nil {
+		return err
+	}
+	for _, queue := range due {
 		s.stampedAt.Store(queue, began)
 	}
-	return err
+	return nil
 }
 
 // checks is the queues to be looked at. Those that are awake are apart, since they are the ones that may be slow to read.

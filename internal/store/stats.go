@@ -50,6 +50,9 @@ func (s *Store) Backlog(ctx context.Context, queue task.QueueNum, exact bool) (b
 		if err != nil {
 			return b, err
 		}
+		if due == 0 {
+			continue
+		}
 		var running int64
 		var oldest task.Millis
 		_, err = s.reports.row(ctx, "SELECT COUNT(CASE WHEN lease_until > 0 THEN 1 END), COALESCE(MIN(CASE WHEN lease_until = 0 THEN wake_at END), ?) "+

@@ -38,8 +38,9 @@ type Store struct {
 	spareProbeRow bool // used only by the probe
 	health        health
 
-	inserts batcher[string, *insertion]
-	changes batcher[changeKey, *pendingChange]
+	together together
+	inserts  batcher[string, *insertion]
+	changes  batcher[changeKey, *pendingChange]
 
 	roster    roster
 	stampedAt sync.Map // for each queue, when this node last stamped it
@@ -57,6 +58,7 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 	s.complaints.Interval = time.Minute
 	s.inserts.flush, s.changes.flush = s.flushInserts, s.flushChanges
 	s.inserts.overlap = min(s.writers-1, 2)
+	s.startSharing()
 
 	err := checkSchema(ctx, database, s.probe)
 	if err == nil {
@@ -90,7 +92,6 @@ func (s *Store) warnOfServer(ctx context.Context) {
 			"max_allowed_packet", size)
 	}
 	// Asked by trying it, because a proxy reports a version of its own.
-	const syntaxError = 1064
 	_, err := s.probe.ExecContext(ctx, "SELECT 1 FROM delayd_deployment WHERE singleton = 0 FOR UPDATE SKIP LOCKED")
 	s.lacksSkipLocked = isMySQL(err, syntaxError)
 	if s.lacksSkipLocked {

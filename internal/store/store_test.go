@@ -38,6 +38,7 @@ func TestStore(t *testing.T) {
 		"a claim is never early and has one winner":           suite.claims,
 		"a claim is bounded by bytes, and bound by a pause":   suite.claimBounds,
 		"a row that is not understood is left alone":          suite.strangeRows,
+		"queues that share statements keep their own tasks":   suite.queuesTogether,
 		"a change whose caller has given up is not made":      suite.abandonedChanges,
 		"only the current attempt records a result":           suite.staleAttempts,
 		"each row of a batch gets its own values":             suite.perRowValues,

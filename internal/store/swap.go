@@ -30,10 +30,19 @@ func (w Swap) size() int {
 // returns the ends that must wait, because another session has locked their rows.
 func (s *Store) Record(ctx context.Context, queue task.QueueNum, ends []Swap) (locked []Swap, err error) {
 	free, locked, err := s.splitLocked(ctx, queue, ends)
-	if err == nil {
-		_, err = s.swap(ctx, queue, free, newToken())
+	switch {
+	case err != nil:
+		return nil, err
+	case s.mayShare(queue, len(free)):
+		return locked, s.together.records.do(ctx, struct{}{}, free, 0)
+	default:
+		return locked, s.record(ctx, free)
 	}
-	return locked, err
+}
+
+func (s *Store) record(ctx context.Context, ends []Swap) error {
+	_, err := s.swap(ctx, ends, newToken())
+	return err
 }
 
 func (s *Store) splitLocked(ctx context.Context, queue task.QueueNum, swaps []Swap) (free, locked []Swap, err error) {
@@ -54,6 +63,18 @@ func idsOf(swaps []Swap) []string {
 		ids[i] = w.Old.ID
 	}
 	return ids
+}
+
+// partsOf takes swaps that are in the order of their queues.
+func partsOf(swaps []Swap) (parts []part) {
+	for _, w := range swaps {
+		if len(parts) == 0 || parts[len(parts)-1].queue != w.Old.Queue {
+			parts = append(parts, part{queue: w.Old.Queue})
+		}
+		last := &parts[len(parts)-1]
+		last.ids = append(last.ids, w.Old.ID)
+	}
+	return parts
 }
 
 // storedState is what the column holds: a running task keeps the state in which it waited.
@@ -88,22 +109,24 @@ var swappedColumns = []struct {
 }
 
 // swap writes each row whose token is still the old one, and returns how many those were.
-func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, token int64) (written int, err error) {
+func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written int, err error) {
 	// Of two attempts at one task, only the later can still be the current one.
 	swaps = slices.Clone(swaps)
 	slices.SortFunc(swaps, func(a, b Swap) int {
-		if order := strings.Compare(a.Old.ID, b.Old.ID); order != 0 {
+		if order := cmp.Or(cmp.Compare(a.Old.Queue, b.Old.Queue), strings.Compare(a.Old.ID, b.Old.ID)); order != 0 {
 			return order
 		}
 		return cmp.Or(cmp.Compare(b.Old.StartedAt, a.Old.StartedAt), b.Old.Attempts-a.Old.Attempts)
 	})
-	swaps = slices.CompactFunc(swaps, func(a, b Swap) bool { return a.Old.ID == b.Old.ID })
+	swaps = slices.CompactFunc(swaps, func(a, b Swap) bool { return a.Old.Queue == b.Old.Queue && a.Old.ID == b.Old.ID })
 	for i := range swaps {
 		swaps[i].history = encodeHistory(swaps[i].New)
 	}
 
 	for rows := range statements(swaps, s.swapRows, s.database.MaxStatement(), Swap.size) {
-		if err := s.stamp(ctx, queue); err != nil {
+		parts := partsOf(rows)
+		queues := queuesOf(parts)
+		if err := s.stamp(ctx, queues...); err != nil {
 			return written, err
 		}
 		q := new(statement).add("UPDATE "+s.byID+" SET token = ?", token)
@@ -114,15 +137,15 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 		}
 		q.add(", history = ").perRow(rows, func(w Swap) any { return w.history })
 		if replaced := slices.DeleteFunc(slices.Clone(rows), Swap.keepsKey); len(replaced) > 0 {
-			// The other rows may have been read without their payloads.
+			// The other rows may have been read without their payloads. All are of one queue, as only a change replaces.
 			q.add(", payload = CASE id")
 			for _, w := range replaced {
 				q.add(" WHEN ? THEN ?", w.Old.ID, w.New.Payload)
 			}
 			q.add(" ELSE payload END")
 		}
-		q.whereIDs(queue, idsOf(rows)).add(" AND token = ").perRow(rows, func(w Swap) any { return w.Old.Token })
-		n, err := s.writeTasks(ctx, queue, q)
+		q.whereIn(parts).add(" AND token = ").perRow(rows, func(w Swap) any { return w.Old.Token })
+		n, err := s.writeTasks(ctx, q, queues...)
 		if err != nil {
 			return written, err
 		}
@@ -132,7 +155,7 @@ func (s *Store) swap(ctx context.Context, queue task.QueueNum, swaps []Swap, tok
 }
 
 // perRow adds an expression that yields each row's own value. Rows are sorted
-// by id, and it searches them by halves: a flat CASE would cost the square of the batch.
+// by queue and id, and it searches them by halves: a flat CASE would cost the square of the batch.
 func (s *statement) perRow(rows []Swap, value func(Swap) any) {
 	const flat = 16
 	first := value(rows[0])
@@ -140,6 +163,12 @@ func (s *statement) perRow(rows []Swap, value func(Swap) any) {
 	switch {
 	case len(rows) == 1, !isBytes && !slices.ContainsFunc(rows[1:], func(w Swap) bool { return value(w) != first }):
 		s.add("?", first)
+	case rows[0].Old.Queue != rows[len(rows)-1].Old.Queue:
+		pivot := max(rows[len(rows)/2].Old.Queue, rows[0].Old.Queue+1)
+		half := slices.IndexFunc(rows, func(w Swap) bool { return w.Old.Queue >= pivot })
+		s.add("CASE WHEN queue_num < ? THEN ", pivot).perRow(rows[:half], value)
+		s.add(" ELSE ").perRow(rows[half:], value)
+		s.add(" END")
 	case len(rows) <= flat:
 		s.add("CASE id")
 		for _, w := range rows {

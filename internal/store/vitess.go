@@ -28,7 +28,6 @@ func taskKeyspace(ctx context.Context, database *dburl.Database, db *sql.DB) (na
 	if database.SQLite {
 		return "", nil
 	}
-	const syntaxError = 1064
 	if _, err := db.ExecContext(ctx, "SHOW VITESS_SHARDS"); isMySQL(err, syntaxError) {
 		return "", nil
 	} else if err != nil {

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	// After a statement that queues shared, the next lets others gather for this long.
+	sharedClaimGap  = 4 * time.Millisecond
+	sharedRecordGap = 20 * time.Millisecond
+	// sharedPayload is the most that a task should add to what other queues wait for.
+	sharedPayload = 8 << 10
+	// staysApart is how long a queue that could hold up the others keeps to statements of its own.
+	staysApart = 30 * time.Second
+)
+
+// together lets queues with few tasks due share their claims and their records,
+// so that a load costs about as many commits on a hundred queues as on one.
+type together struct {
+	claims  batcher[claimTerms, *claim]
+	records batcher[struct{}, Swap]
+
+	failedAt atomic.Pointer[time.Time] // when a shared statement last did
+	heavyAt  sync.Map                  // for each queue, when a claim last met a payload over sharedPayload
+}
+
+func (s *Store) startSharing() {
+	t, ctx := &s.together, context.Background() // a batch belongs to no one caller
+	t.claims.flush = func(terms claimTerms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
+	t.records.flush = func(_ struct{}, ends []Swap) error { return t.note(s.record(ctx, ends)) }
+	t.claims.gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.queue })
+	t.records.gap = ifShared(sharedRecordGap, func(w Swap) task.QueueNum { return w.Old.Queue })
+}
+
+// ifShared spares a queue that is alone the gap, since its courier keeps its own.
+func ifShared[I any](gap time.Duration, queueOf func(I) task.QueueNum) func([]I) time.Duration {
+	return func(items []I) time.Duration {
+		if slices.ContainsFunc(items, func(item I) bool { return queueOf(item) != queueOf(items[0]) }) {
+			return gap
+		}
+		return 0
+	}
+}
+
+// note parts all queues after a failure, since it may be the fault of any one of them.
+func (t *together) note(err error) error {
+	if err != nil {
+		t.failedAt.Store(new(time.Now()))
+	}
+	return err
+}
+
+// mayShare reports whether a write to n of a queue's tasks should go with those of other queues.
+// On Vitess none does: a vtgate could send it only to every shard.
+func (s *Store) mayShare(queue task.QueueNum, n int) bool {
+	if failed := s.together.failedAt.Load(); failed != nil && time.Since(*failed) < staysApart {
+		return false
+	}
+	return s.shards == nil && n < worthACommit && !s.metLock(queue) && !lately(&s.together.heavyAt, queue, staysApart)
+}
+
+// lately reports whether the time that a map has for a queue is less than d ago.
+func lately(times *sync.Map, queue task.QueueNum, d time.Duration) bool {
+	at, found := times.Load(queue)
+	return found && time.Since(at.(time.Time)) < d
+}

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// The queues have the same ids, so a row that is taken for another queue's shows.
+func (s suite) queuesTogether() {
+	const queues, paused = 40, 7
+	ids := numbered("t", 3)
+	nums := make([]task.QueueNum, queues)
+	for i := range nums {
+		s.q = s.put(fmt.Sprint("together-", i))
+		s.add(0, ids...)
+		s.add(time.Hour, "later")
+		nums[i] = s.q.Num
+	}
+	_, err := s.SetPaused(s.Context(), fmt.Sprint("together-", paused), true)
+	require.NoError(s, err)
+
+	var couriers sync.WaitGroup
+	for i := range 2 * queues { // two for each queue, of which one may win a task
+		couriers.Go(func() {
+			num := nums[i/2]
+			claimed, err := s.Claim(s.Context(), num, append([]string{"later"}, ids...), time.Hour, 0)
+			assert.NoError(s, err)
+			assert.NotEmpty(s, claimed.Early)
+			var ends []Swap
+			for _, t := range claimed.Won {
+				next := *t
+				next.Conclude(task.Report{Result: task.Failed, Error: fmt.Sprint(num, t.ID)}, s.q.Retry, t.StartedAt)
+				ends = append(ends, Swap{Old: t, New: &next})
+				assert.Equal(s, num, t.Queue)
+			}
+			_, err = s.Record(s.Context(), num, ends)
+			assert.NoError(s, err)
+		})
+	}
+	couriers.Wait()
+
+	for i, num := range nums {
+		rows, err := s.read(s.Context(), num, append([]string{"later"}, ids...), whole)
+		require.NoError(s, err)
+		for id, t := range rows {
+			if i == paused || id == "later" {
+				assert.Zero(s, t.Attempts)
+			} else {
+				assert.Equal(s, []any{task.Retrying, 1, fmt.Sprint(num, id)}, []any{t.State, t.Attempts, t.LastError})
+			}
+		}
+	}
+}
