@@ -134,13 +134,18 @@ func (s *statement) whereIDs(queue task.QueueNum, ids []string) *statement {
 func (s *statement) whereIn(parts []part) *statement {
 	before := " WHERE ("
 	for _, p := range parts {
-		s.add(before+"queue_num = ? AND id IN (?", p.queue, p.ids[0])
-		for _, id := range p.ids[1:] {
-			s.add(",?", id)
-		}
-		before = ") OR "
+		s.add(before+"queue_num = ? AND ", p.queue).idIn(p.ids)
+		before = " OR "
 	}
-	return s.add("))")
+	return s.add(")")
+}
+
+func (s *statement) idIn(ids []string) *statement {
+	s.add("id IN (?", ids[0])
+	for _, id := range ids[1:] {
+		s.add(",?", id)
+	}
+	return s.add(")")
 }
 
 func queuesOf(parts []part) []task.QueueNum {

@@ -69,6 +69,15 @@ func (s *Store) Queue(ctx context.Context, name string) (*queue.Queue, error) {
 	return queues[0], nil
 }
 
+// NumberedQueue returns one queue, or nil if it has been deleted.
+func (s *Store) NumberedQueue(ctx context.Context, num task.QueueNum) (*queue.Queue, error) {
+	queues, err := s.queuesWhere(ctx, "num = ? AND name IS NOT NULL", num)
+	if len(queues) == 0 {
+		return nil, err
+	}
+	return queues[0], nil
+}
+
 func (s *Store) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*queue.Queue, err error) {
 	query := "SELECT " + s.database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), " +
 		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(hold_reason, ''), " +

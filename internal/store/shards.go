@@ -75,11 +75,8 @@ func (s *shards) list(ctx context.Context, db *sql.DB) (all []shard, err error) 
 
 // locate has the vtgate hash ids. That needs no shard.
 func (s *shards) locate(ctx context.Context, db *sql.DB, ids []string) (map[string]string, error) {
-	q := new(statement).add("SELECT id, hex_keyspace_id FROM "+quoted(s.keyspace)+".delayd_by_id WHERE id IN (?", ids[0])
-	for _, id := range ids[1:] {
-		q.add(",?", id)
-	}
-	rows, err := db.QueryContext(ctx, q.add(")").String(), q.args...)
+	q := new(statement).add("SELECT id, hex_keyspace_id FROM " + quoted(s.keyspace) + ".delayd_by_id WHERE ").idIn(ids)
+	rows, err := db.QueryContext(ctx, q.String(), q.args...)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/operation"
@@ -14,8 +17,9 @@ import (
 )
 
 const (
-	chunk     = 1000
-	pollEvery = time.Second
+	// A chunk is written in parts, side by side, so that one is at work while another waits for the disk.
+	chunk, part = 2000, 1000
+	pollEvery   = time.Second
 )
 
 // Run works on operations until ctx ends.
@@ -54,16 +58,15 @@ func (r *Runner) warn(ctx context.Context, message string, err error) {
 }
 
 func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
-	queues, err := r.store.Queues(ctx)
+	q, err := r.store.NumberedQueue(ctx, op.Queue)
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(queues, func(q *queue.Queue) bool { return q.Num == op.Queue })
-	if at < 0 || op.UndoneBy != "" { // an old node resumes one that was undone
+	if q == nil || op.UndoneBy != "" { // an old node resumes one that was undone
 		return r.stop(ctx, op)
 	}
 	for goOn := true; goOn && ctx.Err() == nil; {
-		goOn, err = r.step(ctx, queues[at], op)
+		goOn, err = r.step(ctx, q, op)
 		if err != nil {
 			return err
 		}
@@ -106,8 +109,7 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 	// A node that has stalled past its claim must change nothing: the operation may have been stopped and undone since.
 	within, cancel := context.WithDeadline(ctx, claimed.Add(store.OperationLease-pollEvery))
 	defer cancel()
-	results, err := r.store.ChangeAside(within, queue, c.changes())
-	r.intake.Rearm(results)
+	results, err := r.write(within, queue, c.changes())
 	if err := cmp.Or(err, within.Err()); err != nil {
 		return false, err
 	}
@@ -116,7 +118,7 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 			r.intake.CountCancel(queue.Name, result.After)
 		}
 	}
-	if c.overLimit {
+	if c.overLimit.Load() {
 		r.log.Warn("a bulk operation was stopped at its max_matched", "queue", queue.Name, "operation", op.ID, "changed", op.Changed)
 		return false, r.stop(ctx, op)
 	}
@@ -133,6 +135,21 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 	return goOn, err
 }
 
+// write returns a result for each change, unless it fails.
+func (r *Runner) write(ctx context.Context, queue *queue.Queue, changes []store.Change) ([]store.Changed, error) {
+	results := make([]store.Changed, len(changes))
+	var parts errgroup.Group
+	for from := 0; from < len(changes); from += part {
+		parts.Go(func() error {
+			changed, err := r.store.ChangeAside(ctx, queue, changes[from:min(from+part, len(changes))])
+			r.intake.Rearm(changed)
+			copy(results[from:], changed)
+			return err
+		})
+	}
+	return results, parts.Wait()
+}
+
 // work is one chunk of an operation.
 type work struct {
 	op     *operation.Operation
@@ -141,7 +158,7 @@ type work struct {
 	ids         []string
 	after, next string // the cursor before it and after it; next is "" at the end
 	atLimit     bool   // it may change nothing, and only finds out whether it would
-	overLimit   bool
+	overLimit   atomic.Bool
 }
 
 // choose finds the chunk's tasks.
@@ -183,7 +200,7 @@ func (c *work) apply(t *task.Task, by task.Cause) (bool, error) {
 	wasCancelled := t.State == task.Cancelled
 	changed, err := c.op.Apply(t, by)
 	if changed && c.atLimit {
-		c.overLimit = true
+		c.overLimit.Store(true)
 		return false, nil
 	}
 	vetoed := wasCancelled && slices.ContainsFunc(c.vetoes, func(later *operation.Operation) bool { return later.Cancels(t) })
