@@ -2,11 +2,14 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/bench/internal/report"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
 const (
@@ -70,6 +73,40 @@ func manyQueues(ctx context.Context, t *trial) error {
 	began := time.Now()
 	_, err := d.scrape(0)
 	t.values[report.Scrape] = millis(time.Since(began))
+	if err == nil {
+		err = t.resumeElsewhere(ctx, d)
+	}
 	t.values[report.Memory+"service"] = readUsage(d)["service"].peakMB
+	return err
+}
+
+// resumeElsewhere records the longest time from a resume, written as another node would write it, to the callback of an overdue task.
+func (t *trial) resumeElsewhere(ctx context.Context, d *delayd) error {
+	const name, resumes = "resumed", 8
+	arrived := make(chan time.Time, resumes)
+	callback, err := t.receive(ctx, func(_ int64, at time.Time) { arrived <- at })
+	if err == nil {
+		err = d.putQueue(ctx, name, callback)
+	}
+	for i := 0; i < resumes && err == nil; i++ {
+		if _, err := d.queues().PauseQueue(ctx, &delaydv1.PauseQueueRequest{Name: name}); err != nil {
+			return err
+		}
+		task := t.task(time.Now())
+		if err := d.scheduleIn(ctx, name, []Task{task}); err != nil {
+			return err
+		}
+		time.Sleep(time.Second + rand.N(time.Second)) // for the node to have dropped the task's hint
+		began := time.Now()
+		if _, err := d.mysql.DB.ExecContext(ctx, "UPDATE delayd_queues SET paused = 0, updated_at = ? WHERE name = ?", began.UnixMilli(), name); err != nil {
+			return err
+		}
+		select {
+		case at := <-arrived:
+			t.values[report.Change] = max(t.values[report.Change], millis(at.Sub(began)))
+		case <-time.After(patience):
+			err = errors.New("a resumed queue sent nothing")
+		}
+	}
 	return err
 }

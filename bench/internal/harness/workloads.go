@@ -73,7 +73,7 @@ func workloads() []workload {
 		{"idle", "nothing is due and nobody calls", needsProcess, idle},
 		{"idle-workers", "the same, while 1,000 workers wait on a pull queue", needsPush, idleWorkers},
 		{"schedules", "10,000 schedules of one a minute fall due together, three times", needsPush, schedules},
-		{"queues", "10,000 queues with a far-off task each: idle, then late-1000 spread over 100 of them", needsPush, manyQueues},
+		{"queues", "10,000 queues with a far-off task each: idle, then late-1000 spread over 100 of them", needsMySQL, manyQueues},
 		{"postpone", "one bulk operation moves every waiting task by an hour", needsWaiting, postpone},
 		{"overdue", "a node works through a backlog of overdue tasks", needsBacklog, overdue},
 		{"beside-paused", "late-1000, then accept-call, beside a paused queue with a backlog", needsBacklog, beside(paused)},

@@ -21,6 +21,7 @@ func outcomeColumns() []column {
 		{FirstQueues, "first 1,000 queues, s", "first=%ss"},
 		{LastQueues, "last 1,000 queues, s", "last=%ss"},
 		{Scrape, "/metrics, ms", "metrics=%sms"},
+		{Change, "change to a queue, ms", "change=%sms"},
 		{P50, "p50, ms", "p50=%s"},
 		{P99, "p99, ms", "p99=%s"},
 		{Max, "max, ms", "max=%s"},

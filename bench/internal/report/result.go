@@ -29,6 +29,7 @@ const (
 	FirstQueues   = "first_queues_seconds"
 	LastQueues    = "last_queues_seconds"
 	Scrape        = "scrape_ms"
+	Change        = "change_ms"
 	P50           = "p50_ms"
 	P99           = "p99_ms"
 	Max           = "max_ms"
