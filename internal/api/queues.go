@@ -49,7 +49,8 @@ func (s *Service) PutQueue(ctx context.Context, r *delaydv1.Queue) (*delaydv1.Qu
 	if err != nil {
 		return nil, err
 	}
-	if q.Version > 1 { // a new queue has nothing to dispatch, and its first hint or worker brings it a courier
+	// A new queue gets its courier with its first hint or worker. If it is exact, even its first hint needs the lead.
+	if q.Version > 1 || q.Exact {
 		s.QueuesChanged(ctx)
 	}
 	return queueOf(q), nil

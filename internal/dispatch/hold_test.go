@@ -240,6 +240,7 @@ func TestBadTasksDelayNoGoodOneUnderAMaxRate(t *testing.T) {
 			}
 			return unavailable, 5 * time.Millisecond
 		})
+		s.broker.lag = time.Duration(s.random.IntN(4000)) * time.Millisecond
 		disk := slowDisk{s.store, time.Duration(1+s.random.IntN(150)) * time.Millisecond}
 		for node := range 3 {
 			s.startOn(node, disk)

@@ -232,12 +232,13 @@ type broker struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	loss   float64
+	lag    time.Duration
 	nodes  []*func([]task.Hint)
 }
 
 func (b *broker) Arm(hints []task.Hint) {
 	for _, h := range hints {
-		time.AfterFunc(max(time.Until(h.At.Time()), time.Millisecond), func() {
+		time.AfterFunc(max(time.Until(h.At.Time()), time.Millisecond)+b.lag, func() {
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			if len(b.nodes) > 0 && b.random.Float64() >= b.loss {

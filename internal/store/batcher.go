@@ -37,6 +37,8 @@ type batcher[K comparable, I any] struct {
 	overlap int
 	// gap, if set, is the least time from the start of a flush of these items to the next.
 	gap func([]I) time.Duration
+	// patience, if set, is how long a flush may take before the line goes on without it.
+	patience time.Duration
 
 	mu    sync.Mutex
 	lines map[K]*line[I]
@@ -91,9 +93,16 @@ func (b *batcher[K, I]) serve(key K, l *line[I]) {
 			return
 		}
 		began := time.Now()
+		var relief *time.Timer
+		if b.patience > 0 {
+			relief = time.AfterFunc(b.patience, func() { b.serve(key, l) })
+		}
 		err = b.flush(key, items)
 		for _, c := range calls {
 			c.done <- err
+		}
+		if relief != nil && !relief.Stop() {
+			return // another flusher has taken this one's place
 		}
 		if b.gap != nil {
 			time.Sleep(b.gap(items) - time.Since(began))

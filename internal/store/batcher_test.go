@@ -60,3 +60,19 @@ func TestFlushesOverlapOnlyForEnoughItems(t *testing.T) {
 		assert.Empty(t, b.lines)
 	})
 }
+
+func TestTheLineGoesOnWithoutAFlushThatIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := batcher[string, time.Duration]{patience: time.Second, flush: func(_ string, takes []time.Duration) error {
+			time.Sleep(takes[0])
+			return nil
+		}}
+		began := time.Now()
+		go func() { assert.NoError(t, b.do(t.Context(), "q", []time.Duration{time.Minute}, 0)) }()
+		synctest.Wait()
+		assert.NoError(t, b.do(t.Context(), "q", []time.Duration{0}, 0))
+		assert.Equal(t, time.Second, time.Since(began))
+		time.Sleep(time.Hour)
+		assert.Empty(t, b.lines)
+	})
+}

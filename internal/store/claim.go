@@ -46,7 +46,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	}
 	c, terms := &claim{part: part{queue, ids}}, claimTerms{lease, lead}
 	if s.mayShare(queue, len(ids)) {
-		err = s.together.claims.do(ctx, terms, []*claim{c}, len(ids)*sharedPayload)
+		err = s.together.claims.do(ctx, terms, []*claim{c}, len(ids)*sharedPayload*statementBytes/ClaimBytes) // so that each task has its share
 	} else {
 		err = s.claim(ctx, terms, []*claim{c})
 	}

@@ -11,7 +11,7 @@ import (
 
 // A forgotten SQL client can hold one task's row for hours, and with it every
 // statement that has the row in its batch. So once a write to a queue has waited
-// in vain, writes to that queue first ask which rows are free, for lockMemory.
+// in vain, writes to that queue first ask which rows are free, until all have been for lockMemory.
 const lockMemory = 30 * time.Second
 
 // lockBreath lets delayd's own commits in flight end, whose locks look the same.
@@ -55,6 +55,9 @@ func (s *Store) locked(ctx context.Context, queue task.QueueNum, ids []string) (
 		for _, id := range free {
 			delete(locked, id)
 		}
+	}
+	if len(locked) > len(stranded) {
+		s.lockedAt.Store(queue, time.Now()) // so that no write has to wait for it again
 	}
 	return locked, nil
 }

@@ -14,6 +14,8 @@ const (
 	// After a statement that queues shared, the next lets others gather for this long.
 	sharedClaimGap  = 4 * time.Millisecond
 	sharedRecordGap = 20 * time.Millisecond
+	// sharedPatience is how long one statement, stuck on a lock or a dead connection, can keep the next waiting.
+	sharedPatience = 100 * time.Millisecond
 	// sharedPayload is the most that a task should add to what other queues wait for.
 	sharedPayload = 8 << 10
 	// staysApart is how long a queue that could hold up the others keeps to statements of its own.
@@ -34,6 +36,7 @@ func (s *Store) startSharing() {
 	t, ctx := &s.together, context.Background() // a batch belongs to no one caller
 	t.claims.flush = func(terms claimTerms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
 	t.records.flush = func(_ struct{}, ends []Swap) error { return t.note(s.record(ctx, ends)) }
+	t.claims.patience, t.records.patience = sharedPatience, sharedPatience
 	t.claims.gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.queue })
 	t.records.gap = ifShared(sharedRecordGap, func(w Swap) task.QueueNum { return w.Old.Queue })
 }

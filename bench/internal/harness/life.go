@@ -21,7 +21,8 @@ const (
 	lifeTail = lifeDelay + lifeKept + 5*time.Second
 )
 
-// wholeLife places orders as fast as they are taken. Any time that their callbacks or their purge need beyond lifeTail counts against the rate.
+// wholeLife places orders as fast as they are taken. It counts from when the first are being purged,
+// and any time that the last ones' callbacks or purge need beyond lifeTail counts against the rate.
 func wholeLife(ctx context.Context, t *trial) error {
 	d := t.system.(*delayd)
 	q := d.pushQueue(d.queue, t.callback)
@@ -39,6 +40,10 @@ func wholeLife(ctx context.Context, t *trial) error {
 		return 1, err
 	}
 	err := t.measure(ctx, func() (int, error) {
+		first, err := repeat(ctx, lifeCallers, lasting(lifeTail), order)
+		if err != nil {
+			return 0, err
+		}
 		began := time.Now()
 		count, err := repeat(ctx, lifeCallers, lasting(t.window), order)
 		if err != nil {
@@ -47,7 +52,7 @@ func wholeLife(ctx context.Context, t *trial) error {
 		placing := time.Since(began)
 		err = errors.Join(t.ledger.Wait(ctx, patience), d.mysql.awaitPurge(ctx))
 		t.values[report.Rate] = float64(count) / max(placing, time.Since(began)-lifeTail).Seconds()
-		return count, err
+		return first + count, err
 	})
 	if p99 := t.ledger.Summary().P99; err == nil && p99 >= time.Second {
 		return fmt.Errorf("at %.0f orders a second the p99 of lateness was %s, which is over a second", t.values[report.Rate], p99)

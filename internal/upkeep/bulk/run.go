@@ -109,14 +109,9 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 	// A node that has stalled past its claim must change nothing: the operation may have been stopped and undone since.
 	within, cancel := context.WithDeadline(ctx, claimed.Add(store.OperationLease-pollEvery))
 	defer cancel()
-	results, err := r.write(within, queue, c.changes())
+	results, err := r.write(within, queue, op.Action, c.changes())
 	if err := cmp.Or(err, within.Err()); err != nil {
 		return false, err
-	}
-	for _, result := range results {
-		if op.Action == operation.BulkCancel && result.After != result.Before {
-			r.intake.CountCancel(queue.Name, result.After)
-		}
 	}
 	if c.overLimit.Load() {
 		r.log.Warn("a bulk operation was stopped at its max_matched", "queue", queue.Name, "operation", op.ID, "changed", op.Changed)
@@ -136,13 +131,18 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 }
 
 // write returns a result for each change, unless it fails.
-func (r *Runner) write(ctx context.Context, queue *queue.Queue, changes []store.Change) ([]store.Changed, error) {
+func (r *Runner) write(ctx context.Context, queue *queue.Queue, action operation.Action, changes []store.Change) ([]store.Changed, error) {
 	results := make([]store.Changed, len(changes))
 	var parts errgroup.Group
 	for from := 0; from < len(changes); from += part {
 		parts.Go(func() error {
 			changed, err := r.store.ChangeAside(ctx, queue, changes[from:min(from+part, len(changes))])
 			r.intake.Rearm(changed)
+			for _, result := range changed {
+				if action == operation.BulkCancel && result.After != result.Before {
+					r.intake.CountCancel(queue.Name, result.After)
+				}
+			}
 			copy(results[from:], changed)
 			return err
 		})
