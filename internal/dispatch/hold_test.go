@@ -254,3 +254,30 @@ func TestBadTasksDelayNoGoodOneUnderAMaxRate(t *testing.T) {
 		assert.Equal(s, 200, s.count(task.Dead))
 	})
 }
+
+func TestNodesDoNotProbeWithEachOthersTasks(t *testing.T) {
+	retry := task.Retry{MinBackoff: time.Second, MaxBackoff: time.Second}
+	simulateSeeds(t, queue.Settings{Retry: retry}, func(s *sim) {
+		s.answerAll(unavailable, 5*time.Millisecond)
+		for node := range 3 {
+			s.startOn(node, slowDisk{s.store, 100 * time.Millisecond})
+		}
+		s.schedule("t", 300, every(time.Second, 0))
+		time.Sleep(10 * time.Second)
+		const anyProbes = 3 * 5 // one from each node in anyProbeGap
+		assert.LessOrEqual(s, len(s.requests("")), 300+anyProbes)
+	})
+}
+
+func TestABacklogOfRetriesTakesAQuarterOfTheTurns(t *testing.T) {
+	retry := task.Retry{MinBackoff: time.Millisecond, MaxBackoff: time.Millisecond}
+	simulate(t, queue.Settings{Retry: retry, MaxRate: 20, DisableHold: true}, func(s *sim) {
+		s.failBad(5 * time.Millisecond)
+		s.start(1)
+		s.schedule("bad", 100, every(0, 0))
+		s.schedule("good", 60, every(6*time.Second, 0))
+		time.Sleep(11 * time.Second)
+		s.requireOnTime("good", 60, 5*time.Second)
+		assert.GreaterOrEqual(s, len(s.requests("bad")), 150)
+	})
+}

@@ -11,13 +11,13 @@ import (
 // waitingStates are the two ranges of the index that a pass reads.
 var waitingStates = [2]task.State{task.Scheduled, task.Retrying}
 
-// pass is one read through a queue's due tasks. It reads new tasks and retries
-// side by side, each in due order, so that no number of failing tasks can keep a new one waiting.
+// pass is one read through a queue's due tasks. It reads new tasks and retries side by side,
+// each in due order and three to one, so that no number of failing tasks can keep a new one waiting.
 type pass struct {
 	after  [2]task.Cursor // for each of waitingStates
 	source source
 	grace  bool // what has only just fallen due is left to the backend
-	odd    bool // which state gets the odd task; they take turns
+	reads  int  // so that the shares hold even if each read is for one task
 }
 
 func newPass(from task.Cursor, source source, grace bool) *pass {
@@ -48,12 +48,9 @@ func (p *pass) next(ctx context.Context, x *index, until task.Millis, n int) ([]
 		}
 		found[i] = store.HintsOf(rows)
 	}
-	half := n / 2
-	if p.odd {
-		half = n - half
-	}
-	p.odd = !p.odd
-	fresh := min(len(found[0]), max(half, n-len(found[1])))
+	p.reads++
+	share := (3*n + p.reads%4) / 4
+	fresh := min(len(found[0]), max(share, n-len(found[1])))
 	taken := [2][]task.Hint{found[0][:fresh], found[1][:min(len(found[1]), n-fresh)]}
 
 	for i, hints := range taken {

@@ -23,6 +23,8 @@ const (
 	samplePage = 2000
 	quickDraw  = 50
 	sampleGap  = 250 * time.Millisecond
+	// By sampleLasts, other nodes may have tried what is left of a sample.
+	sampleLasts = 750 * time.Millisecond
 	// holdLapses is how long a hold lasts with no task to probe with.
 	holdLapses = 30 * time.Second
 )
@@ -92,7 +94,7 @@ func (p *prober) pick(ctx context.Context, woken []task.Hint) ([]task.Hint, time
 	if wait := gap - time.Since(p.lastUntried); wait > 0 {
 		return nil, wait, nil
 	}
-	if len(p.sample) == 0 {
+	if len(p.sample) == 0 || time.Since(p.sampled) > sampleLasts {
 		if wait := max(gap, sampleGap) - time.Since(p.sampled); wait > 0 {
 			return nil, wait, nil
 		}

@@ -95,7 +95,7 @@ func (c *checker) during(queue string, outage, secondHalf history.Span) Receiver
 			if o.Requests++; secondHalf.Has(cb.At) {
 				o.LateRequests++
 			}
-			if recorded(t, cb.Attempt).Result == task.Failed {
+			if recorded(t, cb.Attempt).Result == task.Failed && !t.Bad { // which would have failed anyway
 				o.Spent++
 			}
 		}
