@@ -65,7 +65,7 @@ CLUSTERS := mysql-failover,redis-sentinel,redis-cluster,rabbitmq-quorum
 drill: ## Check the promises under faults (BACKEND, SEED, DURATION, RATE, FAULT_EVERY)
 	$(call drill_with,wheel,1m,300)
 
-drill-full: ## The drill on the four main backends, with 150,000 tasks in all
+drill-full: ## The drill on the four main backends, with 140,000 tasks in all
 	$(call drill_with,$(MAIN_BACKENDS),100s,250)
 
 drill-cluster: ## The drill through a failover of MySQL, Redis Sentinel, Redis Cluster and RabbitMQ
@@ -134,7 +134,10 @@ ifdef ARGS
 else ifdef QUICK
 	$(BENCH) -out bench/out/quick -runs 1 -duration 2s -window 3s -burst 20000 -rows wheel,zset,dlx,dbpoll,tuned
 else
-	$(BENCH) -out bench/out/headline -rows wheel,tuned,beanstalkd,wheel-tuned -workloads accept,late-1000,drain
+	$(BENCH) -out bench/out/headline -rows wheel,exact,tuned -workloads late-1000 -window 12s
+	$(BENCH) -out bench/out/headline -rows wheel,wheel-tuned,tuned -workloads accept,cancel,drain -duration 2s -burst 60000
+	$(BENCH) -out bench/out/random -rows wheel,cron-fast,asynq-tuned -workloads accept-call,late-1000,drain -random-ids
+	$(BENCH) -out bench/out/life -rows wheel -workloads life -window 15s
 	$(BENCH) -out bench/out/all -rows all -workloads accept,cancel,late,live-1000,mix,drain,drain-accept,restart,idle
 	$(BENCH) -out bench/out/all -rows wheel -workloads overdue,beside
 	$(BENCH) -out bench/out/pull -rows wheel,pull,asynq-tuned,river-tuned -in-worker -workloads late-1000,drain
