@@ -78,13 +78,13 @@ soak: ## Check that memory, connections, table size and lateness stay flat
 	$(call drill_with,wheel,20m,200) -soak
 
 fixture: ## Write the fixtures of the current schema version, which later versions must open
-	go test -count=1 -run TestWriteFixture ./test/compat -args -write
+	go run ./internal/testenv/runtests -count=1 -run TestWriteFixture ./test/compat -args -write
 
-check-api: tool-buf ## Fail if the .proto files would break a client of the released API
-	"$(TOOLS)/buf" breaking proto --against test/compat/api.binpb
+check-api: tool-buf ## Fail if the .proto files would break a client of any released API
+	for image in test/compat/*.binpb; do "$(TOOLS)/buf" breaking proto --against "$$image" || exit; done
 
-api-image: tool-buf ## Record the .proto files as the released API
-	"$(TOOLS)/buf" build proto --exclude-source-info --output test/compat/api.binpb
+api-image: tool-buf ## Record the .proto files as the API of a release, in test/compat/api-RELEASE.binpb
+	"$(TOOLS)/buf" build proto --exclude-source-info --output 'test/compat/api-$(or $(RELEASE),$(error name the release: make api-image RELEASE=3)).binpb'
 
 lint: lint-console tool-golangci-lint tool-buf ## Check the Go code, the console and the .proto files
 	go vet $(PACKAGES)

@@ -1,5 +1,5 @@
 // Package compat_test opens the store as each released version left it.
-// `make fixture` writes the current version's; api.binpb is for `make check-api`.
+// `make fixture` writes the current version's; the .binpb images are for `make check-api`.
 package compat_test
 
 import (
@@ -40,6 +40,7 @@ type node struct {
 	*testenv.Node
 	delaydv1.TaskServiceClient
 	delaydv1.QueueServiceClient
+	delaydv1.ScheduleServiceClient
 	t *testing.T
 }
 
@@ -48,7 +49,7 @@ func start(t *testing.T, args ...string) node {
 	conn, err := grpc.NewClient(n.GRPCAddr, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	return node{n, delaydv1.NewTaskServiceClient(conn), delaydv1.NewQueueServiceClient(conn), t}
+	return node{n, delaydv1.NewTaskServiceClient(conn), delaydv1.NewQueueServiceClient(conn), delaydv1.NewScheduleServiceClient(conn), t}
 }
 
 func (n node) ok(_ any, err error) {
@@ -67,6 +68,14 @@ func (n node) await(queue, id string, state delaydv1.Task_State) (found *delaydv
 	return found
 }
 
+func (n node) awaitOperation(queue, id string) {
+	n.t.Helper()
+	require.Eventually(n.t, func() bool {
+		operation, _ := n.GetOperation(n.t.Context(), &delaydv1.GetOperationRequest{Queue: queue, Id: id})
+		return operation.GetDone()
+	}, time.Minute, 20*time.Millisecond)
+}
+
 // view is what the API shows of all that stands still while nothing is dispatched.
 func (n node) view() map[string]any {
 	ctx, view := n.t.Context(), map[string]any{}
@@ -80,15 +89,30 @@ func (n node) view() map[string]any {
 	require.NoError(n.t, err)
 	for _, q := range queues.Queues {
 		add("queue "+q.Name, q, nil)
+		schedules, err := n.ListSchedules(ctx, &delaydv1.ListSchedulesRequest{Queue: q.Name})
+		require.NoError(n.t, err)
+		for _, s := range schedules.Schedules {
+			s.NextTimes = nil
+			add("schedule "+s.Name, s, nil)
+		}
+		prefix, shown := map[string]string{"orders": "", "workers": "workers/"}[q.Name]
+		if !shown {
+			continue
+		}
+		tasks, err := n.ListTasks(ctx, &delaydv1.ListTasksRequest{Queue: q.Name})
+		require.NoError(n.t, err)
+		for _, summary := range tasks.Tasks {
+			whole, err := n.GetTask(ctx, &delaydv1.GetTaskRequest{Queue: q.Name, Id: summary.Id})
+			add("task "+prefix+summary.Id, whole, err)
+		}
+		operations, err := n.ListOperations(ctx, &delaydv1.ListOperationsRequest{Queue: q.Name})
+		require.NoError(n.t, err)
+		for _, operation := range operations.Operations {
+			add("operation "+prefix+operation.Id, operation, nil)
+		}
 	}
-	tasks, err := n.ListTasks(ctx, &delaydv1.ListTasksRequest{Queue: "orders"})
-	require.NoError(n.t, err)
-	for _, summary := range tasks.Tasks {
-		whole, err := n.GetTask(ctx, &delaydv1.GetTaskRequest{Queue: "orders", Id: summary.Id})
-		add("task "+summary.Id, whole, err)
-	}
-	operation, err := n.GetOperation(ctx, &delaydv1.GetOperationRequest{Queue: "orders", Id: "finished"})
-	add("operation finished", operation, err)
+	audit, err := n.ListAuditEvents(ctx, &delaydv1.ListAuditEventsRequest{})
+	add("audit", audit, err)
 	return view
 }
 
@@ -111,12 +135,11 @@ func assertShows(t *testing.T, path string, want, got any) {
 	}
 }
 
-// The latest migration may still be edited, so it gets its fixtures when it is released.
-func TestEveryEarlierVersionHasFixtures(t *testing.T) {
+// A migration that is still being edited gets its fixtures written again.
+func TestEveryVersionHasFixtures(t *testing.T) {
 	for engine := range engines() {
-		all := fixtures(t, engine)
-		for _, fixture := range all[:len(all)-1] {
-			assert.FileExists(t, fixture+".sql", "run `make fixture` before adding a migration")
+		for _, fixture := range fixtures(t, engine) {
+			assert.FileExists(t, fixture+".sql", "run `make fixture` after adding a migration")
 		}
 	}
 }
@@ -143,13 +166,17 @@ func openAndFinish(t *testing.T, fixture, url string) {
 		_, err := db.Exec(statement)
 		require.NoError(t, err)
 	}
-	var shown any
+	var shown map[string]any
 	text, err := os.ReadFile(fixture + ".json")
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, &shown))
 
 	n := start(t, "--store", url, "--no-dispatch")
 	assertShows(t, "", shown, n.view())
+	_, hasWorkers := shown["queue workers"]
+	if hasWorkers {
+		n.checkRemembered()
+	}
 
 	var mu sync.Mutex
 	delivered := map[string][]string{}
@@ -183,10 +210,13 @@ func openAndFinish(t *testing.T, fixture, url string) {
 
 	require.NoError(t, n.Stop())
 	n = start(t, "--store", url)
+	if hasWorkers {
+		n.finishWorkers()
+	}
 	want := map[string][]string{}
 	for _, id := range []string{"scheduled", "postponed", "retrying", "snoozed", "running", "dead"} {
 		n.await("orders", id, delaydv1.Task_SUCCEEDED)
-		want[id] = []string{shown.(map[string]any)["task "+id].(map[string]any)["key"].(string), payload(id)}
+		want[id] = []string{shown["task "+id].(map[string]any)["key"].(string), payload(id)}
 	}
 	n.await("paused", "to-cancel", delaydv1.Task_CANCELLED) // by the operation that was left unfinished
 	n.await("paused", "overdue", delaydv1.Task_SCHEDULED)

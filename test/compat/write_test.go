@@ -135,10 +135,8 @@ func populate(t *testing.T, url string) {
 	n.ok(n.CancelTask(ctx, &delaydv1.CancelTaskRequest{Queue: "orders", Id: "marker", AllowMissing: true}))
 	n.ok(n.BulkPostponeTasks(ctx, &delaydv1.BulkPostponeRequest{
 		Queue: "orders", Filter: &delaydv1.TaskFilter{IdPrefix: "postponed"}, OperationId: "finished", By: d(time.Hour)}))
-	require.Eventually(t, func() bool {
-		operation, _ := n.GetOperation(ctx, &delaydv1.GetOperationRequest{Queue: "orders", Id: "finished"})
-		return operation.GetDone()
-	}, time.Minute, 20*time.Millisecond)
+	n.awaitOperation("orders", "finished")
+	n.populateWorkers()
 	n.ok(n.ScheduleTask(ctx, schedule("orders", "running", 0)))
 	n.await("orders", "running", delaydv1.Task_RUNNING)
 }
