@@ -52,8 +52,10 @@ func TestOnVitessATaskNeedsOneShardAndNotItsClock(t *testing.T) {
 	q.fill("t", 100, time.Now(), time.Millisecond)
 	q.awaitField("/stats", "counts.succeeded", 100)
 	assert.NotContains(t, logged("^update.*attempts"), 0, "one queue uses both shards")
-	assert.Equal(t, []int{0, 0}, logged("^begin"), "each shard commits by itself")
-	assert.Equal(t, []int{0, 0}, logged(`from delayd_tasks.*(timestamp|now)\(|(timestamp|now)\(.*from delayd_tasks|^update delayd_tasks.*(timestamp|now)\(`))
+	// A tablet puts its own BEGIN around an UPDATE, so only the directive shows that the vtgate held no transaction.
+	const undirected = "^(insert into|insert ignore into|update|delete from) delayd_tasks"
+	assert.Equal(t, logged(undirected+".*probe"), logged(undirected), "each shard commits by itself; a probe goes to only one")
+	assert.Equal(t, []int{0, 0}, logged(`delayd_tasks .*(timestamp|now)\(|(timestamp|now)\(.*from delayd_tasks`))
 }
 
 func TestOnVitessAShardThatIsDownStopsNoOther(t *testing.T) {

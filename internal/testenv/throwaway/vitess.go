@@ -161,9 +161,9 @@ func (v *Vitess) command(program string, args []string) *exec.Cmd {
 	return exec.Command(line[0], line[1:]...)
 }
 
-// Control runs a command of vtctldclient.
+// Control runs a command of vtctldclient. One that races with a tablet's start can hang, by default for an hour.
 func (v *Vitess) Control(args ...string) error {
-	return runToEnd(v.command("vtctldclient", append([]string{"--server", "internal"}, args...)))
+	return runToEnd(v.command("vtctldclient", append([]string{"--server", "internal", "--action-timeout", "15s"}, args...)))
 }
 
 // Logs returns the output of the tablets and the vtgate.
