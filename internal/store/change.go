@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -12,10 +13,13 @@ import (
 // changeRounds bounds how often a change may lose a race before it is refused.
 const changeRounds = 20
 
-// payloadGuess is what a payload that is yet to be read counts for in a batch.
+// payloadGuess is what a payload of any size that is yet to be read counts for in a batch.
 const payloadGuess = task.MaxPayload / 8
 
-var errContended = task.Refuse(task.Overloaded, "the task keeps changing under this request; try again")
+var (
+	errContended    = task.Refuse(task.Overloaded, "the task keeps changing under this request; try again")
+	errLargePayload = errors.New("the payload is too large to be read with a full batch")
+)
 
 // Change asks for a change to one task.
 type Change struct {
@@ -53,15 +57,28 @@ type changeKey struct {
 // Change applies changes in order, sharing statements with concurrent calls.
 // After an error, any of them may have been applied.
 func (s *Store) Change(ctx context.Context, queue string, changes []Change, wantPayload bool) ([]Changed, error) {
-	key := changeKey{queue: queue, columns: withoutPayload}
+	return withPending(ctx, changes, func(items []*pendingChange) error {
+		if !wantPayload {
+			return s.changeInLine(ctx, changeKey{queue, withoutPayload}, items, 0)
+		}
+		// Most payloads are small, so a full batch can read them. The others wait again, for smaller batches.
+		if err := s.changeInLine(ctx, changeKey{queue, withSmallPayload}, items, smallPayload); err != nil {
+			return err
+		}
+		large := slices.DeleteFunc(slices.Clone(items), func(c *pendingChange) bool { return !errors.Is(c.Err, errLargePayload) })
+		if len(large) == 0 {
+			return nil
+		}
+		return s.changeInLine(ctx, changeKey{queue, whole}, large, payloadGuess)
+	})
+}
+
+func (s *Store) changeInLine(ctx context.Context, key changeKey, items []*pendingChange, bytesToRead int) error {
 	bytes := 0
-	if wantPayload {
-		key.columns, bytes = whole, len(changes)*payloadGuess
+	for _, item := range items {
+		bytes += item.Bytes + bytesToRead
 	}
-	for _, change := range changes {
-		bytes += change.Bytes
-	}
-	return withPending(ctx, changes, func(items []*pendingChange) error { return s.changes.do(ctx, key, items, bytes) })
+	return s.changes.do(ctx, key, items, bytes)
 }
 
 // ChangeAside is Change for background work, which callers should not have to wait behind.
@@ -144,6 +161,10 @@ func (s *Store) change(ctx context.Context, queue task.QueueNum, key changeKey, 
 			row := rows[id]
 			if row != nil && (row.Token == token || slices.ContainsFunc(row.History, wrote)) {
 				delete(open, id) // an earlier round won, and its results stand
+				continue
+			}
+			if row != nil && key.columns == withSmallPayload && len(row.Payload) >= smallPayload {
+				open.refuse(id, errLargePayload)
 				continue
 			}
 			switch final := applyAll(queue, key.queue, row, changes, task.Cause{At: now, Write: token}); {

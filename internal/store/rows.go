@@ -18,6 +18,9 @@ const (
 	asSummary      = summaryColumns + ", NULL, NULL"
 	withoutPayload = summaryColumns + ", history, NULL"
 	whole          = summaryColumns + ", history, payload"
+	// withSmallPayload cuts a payload at smallPayload bytes.
+	withSmallPayload = summaryColumns + ", history, SUBSTR(payload, 1, 4096)"
+	smallPayload     = 4096
 )
 
 // Get returns one whole task.

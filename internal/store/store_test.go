@@ -32,6 +32,7 @@ type suite struct {
 func TestStore(t *testing.T) {
 	cases := map[string]func(suite){
 		"ids are bytes and payloads come back whole":          suite.idsAndPayloads,
+		"a change sees a payload of any size whole, once":     suite.changedPayloads,
 		"scheduling an id again changes nothing":              suite.duplicates,
 		"concurrent schedules create each task once":          suite.concurrentSchedules,
 		"a batch may be larger than a packet":                 suite.hugeBatch,
@@ -164,6 +165,31 @@ func (s suite) idsAndPayloads() {
 	}
 	assert.Equal(s, "image/png", s.get("a").ContentType)
 	assert.Equal(s, task.DefaultContentType, s.get("A").ContentType)
+}
+
+func (s suite) changedPayloads() {
+	var specs []task.Spec
+	var changes []Change
+	for _, size := range []int{0, 1, smallPayload - 1, smallPayload, smallPayload + 1, task.MaxPayload} {
+		spec := task.Spec{ID: fmt.Sprint(size), Payload: bytes.Repeat([]byte("é\x00\xff"), size)[:size], When: task.When{Delay: time.Hour}}
+		specs = append(specs, spec)
+		changes = append(changes, Change{ID: spec.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+			assert.True(s, bytes.Equal(spec.Payload, t.Payload), "%d of %d bytes", len(t.Payload), size)
+			return true, t.Postpone(1000, by)
+		}}, cancel(spec.ID))
+	}
+	added, err := s.Schedule(s.Context(), s.q.Name, specs)
+	require.NoError(s, err)
+	results, err := s.Change(s.Context(), s.q.Name, changes, true)
+	require.NoError(s, err)
+	for i, spec := range specs {
+		require.NoError(s, results[2*i+1].Err)
+		for _, t := range []*task.Task{results[2*i+1].After, s.get(spec.ID)} {
+			assert.True(s, bytes.Equal(spec.Payload, t.Payload), spec.ID)
+			assert.Equal(s, task.Cancelled, t.State)
+			assert.Equal(s, added[i].Task.DueAt+1000, t.DueAt)
+		}
+	}
 }
 
 func (s suite) duplicates() {
