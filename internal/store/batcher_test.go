@@ -73,6 +73,7 @@ func TestTheLineGoesOnWithoutAFlushThatIsStuck(t *testing.T) {
 		assert.NoError(t, b.do(t.Context(), "q", []time.Duration{0}, 0))
 		assert.Equal(t, time.Second, time.Since(began))
 		time.Sleep(time.Hour)
+		synctest.Wait()
 		assert.Empty(t, b.lines)
 	})
 }

@@ -122,7 +122,10 @@ func conform(t *testing.T, b backend) {
 		q.settle(e.node)
 		backlog := q.wakeups("backlog", e.node)
 		specification[promise](t, e, q)
-		require.Equal(t, backlog, q.wakeups("backlog", e.node))
+		// After the store has stalled under a claim, a courier rightly reads what it may have missed.
+		if !e.warned(`"claiming failed" queue=` + q.name) {
+			require.Equal(t, backlog, q.wakeups("backlog", e.node))
+		}
 		require.Zero(t, q.wakeups("sweep", e.node))
 	})
 	// Apart from the rest, because the refill that it causes could hide their faults.
