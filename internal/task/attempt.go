@@ -24,6 +24,21 @@ type Target interface {
 	Close()
 }
 
+// BatchTarget is a Target that can also carry many tasks in one request.
+type BatchTarget interface {
+	Target
+	// DeliverBatch makes one request for all the attempts, and returns by the time ctx ends.
+	DeliverBatch(ctx context.Context, attempts []Attempt) BatchReport
+}
+
+// BatchReport is the account of one request for a batch.
+type BatchReport struct {
+	// Named holds the results that the reply gave, by the task's key.
+	Named map[string]Report
+	// Rest is the report for every other task. It is never a success.
+	Rest Report
+}
+
 // Attempt is what a target sends.
 type Attempt struct {
 	Task        *Task
@@ -60,6 +75,8 @@ type Report struct {
 	Error string
 	// Unavailable marks a failure that speaks of the target, not of the task.
 	Unavailable bool
+	// Unreachable marks an Unavailable failure in which no connection was made, so the target saw nothing of the task.
+	Unreachable bool
 	RetryAfter  time.Duration
 	Snooze      When
 	Took        time.Duration
