@@ -38,6 +38,8 @@ type Settings struct {
 	DisableHold    bool          `json:"disable_hold,omitempty"`
 	ExpireAfter    time.Duration `json:"expire_after_ns,omitempty"`
 	Exact          bool          `json:"exact,omitempty"`
+	Fair           bool          `json:"fair,omitempty"`
+	MaxBatch       int           `json:"max_batch,omitempty"` // 0 for a request to each task
 }
 
 // HTTPTarget delivers by a POST.
@@ -114,6 +116,7 @@ func (s *Settings) Check() error {
 	}
 	return cmp.Or(
 		s.checkTarget(),
+		s.checkBatch(),
 		checkRange("retry.schedule (how many)", len(s.Retry.Schedule), 0, 100, strconv.Itoa),
 		checkRange("expire_after", cmp.Or(s.ExpireAfter, time.Second), time.Second, task.MaxDelay, task.FormatDuration),
 		checkRange("signing_secrets (how many)", len(s.SigningSecrets), 0, 5, strconv.Itoa),
@@ -160,6 +163,21 @@ func (s *Settings) checkTarget() error {
 	default:
 		return nil
 	}
+}
+
+// checkBatch refuses batches to a target whose reply cannot give a result for each task.
+func (s *Settings) checkBatch() error {
+	switch {
+	case s.MaxBatch == 0:
+		return nil
+	case s.AMQP != nil:
+		return task.Invalid("max_batch", "an AMQP target gets one message for each task; remove max_batch, or use an HTTP or gRPC target")
+	case s.Pull != nil:
+		return task.Invalid("max_batch", "workers that pull say for themselves how many tasks they take; remove max_batch")
+	case s.HTTP != nil && s.HTTP.SuccessWhen != nil:
+		return task.Invalid("max_batch", "the reply to a batch has a result for each task, so http.success_when cannot apply; remove one of the two")
+	}
+	return checkRange("max_batch", s.MaxBatch, 2, 1000, strconv.Itoa)
 }
 
 // reservedHeaders are set by delayd or by the transport; a trailing dash stands for a family.

@@ -21,6 +21,8 @@ type Metrics struct {
 	Lateness *prometheus.HistogramVec // queue
 	Duration *prometheus.HistogramVec // queue
 
+	ConcurrencyLimit *prometheus.GaugeVec // queue
+
 	Pullers     *prometheus.GaugeVec   // queue
 	Occurrences *prometheus.CounterVec // queue, event
 	CatchUps    *prometheus.CounterVec // queue
@@ -53,6 +55,10 @@ func New() *Metrics {
 		Lateness: histogram("delayd_attempt_lateness_seconds", "From an attempt's due time until it was sent."),
 		Duration: histogram("delayd_attempt_duration_seconds", "From sending an attempt until its reply."),
 
+		ConcurrencyLimit: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
+			Name: "delayd_concurrency_limit", Help: "Requests that this node lets be in flight: max_concurrency, or fewer if the receiver cannot serve so many.",
+		}, []string{"queue"}),
+
 		Pullers: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "delayd_leases_waiting", Help: "Lease calls that are waiting on this node for a pull queue's tasks.",
 		}, []string{"queue"}),
@@ -72,7 +78,7 @@ func New() *Metrics {
 func (m *Metrics) Forget(queue string) {
 	for _, vec := range []*prometheus.MetricVec{
 		m.Accepted.MetricVec, m.Cancels.MetricVec, m.Wakeups.MetricVec, m.Attempts.MetricVec, m.Lateness.MetricVec, m.Duration.MetricVec,
-		m.Pullers.MetricVec,
+		m.ConcurrencyLimit.MetricVec, m.Pullers.MetricVec,
 		m.Occurrences.MetricVec, m.CatchUps.MetricVec, m.ScheduleFailures.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"queue": queue})
