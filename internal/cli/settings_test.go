@@ -94,6 +94,7 @@ func TestEveryFlagIsStoredShownAndUnset(t *testing.T) {
 		"max-attempts": {"1000000", "1000000"}, "min-backoff": {"250ms", "250ms"}, "max-backoff": {"1d", "1d"},
 		"max-concurrency": {"7", "7"}, "max-rate": {"0.5", "0.5"}, "retention": {"2d", "2d"}, "disable-hold": {"true", "true"},
 		"pull": {"true", "true"}, "expire-after": {"1d", "1d"}, "exact": {"true", "true"}, "retry-schedule": {"15s, 3m,1h", "15s 3m 1h"},
+		"fair": {"true", "true"}, "max-batch": {"1000", "1000"},
 	}
 	for _, s := range settings {
 		c, found := cases[s.flag]
@@ -134,4 +135,17 @@ func TestSuccessWhenIsAFieldOrABody(t *testing.T) {
 		u.fails("or only a body", "queue apply -f", u.file(queue+when))
 	}
 	u.fails("16 KiB", "queue put q --success-when body:"+strings.Repeat("x", 17<<10))
+}
+
+func TestMaxBatchNeedsATargetThatAnswersForEachTask(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --max-batch 2 --grpc-address 127.0.0.1:9")
+	u.run("queue put q --url " + unused)
+	for _, size := range []string{"1", "-1", "1001"} {
+		u.fails("max_batch: is "+size+"; give a value from 2 to 1000", "queue put q --max-batch="+size)
+	}
+	u.fails("max_batch: an AMQP target", "queue put q --amqp-url amqp://127.0.0.1:9 --amqp-exchange e")
+	u.fails("max_batch: workers that pull", "queue put q --pull")
+	u.fails("http.success_when cannot apply", "queue put q --success-when code=0")
+	assert.Equal(t, "2", u.texts("q")["max_batch"])
 }

@@ -42,8 +42,10 @@ const settings = [
   { path: "expire_after", label: "Expire after", type: "duration", blank: "never", range: "1s to 3653d", hint: "A task that has not succeeded this long after it was due is dead." },
   { path: "max_concurrency", label: "Concurrency", type: "whole", blank: "64", range: "1 to 10000", hint: "Attempts in flight on each node." },
   { path: "max_rate", label: "Rate limit", type: "number", blank: "none", range: "0.001 to 1000000", hint: "Attempts a second, over all nodes." },
+  { path: "max_batch", label: "Batch size", type: "whole", blank: "no batches", range: "2 to 1000", hint: "Tasks in one HTTP or gRPC callback. The receiver must know batches." },
   { path: "retention", label: "Retention", type: "duration", blank: "7d", range: "1s to 3653d", hint: "For succeeded and cancelled tasks." },
   { path: "exact", label: "Exact: claim each task 20 ms ahead, and send it at its instant", type: "check" },
+  { path: "fair", label: "Fair: groups of tasks take turns. A group is the part of an id before its first colon", type: "check" },
   { path: "disable_hold", label: "Keep sending, and spending retries, while the target is unavailable", type: "check" },
 ].map((setting) => ({ type: "text", section: Object.keys(targets).find((kind) => setting.path.startsWith(`${kind}.`)) ?? "delivery", ...setting }));
 

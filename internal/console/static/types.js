@@ -48,6 +48,8 @@
  * @property {string} [expire_after]
  * @property {string} [retention]
  * @property {boolean} [exact]
+ * @property {boolean} [fair]
+ * @property {number} [max_batch]
  * @property {{since: string, reason: string}} [hold]
  * @property {number} [max_rate]
  * @property {boolean} [paused]

@@ -111,6 +111,11 @@ type Queue struct {
 	ExpireAfter *durationpb.Duration `protobuf:"bytes,20,opt,name=expire_after,json=expireAfter,proto3" json:"expire_after,omitempty"`
 	// Claim each task 20 ms ahead, and send it at its instant. A cancel in between says MAYBE_DELIVERED.
 	Exact bool `protobuf:"varint,21,opt,name=exact,proto3" json:"exact,omitempty"`
+	// Let groups of tasks take turns, so that one group's backlog does not delay the others.
+	// A task's group is the part of its id before the first colon.
+	Fair bool `protobuf:"varint,22,opt,name=fair,proto3" json:"fair,omitempty"`
+	// Send up to `N` due tasks in one callback. Not with amqp, pull or success_when.
+	MaxBatch int32 `protobuf:"varint,23,opt,name=max_batch,json=maxBatch,proto3" json:"max_batch,omitempty"`
 	// Output only.
 	Paused bool `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
 	// Output only.
@@ -258,6 +263,20 @@ func (x *Queue) GetExact() bool {
 		return x.Exact
 	}
 	return false
+}
+
+func (x *Queue) GetFair() bool {
+	if x != nil {
+		return x.Fair
+	}
+	return false
+}
+
+func (x *Queue) GetMaxBatch() int32 {
+	if x != nil {
+		return x.MaxBatch
+	}
+	return 0
 }
 
 func (x *Queue) GetPaused() bool {
@@ -1087,6 +1106,8 @@ type QueueStats struct {
 	LastFailure *QueueStats_Failure `protobuf:"bytes,9,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
 	// When a worker last asked for tasks, to within 5 s.
 	WorkerAskedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=worker_asked_at,json=workerAskedAt,proto3" json:"worker_asked_at,omitempty"`
+	// Set while the queue is failing.
+	Failing       *QueueStats_Failing `protobuf:"bytes,11,opt,name=failing,proto3" json:"failing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1187,6 +1208,13 @@ func (x *QueueStats) GetLastFailure() *QueueStats_Failure {
 func (x *QueueStats) GetWorkerAskedAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.WorkerAskedAt
+	}
+	return nil
+}
+
+func (x *QueueStats) GetFailing() *QueueStats_Failing {
+	if x != nil {
+		return x.Failing
 	}
 	return nil
 }
@@ -1382,6 +1410,61 @@ func (x *QueueStats_Hold) GetReason() string {
 	return ""
 }
 
+// For a minute or more, attempts have failed and none has succeeded.
+type QueueStats_Failing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the first of them failed.
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	// The error of one of them.
+	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueStats_Failing) Reset() {
+	*x = QueueStats_Failing{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueStats_Failing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueStats_Failing) ProtoMessage() {}
+
+func (x *QueueStats_Failing) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueStats_Failing.ProtoReflect.Descriptor instead.
+func (*QueueStats_Failing) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 3}
+}
+
+func (x *QueueStats_Failing) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *QueueStats_Failing) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // An attempt that did not succeed.
 type QueueStats_Failure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1393,7 +1476,7 @@ type QueueStats_Failure struct {
 
 func (x *QueueStats_Failure) Reset() {
 	*x = QueueStats_Failure{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	mi := &file_delayd_v1_queue_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1488,7 @@ func (x *QueueStats_Failure) String() string {
 func (*QueueStats_Failure) ProtoMessage() {}
 
 func (x *QueueStats_Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	mi := &file_delayd_v1_queue_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1501,7 @@ func (x *QueueStats_Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Failure.ProtoReflect.Descriptor instead.
 func (*QueueStats_Failure) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 3}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 4}
 }
 
 func (x *QueueStats_Failure) GetAt() *timestamppb.Timestamp {
@@ -1439,7 +1522,7 @@ var File_delayd_v1_queue_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x14delayd/v1/node.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x06\n" +
+	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x14delayd/v1/node.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\a\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04http\x18\x02 \x01(\v2\x15.delayd.v1.HttpTargetR\x04http\x12)\n" +
@@ -1455,7 +1538,9 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	" \x01(\v2\x19.google.protobuf.DurationR\tretention\x12!\n" +
 	"\fdisable_hold\x18\v \x01(\bR\vdisableHold\x12<\n" +
 	"\fexpire_after\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\vexpireAfter\x12\x14\n" +
-	"\x05exact\x18\x15 \x01(\bR\x05exact\x12\x16\n" +
+	"\x05exact\x18\x15 \x01(\bR\x05exact\x12\x12\n" +
+	"\x04fair\x18\x16 \x01(\bR\x04fair\x12\x1b\n" +
+	"\tmax_batch\x18\x17 \x01(\x05R\bmaxBatch\x12\x16\n" +
 	"\x06paused\x18\f \x01(\bR\x06paused\x129\n" +
 	"\n" +
 	"created_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
@@ -1529,7 +1614,7 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"@\n" +
 	"\x14GetQueueStatsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05exact\x18\x02 \x01(\bR\x05exact\"\xb3\a\n" +
+	"\x05exact\x18\x02 \x01(\bR\x05exact\"\xbf\b\n" +
 	"\n" +
 	"QueueStats\x124\n" +
 	"\x06counts\x18\x01 \x01(\v2\x1c.delayd.v1.QueueStats.CountsR\x06counts\x12\x18\n" +
@@ -1542,7 +1627,8 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x0flast_success_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\rlastSuccessAt\x12@\n" +
 	"\flast_failure\x18\t \x01(\v2\x1d.delayd.v1.QueueStats.FailureR\vlastFailure\x12B\n" +
 	"\x0fworker_asked_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\rworkerAskedAt\x1a\xac\x01\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\rworkerAskedAt\x127\n" +
+	"\afailing\x18\v \x01(\v2\x1d.delayd.v1.QueueStats.FailingR\afailing\x1a\xac\x01\n" +
 	"\x06Counts\x12\x1c\n" +
 	"\tscheduled\x18\x01 \x01(\x03R\tscheduled\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\x03R\arunning\x12\x1a\n" +
@@ -1555,7 +1641,10 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x1aP\n" +
 	"\x04Hold\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\x1aK\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x1aQ\n" +
+	"\aFailing\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x1aK\n" +
 	"\aFailure\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error2\xe0\x04\n" +
@@ -1586,7 +1675,7 @@ func file_delayd_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_delayd_v1_queue_proto_goTypes = []any{
 	(ListQueuesRequest_Having)(0), // 0: delayd.v1.ListQueuesRequest.Having
 	(*Queue)(nil),                 // 1: delayd.v1.Queue
@@ -1609,68 +1698,71 @@ var file_delayd_v1_queue_proto_goTypes = []any{
 	(*QueueStats_Counts)(nil),     // 18: delayd.v1.QueueStats.Counts
 	(*QueueStats_Minute)(nil),     // 19: delayd.v1.QueueStats.Minute
 	(*QueueStats_Hold)(nil),       // 20: delayd.v1.QueueStats.Hold
-	(*QueueStats_Failure)(nil),    // 21: delayd.v1.QueueStats.Failure
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 24: google.protobuf.Value
-	(*GetCallerRequest)(nil),      // 25: delayd.v1.GetCallerRequest
-	(*ListRelaysRequest)(nil),     // 26: delayd.v1.ListRelaysRequest
-	(*Caller)(nil),                // 27: delayd.v1.Caller
-	(*ListRelaysResponse)(nil),    // 28: delayd.v1.ListRelaysResponse
+	(*QueueStats_Failing)(nil),    // 21: delayd.v1.QueueStats.Failing
+	(*QueueStats_Failure)(nil),    // 22: delayd.v1.QueueStats.Failure
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 25: google.protobuf.Value
+	(*GetCallerRequest)(nil),      // 26: delayd.v1.GetCallerRequest
+	(*ListRelaysRequest)(nil),     // 27: delayd.v1.ListRelaysRequest
+	(*Caller)(nil),                // 28: delayd.v1.Caller
+	(*ListRelaysResponse)(nil),    // 29: delayd.v1.ListRelaysResponse
 }
 var file_delayd_v1_queue_proto_depIdxs = []int32{
 	2,  // 0: delayd.v1.Queue.http:type_name -> delayd.v1.HttpTarget
 	4,  // 1: delayd.v1.Queue.grpc:type_name -> delayd.v1.GrpcTarget
 	5,  // 2: delayd.v1.Queue.amqp:type_name -> delayd.v1.AmqpTarget
 	6,  // 3: delayd.v1.Queue.pull:type_name -> delayd.v1.PullTarget
-	22, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
+	23, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
 	7,  // 5: delayd.v1.Queue.retry:type_name -> delayd.v1.RetryPolicy
-	22, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
-	22, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
-	23, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
-	23, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
+	23, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
+	23, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
+	24, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
+	24, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
 	20, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
 	17, // 11: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
 	3,  // 12: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
-	24, // 13: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
-	22, // 14: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
-	22, // 15: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
-	22, // 16: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
+	25, // 13: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
+	23, // 14: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
+	23, // 15: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
+	23, // 16: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
 	0,  // 17: delayd.v1.ListQueuesRequest.having:type_name -> delayd.v1.ListQueuesRequest.Having
 	1,  // 18: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
 	18, // 19: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
-	22, // 20: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
+	23, // 20: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
 	19, // 21: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
 	20, // 22: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
-	23, // 23: delayd.v1.QueueStats.last_success_at:type_name -> google.protobuf.Timestamp
-	21, // 24: delayd.v1.QueueStats.last_failure:type_name -> delayd.v1.QueueStats.Failure
-	23, // 25: delayd.v1.QueueStats.worker_asked_at:type_name -> google.protobuf.Timestamp
-	23, // 26: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
-	23, // 27: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
-	23, // 28: delayd.v1.QueueStats.Failure.at:type_name -> google.protobuf.Timestamp
-	1,  // 29: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
-	8,  // 30: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
-	9,  // 31: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
-	11, // 32: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
-	13, // 33: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
-	14, // 34: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
-	15, // 35: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
-	25, // 36: delayd.v1.QueueService.GetCaller:input_type -> delayd.v1.GetCallerRequest
-	26, // 37: delayd.v1.QueueService.ListRelays:input_type -> delayd.v1.ListRelaysRequest
-	1,  // 38: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
-	1,  // 39: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
-	10, // 40: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
-	12, // 41: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
-	1,  // 42: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
-	1,  // 43: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
-	16, // 44: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
-	27, // 45: delayd.v1.QueueService.GetCaller:output_type -> delayd.v1.Caller
-	28, // 46: delayd.v1.QueueService.ListRelays:output_type -> delayd.v1.ListRelaysResponse
-	38, // [38:47] is the sub-list for method output_type
-	29, // [29:38] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	24, // 23: delayd.v1.QueueStats.last_success_at:type_name -> google.protobuf.Timestamp
+	22, // 24: delayd.v1.QueueStats.last_failure:type_name -> delayd.v1.QueueStats.Failure
+	24, // 25: delayd.v1.QueueStats.worker_asked_at:type_name -> google.protobuf.Timestamp
+	21, // 26: delayd.v1.QueueStats.failing:type_name -> delayd.v1.QueueStats.Failing
+	24, // 27: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
+	24, // 28: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
+	24, // 29: delayd.v1.QueueStats.Failing.since:type_name -> google.protobuf.Timestamp
+	24, // 30: delayd.v1.QueueStats.Failure.at:type_name -> google.protobuf.Timestamp
+	1,  // 31: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
+	8,  // 32: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
+	9,  // 33: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
+	11, // 34: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
+	13, // 35: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
+	14, // 36: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
+	15, // 37: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
+	26, // 38: delayd.v1.QueueService.GetCaller:input_type -> delayd.v1.GetCallerRequest
+	27, // 39: delayd.v1.QueueService.ListRelays:input_type -> delayd.v1.ListRelaysRequest
+	1,  // 40: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
+	1,  // 41: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
+	10, // 42: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
+	12, // 43: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
+	1,  // 44: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
+	1,  // 45: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
+	16, // 46: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
+	28, // 47: delayd.v1.QueueService.GetCaller:output_type -> delayd.v1.Caller
+	29, // 48: delayd.v1.QueueService.ListRelays:output_type -> delayd.v1.ListRelaysResponse
+	40, // [40:49] is the sub-list for method output_type
+	31, // [31:40] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_queue_proto_init() }
@@ -1688,7 +1780,7 @@ func file_delayd_v1_queue_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_queue_proto_rawDesc), len(file_delayd_v1_queue_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -67,6 +67,8 @@ function summary(queue, { worker_asked_at: asked }) {
     waits.length && `retries after ${waits.join(", ")}`,
     queue.expire_after && `tasks expire ${queue.expire_after} after they are due`,
     queue.exact && "exact",
+    queue.fair && "fair",
+    queue.max_batch && `batches of up to ${queue.max_batch}`,
     queue.max_rate && `${queue.max_rate} a second`,
   ].filter(Boolean).join(" · ");
 }
