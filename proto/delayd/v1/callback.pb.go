@@ -246,6 +246,176 @@ func (*DeliverResponse_SnoozeUntil) isDeliverResponse_Verdict() {}
 
 func (*DeliverResponse_Never) isDeliverResponse_Verdict() {}
 
+type DeliverBatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 1 to the queue's max_batch. Each has a signature of its own, since a protobuf message has no fixed bytes to sign.
+	Tasks         []*DeliverRequest `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeliverBatchRequest) Reset() {
+	*x = DeliverBatchRequest{}
+	mi := &file_delayd_v1_callback_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeliverBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeliverBatchRequest) ProtoMessage() {}
+
+func (x *DeliverBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_callback_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeliverBatchRequest.ProtoReflect.Descriptor instead.
+func (*DeliverBatchRequest) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_callback_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DeliverBatchRequest) GetTasks() []*DeliverRequest {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+type DeliverBatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In any order, and at most 1 MiB in all. A task that is left out is sent again.
+	Results       []*DeliverBatchResponse_Result `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeliverBatchResponse) Reset() {
+	*x = DeliverBatchResponse{}
+	mi := &file_delayd_v1_callback_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeliverBatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeliverBatchResponse) ProtoMessage() {}
+
+func (x *DeliverBatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_callback_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeliverBatchResponse.ProtoReflect.Descriptor instead.
+func (*DeliverBatchResponse) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_callback_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DeliverBatchResponse) GetResults() []*DeliverBatchResponse_Result {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// With nothing but key, the attempt SUCCEEDED.
+type DeliverBatchResponse_Result struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The attempt FAILED, and is retried.
+	Error *string `protobuf:"bytes,2,opt,name=error,proto3,oneof" json:"error,omitempty"`
+	// With error: the task is DEAD at once.
+	Never bool `protobuf:"varint,3,opt,name=never,proto3" json:"never,omitempty"`
+	// "Not yet": try again after so long, or at that time, and spend no retry.
+	SnoozeFor     *durationpb.Duration   `protobuf:"bytes,4,opt,name=snooze_for,json=snoozeFor,proto3" json:"snooze_for,omitempty"`
+	SnoozeUntil   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=snooze_until,json=snoozeUntil,proto3" json:"snooze_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeliverBatchResponse_Result) Reset() {
+	*x = DeliverBatchResponse_Result{}
+	mi := &file_delayd_v1_callback_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeliverBatchResponse_Result) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeliverBatchResponse_Result) ProtoMessage() {}
+
+func (x *DeliverBatchResponse_Result) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_callback_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeliverBatchResponse_Result.ProtoReflect.Descriptor instead.
+func (*DeliverBatchResponse_Result) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_callback_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *DeliverBatchResponse_Result) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *DeliverBatchResponse_Result) GetError() string {
+	if x != nil && x.Error != nil {
+		return *x.Error
+	}
+	return ""
+}
+
+func (x *DeliverBatchResponse_Result) GetNever() bool {
+	if x != nil {
+		return x.Never
+	}
+	return false
+}
+
+func (x *DeliverBatchResponse_Result) GetSnoozeFor() *durationpb.Duration {
+	if x != nil {
+		return x.SnoozeFor
+	}
+	return nil
+}
+
+func (x *DeliverBatchResponse_Result) GetSnoozeUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SnoozeUntil
+	}
+	return nil
+}
+
 var File_delayd_v1_callback_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_callback_proto_rawDesc = "" +
@@ -268,9 +438,22 @@ const file_delayd_v1_callback_proto_rawDesc = "" +
 	"snooze_for\x18\x01 \x01(\v2\x19.google.protobuf.DurationH\x00R\tsnoozeFor\x12?\n" +
 	"\fsnooze_until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\vsnoozeUntil\x12\x16\n" +
 	"\x05never\x18\x03 \x01(\tH\x00R\x05neverB\t\n" +
-	"\averdict2S\n" +
+	"\averdict\"F\n" +
+	"\x13DeliverBatchRequest\x12/\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x19.delayd.v1.DeliverRequestR\x05tasks\"\xa9\x02\n" +
+	"\x14DeliverBatchResponse\x12@\n" +
+	"\aresults\x18\x01 \x03(\v2&.delayd.v1.DeliverBatchResponse.ResultR\aresults\x1a\xce\x01\n" +
+	"\x06Result\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
+	"\x05error\x18\x02 \x01(\tH\x00R\x05error\x88\x01\x01\x12\x14\n" +
+	"\x05never\x18\x03 \x01(\bR\x05never\x128\n" +
+	"\n" +
+	"snooze_for\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\tsnoozeFor\x12=\n" +
+	"\fsnooze_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\vsnoozeUntilB\b\n" +
+	"\x06_error2\xa4\x01\n" +
 	"\x0fCallbackService\x12@\n" +
-	"\aDeliver\x12\x19.delayd.v1.DeliverRequest\x1a\x1a.delayd.v1.DeliverResponseB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
+	"\aDeliver\x12\x19.delayd.v1.DeliverRequest\x1a\x1a.delayd.v1.DeliverResponse\x12O\n" +
+	"\fDeliverBatch\x12\x1e.delayd.v1.DeliverBatchRequest\x1a\x1f.delayd.v1.DeliverBatchResponseB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
 
 var (
 	file_delayd_v1_callback_proto_rawDescOnce sync.Once
@@ -284,24 +467,33 @@ func file_delayd_v1_callback_proto_rawDescGZIP() []byte {
 	return file_delayd_v1_callback_proto_rawDescData
 }
 
-var file_delayd_v1_callback_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_delayd_v1_callback_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_delayd_v1_callback_proto_goTypes = []any{
-	(*DeliverRequest)(nil),        // 0: delayd.v1.DeliverRequest
-	(*DeliverResponse)(nil),       // 1: delayd.v1.DeliverResponse
-	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 3: google.protobuf.Duration
+	(*DeliverRequest)(nil),              // 0: delayd.v1.DeliverRequest
+	(*DeliverResponse)(nil),             // 1: delayd.v1.DeliverResponse
+	(*DeliverBatchRequest)(nil),         // 2: delayd.v1.DeliverBatchRequest
+	(*DeliverBatchResponse)(nil),        // 3: delayd.v1.DeliverBatchResponse
+	(*DeliverBatchResponse_Result)(nil), // 4: delayd.v1.DeliverBatchResponse.Result
+	(*timestamppb.Timestamp)(nil),       // 5: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),         // 6: google.protobuf.Duration
 }
 var file_delayd_v1_callback_proto_depIdxs = []int32{
-	2, // 0: delayd.v1.DeliverRequest.due_at:type_name -> google.protobuf.Timestamp
-	3, // 1: delayd.v1.DeliverResponse.snooze_for:type_name -> google.protobuf.Duration
-	2, // 2: delayd.v1.DeliverResponse.snooze_until:type_name -> google.protobuf.Timestamp
-	0, // 3: delayd.v1.CallbackService.Deliver:input_type -> delayd.v1.DeliverRequest
-	1, // 4: delayd.v1.CallbackService.Deliver:output_type -> delayd.v1.DeliverResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 0: delayd.v1.DeliverRequest.due_at:type_name -> google.protobuf.Timestamp
+	6, // 1: delayd.v1.DeliverResponse.snooze_for:type_name -> google.protobuf.Duration
+	5, // 2: delayd.v1.DeliverResponse.snooze_until:type_name -> google.protobuf.Timestamp
+	0, // 3: delayd.v1.DeliverBatchRequest.tasks:type_name -> delayd.v1.DeliverRequest
+	4, // 4: delayd.v1.DeliverBatchResponse.results:type_name -> delayd.v1.DeliverBatchResponse.Result
+	6, // 5: delayd.v1.DeliverBatchResponse.Result.snooze_for:type_name -> google.protobuf.Duration
+	5, // 6: delayd.v1.DeliverBatchResponse.Result.snooze_until:type_name -> google.protobuf.Timestamp
+	0, // 7: delayd.v1.CallbackService.Deliver:input_type -> delayd.v1.DeliverRequest
+	2, // 8: delayd.v1.CallbackService.DeliverBatch:input_type -> delayd.v1.DeliverBatchRequest
+	1, // 9: delayd.v1.CallbackService.Deliver:output_type -> delayd.v1.DeliverResponse
+	3, // 10: delayd.v1.CallbackService.DeliverBatch:output_type -> delayd.v1.DeliverBatchResponse
+	9, // [9:11] is the sub-list for method output_type
+	7, // [7:9] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_callback_proto_init() }
@@ -314,13 +506,14 @@ func file_delayd_v1_callback_proto_init() {
 		(*DeliverResponse_SnoozeUntil)(nil),
 		(*DeliverResponse_Never)(nil),
 	}
+	file_delayd_v1_callback_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_callback_proto_rawDesc), len(file_delayd_v1_callback_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

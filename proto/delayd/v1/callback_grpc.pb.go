@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CallbackService_Deliver_FullMethodName = "/delayd.v1.CallbackService/Deliver"
+	CallbackService_Deliver_FullMethodName      = "/delayd.v1.CallbackService/Deliver"
+	CallbackService_DeliverBatch_FullMethodName = "/delayd.v1.CallbackService/DeliverBatch"
 )
 
 // CallbackServiceClient is the client API for CallbackService service.
@@ -30,6 +31,8 @@ const (
 type CallbackServiceClient interface {
 	// Delivers one attempt. An error status is retried.
 	Deliver(ctx context.Context, in *DeliverRequest, opts ...grpc.CallOption) (*DeliverResponse, error)
+	// Takes the place of Deliver on a queue with max_batch. Only a task that the reply names has succeeded.
+	DeliverBatch(ctx context.Context, in *DeliverBatchRequest, opts ...grpc.CallOption) (*DeliverBatchResponse, error)
 }
 
 type callbackServiceClient struct {
@@ -50,6 +53,16 @@ func (c *callbackServiceClient) Deliver(ctx context.Context, in *DeliverRequest,
 	return out, nil
 }
 
+func (c *callbackServiceClient) DeliverBatch(ctx context.Context, in *DeliverBatchRequest, opts ...grpc.CallOption) (*DeliverBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeliverBatchResponse)
+	err := c.cc.Invoke(ctx, CallbackService_DeliverBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CallbackServiceServer is the server API for CallbackService service.
 // All implementations must embed UnimplementedCallbackServiceServer
 // for forward compatibility.
@@ -58,6 +71,8 @@ func (c *callbackServiceClient) Deliver(ctx context.Context, in *DeliverRequest,
 type CallbackServiceServer interface {
 	// Delivers one attempt. An error status is retried.
 	Deliver(context.Context, *DeliverRequest) (*DeliverResponse, error)
+	// Takes the place of Deliver on a queue with max_batch. Only a task that the reply names has succeeded.
+	DeliverBatch(context.Context, *DeliverBatchRequest) (*DeliverBatchResponse, error)
 	mustEmbedUnimplementedCallbackServiceServer()
 }
 
@@ -70,6 +85,9 @@ type UnimplementedCallbackServiceServer struct{}
 
 func (UnimplementedCallbackServiceServer) Deliver(context.Context, *DeliverRequest) (*DeliverResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Deliver not implemented")
+}
+func (UnimplementedCallbackServiceServer) DeliverBatch(context.Context, *DeliverBatchRequest) (*DeliverBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeliverBatch not implemented")
 }
 func (UnimplementedCallbackServiceServer) mustEmbedUnimplementedCallbackServiceServer() {}
 func (UnimplementedCallbackServiceServer) testEmbeddedByValue()                         {}
@@ -110,6 +128,24 @@ func _CallbackService_Deliver_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CallbackService_DeliverBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeliverBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CallbackServiceServer).DeliverBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CallbackService_DeliverBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CallbackServiceServer).DeliverBatch(ctx, req.(*DeliverBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CallbackService_ServiceDesc is the grpc.ServiceDesc for CallbackService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +156,10 @@ var CallbackService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Deliver",
 			Handler:    _CallbackService_Deliver_Handler,
+		},
+		{
+			MethodName: "DeliverBatch",
+			Handler:    _CallbackService_DeliverBatch_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
