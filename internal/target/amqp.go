@@ -72,7 +72,7 @@ func (t *amqpTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	case t.turns <- struct{}{}:
 		defer func() { <-t.turns }()
 	case <-ctx.Done():
-		return unreachable(ctx.Err())
+		return unanswered(ctx.Err())
 	}
 	var report task.Report
 	link, err := t.connect(ctx)
@@ -85,7 +85,7 @@ func (t *amqpTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	case err == nil:
 		return report
 	case link != nil:
-		return unreachable(cmp.Or(link.blocked(), ctx.Err(), err))
+		return unanswered(cmp.Or(link.blocked(), ctx.Err(), err))
 	default:
 		return unreachable(cmp.Or(ctx.Err(), err))
 	}

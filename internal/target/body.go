@@ -18,6 +18,8 @@ import (
 // replyLimit is how much of a reply is read, and how much is unpacked. A longer one costs only its connection.
 const replyLimit = 64 << 10
 
+var byteOrderMark = []byte("\uFEFF")
+
 // body is the start of an HTTP reply's body.
 type body struct {
 	text   []byte
@@ -27,8 +29,8 @@ type body struct {
 
 // readBody unpacks a body, since some servers compress unasked. One that is
 // not what its Content-Encoding says, such as "UTF-8", is taken as it came.
-func readBody(response *http.Response) (b body) {
-	b.text, b.err = io.ReadAll(io.LimitReader(response.Body, replyLimit))
+func readBody(response *http.Response, limit int64) (b body) {
+	b.text, b.err = io.ReadAll(io.LimitReader(response.Body, limit))
 	b.packed = strings.ToLower(response.Header.Get("Content-Encoding"))
 	var unpacker io.Reader
 	var err error
@@ -48,16 +50,21 @@ func readBody(response *http.Response) (b body) {
 	if err != nil {
 		return b
 	}
-	text, err := io.ReadAll(io.LimitReader(unpacker, replyLimit))
+	text, err := io.ReadAll(io.LimitReader(unpacker, limit))
 	if err == nil {
 		b.text, b.packed = text, ""
 	}
 	return b
 }
 
+func (b body) excerpt() string {
+	const enough = 1 << 10 // spares a copy of the whole
+	return task.Excerpt(string(b.text[:min(len(b.text), enough)]))
+}
+
 // mismatch says how the body falls short of success_when, or returns "".
 func (b body) mismatch(when *queue.SuccessWhen) string {
-	text := bytes.TrimPrefix(b.text, []byte("\uFEFF"))
+	text := bytes.TrimPrefix(b.text, byteOrderMark)
 	var problem string
 	switch {
 	case when.Body == "":
@@ -66,10 +73,18 @@ func (b body) mismatch(when *queue.SuccessWhen) string {
 		// The start of a reply proves nothing: "success" begins "success=false" too.
 		problem = "the reply is not " + task.Quote(when.Body)
 	}
-	if problem != "" && b.packed != "" {
-		problem += fmt.Sprintf("; its Content-Encoding, %s, could not be unpacked", task.Quote(b.packed))
+	if problem == "" {
+		return ""
 	}
-	return problem
+	return problem + b.packing()
+}
+
+// packing is what to add to a complaint about a body that could not be unpacked.
+func (b body) packing() string {
+	if b.packed == "" {
+		return ""
+	}
+	return fmt.Sprintf("; its Content-Encoding, %s, could not be unpacked", task.Quote(b.packed))
 }
 
 func checkField(text []byte, when *queue.SuccessWhen) string {

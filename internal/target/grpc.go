@@ -3,7 +3,6 @@ package target
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"strings"
 	"time"
@@ -11,10 +10,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -22,6 +23,8 @@ import (
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
+
+var badAddress = failed("the queue's address is not valid")
 
 type grpcTarget struct {
 	envelope
@@ -61,36 +64,67 @@ func (g *grpcTarget) Close() {
 
 func (g *grpcTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	if g.conn == nil {
-		return failed("the queue's address is not valid")
+		return badAddress
 	}
-	t, timestamp := a.Task, a.Now.Time().Unix()
 	if a.Traceparent != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "traceparent", a.Traceparent)
 	}
-	reply, err := delaydv1.NewCallbackServiceClient(g.conn).Deliver(ctx, &delaydv1.DeliverRequest{
-		Queue: g.queue, TaskId: t.ID, Key: t.Key, Attempt: int32(t.Attempts), DueAt: timestamppb.New(t.DueAt.Time()),
-		Payload: t.Payload, ContentType: t.ContentType, Traceparent: a.Traceparent,
-		Timestamp: timestamp, Signature: Sign(g.keys, t.Key, timestamp, t.Payload),
-	})
+	var receiver peer.Peer
+	reply, err := delaydv1.NewCallbackServiceClient(g.conn).Deliver(ctx, g.request(a), grpc.Peer(&receiver))
 	if err != nil {
-		return judgeStatus(status.Convert(err))
+		return g.judgeError(err, receiver)
 	}
-
-	var snooze task.When
 	switch verdict := reply.GetVerdict().(type) {
 	case *delaydv1.DeliverResponse_Never:
 		return task.Report{Result: task.Refused, Error: "the receiver said never", Reply: task.Excerpt(verdict.Never)}
 	case *delaydv1.DeliverResponse_SnoozeFor:
-		snooze, err = task.When{Delay: verdict.SnoozeFor.AsDuration()}, verdict.SnoozeFor.CheckValid()
+		return snoozeFor(verdict.SnoozeFor, a.Now)
 	case *delaydv1.DeliverResponse_SnoozeUntil:
-		snooze, err = task.At(verdict.SnoozeUntil.AsTime()), verdict.SnoozeUntil.CheckValid()
+		return snoozeUntil(verdict.SnoozeUntil, a.Now)
 	default:
 		return task.Report{Result: task.Accepted}
 	}
-	if err := errors.Join(err, snooze.Check(a.Now)); err != nil {
-		return failed("snooze: %v", err) // never a success: the receiver meant "not yet"
+}
+
+func (g *grpcTarget) DeliverBatch(ctx context.Context, attempts []task.Attempt) task.BatchReport {
+	if g.conn == nil {
+		return task.BatchReport{Rest: badAddress}
 	}
-	return task.Report{Result: task.Snoozed, Snooze: snooze}
+	request := &delaydv1.DeliverBatchRequest{Tasks: make([]*delaydv1.DeliverRequest, len(attempts))}
+	for i, a := range attempts {
+		request.Tasks[i] = g.request(a)
+	}
+	var receiver peer.Peer
+	reply, err := delaydv1.NewCallbackServiceClient(g.conn).DeliverBatch(ctx, request, grpc.Peer(&receiver), grpc.MaxCallRecvMsgSize(batchReplyLimit))
+	if err != nil {
+		rest := g.judgeError(err, receiver)
+		if status.Code(err) == codes.Unimplemented {
+			rest.Error += ": the receiver has no DeliverBatch; add it, or clear the queue's max_batch"
+		}
+		return task.BatchReport{Rest: rest}
+	}
+	named := make(namedReports, len(attempts))
+	for _, result := range reply.Results {
+		named.add(result.Key, judgeResult(result, attempts[0].Now))
+	}
+	return task.BatchReport{Named: named, Rest: leftOut}
+}
+
+func (g *grpcTarget) request(a task.Attempt) *delaydv1.DeliverRequest {
+	t, timestamp := a.Task, a.Now.Time().Unix()
+	return &delaydv1.DeliverRequest{
+		Queue: g.queue, TaskId: t.ID, Key: t.Key, Attempt: int32(t.Attempts), DueAt: timestamppb.New(t.DueAt.Time()),
+		Payload: t.Payload, ContentType: t.ContentType, Traceparent: a.Traceparent,
+		Timestamp: timestamp, Signature: Sign(g.keys, t.Key, timestamp, t.Payload),
+	}
+}
+
+// judgeError reports a call that failed. One that never went out has no
+// receiver, but that may also have waited for its turn on a busy connection.
+func (g *grpcTarget) judgeError(err error, receiver peer.Peer) task.Report {
+	report := judgeStatus(status.Convert(err))
+	report.Unreachable = report.Unavailable && receiver.Addr == nil && g.conn.GetState() != connectivity.Ready
+	return report
 }
 
 // judgeStatus keeps the message out of Error, because it may differ for every task.

@@ -137,7 +137,7 @@ func TestHTTPRepliesThatMisbehave(t *testing.T) {
 	})
 	t.Run("a dropped connection", func(t *testing.T) {
 		report := postTo(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, time.Minute, nil)
-		require.True(t, report.Unavailable)
+		require.True(t, report.Unavailable && !report.Unreachable)
 		assert.NotContains(t, report.Error, "hunter2")
 	})
 }

@@ -141,7 +141,7 @@ func TestGRPCFollowsANameToAllItsAddresses(t *testing.T) {
 	}
 
 	unknown := sendMessage(to, newMessage(""))
-	assert.True(t, unknown.Unavailable)
+	assert.True(t, unknown.Unavailable && unknown.Unreachable)
 	assert.Contains(t, unknown.Reply, "no such host")
 	names.set(1)
 	awaitAnswersFrom("127.0.0.1")

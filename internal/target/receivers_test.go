@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,7 +126,8 @@ func TestGRPCTarget(t *testing.T) {
 	large := sendMessage(to, newMessage(strings.Repeat("x", 2000)))
 	assert.Equal(t, "gRPC ResourceExhausted", large.Error)
 	assert.False(t, large.Unavailable, "one large task is no outage")
-	assert.True(t, sendWithin(100*time.Millisecond, to, newMessage("hang")).Unavailable)
+	hung := sendWithin(100*time.Millisecond, to, newMessage("hang"))
+	assert.True(t, hung.Unavailable && !hung.Unreachable)
 	assert.Contains(t, sendMessage(signedTarget(t, target.Factory{}, settings), newMessage("done")).Reply, "certificate")
 	unsigned := target.Factory{Roots: roots}.New(&queue.Queue{Name: "q", Settings: queue.Settings{GRPC: settings.GRPC, Timeout: time.Minute}})
 	defer unsigned.Close()
@@ -200,7 +202,7 @@ func TestAMQPTarget(t *testing.T) {
 		denied := sendMessage(publisher(strings.Replace(url, "@", "hunter2@", 1), "", "key"), newMessage(""))
 		assert.Contains(t, denied.Error, "password")
 		assert.NotContains(t, denied.Error, "hunter2")
-		assert.True(t, denied.Unavailable)
+		assert.True(t, denied.Unavailable && denied.Unreachable)
 	})
 
 	// A broker with a memory or disk alarm stops reading its publishers' sockets.
@@ -213,14 +215,19 @@ func TestAMQPTarget(t *testing.T) {
 		require.Equal(t, task.Accepted, sendMessage(to, newMessage("")).Result)
 
 		blocked.Lock()
-		for range 2 { // in the middle of a write, and then of a handshake
+		for round := range 2 { // in the middle of a write, and then of a handshake
 			var attempts sync.WaitGroup
+			var unreachable atomic.Int32
 			for range 4 {
 				attempts.Go(func() {
-					assert.True(t, sendWithin(300*time.Millisecond, to, newMessage(strings.Repeat("x", 8<<20))).Unavailable)
+					report := sendWithin(300*time.Millisecond, to, newMessage(strings.Repeat("x", 8<<20)))
+					if assert.True(t, report.Unavailable) && report.Unreachable {
+						unreachable.Add(1)
+					}
 				})
 			}
 			attempts.Wait()
+			assert.Equal(t, round == 1, unreachable.Load() == 4, "only the handshake makes no connection")
 		}
 		blocked.Unlock()
 		assert.Equal(t, task.Accepted, sendMessage(to, newMessage("")).Result)

@@ -43,13 +43,35 @@ func judge(response *http.Response, body body, when *queue.SuccessWhen, now task
 		}
 		report = failed("success_when: %s", mismatch)
 		if body.err != nil {
-			report = unreachable(body.err)
+			report = unanswered(body.err)
 		}
 	}
 	if strings.EqualFold(response.Header.Get("Delayd-Retry"), "never") {
 		report.Result, report.Unavailable = task.Refused, false
 	}
 	report.RetryAfter = parseRetryAfter(response.Header.Get("Retry-After"), now)
+	return report
+}
+
+// judgeBatch says what an HTTP reply to a batch means. A 2xx is a success only for the tasks that its body names.
+func judgeBatch(response *http.Response, body body, now task.Millis) task.BatchReport {
+	report := task.BatchReport{Rest: judge(response, body, nil, now)}
+	if report.Rest.Result == task.Accepted {
+		var err error
+		switch report.Named, err = body.results(now); {
+		case err == nil:
+			report.Rest = leftOut
+		case body.err != nil:
+			report.Rest = unanswered(body.err)
+		default:
+			report.Rest = failed("%v", err)
+		}
+	}
+	report.Rest.Status, report.Rest.Reply = response.StatusCode, body.excerpt()
+	for key, named := range report.Named {
+		named.Status = response.StatusCode
+		report.Named[key] = named
+	}
 	return report
 }
 

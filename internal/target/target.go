@@ -77,16 +77,21 @@ func newEnvelope(q *queue.Queue) envelope {
 	return e
 }
 
-// headers calls set for each of the callback's headers.
-func (e envelope) headers(a task.Attempt, set func(name, value string)) {
-	timestamp := a.Now.Time().Unix()
-	set("Webhook-Id", a.Task.Key)
-	set("Idempotency-Key", a.Task.Key)
+// seal calls set for the headers that any request has, given its id and its body.
+func (e envelope) seal(id string, now task.Millis, body []byte, set func(name, value string)) {
+	timestamp := now.Time().Unix()
+	set("Webhook-Id", id)
 	set("Webhook-Timestamp", strconv.FormatInt(timestamp, 10))
 	if len(e.keys) > 0 {
-		set("Webhook-Signature", Sign(e.keys, a.Task.Key, timestamp, a.Task.Payload))
+		set("Webhook-Signature", Sign(e.keys, id, timestamp, body))
 	}
 	set("Delayd-Queue", e.queue)
+}
+
+// headers calls set for each header of one task's callback.
+func (e envelope) headers(a task.Attempt, set func(name, value string)) {
+	e.seal(a.Task.Key, a.Now, a.Task.Payload, set)
+	set("Idempotency-Key", a.Task.Key)
 	set("Delayd-Task-Id", a.Task.ID)
 	set("Delayd-Attempt", strconv.Itoa(a.Task.Attempts))
 	set("Delayd-Due-At", a.Task.DueAt.String())
@@ -107,9 +112,9 @@ func Sign(keys [][]byte, id string, timestamp int64, body []byte) string {
 	return strings.Join(signatures, " ")
 }
 
-// unreachable reports an attempt that got no reply. It leaves out the URL,
+// unanswered reports an attempt that got no reply. It leaves out the URL,
 // which may hold a secret, and the local port, which differs every time.
-func unreachable(err error) task.Report {
+func unanswered(err error) task.Report {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
@@ -121,6 +126,16 @@ func unreachable(err error) task.Report {
 		text = "no reply within the queue's timeout"
 	}
 	return task.Report{Result: task.Failed, Unavailable: true, Error: task.Excerpt(text)}
+}
+
+// unreachable reports an attempt for which no connection was made.
+func unreachable(err error) task.Report {
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("no connection within the queue's timeout")
+	}
+	report := unanswered(err)
+	report.Unreachable = true
+	return report
 }
 
 func failed(format string, args ...any) task.Report {

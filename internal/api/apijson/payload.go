@@ -3,9 +3,7 @@ package apijson
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -28,7 +26,7 @@ func (e *encoder) payload(m protoreflect.Message, payload []byte) {
 	// newline. That is harmless in a reply, but would change what a request
 	// delivers, and a list's payloads are exported to be sent again.
 	changed := (isRequest(m) || e.inList) && len(bytes.TrimSpace(payload)) != len(payload)
-	if changed || !isJSONType(contentType(m)) || !embeddable(payload) {
+	if changed || !task.IsJSONType(contentType(m)) || !task.Embeddable(payload) {
 		e.key(PayloadBase64Key)
 		e.encode(payload)
 		return
@@ -44,7 +42,7 @@ func setJSONPayload(path string, payload json.RawMessage, m protoreflect.Message
 	case m.Has(field) && isNull(payload): // from a client that writes every field
 	case m.Has(field):
 		return task.Invalid(path, "cannot go with %s; keep one", PayloadBase64Key)
-	case payload[0] == '"' && !isJSONType(kind):
+	case payload[0] == '"' && !task.IsJSONType(kind):
 		return task.Invalid(path, "is JSON and would be delivered with its quotes, but content_type is %s; send other content as %s",
 			task.Quote(kind), PayloadBase64Key)
 	default:
@@ -53,25 +51,11 @@ func setJSONPayload(path string, payload json.RawMessage, m protoreflect.Message
 	return nil
 }
 
-// embeddable reports whether a payload is JSON that readers will still take
-// inside a message: encoding/json gives up at a depth of 10,000.
-func embeddable(payload []byte) bool {
-	const room = 16
-	return utf8.Valid(payload) && json.Valid(payload) &&
-		json.Valid(slices.Concat(bytes.Repeat([]byte("["), room), payload, bytes.Repeat([]byte("]"), room)))
-}
-
 func contentType(m protoreflect.Message) string {
 	if field := m.Descriptor().Fields().ByName("content_type"); field != nil {
 		return m.Get(field).String()
 	}
 	return ""
-}
-
-func isJSONType(contentType string) bool {
-	kind, _, _ := strings.Cut(strings.ToLower(contentType), ";")
-	kind = strings.TrimSpace(kind)
-	return contentType == "" || strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json")
 }
 
 func isRequest(m protoreflect.Message) bool {

@@ -1,0 +1,94 @@
+// Package batch is the JSON of an HTTP callback that carries many tasks, for both of its ends.
+package batch
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// Header marks a request as a batch, and holds the number of its tasks.
+const Header = "Delayd-Batch"
+
+// Encode returns a request's body. It is written by hand because encoding/json would change a payload's bytes.
+func Encode(attempts []task.Attempt) []byte {
+	const usualFields = 256
+	size := 0
+	for _, a := range attempts {
+		size += usualFields + len(a.Task.Payload)
+	}
+	out := append(make([]byte, 0, size), `{"tasks":[`...)
+	for i, a := range attempts {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = appendTask(out, a)
+	}
+	return append(out, "]}"...)
+}
+
+func appendTask(out []byte, a task.Attempt) []byte {
+	t := a.Task
+	out = appendString(append(out, `{"id":`...), t.ID)
+	out = appendString(append(out, `,"key":`...), t.Key)
+	out = strconv.AppendInt(append(out, `,"attempt":`...), int64(t.Attempts), 10)
+	out = appendString(append(out, `,"due_at":`...), t.DueAt.String())
+	out = appendString(append(out, `,"content_type":`...), t.ContentType)
+	if a.Traceparent != "" {
+		out = appendString(append(out, `,"traceparent":`...), a.Traceparent)
+	}
+	if task.IsJSONType(t.ContentType) && task.Embeddable(t.Payload) {
+		out = append(append(out, `,"payload":`...), t.Payload...)
+		return append(out, '}')
+	}
+	out = base64.StdEncoding.AppendEncode(append(out, `,"payload_base64":"`...), t.Payload)
+	return append(out, `"}`...)
+}
+
+func appendString(out []byte, text string) []byte {
+	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }) {
+		quoted, _ := json.Marshal(text) // any string can be written
+		return append(out, quoted...)
+	}
+	return append(append(append(out, '"'), text...), '"')
+}
+
+// Task is one task of a request, as its receiver reads it.
+type Task struct {
+	ID            string          `json:"id"`
+	Key           string          `json:"key"`
+	Attempt       int             `json:"attempt"`
+	DueAt         time.Time       `json:"due_at"`
+	ContentType   string          `json:"content_type"`
+	Traceparent   string          `json:"traceparent"`
+	Payload       json.RawMessage `json:"payload"`
+	PayloadBase64 []byte          `json:"payload_base64"`
+}
+
+// Bytes returns the payload, in whichever form it came.
+func (t Task) Bytes() []byte {
+	if t.PayloadBase64 != nil {
+		return t.PayloadBase64
+	}
+	return t.Payload
+}
+
+// Decode returns the tasks in a request's body.
+func Decode(body []byte) ([]Task, error) {
+	var request struct {
+		Tasks []Task `json:"tasks"`
+	}
+	if err := json.Unmarshal(body, &request); err != nil {
+		return nil, fmt.Errorf("the body is not a batch: %w", err)
+	}
+	if len(request.Tasks) == 0 || len(request.Tasks) > task.MaxBatch {
+		return nil, errors.New(`the body is not a batch: "tasks" must hold 1 to 1,000 tasks`)
+	}
+	return request.Tasks, nil
+}
