@@ -32,6 +32,7 @@ func fieldsOf(m proto.Message) fields {
 	for _, told := range []string{"name", "queue", "created_at", "updated_at", "etag"} {
 		delete(f, told)
 	}
+	maps.DeleteFunc(f, func(path, _ string) bool { return strings.HasPrefix(path, "retry_defaults.") }) // they repeat retry's values
 	return f
 }
 

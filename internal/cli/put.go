@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/delayd/delayd/internal/api/apijson"
 	"github.com/delayd/delayd/internal/task"
@@ -50,9 +51,6 @@ A URL with another scheme, host or port needs each --header again.`,
 				return nil, fmt.Errorf("there is no queue %q yet; to create it, give --url, --grpc-address, --amqp-url or --pull", args[0])
 			}
 			q, wanted := objectOf(cmp.Or(old, &delaydv1.Queue{Name: args[0]})), &delaydv1.Queue{}
-			if retry := old.GetRetry(); slices.Contains(*unset, "retry-schedule") && len(retry.GetSchedule()) > 0 && int(retry.MaxAttempts) == len(retry.Schedule)+1 {
-				delete(part(q, "retry"), "max_attempts") // the list had set it
-			}
 			if err := cmp.Or(remove(q, *unset), lay(q, given)); err != nil {
 				return nil, err
 			}
@@ -104,6 +102,9 @@ func lay(q object, given map[string][]string) error {
 			if target != s.target() || q[target] == nil && !s.choosesTarget() {
 				return errors.New("a queue has one target, and these flags mix kinds; use those of --url, of --grpc-address, of --amqp-url or of --pull")
 			}
+		}
+		if s.group == "retry" {
+			delete(part(q, "retry_defaults"), s.TextName()) // it is now given, even if its value stays
 		}
 		if err := s.set(part(q, s.group), given[s.flag]); err != nil {
 			return err
@@ -164,7 +165,9 @@ func (a *app) put(ctx context.Context, old, wanted *delaydv1.Queue) error {
 			return
 		}
 		a.say("%s %s", changed, q.Name)
-		if len(changes) == 0 {
+		if len(changes) == 0 && !proto.Equal(old.RetryDefaults, q.RetryDefaults) {
+			changes = []string{"which of the retry settings follow their defaults"}
+		} else if len(changes) == 0 {
 			changes = []string{"a header's value or a password, which stays masked"}
 		}
 		for _, change := range changes {

@@ -102,3 +102,12 @@ func TestALadderTakesItsOwnMaxAttemptsWithIt(t *testing.T) {
 	u.run("queue put q --retry-schedule 15s,3m --max-attempts 9")
 	assert.NotContains(t, u.run("queue put q --unset retry-schedule"), "max_attempts")
 }
+
+func TestABackoffFollowsTheOtherUntilItIsGiven(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --pull")
+	assert.Contains(t, u.run("queue put q --min-backoff 1h"), "retry.max_backoff: 5m -> 1h")
+	assert.Contains(t, u.run("queue put q --min-backoff 2s"), "retry.max_backoff: 1h -> 5m")
+	assert.Contains(t, u.run("queue put q --max-backoff 5m"), "follow their defaults")
+	u.fails("retry.max_backoff: is 5m", "queue put q --min-backoff 1h")
+}

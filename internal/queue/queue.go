@@ -35,6 +35,8 @@ func (q *Queue) Decode(stored []byte) {
 	if err := decoder.Decode(&q.Settings); err != nil {
 		q.Settings = Settings{Retention: task.MaxDelay} // a retention of 0 would delete every finished task
 		q.Unsupported = "this version of delayd does not understand its settings (" + err.Error() + ")"
+	} else if q.RetryDefaults == nil {
+		q.RetryDefaults = inferDefaults(q.Retry)
 	}
 }
 

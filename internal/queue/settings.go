@@ -40,6 +40,8 @@ type Settings struct {
 	Exact          bool          `json:"exact,omitempty"`
 	Fair           bool          `json:"fair,omitempty"`
 	MaxBatch       int           `json:"max_batch,omitempty"` // 0 for a request to each task
+
+	RetryDefaults *RetryDefaults `json:"retry_defaults,omitempty"`
 }
 
 // HTTPTarget delivers by a POST.
@@ -85,21 +87,6 @@ func (s *Settings) Equal(other *Settings) bool {
 	a, errA := json.Marshal(s)
 	b, errB := json.Marshal(other)
 	return errA == nil && errB == nil && string(a) == string(b)
-}
-
-// WithDefaults fills in what was left out.
-func (s Settings) WithDefaults() Settings {
-	s.Timeout = cmp.Or(s.Timeout, 10*time.Second)
-	if len(s.Retry.Schedule) > 0 {
-		s.Retry.MaxAttempts = cmp.Or(s.Retry.MaxAttempts, len(s.Retry.Schedule)+1)
-	}
-	s.Retry.MaxAttempts = cmp.Or(s.Retry.MaxAttempts, 100)
-	// A default gives way to the other bound, where that was given.
-	s.Retry.MaxBackoff = cmp.Or(s.Retry.MaxBackoff, max(5*time.Minute, s.Retry.MinBackoff))
-	s.Retry.MinBackoff = cmp.Or(s.Retry.MinBackoff, min(time.Second, s.Retry.MaxBackoff))
-	s.MaxConcurrency = cmp.Or(s.MaxConcurrency, 64)
-	s.Retention = cmp.Or(s.Retention, 7*task.Day)
-	return s
 }
 
 // Check refuses settings that cannot work. Its messages show no secret.

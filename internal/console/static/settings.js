@@ -38,7 +38,7 @@ const settings = [
   { path: "retry.max_attempts", label: "Attempts", type: "whole", blank: "100", range: "1 to 1000000", hint: "Failures before a task is dead." },
   { path: "retry.min_backoff", label: "First backoff", type: "duration", blank: "1s", range: "1ms to 30d", hint: "Doubles after each failure." },
   { path: "retry.max_backoff", label: "Longest backoff", type: "duration", blank: "5m", range: "1ms to 30d", hint: "No shorter than the first." },
-  { path: "retry.schedule", label: "Exact waits", type: "list", blank: "none", range: "1ms to 30d", hint: "In place of doubling, as in 15s, 3m, 1h. Empty Attempts to end with the list." },
+  { path: "retry.schedule", label: "Exact waits", type: "list", blank: "none", range: "1ms to 30d", hint: "In place of doubling, as in 15s, 3m, 1h. Unless you set Attempts, they end with the list." },
   { path: "expire_after", label: "Expire after", type: "duration", blank: "never", range: "1s to 3653d", hint: "A task that has not succeeded this long after it was due is dead." },
   { path: "max_concurrency", label: "Concurrency", type: "whole", blank: "64", range: "1 to 10000", hint: "Attempts in flight on each node." },
   { path: "max_rate", label: "Rate limit", type: "number", blank: "none", range: "0.001 to 1000000", hint: "Attempts a second, over all nodes." },

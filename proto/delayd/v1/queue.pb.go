@@ -77,7 +77,7 @@ func (x ListQueuesRequest_Having) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ListQueuesRequest_Having.Descriptor instead.
 func (ListQueuesRequest_Having) EnumDescriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{8, 0}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{9, 0}
 }
 
 // A queue says where its tasks are delivered, and how. Secrets, header values
@@ -127,6 +127,9 @@ type Queue struct {
 	Etag string `protobuf:"bytes,15,opt,name=etag,proto3" json:"etag,omitempty"`
 	// Output only. Set while the queue is holding.
 	Hold *QueueStats_Hold `protobuf:"bytes,16,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Output only. The values of retry that were not given, and so follow from the others. If a reply
+	// is sent back, PutQueue works out again each value that is still the same as here.
+	RetryDefaults *RetryDefaults `protobuf:"bytes,24,opt,name=retry_defaults,json=retryDefaults,proto3" json:"retry_defaults,omitempty"`
 	// Input only. PutQueue is refused, as QUEUE_CHANGED, unless this is the queue's
 	// etag. If it is present and empty, the queue must not exist.
 	IfEtag *string `protobuf:"bytes,17,opt,name=if_etag,json=ifEtag,proto3,oneof" json:"if_etag,omitempty"`
@@ -310,6 +313,13 @@ func (x *Queue) GetEtag() string {
 func (x *Queue) GetHold() *QueueStats_Hold {
 	if x != nil {
 		return x.Hold
+	}
+	return nil
+}
+
+func (x *Queue) GetRetryDefaults() *RetryDefaults {
+	if x != nil {
+		return x.RetryDefaults
 	}
 	return nil
 }
@@ -685,6 +695,67 @@ func (x *RetryPolicy) GetSchedule() []*durationpb.Duration {
 	return nil
 }
 
+// Those fields of a RetryPolicy that have their defaults.
+type RetryDefaults struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	MaxAttempts   int32                  `protobuf:"varint,1,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	MinBackoff    *durationpb.Duration   `protobuf:"bytes,2,opt,name=min_backoff,json=minBackoff,proto3" json:"min_backoff,omitempty"`
+	MaxBackoff    *durationpb.Duration   `protobuf:"bytes,3,opt,name=max_backoff,json=maxBackoff,proto3" json:"max_backoff,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryDefaults) Reset() {
+	*x = RetryDefaults{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryDefaults) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryDefaults) ProtoMessage() {}
+
+func (x *RetryDefaults) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryDefaults.ProtoReflect.Descriptor instead.
+func (*RetryDefaults) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RetryDefaults) GetMaxAttempts() int32 {
+	if x != nil {
+		return x.MaxAttempts
+	}
+	return 0
+}
+
+func (x *RetryDefaults) GetMinBackoff() *durationpb.Duration {
+	if x != nil {
+		return x.MinBackoff
+	}
+	return nil
+}
+
+func (x *RetryDefaults) GetMaxBackoff() *durationpb.Duration {
+	if x != nil {
+		return x.MaxBackoff
+	}
+	return nil
+}
+
 type GetQueueRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -694,7 +765,7 @@ type GetQueueRequest struct {
 
 func (x *GetQueueRequest) Reset() {
 	*x = GetQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[7]
+	mi := &file_delayd_v1_queue_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +777,7 @@ func (x *GetQueueRequest) String() string {
 func (*GetQueueRequest) ProtoMessage() {}
 
 func (x *GetQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[7]
+	mi := &file_delayd_v1_queue_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +790,7 @@ func (x *GetQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{7}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetQueueRequest) GetName() string {
@@ -746,7 +817,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[8]
+	mi := &file_delayd_v1_queue_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +829,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[8]
+	mi := &file_delayd_v1_queue_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +842,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{8}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListQueuesRequest) GetPageSize() int32 {
@@ -813,7 +884,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[9]
+	mi := &file_delayd_v1_queue_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +896,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[9]
+	mi := &file_delayd_v1_queue_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +909,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{9}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -866,7 +937,7 @@ type DeleteQueueRequest struct {
 
 func (x *DeleteQueueRequest) Reset() {
 	*x = DeleteQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[10]
+	mi := &file_delayd_v1_queue_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +949,7 @@ func (x *DeleteQueueRequest) String() string {
 func (*DeleteQueueRequest) ProtoMessage() {}
 
 func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[10]
+	mi := &file_delayd_v1_queue_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +962,7 @@ func (x *DeleteQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueRequest.ProtoReflect.Descriptor instead.
 func (*DeleteQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{10}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeleteQueueRequest) GetName() string {
@@ -916,7 +987,7 @@ type DeleteQueueResponse struct {
 
 func (x *DeleteQueueResponse) Reset() {
 	*x = DeleteQueueResponse{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[11]
+	mi := &file_delayd_v1_queue_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +999,7 @@ func (x *DeleteQueueResponse) String() string {
 func (*DeleteQueueResponse) ProtoMessage() {}
 
 func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[11]
+	mi := &file_delayd_v1_queue_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1012,7 @@ func (x *DeleteQueueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteQueueResponse.ProtoReflect.Descriptor instead.
 func (*DeleteQueueResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{11}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{12}
 }
 
 type PauseQueueRequest struct {
@@ -953,7 +1024,7 @@ type PauseQueueRequest struct {
 
 func (x *PauseQueueRequest) Reset() {
 	*x = PauseQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[12]
+	mi := &file_delayd_v1_queue_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1036,7 @@ func (x *PauseQueueRequest) String() string {
 func (*PauseQueueRequest) ProtoMessage() {}
 
 func (x *PauseQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[12]
+	mi := &file_delayd_v1_queue_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1049,7 @@ func (x *PauseQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseQueueRequest.ProtoReflect.Descriptor instead.
 func (*PauseQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{12}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PauseQueueRequest) GetName() string {
@@ -997,7 +1068,7 @@ type ResumeQueueRequest struct {
 
 func (x *ResumeQueueRequest) Reset() {
 	*x = ResumeQueueRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[13]
+	mi := &file_delayd_v1_queue_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1080,7 @@ func (x *ResumeQueueRequest) String() string {
 func (*ResumeQueueRequest) ProtoMessage() {}
 
 func (x *ResumeQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[13]
+	mi := &file_delayd_v1_queue_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1093,7 @@ func (x *ResumeQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeQueueRequest.ProtoReflect.Descriptor instead.
 func (*ResumeQueueRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{13}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ResumeQueueRequest) GetName() string {
@@ -1043,7 +1114,7 @@ type GetQueueStatsRequest struct {
 
 func (x *GetQueueStatsRequest) Reset() {
 	*x = GetQueueStatsRequest{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[14]
+	mi := &file_delayd_v1_queue_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1126,7 @@ func (x *GetQueueStatsRequest) String() string {
 func (*GetQueueStatsRequest) ProtoMessage() {}
 
 func (x *GetQueueStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[14]
+	mi := &file_delayd_v1_queue_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1139,7 @@ func (x *GetQueueStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueStatsRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{14}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetQueueStatsRequest) GetName() string {
@@ -1114,7 +1185,7 @@ type QueueStats struct {
 
 func (x *QueueStats) Reset() {
 	*x = QueueStats{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[15]
+	mi := &file_delayd_v1_queue_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1197,7 @@ func (x *QueueStats) String() string {
 func (*QueueStats) ProtoMessage() {}
 
 func (x *QueueStats) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[15]
+	mi := &file_delayd_v1_queue_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1210,7 @@ func (x *QueueStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats.ProtoReflect.Descriptor instead.
 func (*QueueStats) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *QueueStats) GetCounts() *QueueStats_Counts {
@@ -1234,7 +1305,7 @@ type QueueStats_Counts struct {
 
 func (x *QueueStats_Counts) Reset() {
 	*x = QueueStats_Counts{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[17]
+	mi := &file_delayd_v1_queue_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1317,7 @@ func (x *QueueStats_Counts) String() string {
 func (*QueueStats_Counts) ProtoMessage() {}
 
 func (x *QueueStats_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[17]
+	mi := &file_delayd_v1_queue_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1330,7 @@ func (x *QueueStats_Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Counts.ProtoReflect.Descriptor instead.
 func (*QueueStats_Counts) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 0}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *QueueStats_Counts) GetScheduled() int64 {
@@ -1315,7 +1386,7 @@ type QueueStats_Minute struct {
 
 func (x *QueueStats_Minute) Reset() {
 	*x = QueueStats_Minute{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	mi := &file_delayd_v1_queue_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1398,7 @@ func (x *QueueStats_Minute) String() string {
 func (*QueueStats_Minute) ProtoMessage() {}
 
 func (x *QueueStats_Minute) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	mi := &file_delayd_v1_queue_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1411,7 @@ func (x *QueueStats_Minute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Minute.ProtoReflect.Descriptor instead.
 func (*QueueStats_Minute) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 1}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{16, 1}
 }
 
 func (x *QueueStats_Minute) GetStart() *timestamppb.Timestamp {
@@ -1368,7 +1439,7 @@ type QueueStats_Hold struct {
 
 func (x *QueueStats_Hold) Reset() {
 	*x = QueueStats_Hold{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[19]
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1451,7 @@ func (x *QueueStats_Hold) String() string {
 func (*QueueStats_Hold) ProtoMessage() {}
 
 func (x *QueueStats_Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[19]
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1464,7 @@ func (x *QueueStats_Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Hold.ProtoReflect.Descriptor instead.
 func (*QueueStats_Hold) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 2}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{16, 2}
 }
 
 func (x *QueueStats_Hold) GetSince() *timestamppb.Timestamp {
@@ -1423,7 +1494,7 @@ type QueueStats_Failing struct {
 
 func (x *QueueStats_Failing) Reset() {
 	*x = QueueStats_Failing{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	mi := &file_delayd_v1_queue_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1506,7 @@ func (x *QueueStats_Failing) String() string {
 func (*QueueStats_Failing) ProtoMessage() {}
 
 func (x *QueueStats_Failing) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	mi := &file_delayd_v1_queue_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1519,7 @@ func (x *QueueStats_Failing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Failing.ProtoReflect.Descriptor instead.
 func (*QueueStats_Failing) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 3}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{16, 3}
 }
 
 func (x *QueueStats_Failing) GetSince() *timestamppb.Timestamp {
@@ -1476,7 +1547,7 @@ type QueueStats_Failure struct {
 
 func (x *QueueStats_Failure) Reset() {
 	*x = QueueStats_Failure{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[21]
+	mi := &file_delayd_v1_queue_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1559,7 @@ func (x *QueueStats_Failure) String() string {
 func (*QueueStats_Failure) ProtoMessage() {}
 
 func (x *QueueStats_Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[21]
+	mi := &file_delayd_v1_queue_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1572,7 @@ func (x *QueueStats_Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStats_Failure.ProtoReflect.Descriptor instead.
 func (*QueueStats_Failure) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{15, 4}
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{16, 4}
 }
 
 func (x *QueueStats_Failure) GetAt() *timestamppb.Timestamp {
@@ -1522,7 +1593,7 @@ var File_delayd_v1_queue_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x14delayd/v1/node.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\a\n" +
+	"\x15delayd/v1/queue.proto\x12\tdelayd.v1\x1a\x14delayd/v1/node.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdf\a\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04http\x18\x02 \x01(\v2\x15.delayd.v1.HttpTargetR\x04http\x12)\n" +
@@ -1547,7 +1618,8 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"updated_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x12\n" +
 	"\x04etag\x18\x0f \x01(\tR\x04etag\x12.\n" +
-	"\x04hold\x18\x10 \x01(\v2\x1a.delayd.v1.QueueStats.HoldR\x04hold\x12\x1c\n" +
+	"\x04hold\x18\x10 \x01(\v2\x1a.delayd.v1.QueueStats.HoldR\x04hold\x12?\n" +
+	"\x0eretry_defaults\x18\x18 \x01(\v2\x18.delayd.v1.RetryDefaultsR\rretryDefaults\x12\x1c\n" +
 	"\aif_etag\x18\x11 \x01(\tH\x00R\x06ifEtag\x88\x01\x01\x12\x1c\n" +
 	"\adry_run\x18\x12 \x01(\bH\x01R\x06dryRun\x88\x01\x01B\n" +
 	"\n" +
@@ -1585,7 +1657,13 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"minBackoff\x12:\n" +
 	"\vmax_backoff\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"maxBackoff\x125\n" +
-	"\bschedule\x18\x04 \x03(\v2\x19.google.protobuf.DurationR\bschedule\"%\n" +
+	"\bschedule\x18\x04 \x03(\v2\x19.google.protobuf.DurationR\bschedule\"\xaa\x01\n" +
+	"\rRetryDefaults\x12!\n" +
+	"\fmax_attempts\x18\x01 \x01(\x05R\vmaxAttempts\x12:\n" +
+	"\vmin_backoff\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"minBackoff\x12:\n" +
+	"\vmax_backoff\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"maxBackoff\"%\n" +
 	"\x0fGetQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x86\x02\n" +
 	"\x11ListQueuesRequest\x12\x1b\n" +
@@ -1675,7 +1753,7 @@ func file_delayd_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_delayd_v1_queue_proto_goTypes = []any{
 	(ListQueuesRequest_Having)(0), // 0: delayd.v1.ListQueuesRequest.Having
 	(*Queue)(nil),                 // 1: delayd.v1.Queue
@@ -1685,84 +1763,88 @@ var file_delayd_v1_queue_proto_goTypes = []any{
 	(*AmqpTarget)(nil),            // 5: delayd.v1.AmqpTarget
 	(*PullTarget)(nil),            // 6: delayd.v1.PullTarget
 	(*RetryPolicy)(nil),           // 7: delayd.v1.RetryPolicy
-	(*GetQueueRequest)(nil),       // 8: delayd.v1.GetQueueRequest
-	(*ListQueuesRequest)(nil),     // 9: delayd.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),    // 10: delayd.v1.ListQueuesResponse
-	(*DeleteQueueRequest)(nil),    // 11: delayd.v1.DeleteQueueRequest
-	(*DeleteQueueResponse)(nil),   // 12: delayd.v1.DeleteQueueResponse
-	(*PauseQueueRequest)(nil),     // 13: delayd.v1.PauseQueueRequest
-	(*ResumeQueueRequest)(nil),    // 14: delayd.v1.ResumeQueueRequest
-	(*GetQueueStatsRequest)(nil),  // 15: delayd.v1.GetQueueStatsRequest
-	(*QueueStats)(nil),            // 16: delayd.v1.QueueStats
-	nil,                           // 17: delayd.v1.HttpTarget.HeadersEntry
-	(*QueueStats_Counts)(nil),     // 18: delayd.v1.QueueStats.Counts
-	(*QueueStats_Minute)(nil),     // 19: delayd.v1.QueueStats.Minute
-	(*QueueStats_Hold)(nil),       // 20: delayd.v1.QueueStats.Hold
-	(*QueueStats_Failing)(nil),    // 21: delayd.v1.QueueStats.Failing
-	(*QueueStats_Failure)(nil),    // 22: delayd.v1.QueueStats.Failure
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 25: google.protobuf.Value
-	(*GetCallerRequest)(nil),      // 26: delayd.v1.GetCallerRequest
-	(*ListRelaysRequest)(nil),     // 27: delayd.v1.ListRelaysRequest
-	(*Caller)(nil),                // 28: delayd.v1.Caller
-	(*ListRelaysResponse)(nil),    // 29: delayd.v1.ListRelaysResponse
+	(*RetryDefaults)(nil),         // 8: delayd.v1.RetryDefaults
+	(*GetQueueRequest)(nil),       // 9: delayd.v1.GetQueueRequest
+	(*ListQueuesRequest)(nil),     // 10: delayd.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),    // 11: delayd.v1.ListQueuesResponse
+	(*DeleteQueueRequest)(nil),    // 12: delayd.v1.DeleteQueueRequest
+	(*DeleteQueueResponse)(nil),   // 13: delayd.v1.DeleteQueueResponse
+	(*PauseQueueRequest)(nil),     // 14: delayd.v1.PauseQueueRequest
+	(*ResumeQueueRequest)(nil),    // 15: delayd.v1.ResumeQueueRequest
+	(*GetQueueStatsRequest)(nil),  // 16: delayd.v1.GetQueueStatsRequest
+	(*QueueStats)(nil),            // 17: delayd.v1.QueueStats
+	nil,                           // 18: delayd.v1.HttpTarget.HeadersEntry
+	(*QueueStats_Counts)(nil),     // 19: delayd.v1.QueueStats.Counts
+	(*QueueStats_Minute)(nil),     // 20: delayd.v1.QueueStats.Minute
+	(*QueueStats_Hold)(nil),       // 21: delayd.v1.QueueStats.Hold
+	(*QueueStats_Failing)(nil),    // 22: delayd.v1.QueueStats.Failing
+	(*QueueStats_Failure)(nil),    // 23: delayd.v1.QueueStats.Failure
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 26: google.protobuf.Value
+	(*GetCallerRequest)(nil),      // 27: delayd.v1.GetCallerRequest
+	(*ListRelaysRequest)(nil),     // 28: delayd.v1.ListRelaysRequest
+	(*Caller)(nil),                // 29: delayd.v1.Caller
+	(*ListRelaysResponse)(nil),    // 30: delayd.v1.ListRelaysResponse
 }
 var file_delayd_v1_queue_proto_depIdxs = []int32{
 	2,  // 0: delayd.v1.Queue.http:type_name -> delayd.v1.HttpTarget
 	4,  // 1: delayd.v1.Queue.grpc:type_name -> delayd.v1.GrpcTarget
 	5,  // 2: delayd.v1.Queue.amqp:type_name -> delayd.v1.AmqpTarget
 	6,  // 3: delayd.v1.Queue.pull:type_name -> delayd.v1.PullTarget
-	23, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
+	24, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
 	7,  // 5: delayd.v1.Queue.retry:type_name -> delayd.v1.RetryPolicy
-	23, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
-	23, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
-	24, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
-	24, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
-	20, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
-	17, // 11: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
-	3,  // 12: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
-	25, // 13: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
-	23, // 14: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
-	23, // 15: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
-	23, // 16: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
-	0,  // 17: delayd.v1.ListQueuesRequest.having:type_name -> delayd.v1.ListQueuesRequest.Having
-	1,  // 18: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
-	18, // 19: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
-	23, // 20: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
-	19, // 21: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
-	20, // 22: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
-	24, // 23: delayd.v1.QueueStats.last_success_at:type_name -> google.protobuf.Timestamp
-	22, // 24: delayd.v1.QueueStats.last_failure:type_name -> delayd.v1.QueueStats.Failure
-	24, // 25: delayd.v1.QueueStats.worker_asked_at:type_name -> google.protobuf.Timestamp
-	21, // 26: delayd.v1.QueueStats.failing:type_name -> delayd.v1.QueueStats.Failing
-	24, // 27: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
-	24, // 28: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
-	24, // 29: delayd.v1.QueueStats.Failing.since:type_name -> google.protobuf.Timestamp
-	24, // 30: delayd.v1.QueueStats.Failure.at:type_name -> google.protobuf.Timestamp
-	1,  // 31: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
-	8,  // 32: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
-	9,  // 33: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
-	11, // 34: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
-	13, // 35: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
-	14, // 36: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
-	15, // 37: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
-	26, // 38: delayd.v1.QueueService.GetCaller:input_type -> delayd.v1.GetCallerRequest
-	27, // 39: delayd.v1.QueueService.ListRelays:input_type -> delayd.v1.ListRelaysRequest
-	1,  // 40: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
-	1,  // 41: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
-	10, // 42: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
-	12, // 43: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
-	1,  // 44: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
-	1,  // 45: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
-	16, // 46: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
-	28, // 47: delayd.v1.QueueService.GetCaller:output_type -> delayd.v1.Caller
-	29, // 48: delayd.v1.QueueService.ListRelays:output_type -> delayd.v1.ListRelaysResponse
-	40, // [40:49] is the sub-list for method output_type
-	31, // [31:40] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	24, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
+	24, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
+	25, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
+	25, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
+	21, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
+	8,  // 11: delayd.v1.Queue.retry_defaults:type_name -> delayd.v1.RetryDefaults
+	18, // 12: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
+	3,  // 13: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
+	26, // 14: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
+	24, // 15: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
+	24, // 16: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
+	24, // 17: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
+	24, // 18: delayd.v1.RetryDefaults.min_backoff:type_name -> google.protobuf.Duration
+	24, // 19: delayd.v1.RetryDefaults.max_backoff:type_name -> google.protobuf.Duration
+	0,  // 20: delayd.v1.ListQueuesRequest.having:type_name -> delayd.v1.ListQueuesRequest.Having
+	1,  // 21: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
+	19, // 22: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
+	24, // 23: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
+	20, // 24: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
+	21, // 25: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
+	25, // 26: delayd.v1.QueueStats.last_success_at:type_name -> google.protobuf.Timestamp
+	23, // 27: delayd.v1.QueueStats.last_failure:type_name -> delayd.v1.QueueStats.Failure
+	25, // 28: delayd.v1.QueueStats.worker_asked_at:type_name -> google.protobuf.Timestamp
+	22, // 29: delayd.v1.QueueStats.failing:type_name -> delayd.v1.QueueStats.Failing
+	25, // 30: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
+	25, // 31: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
+	25, // 32: delayd.v1.QueueStats.Failing.since:type_name -> google.protobuf.Timestamp
+	25, // 33: delayd.v1.QueueStats.Failure.at:type_name -> google.protobuf.Timestamp
+	1,  // 34: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
+	9,  // 35: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
+	10, // 36: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
+	12, // 37: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
+	14, // 38: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
+	15, // 39: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
+	16, // 40: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
+	27, // 41: delayd.v1.QueueService.GetCaller:input_type -> delayd.v1.GetCallerRequest
+	28, // 42: delayd.v1.QueueService.ListRelays:input_type -> delayd.v1.ListRelaysRequest
+	1,  // 43: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
+	1,  // 44: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
+	11, // 45: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
+	13, // 46: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
+	1,  // 47: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
+	1,  // 48: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
+	17, // 49: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
+	29, // 50: delayd.v1.QueueService.GetCaller:output_type -> delayd.v1.Caller
+	30, // 51: delayd.v1.QueueService.ListRelays:output_type -> delayd.v1.ListRelaysResponse
+	43, // [43:52] is the sub-list for method output_type
+	34, // [34:43] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_queue_proto_init() }
@@ -1773,14 +1855,14 @@ func file_delayd_v1_queue_proto_init() {
 	file_delayd_v1_node_proto_init()
 	file_delayd_v1_queue_proto_msgTypes[0].OneofWrappers = []any{}
 	file_delayd_v1_queue_proto_msgTypes[2].OneofWrappers = []any{}
-	file_delayd_v1_queue_proto_msgTypes[9].OneofWrappers = []any{}
+	file_delayd_v1_queue_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_queue_proto_rawDesc), len(file_delayd_v1_queue_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
