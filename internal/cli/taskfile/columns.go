@@ -24,6 +24,7 @@ const (
 	colDueAtMS
 	colDelay
 	colDelayMS
+	colNextAttemptAt
 	colContentType
 	colPayload
 	colPayloadBase64
@@ -31,7 +32,7 @@ const (
 )
 
 var columnNames = [columnCount]string{
-	"", "id", "queue", "state", "key", "due_at", "due_at_ms", "delay", "delay_ms", "content_type", "payload", "payload_base64",
+	"", "id", "queue", "state", "key", "due_at", "due_at_ms", "delay", "delay_ms", "next_attempt_at", "content_type", "payload", "payload_base64",
 }
 
 var timeColumns = []column{colDueAt, colDueAtMS, colDelay, colDelayMS}

@@ -163,3 +163,25 @@ func TestAJSONStringFromTheMySQLClientKeepsItsQuotes(t *testing.T) {
 	assert.Equal(t, []string{`a 2030-01-02T07:04:00.000Z "1001"`}, read(t, strings.NewReader("id\tdue_at\tpayload"+row), Options{}))
 	assert.Equal(t, []string{`a 2030-01-02T07:04:00.000Z 1001`}, read(t, strings.NewReader("\"id\"\t\"due_at\"\t\"payload\""+row), Options{}))
 }
+
+func TestATaskThatWaitsForItsNextAttemptIsReadBackWaiting(t *testing.T) {
+	now := task.MillisOf(time.Now())
+	past, soon, later := now.Add(-time.Hour), now.Add(time.Hour), now.Add(task.Day)
+	exportOf := func(id string, state delaydv1.Task_State, due, next task.Millis) *delaydv1.Task {
+		return &delaydv1.Task{Id: id, State: state, DueAt: timestamppb.New(due.Time()), NextAttemptAt: timestamppb.New(next.Time())}
+	}
+	tasks := []*delaydv1.Task{
+		exportOf("snoozed", delaydv1.Task_RETRYING, past, later),
+		exportOf("edited-to-later", delaydv1.Task_RETRYING, later, soon),
+		exportOf("edited-to-sooner", delaydv1.Task_SCHEDULED, soon, later),
+	}
+	want := []string{fmt.Sprint("snoozed ", later, " "), fmt.Sprint("edited-to-later ", later, " "), fmt.Sprint("edited-to-sooner ", soon, " ")}
+	var table, objects bytes.Buffer
+	require.NoError(t, errors.Join(WriteCSVHeader(&table, false), WriteCSV(&table, tasks), WriteJSONLines(&objects, tasks)))
+	assert.Equal(t, want, read(t, &table, Options{}))
+	assert.Equal(t, want, read(t, &objects, Options{}))
+
+	rows := read(t, strings.NewReader("id,due_at,Next Attempt At\na,2030/1/2 15:04,2030/1/3 15:04\nb,2030/1/2 15:04,tomorrow\n"), zone(t, "UTC"))
+	assert.Equal(t, "a 2030-01-03T15:04:00.000Z ", rows[0])
+	assert.Contains(t, rows[1], "line 3: next_attempt_at: ")
+}

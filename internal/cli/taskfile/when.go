@@ -25,22 +25,36 @@ func ParseZone(text string) (*time.Location, error) {
 	return zone, nil
 }
 
+// when is the row's time, or its next attempt if that is later, as it is after a snooze or a failure.
+// A SCHEDULED task has had neither, so its time can be edited to an earlier one.
 func (r *Row) when(zone *time.Location) (task.When, error) {
 	given := slices.DeleteFunc(slices.Clone(timeColumns), func(c column) bool { return r.text(c) == "" })
 	if len(given) != 1 {
 		return task.When{}, task.Invalid("due_at", "give exactly one of due_at, due_at_ms, delay and delay_ms; the row has %d", len(given))
 	}
-	text, _ := cutTextMark(r.text(given[0]))
-	when, err := parseWhen(given[0], text, zone)
+	when, err := r.whenIn(given[0], zone)
+	if err != nil || r.text(colNextAttemptAt) == "" || strings.EqualFold(r.text(colState), task.Scheduled.String()) {
+		return when, err
+	}
+	next, err := r.whenIn(colNextAttemptAt, zone)
+	if next.At > when.From(task.MillisOf(time.Now())) {
+		when = next
+	}
+	return when, err
+}
+
+func (r *Row) whenIn(c column, zone *time.Location) (task.When, error) {
+	text, _ := cutTextMark(r.text(c))
+	when, err := parseWhen(c, text, zone)
 	if err != nil {
-		return when, task.Invalid(given[0].String(), "%v", err)
+		return when, task.Invalid(c.String(), "%v", err)
 	}
 	return when, nil
 }
 
 func parseWhen(c column, text string, zone *time.Location) (task.When, error) {
 	switch c {
-	case colDueAt:
+	case colDueAt, colNextAttemptAt:
 		t, err := parseTime(text, zone)
 		return task.At(t), err
 	case colDelay:
