@@ -48,6 +48,14 @@ func migrate(ctx context.Context, database *dburl.Database, db *sql.DB) error {
 		}
 		return cmp.Or(migrateVitess(ctx, db, keyspace), checkSchema(ctx, database, db))
 	}
+	if !database.SQLite && db.QueryRowContext(ctx, "SELECT 1 FROM "+versionTable+" LIMIT 1").Scan(new(int)) != nil {
+		// goose would make these two statements, but after a stop between them it refuses the table for good.
+		for _, statement := range []string{createVersionTable, fmt.Sprintf(recordVersion, 0)} {
+			if _, err := execWhole(ctx, db, statement); err != nil {
+				return fmt.Errorf("migrate: %w", err)
+			}
+		}
+	}
 	provider, err := newProvider(database, db)
 	if err != nil {
 		return err
@@ -65,9 +73,8 @@ func MigrationSQL() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	const record = "INSERT INTO " + versionTable + " (version_id, is_applied) SELECT %[1]d, 1 FROM DUAL\n" +
-		"    WHERE NOT EXISTS (SELECT 1 FROM " + versionTable + " WHERE version_id = %[1]d);\n"
-	script := fmt.Appendf([]byte(scriptStart), record, 0)
+	const record = recordVersion + ";\n"
+	script := fmt.Appendf([]byte(scriptStart+createVersionTable+";\n\n"), record, 0)
 	for _, file := range files {
 		version, err := goose.NumericComponent(file)
 		if err != nil {
@@ -83,18 +90,21 @@ func MigrationSQL() (string, error) {
 	return string(script), nil
 }
 
-// scriptStart makes the table of versions as goose does.
 const scriptStart = `-- Creates or upgrades delayd's tables in the current database. It is safe to run again.
 SET autocommit = 1;
 
-CREATE TABLE IF NOT EXISTS ` + versionTable + ` (
+`
+
+// createVersionTable and recordVersion do as goose does, and can be run again.
+const createVersionTable = `CREATE TABLE IF NOT EXISTS ` + versionTable + ` (
     id         BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
     version_id BIGINT          NOT NULL,
     is_applied BOOLEAN         NOT NULL,
     tstamp     DATETIME        NULL DEFAULT CURRENT_TIMESTAMP
-) ENGINE = InnoDB;
+) ENGINE = InnoDB`
 
-`
+const recordVersion = "INSERT INTO " + versionTable + " (version_id, is_applied) SELECT %[1]d, 1 FROM DUAL\n" +
+	"    WHERE NOT EXISTS (SELECT 1 FROM " + versionTable + " WHERE version_id = %[1]d)"
 
 func newProvider(database *dburl.Database, db *sql.DB) (*goose.Provider, error) {
 	dialect, folder := goose.DialectSQLite3, "migrations/sqlite"
