@@ -50,9 +50,6 @@ func (s *Store) meets(q *statement, f task.Filter) *statement {
 	if f.ChangedBy != "" {
 		q.add(" AND ").historyHolds(operationField + f.ChangedBy + `"`)
 	}
-	if f.OrChangedBy != "" {
-		q.add(" OR ").historyHolds(operationField + f.OrChangedBy + `"`)
-	}
 	return q.add(")")
 }
 

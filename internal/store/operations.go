@@ -129,6 +129,13 @@ func (s *Store) SaveOperation(ctx context.Context, op *operation.Operation, done
 	return true, nil
 }
 
+// CountTouched returns how many tasks in a span have an operation in their history.
+func (s *Store) CountTouched(ctx context.Context, op *operation.Operation, span operation.Span) (n int64, err error) {
+	q := s.filtered(new(statement).add("SELECT COUNT(*) FROM "+s.byID), op.Queue, task.Filter{ChangedBy: op.ID}, max(span.After, justBefore(op.Filter.IDPrefix)))
+	_, err = s.reports.row(ctx, q.add(" AND id <= ?", span.Last).String(), q.args, &n)
+	return n, err
+}
+
 // ReleaseOperation gives up a claim. Any node may take the operation after a rest.
 func (s *Store) ReleaseOperation(ctx context.Context, op *operation.Operation, rest time.Duration) error {
 	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET claimed_until = "+s.now+" + ? WHERE queue_num = ? AND id = ? AND token = ?",

@@ -17,23 +17,18 @@ type Filter struct {
 	CreatedBy  Millis `json:"-"`
 	// ChangedBy is a bulk operation that the history must name.
 	ChangedBy string `json:"-"`
-	// OrChangedBy is one whose tasks need meet only IDPrefix.
-	OrChangedBy string `json:"-"`
 }
 
 // Matches reports whether t meets the filter.
 func (f Filter) Matches(t *Task) bool {
-	changedBy := func(operation string) bool {
-		return slices.ContainsFunc(t.History, func(e Event) bool { return e.Operation == operation })
-	}
-	meets := (len(f.States) == 0 || slices.Contains(f.States, t.State)) &&
+	return strings.HasPrefix(t.ID, f.IDPrefix) &&
+		(len(f.States) == 0 || slices.Contains(f.States, t.State)) &&
 		(f.IDContains == "" || strings.Contains(strings.ToLower(t.ID), f.IDContains)) &&
 		t.DueAt >= f.DueFrom &&
 		(f.DueBefore == 0 || !t.IsMarker() && t.DueAt < f.DueBefore) &&
 		(f.LastError == "" || t.LastError == f.LastError || GroupName(t.LastError, t.gist()) == f.LastError) &&
 		(f.CreatedBy == 0 || t.CreatedAt <= f.CreatedBy) &&
-		(f.ChangedBy == "" || changedBy(f.ChangedBy))
-	return strings.HasPrefix(t.ID, f.IDPrefix) && (meets || f.OrChangedBy != "" && changedBy(f.OrChangedBy))
+		(f.ChangedBy == "" || slices.ContainsFunc(t.History, func(e Event) bool { return e.Operation == f.ChangedBy }))
 }
 
 // NeedsScan reports whether a caller asks for more than a state and a prefix, which indexes hold.

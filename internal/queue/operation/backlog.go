@@ -3,11 +3,20 @@ package operation
 // mostSpans keeps a Backlog within its column. Past it, a span takes in the ids between.
 const mostSpans = 200
 
-// Backlog is where an operation met tasks that another database session had locked. The JSON form is stored.
+// Backlog is what an operation has to come back to. The JSON form is stored.
 type Backlog struct {
+	// Spans are where it met tasks that another database session had locked.
 	Spans []Span `json:"spans,omitempty"`
 	// Walked says that the operation has been through the queue, and only Spans are left.
 	Walked bool `json:"walked,omitempty"`
+	// Uncounted is the chunk that is being written, until its changes have been counted.
+	Uncounted *Chunk `json:"uncounted,omitempty"`
+}
+
+// Chunk is a span, and how many of its tasks the operation had changed before it wrote to it.
+type Chunk struct {
+	Span
+	Touched int64 `json:"touched"`
 }
 
 // Span is the ids after one, up to another.

@@ -3,9 +3,7 @@ package bulk
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -65,6 +63,9 @@ func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 	if q == nil || op.UndoneBy != "" { // an old node resumes one that was undone
 		return r.stop(ctx, op)
 	}
+	if err := r.recount(ctx, op); err != nil {
+		return err
+	}
 	for goOn := true; goOn && ctx.Err() == nil; {
 		goOn, err = r.step(ctx, q, op)
 		if err != nil {
@@ -72,6 +73,17 @@ func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 		}
 	}
 	return nil
+}
+
+// recount counts what a chunk changed before it was cut short, so that max_matched holds when it is done again.
+func (r *Runner) recount(ctx context.Context, op *operation.Operation) error {
+	cut := op.Locked.Uncounted
+	if cut == nil {
+		return nil
+	}
+	touched, err := r.store.CountTouched(ctx, op, cut.Span)
+	op.Changed, op.Locked.Uncounted = op.Changed+max(touched-cut.Touched, 0), nil
+	return err
 }
 
 func (r *Runner) stop(ctx context.Context, op *operation.Operation) error {
@@ -84,7 +96,7 @@ func (r *Runner) stop(ctx context.Context, op *operation.Operation) error {
 // step does one chunk, and reports whether to go on. It walks through the queue
 // first, and then comes back to the tasks that were locked, for as long as they are.
 func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Operation) (goOn bool, err error) {
-	c, claimed := work{op: op}, time.Now()
+	c := work{op: op}
 	if op.Action == operation.BulkUndo {
 		var safe bool
 		c.vetoes, safe, err = r.vetoes(ctx, op)
@@ -99,12 +111,9 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 		return false, err
 	}
 	ctx = context.WithoutCancel(ctx) // a shutdown waits for the writes, so that their count is kept
-	if time.Since(claimed) > pollEvery {
-		claimed = time.Now()
-		goOn, err = r.store.SaveOperation(ctx, op, false)
-		if !goOn {
-			return false, err
-		}
+	claimed := time.Now()
+	if goOn, err := r.store.SaveOperation(ctx, op, false); !goOn {
+		return false, err
 	}
 	// A node that has stalled past its claim must change nothing: the operation may have been stopped and undone since.
 	within, cancel := context.WithDeadline(ctx, claimed.Add(store.OperationLease-pollEvery))
@@ -148,92 +157,4 @@ func (r *Runner) write(ctx context.Context, queue *queue.Queue, action operation
 		})
 	}
 	return results, parts.Wait()
-}
-
-// work is one chunk of an operation.
-type work struct {
-	op     *operation.Operation
-	vetoes []*operation.Operation
-
-	ids         []string
-	after, next string // the cursor before it and after it; next is "" at the end
-	atLimit     bool   // it may change nothing, and only finds out whether it would
-	overLimit   atomic.Bool
-}
-
-// choose finds the chunk's tasks.
-func (r *Runner) choose(ctx context.Context, c *work) (err error) {
-	op, size := c.op, int64(chunk)
-	if op.MaxMatched != nil {
-		c.atLimit = op.Changed >= *op.MaxMatched
-		if !c.atLimit {
-			size = min(size, *op.MaxMatched-op.Changed)
-		}
-	}
-	filter := op.Selection()
-	if op.Locked.Walked {
-		c.after = op.Locked.Spans[0].After
-	} else {
-		// What a node changed just before it died has yet to be counted.
-		c.after, filter.OrChangedBy = op.After, op.ID
-	}
-	c.ids, c.next, err = r.store.Match(ctx, op.Queue, filter, c.after, int(size))
-	if op.Locked.Walked {
-		last := op.Locked.Spans[0].Last
-		c.ids = slices.DeleteFunc(c.ids, func(id string) bool { return id > last })
-		if c.next >= last {
-			c.next = ""
-		}
-	}
-	return err
-}
-
-func (c *work) changes() []store.Change {
-	changes := make([]store.Change, len(c.ids))
-	for i, id := range c.ids {
-		changes[i] = store.Change{ID: id, Apply: c.apply, Actor: c.op.Actor, Operation: c.op.ID}
-	}
-	return changes
-}
-
-func (c *work) apply(t *task.Task, by task.Cause) (bool, error) {
-	wasCancelled := t.State == task.Cancelled
-	changed, err := c.op.Apply(t, by)
-	if changed && c.atLimit {
-		c.overLimit.Store(true)
-		return false, nil
-	}
-	vetoed := wasCancelled && slices.ContainsFunc(c.vetoes, func(later *operation.Operation) bool { return later.Cancels(t) })
-	return changed && !vetoed, err
-}
-
-// advance counts the chunk's results and moves the cursor past it. It reports whether any task was locked.
-func (c *work) advance(results []store.Changed) (metLock bool) {
-	op := c.op
-	var locked operation.Span
-	for i, result := range results {
-		switch {
-		case task.ReasonOf(result.Err) == task.Overloaded, task.ReasonOf(result.Err) == task.StoreUnavailable: // a lock, or a shard that is down
-			locked.Last, metLock = c.ids[i], true
-		case result.Err != nil:
-		case result.After != result.Before, !op.Locked.Walked && op.Touched(result.After):
-			op.Changed++
-		}
-		if !metLock {
-			c.after = c.ids[i]
-		}
-	}
-	switch {
-	case !op.Locked.Walked:
-		op.After, op.Locked.Walked = c.next, c.next == ""
-	case c.next == "":
-		op.Locked.Spans = op.Locked.Spans[1:]
-	default:
-		op.Locked.Spans[0].After = c.next
-	}
-	if metLock {
-		locked.After = c.after
-		op.Locked.Add(locked)
-	}
-	return metLock
 }

@@ -1,0 +1,103 @@
+package bulk
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/delayd/delayd/internal/queue/operation"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// work is one chunk of an operation.
+type work struct {
+	op     *operation.Operation
+	vetoes []*operation.Operation
+
+	ids         []string
+	after, next string // the cursor before it and after it; next is "" at the end
+	atLimit     bool   // it may change nothing, and only finds out whether it would
+	overLimit   atomic.Bool
+}
+
+// choose finds the chunk's tasks, and notes in the operation what recount would need.
+func (r *Runner) choose(ctx context.Context, c *work) (err error) {
+	op, size := c.op, int64(chunk)
+	if op.MaxMatched != nil {
+		c.atLimit = op.Changed >= *op.MaxMatched
+		if !c.atLimit {
+			size = min(size, *op.MaxMatched-op.Changed)
+		}
+	}
+	c.after = op.After
+	if op.Locked.Walked {
+		c.after = op.Locked.Spans[0].After
+	}
+	c.ids, c.next, err = r.store.Match(ctx, op.Queue, op.Selection(), c.after, int(size))
+	if op.Locked.Walked {
+		last := op.Locked.Spans[0].Last
+		c.ids = slices.DeleteFunc(c.ids, func(id string) bool { return id > last })
+		if c.next >= last {
+			c.next = ""
+		}
+	}
+	if err != nil || len(c.ids) == 0 {
+		return err
+	}
+	uncounted := operation.Chunk{Span: operation.Span{After: c.after, Last: c.ids[len(c.ids)-1]}}
+	uncounted.Touched, err = r.store.CountTouched(ctx, op, uncounted.Span)
+	op.Locked.Uncounted = &uncounted
+	return err
+}
+
+func (c *work) changes() []store.Change {
+	changes := make([]store.Change, len(c.ids))
+	for i, id := range c.ids {
+		changes[i] = store.Change{ID: id, Apply: c.apply, Actor: c.op.Actor, Operation: c.op.ID}
+	}
+	return changes
+}
+
+func (c *work) apply(t *task.Task, by task.Cause) (bool, error) {
+	wasCancelled := t.State == task.Cancelled
+	changed, err := c.op.Apply(t, by)
+	if changed && c.atLimit {
+		c.overLimit.Store(true)
+		return false, nil
+	}
+	vetoed := wasCancelled && slices.ContainsFunc(c.vetoes, func(later *operation.Operation) bool { return later.Cancels(t) })
+	return changed && !vetoed, err
+}
+
+// advance counts the chunk's results and moves the cursor past it. It reports whether any task was locked.
+func (c *work) advance(results []store.Changed) (metLock bool) {
+	op := c.op
+	op.Locked.Uncounted = nil
+	var locked operation.Span
+	for i, result := range results {
+		switch {
+		case task.ReasonOf(result.Err) == task.Overloaded, task.ReasonOf(result.Err) == task.StoreUnavailable: // a lock, or a shard that is down
+			locked.Last, metLock = c.ids[i], true
+		case result.Err != nil:
+		case result.After != result.Before:
+			op.Changed++
+		}
+		if !metLock {
+			c.after = c.ids[i]
+		}
+	}
+	switch {
+	case !op.Locked.Walked:
+		op.After, op.Locked.Walked = c.next, c.next == ""
+	case c.next == "":
+		op.Locked.Spans = op.Locked.Spans[1:]
+	default:
+		op.Locked.Spans[0].After = c.next
+	}
+	if metLock {
+		locked.After = c.after
+		op.Locked.Add(locked)
+	}
+	return metLock
+}
