@@ -1,128 +1,22 @@
 package client
 
 import (
-	"container/list"
 	"context"
-	"fmt"
-	"sync"
+	"errors"
 
-	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/task/merge"
 )
 
-const (
-	// maxSenders is how many RPCs one group has in flight. Calls beyond that
-	// wait for one of them to end, and then leave together.
-	maxSenders = 4
-	// maxBatchBytes of payload leave ample room in a request for the other fields.
-	maxBatchBytes = task.MaxRequest / 2
-)
-
-// batcher merges concurrent calls of the same group into one RPC. It has no
-// timer, no goroutine while idle, and holds only calls whose caller still waits.
+// batcher merges concurrent calls of the same group into one RPC.
 type batcher[Group comparable, Item, Result any] struct {
-	send func(context.Context, Group, []Item) ([]Result, error)
-	// ordered is for changes that must not land after their caller has given up and asked for another.
-	// One caller's leaving then ends the RPC, and the others try again. Otherwise it ends with the last's.
-	ordered bool
-
-	mu    sync.Mutex
-	lines map[Group]*line
+	merge.Batcher[Group, Item, Result]
 }
 
-type line struct {
-	waiting list.List // of *call
-	senders int
-}
-
-type call[Item, Result any] struct {
-	item   Item
-	size   int
-	done   chan struct{}
-	leave  func() // set once it is in an RPC
-	result Result
-	err    error
-}
-
-// do sends an item with a payload of size bytes, and waits for its result.
+// do has a call tried again if another caller's leaving has ended its RPC.
 func (b *batcher[Group, Item, Result]) do(ctx context.Context, group Group, item Item, size int) (Result, error) {
-	c := &call[Item, Result]{item: item, size: size, done: make(chan struct{})}
-	b.mu.Lock()
-	if b.lines == nil {
-		b.lines = map[Group]*line{}
+	result, err := b.Do(ctx, group, item, size)
+	if errors.Is(err, merge.ErrAborted) {
+		err = ErrUnavailable
 	}
-	l := b.lines[group]
-	if l == nil {
-		l = &line{}
-		b.lines[group] = l
-	}
-	place := l.waiting.PushBack(c)
-	if l.senders < maxSenders {
-		l.senders++
-		go b.drain(group, l)
-	}
-	b.mu.Unlock()
-
-	select {
-	case <-c.done:
-		return c.result, c.err
-	case <-ctx.Done():
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		l.waiting.Remove(place)
-		if c.leave != nil {
-			c.leave()
-		}
-		var none Result
-		return none, ctx.Err()
-	}
-}
-
-func (b *batcher[Group, Item, Result]) drain(group Group, l *line) {
-	for {
-		ctx, abort := context.WithCancel(context.Background())
-		calls, items := b.take(group, l, abort)
-		if len(calls) == 0 {
-			abort()
-			return
-		}
-		results, err := b.send(ctx, group, items)
-		if err != nil && ctx.Err() != nil {
-			err = ErrUnavailable
-		}
-		abort()
-		if err == nil && len(results) != len(calls) {
-			err = fmt.Errorf("delayd: the server sent %d results for %d items", len(results), len(calls))
-		}
-		for i, c := range calls {
-			if c.err = err; err == nil {
-				c.result = results[i]
-			}
-			close(c.done)
-		}
-	}
-}
-
-// take returns the next batch. If there is none, it retires the sender.
-func (b *batcher[Group, Item, Result]) take(group Group, l *line, abort func()) (calls []*call[Item, Result], items []Item) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	left := 0
-	leave := func() { // called with mu locked
-		left++
-		if b.ordered || left == len(calls) {
-			abort()
-		}
-	}
-	for size := 0; l.waiting.Len() > 0 && len(calls) < task.MaxBatch && size < maxBatchBytes; {
-		c := l.waiting.Remove(l.waiting.Front()).(*call[Item, Result])
-		c.leave = leave
-		calls, items, size = append(calls, c), append(items, c.item), size+c.size
-	}
-	if len(calls) == 0 {
-		l.senders--
-		if l.senders == 0 {
-			delete(b.lines, group)
-		}
-	}
-	return calls, items
+	return result, err
 }

@@ -56,9 +56,9 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{nodes: nodes, tasks: delaydv1.NewTaskServiceClient(nodes), timeout: timeout}
-	c.schedules.send, c.reschedules.send, c.cancels.send = c.sendSchedules, c.sendReschedules, c.sendCancels
-	c.acks.send = c.sendAcks
-	c.replaces.send, c.replaces.ordered, c.reschedules.ordered = c.sendSchedules, true, true
+	c.schedules.Send, c.reschedules.Send, c.cancels.Send = c.sendSchedules, c.sendReschedules, c.sendCancels
+	c.acks.Send = c.sendAcks
+	c.replaces.Send, c.replaces.Ordered, c.reschedules.Ordered = c.sendSchedules, true, true
 	return c, nil
 }
 

@@ -1,14 +1,12 @@
 package client
 
-// MaxSenders is maxSenders, for tests.
-const MaxSenders = maxSenders
+import "github.com/delayd/delayd/internal/task/merge"
+
+// MaxSenders is how many RPCs a queue has in flight.
+const MaxSenders = merge.MaxSenders
 
 // WaitingSchedules counts a queue's calls that are not yet in a batch.
-func (c *Client) WaitingSchedules(queue string) int {
-	c.schedules.mu.Lock()
-	defer c.schedules.mu.Unlock()
-	return c.schedules.lines[queue].waiting.Len()
-}
+func (c *Client) WaitingSchedules(queue string) int { return c.schedules.Waiting(queue) }
 
 // UseNode makes the choice of node that is otherwise random.
 func (c *Client) UseNode(index uint32) { c.nodes.current.Store(index) }

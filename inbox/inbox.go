@@ -32,9 +32,7 @@ const (
 	// columnSize bounds a key and a consumer's name. A lax sql_mode would cut a
 	// longer one short, and so take two keys for one.
 	columnSize = 128
-	// recordTries bounds the deadlocks that one callback sits through.
-	recordTries = 10
-	pruneBatch  = 1000
+	pruneBatch = 1000
 )
 
 // Config says whose callbacks an Inbox accepts.
@@ -54,6 +52,11 @@ type Config struct {
 // Handler applies a message through tx, and neither commits nor rolls back.
 // On an error nothing is kept, and delayd calls again; see also Snooze and Never.
 type Handler func(ctx context.Context, tx *sql.Tx, m Message) error
+
+// BatchHandler applies many messages through tx, whose keys all commit with it. It gets only those
+// that are new, and at least one. On an error nothing is kept, and it is run again on each half,
+// and so on, so that the error, or a Snooze or a Never, ends up on the message that caused it.
+type BatchHandler func(ctx context.Context, tx *sql.Tx, messages []Message) error
 
 // Inbox receives callbacks into one database. It is safe for concurrent use.
 type Inbox struct {
@@ -79,54 +82,6 @@ func New(db *sql.DB, config Config) (*Inbox, error) {
 		in.verifiers = append(in.verifiers, verifier)
 	}
 	return in, nil
-}
-
-// once runs handle unless the message's key has been committed before.
-func (in *Inbox) once(ctx context.Context, m Message, handle Handler) error {
-	tx, err := in.record(ctx, m.Key)
-	if tx == nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if err := handle(ctx, tx, m); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
-
-// record begins a transaction that holds the key. For a duplicate it returns nil, nil.
-//
-// The INSERT waits for any open transaction that has the same key. Why it
-// failed is learnt by looking, because each driver words its errors differently.
-// If the key is not there, the holder rolled back and this transaction lost the
-// deadlock that MySQL then has among the waiters: it lines up again.
-func (in *Inbox) record(ctx context.Context, key string) (*sql.Tx, error) {
-	for try := 1; ; try++ {
-		tx, err := in.db.BeginTx(ctx, &sql.TxOptions{Isolation: in.config.Isolation})
-		if err != nil {
-			return nil, fmt.Errorf("inbox: begin: %w", err)
-		}
-		_, insertErr := tx.ExecContext(ctx,
-			`INSERT INTO delayd_inbox (consumer, idempotency_key, received_at_ms) VALUES (?, ?, ?)`,
-			in.config.Consumer, key, time.Now().UnixMilli())
-		if insertErr == nil {
-			return tx, nil
-		}
-		_ = tx.Rollback()
-
-		var seen bool
-		err = in.db.QueryRowContext(ctx,
-			`SELECT EXISTS (SELECT 1 FROM delayd_inbox WHERE consumer = ? AND idempotency_key = ?)`,
-			in.config.Consumer, key).Scan(&seen)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("inbox: read delayd_inbox (`delayd inbox schema` prints its DDL): %w", err)
-		case seen:
-			return nil, nil
-		case try == recordTries:
-			return nil, fmt.Errorf("inbox: record the key: %w", insertErr)
-		}
-	}
 }
 
 // Prune forgets this consumer's keys that are older than age, and returns how

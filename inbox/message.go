@@ -14,7 +14,7 @@ import (
 // ErrUnverified marks a message that is not a callback signed with one of the secrets.
 var ErrUnverified = errors.New("inbox: not a verified callback")
 
-// Message is one callback. The signature covers only Key and Payload, so take
+// Message is one task of a callback. The signature may cover only Key and Payload, so take
 // from the payload whatever decides the effect.
 type Message struct {
 	Key         string // the same on every attempt and replay
@@ -39,7 +39,7 @@ func (m Message) Decode(into any) error {
 type check func(*webhooks.Webhook, []byte, http.Header) error
 
 func (in *Inbox) verify(header http.Header, payload []byte, signed check) error {
-	if key := header.Get(webhooks.HeaderWebhookID); key == "" || len(key) > columnSize {
+	if !isKey(header.Get(webhooks.HeaderWebhookID)) {
 		return fmt.Errorf("%w: Webhook-Id must hold a key of 1 to %d bytes", ErrUnverified, columnSize)
 	}
 	if in.config.Unsigned {
@@ -53,6 +53,8 @@ func (in *Inbox) verify(header http.Header, payload []byte, signed check) error 
 	}
 	return fmt.Errorf("%w: %w; check the queue's signing_secrets and the clocks", ErrUnverified, err)
 }
+
+func isKey(key string) bool { return key != "" && len(key) <= columnSize }
 
 func messageOf(header http.Header, payload []byte) Message {
 	// These two only inform, so they stay zero if they are missing.

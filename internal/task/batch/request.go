@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -57,6 +59,22 @@ func appendString(out []byte, text string) []byte {
 		return append(out, quoted...)
 	}
 	return append(append(append(out, '"'), text...), '"')
+}
+
+// Is reports whether a callback is a batch.
+func Is(r *http.Request) bool { return r.Header.Get(Header) != "" }
+
+// ReadBody returns the body of a callback of either kind, unless it is larger than any that delayd sends.
+func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	what, limit := "a payload of at most 256 KiB", int64(task.MaxPayload)
+	if Is(r) {
+		what, limit = "a batch of at most 4 MiB", task.MaxRequest
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", what, err)
+	}
+	return body, nil
 }
 
 // Task is one task of a request, as its receiver reads it.
