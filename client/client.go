@@ -22,7 +22,8 @@ const defaultTimeout = 15 * time.Second
 // Config says how to reach delayd.
 type Config struct {
 	// Addresses are the host:port gRPC addresses of one or more nodes. A client
-	// picks one at random, and moves to the next when that one fails.
+	// picks one at random, and moves to the next when that one fails. One address may
+	// lead to several nodes, as a Kubernetes Service does: the client then dials it again.
 	Addresses []string
 	// Token is sent as a bearer token, if it is set.
 	Token string

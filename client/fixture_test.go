@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -20,12 +21,15 @@ import (
 )
 
 // startNode returns the address of a real node that has the queue "q" and fires nothing.
-func startNode(t *testing.T) string {
+func startNode(t *testing.T) string { return startAging(t, 0).GRPCAddr }
+
+// startAging is startNode with a limit to the age of connections.
+func startAging(t *testing.T, connectionAge time.Duration) *server.Server {
 	database, err := dburl.Parse(testenv.SQLite(t))
 	require.NoError(t, err)
 	log := slog.New(slog.DiscardHandler)
 	node, err := server.Start(t.Context(), server.Config{
-		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", Store: database, NoDispatch: true, Log: log,
+		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", Store: database, NoDispatch: true, Log: log, ConnectionAge: connectionAge,
 		NewBackend: func(_ context.Context, source backend.DueSource) (backend.Backend, error) {
 			return horizon.New(source, wheel.New(source.Now()), log), nil
 		},
@@ -34,7 +38,7 @@ func startNode(t *testing.T) string {
 	t.Cleanup(func() { require.NoError(t, node.Stop()) })
 	_, err = connect(t, node.GRPCAddr).PutQueue(t.Context(), &delaydv1.Queue{Name: "q", Http: &delaydv1.HttpTarget{Url: "http://" + node.HTTPAddr}})
 	require.NoError(t, err)
-	return node.GRPCAddr
+	return node
 }
 
 func connect(t *testing.T, addresses ...string) *client.Client {

@@ -26,8 +26,8 @@ const maxReply = 16 << 20
 // nodes sends every call to one node until that fails. gRPC's own balancers
 // would keep using a node that is connected but frozen, or cut off from its store.
 type nodes struct {
-	conns    []*grpc.ClientConn
-	current  atomic.Uint32 // modulo len(conns)
+	links    []*link
+	current  atomic.Uint32 // modulo len(links)
 	token    string
 	patience time.Duration
 }
@@ -54,14 +54,16 @@ func dial(config Config, patience time.Duration) (*nodes, error) {
 		if _, _, err := net.SplitHostPort(address); err != nil || strings.Contains(address, "/") {
 			return nil, errors.Join(fmt.Errorf(`delayd: Addresses: %q is not one host:port, such as "127.0.0.1:7070"`, address), n.close())
 		}
-		conn, err := grpc.NewClient(address,
+		l, err := newLink(address,
 			grpc.WithTransportCredentials(security),
 			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: patience}),
+			// A name may have an address for each node, and by default gRPC always takes the first.
+			grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}`),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("delayd: Addresses: %w", err), n.close())
 		}
-		n.conns = append(n.conns, conn)
+		n.links = append(n.links, l)
 	}
 	return n, nil
 }
@@ -74,7 +76,9 @@ func (n *nodes) Invoke(ctx context.Context, method string, request, reply any, o
 		defer cancel()
 	}
 	turn := n.current.Load()
-	err := n.conn(turn).Invoke(n.authorize(ctx), method, request, reply, opts...)
+	conn, done := n.link(turn).use()
+	defer done()
+	err := conn.Invoke(n.authorize(ctx), method, request, reply, opts...)
 	if err == nil {
 		return nil
 	}
@@ -84,16 +88,22 @@ func (n *nodes) Invoke(ctx context.Context, method string, request, reply any, o
 	return errorOf(err)
 }
 
-// leave moves on to the next node. Calls that leave together move on by one node, not by one each.
-func (n *nodes) leave(turn uint32) { n.current.CompareAndSwap(turn, turn+1) }
+// leave moves on to the next address, and gives up the connection to this one, which may lead to
+// other nodes too. Calls that leave together move on by one address, not by one each.
+func (n *nodes) leave(turn uint32) {
+	if n.current.CompareAndSwap(turn, turn+1) {
+		n.link(turn).renew()
+	}
+}
 
 // NewStream begins a streaming call, such as a health watch.
 func (n *nodes) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-	return n.conn(n.current.Load()).NewStream(n.authorize(ctx), desc, method, opts...)
+	conn, done := n.link(n.current.Load()).use()
+	return conn.NewStream(n.authorize(ctx), desc, method, append(slices.Clip(opts), grpc.OnFinish(func(error) { done() }))...)
 }
 
-func (n *nodes) conn(turn uint32) *grpc.ClientConn {
-	return n.conns[uint(turn)%uint(len(n.conns))]
+func (n *nodes) link(turn uint32) *link {
+	return n.links[uint(turn)%uint(len(n.links))]
 }
 
 func (n *nodes) authorize(ctx context.Context) context.Context {
@@ -105,8 +115,8 @@ func (n *nodes) authorize(ctx context.Context) context.Context {
 
 func (n *nodes) close() error {
 	var err error
-	for _, conn := range n.conns {
-		err = errors.Join(err, conn.Close())
+	for _, l := range n.links {
+		err = errors.Join(err, l.close())
 	}
 	return err
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // Handler does a pulled task's work. An error or a panic has the task retried; see
-// also Snooze and Never. ctx continues the task's trace, and ends if the lease is lost.
+// also Snooze and Never. ctx continues the task's trace, and ends if the lease is lost or TaskTimeout passes.
 // A task can come twice, with the same key: inbox's Worker gives it one effect.
 type Handler = func(ctx context.Context, t *delaydv1.Task) error
 
@@ -26,12 +26,18 @@ type WorkOptions struct {
 	// StopTimeout is how long a stopping worker lets its handlers go on. It then
 	// ends their contexts, and hands back the tasks that fail. The default is 30 s.
 	StopTimeout time.Duration
-	// Log gets outages, panics and lost results. The default is slog's.
+	// TaskTimeout bounds the work on one task. It then ends the handler's
+	// context, and the attempt fails. The default is one hour.
+	TaskTimeout time.Duration
+	// Log gets outages, panics, and each task that is cut short or whose result is lost. The default is slog's.
 	Log *slog.Logger
 }
 
 // ErrLeaseLost is the context.Cause for a handler whose task was cancelled or replaced, or whose lease could not be extended.
 var ErrLeaseLost = worker.ErrLeaseLost
+
+// ErrTaskTimeout is the context.Cause for a handler that has run for its TaskTimeout.
+var ErrTaskTimeout = worker.ErrTaskTimeout
 
 // Never is a handler's error for a task that no retry could help. The task is DEAD until someone replays it.
 func Never(reason error) error { return worker.Never{Reason: reason} }
@@ -46,14 +52,15 @@ func SnoozeUntil(t time.Time) error { return worker.Snooze{Until: t} }
 // as long as that takes. It outlives any outage. When ctx ends, it takes no more
 // tasks, waits for its handlers, and returns nil.
 func (c *Client) Work(ctx context.Context, queue string, handle Handler, options WorkOptions) error {
-	if options.Concurrency < 0 || options.StopTimeout < 0 {
-		return errors.New("delayd: Concurrency or StopTimeout is negative; leave it 0 for the default")
+	if options.Concurrency < 0 || options.StopTimeout < 0 || options.TaskTimeout < 0 {
+		return errors.New("delayd: Concurrency, StopTimeout or TaskTimeout is negative; leave it 0 for the default")
 	}
 	if err := check(queue, task.Spec{ID: "any"}); err != nil {
 		return err
 	}
 	w := worker.Worker{
 		Lease: func(ctx context.Context, most int, wait time.Duration) ([]*delaydv1.Lease, error) {
+			wait = min(wait, c.timeout/2) // so that a node that has failed is left within the timeout
 			return c.lease(ctx, &delaydv1.LeaseTasksRequest{Queue: queue, MaxTasks: int32(most), Wait: durationpb.New(wait)})
 		},
 		Ack: func(ctx context.Context, result *delaydv1.AckTasksRequest_Result) error {
@@ -65,6 +72,7 @@ func (c *Client) Work(ctx context.Context, queue string, handle Handler, options
 
 		Concurrency: cmp.Or(options.Concurrency, 16),
 		StopTimeout: cmp.Or(options.StopTimeout, 30*time.Second),
+		TaskTimeout: cmp.Or(options.TaskTimeout, worker.DefaultTaskTimeout),
 		Log:         cmp.Or(options.Log, slog.Default()).With("queue", queue),
 	}
 	return w.Run(ctx)

@@ -35,7 +35,7 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a node",
 		Long: `Run a node. Each flag is also a variable: --http-addr is DELAYD_HTTP_ADDR.
-SIGTERM stops intake, lets the attempts in flight finish, and records them.`,
+After SIGTERM it starts no more attempts, lets those in flight finish, and records them.`,
 		Example: `  delayd serve
   delayd serve --store mysql://delayd:password@db:3306/delayd`,
 		Args: cobra.NoArgs,

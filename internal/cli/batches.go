@@ -136,13 +136,12 @@ func (b *batch[T]) settle(f *rowFile) error {
 
 // patiently outlasts a restart or an overload, with a call that is safe to repeat.
 func patiently(ctx context.Context, call func() error) error {
-	for began := time.Now(); ; {
-		err := call()
-		if !isPassing(task.ReasonOf(err)) || time.Since(began) > patience {
-			return err
-		}
+	err := call()
+	// Counted from the first failure, since a frozen node takes all of --request-timeout to fail.
+	for failed := time.Now(); isPassing(task.ReasonOf(err)) && time.Since(failed) < patience; err = call() {
 		if !task.Sleep(ctx, pollEvery) {
 			return errors.New("interrupted")
 		}
 	}
+	return err
 }

@@ -37,7 +37,7 @@ func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 			a.schedulePut(), a.scheduleGet(), a.scheduleList(), a.schedulePause(), a.scheduleResume(), a.scheduleDelete()),
 		a.group("bulk", "Change every task that meets a filter",
 			a.bulkReplay(), a.bulkCancel(), a.bulkRun(), a.bulkPostpone(), a.bulkList(), a.bulkStatus(), a.bulkStop(), a.bulkUndo()),
-		a.audit(), a.relays(), a.whoami(), a.work(),
+		a.audit(), a.relays(), a.whoami(), a.work(), guardCommand(),
 		listenCommand(),
 	}
 }

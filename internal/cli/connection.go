@@ -132,13 +132,19 @@ func (c *connection) call(ctx context.Context, method, path string, request, rep
 	if token := strings.TrimSpace(c.token); token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
 	}
+	defer func() {
+		if isPassing(task.ReasonOf(err)) {
+			c.client.CloseIdleConnections() // the address may lead to other nodes too
+		}
+	}()
+	began := time.Now()
 	response, err := c.client.Do(r)
 	if err != nil {
-		return c.explain(err)
+		return c.explain(err, time.Since(began))
 	}
 	defer response.Body.Close()
 	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReply)); err != nil {
-		return c.explain(err)
+		return c.explain(err, time.Since(began))
 	}
 	if response.StatusCode != http.StatusOK || !json.Valid(body) {
 		return c.refusal(response.Status, body)
@@ -168,7 +174,7 @@ func (c *connection) refusal(status string, body []byte) error {
 }
 
 // explain turns a failed exchange into its likely cause and the mend.
-func (c *connection) explain(err error) error {
+func (c *connection) explain(err error, waited time.Duration) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
@@ -182,7 +188,7 @@ func (c *connection) explain(err error) error {
 	case op != nil && op.Op == "dial":
 		err, mend = op.Err, "start it with `delayd serve`, or give its address as --server or DELAYD_SERVER"
 	case errors.Is(err, context.DeadlineExceeded):
-		err, mend = fmt.Errorf("no reply in %s", c.timeout), "the request may still take effect, and --request-timeout waits longer"
+		err, mend = fmt.Errorf("no reply in %s", min(waited, c.timeout).Round(time.Millisecond)), "the request may still take effect, and --request-timeout waits longer"
 	case errors.Is(err, http.ErrSchemeMismatch):
 		mend = "start --server with http://"
 	case untrusted:

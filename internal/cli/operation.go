@@ -76,14 +76,12 @@ func (a *app) watch(ctx context.Context, op *delaydv1.Operation) error {
 		defer a.note("")
 	}
 	defer draw()
-	for heard := time.Now(); !op.Done; {
+	for !op.Done {
 		draw()
 		if !task.Sleep(ctx, pollEvery) {
 			return errors.New("interrupted")
 		}
-		if err := a.get(ctx, path, op); err == nil {
-			heard = time.Now()
-		} else if !isPassing(task.ReasonOf(err)) || time.Since(heard) > patience {
+		if err := patiently(ctx, func() error { return a.get(ctx, path, op) }); err != nil {
 			return err
 		}
 	}

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"os/exec"
-	"strings"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,6 +18,9 @@ import (
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
+// ackPatience bounds one try of an ack, so that a frozen node is left while the lease still lasts.
+const ackPatience = 5 * time.Second
+
 func (a *app) work() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "work QUEUE -- COMMAND [ARGUMENT...]", Short: "Run a command for each task of a pull queue",
@@ -28,8 +29,11 @@ func (a *app) work() *cobra.Command {
 The payload is on its standard input. The variables DELAYD_TASK_QUEUE, _ID, _KEY, _ATTEMPT,
 _DUE_AT and _CONTENT_TYPE, and TRACEPARENT, have the rest. Exit status 0 is a success;
 any other is a failure, with the last line of standard error as its reason.
-The lease is extended while the command runs, and the command is killed if it is lost.
-Ctrl-C or SIGTERM lets the running commands finish; a second one leaves them behind.`,
+Of the worker's own DELAYD_ variables, it gets only _SERVER, _CA_CERT and _REQUEST_TIMEOUT.
+
+The command is killed if its lease is lost, if --task-timeout passes, or if the worker dies.
+Ctrl-C, SIGTERM or SIGHUP lets the running commands finish, and hands back the tasks of those
+that fail meanwhile. A second Ctrl-C or SIGTERM kills them.`,
 		Example: "  delayd work order-timeout --concurrency 4 -- ./close-order.sh",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -43,10 +47,14 @@ Ctrl-C or SIGTERM lets the running commands finish; a second one leaves them beh
 	}}
 	cmd.Flags().IntVar(&w.Concurrency, "concurrency", 1, "run `N` commands at once")
 	cmd.Flags().DurationVar(&w.StopTimeout, "stop-timeout", 30*time.Second, "how long commands may go on after SIGTERM, before they are killed and their tasks handed back")
+	cmd.Flags().DurationVar(&w.TaskTimeout, "task-timeout", worker.DefaultTaskTimeout, "how long one command may run, before it is killed and its attempt fails")
 	cmd.Flags().AddFlagSet(a.flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if w.Concurrency < 1 || w.Concurrency > task.MaxBatch {
 			return errors.New("--concurrency: give a value from 1 to 1,000")
+		}
+		if w.TaskTimeout <= 0 {
+			return errors.New("--task-timeout: give a duration above zero, as in 90m")
 		}
 		// Before any task is leased, so that a misspelt command spends no retry.
 		if _, err := exec.LookPath(args[1]); err != nil {
@@ -56,22 +64,39 @@ Ctrl-C or SIGTERM lets the running commands finish; a second one leaves them beh
 			return err
 		}
 		w.Log = slog.New(slog.NewTextHandler(a.notes, nil))
+		guard, err := startGuard(w.Log)
+		if err != nil {
+			return err
+		}
+		defer guard.close()
+		ctx := cmd.Context()
+		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+			var stop context.CancelFunc
+			ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+			defer stop()
+		}
 		w.Lease = func(ctx context.Context, most int, wait time.Duration) ([]*delaydv1.Lease, error) {
-			var reply delaydv1.LeaseTasksResponse
-			request := &delaydv1.LeaseTasksRequest{MaxTasks: int32(most), Wait: durationpb.New(min(wait, a.timeout/2))}
-			err := a.post(ctx, queuePath(args[0])+"/tasks:lease", request, &reply)
-			return reply.Leases, err
+			return a.lease(ctx, args[0], most, wait)
 		}
 		w.Ack = func(ctx context.Context, result *delaydv1.AckTasksRequest_Result) error {
 			return a.ack(ctx, args[0], result)
 		}
-		w.Handle = func(ctx context.Context, t *delaydv1.Task) error { return a.runFor(ctx, t, args[1:]) }
-		return w.Run(cmd.Context())
+		w.Handle = (&runner{command: args[1:], out: a.out, notes: a.notes, guard: guard, stopping: ctx, log: w.Log}).run
+		return w.Run(ctx)
 	}
 	return cmd
 }
 
+func (a *app) lease(ctx context.Context, queue string, most int, wait time.Duration) ([]*delaydv1.Lease, error) {
+	var reply delaydv1.LeaseTasksResponse
+	request := &delaydv1.LeaseTasksRequest{MaxTasks: int32(most), Wait: durationpb.New(min(wait, a.timeout/2))}
+	err := a.post(ctx, queuePath(queue)+"/tasks:lease", request, &reply)
+	return reply.Leases, err
+}
+
 func (a *app) ack(ctx context.Context, queue string, result *delaydv1.AckTasksRequest_Result) error {
+	ctx, cancel := context.WithTimeout(ctx, ackPatience)
+	defer cancel()
 	var reply delaydv1.AckTasksResponse
 	err := a.post(ctx, queuePath(queue)+"/tasks:ack", &delaydv1.AckTasksRequest{Results: []*delaydv1.AckTasksRequest_Result{result}}, &reply)
 	for _, item := range reply.Results {
@@ -80,30 +105,4 @@ func (a *app) ack(ctx context.Context, queue string, result *delaydv1.AckTasksRe
 		}
 	}
 	return err
-}
-
-func (a *app) runFor(ctx context.Context, t *delaydv1.Task, command []string) error {
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Env = append(os.Environ(),
-		"DELAYD_TASK_QUEUE="+t.Queue, "DELAYD_TASK_ID="+t.Id, "DELAYD_TASK_KEY="+t.Key, fmt.Sprint("DELAYD_TASK_ATTEMPT=", t.Attempts),
-		"DELAYD_TASK_DUE_AT="+task.MillisOf(t.DueAt.AsTime()).String(), "DELAYD_TASK_CONTENT_TYPE="+t.ContentType, "TRACEPARENT="+t.GetTraceparent())
-	var complaint tail
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(t.Payload), a.out, io.MultiWriter(a.notes, &complaint)
-	cmd.WaitDelay = time.Second // for a child that it leaves behind with its pipes
-	setApart(cmd)
-	err := cmd.Run()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return nil
-	}
-	lines := strings.Split(strings.TrimSpace(string(complaint)), "\n")
-	return errors.New(strings.TrimSuffix(err.Error()+": "+lines[len(lines)-1], ": "))
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(len(*t)-1024, 0):]
-	return len(p), nil
 }

@@ -42,6 +42,7 @@ type front struct {
 	calls                      *calls
 	audit                      grpc.UnaryServerInterceptor
 	openCalls                  atomic.Int32 // in flight with no token
+	draining                   atomic.Bool
 
 	http      *http.Server
 	grpc      *grpc.Server
@@ -94,7 +95,8 @@ func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics)
 		return err
 	}
 	f.http = &http.Server{
-		Handler: handler, TLSConfig: forHTTP(f.config.TLS), ErrorLog: slog.NewLogLogger(f.config.Log.Handler(), slog.LevelDebug),
+		Handler: f.shedConnections(handler, st), ConnContext: stampConnection,
+		TLSConfig: forHTTP(f.config.TLS), ErrorLog: slog.NewLogLogger(f.config.Log.Handler(), slog.LevelDebug),
 		MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute,
 		WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
 		// Requests that wait for room must not use up the window of the connection that they share with others.
@@ -124,8 +126,8 @@ func (f *front) newGRPC() *grpc.Server {
 		grpc.InTapHandle(f.admit), grpc.UnaryInterceptor(f.intercept),
 		grpc.MaxRecvMsgSize(inflight.Window), // for health and reflection, which are outside the budget
 		grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(2048),
-		// Idle and dead connections end, as HTTP's do.
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: 30 * time.Minute, Time: 2 * time.Minute}),
+		// A connection that is too old takes no new calls. With no grace set, those in flight have all the time they need.
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: f.connectionAge(), Time: 2 * time.Minute}),
 		grpc.ConnectionTimeout(10*time.Second),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.NumStreamWorkers(128), // a call on a warm goroutine does not have to grow a stack
@@ -172,15 +174,14 @@ func (f *front) stop() {
 	if f.http == nil {
 		return // it never served
 	}
-	f.health.Shutdown()
 	ctx, cancel := context.WithTimeout(context.Background(), drainCalls)
 	defer cancel()
 	context.AfterFunc(ctx, f.grpc.Stop)
-	var draining sync.WaitGroup
-	draining.Go(f.grpc.GracefulStop)
+	var stopping sync.WaitGroup
+	stopping.Go(f.grpc.GracefulStop)
 	if f.http.Shutdown(ctx) != nil {
 		f.http.Close()
 	}
 	f.innerConn.drain()
-	draining.Wait()
+	stopping.Wait()
 }

@@ -34,6 +34,10 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 	})
 	// A backend that is down does not count: tasks are still accepted, and the sweep wakes them.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if f.draining.Load() {
+			http.Error(w, "the node is stopping", http.StatusServiceUnavailable)
+			return
+		}
 		if outage, ok := errors.AsType[*store.Outage](st.Err()); ok {
 			http.Error(w, "the store is unavailable: "+outage.Cause.Text, http.StatusServiceUnavailable)
 			return

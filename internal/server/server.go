@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/api/access"
@@ -37,7 +38,8 @@ type Config struct {
 	Outboxes           []string // URLs
 	NewBackend         func(context.Context, backend.DueSource) (backend.Backend, error)
 	NoDispatch         bool
-	NoSweep            bool // for tests of a backend
+	NoSweep            bool          // for tests of a backend
+	ConnectionAge      time.Duration // for tests; 0 is the default
 	Targets            target.Factory
 	Alerts             *alert.Sender // nil for none
 	Version            string
@@ -110,7 +112,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 			Store: s.store, Backend: s.backend, Leads: leads, NewTarget: config.Targets.New,
 			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep, MayClaim: relays.AwaitCancels,
 		})
-		service.QueuesChanged, service.Lease = dispatcher.Reload, dispatcher.Lease
+		service.QueuesChanged, service.Lease = dispatcher.Reload, s.front.untilDraining(dispatcher.Lease)
 		s.workers.run(dispatcher.Run)
 		s.workers.run(service.Recurring.Run)
 		s.workers.run(service.RecordWorkers)
@@ -153,13 +155,15 @@ func openStore(ctx context.Context, config Config) (*store.Store, error) {
 // Failed yields an error if a listener dies.
 func (s *Server) Failed() <-chan error { return s.front.failed }
 
-// Stop stops intake and new attempts, lets calls and attempts in flight finish, and records them.
+// Stop starts no more attempts, lets those in flight finish, and records them. The node takes
+// calls until then, because a pull worker that cannot extend its lease has to drop its job.
 func (s *Server) Stop() (err error) {
-	s.workers.cancel()
-	if s.front != nil {
-		s.front.stop()
+	if s.front == nil {
+		return nil // it could not listen, so nothing else has started
 	}
+	s.front.drain()
 	s.workers.stop()
+	s.front.stop()
 	if s.backend != nil {
 		err = s.backend.Close()
 	}

@@ -53,13 +53,7 @@ func TestSIGTERMRecordsTheAttemptsInFlight(t *testing.T) {
 	q.ok("POST /tasks", `{"id": "a", "delay": "0s"}`)
 	q.awaitCallbacks(1)
 	require.NoError(t, q.Signal(syscall.SIGTERM))
-	await(t, "intake to stop", func() bool {
-		response, err := http.Get(q.URL + "/healthz")
-		if err == nil {
-			response.Body.Close()
-		}
-		return err != nil
-	})
+	q.awaitDraining()
 	release()
 	require.NoError(t, q.Wait())
 	q.Args = append(q.Args, "--no-dispatch")

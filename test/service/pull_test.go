@@ -186,42 +186,25 @@ func TestACommandRunsForEachTask(t *testing.T) {
 	assert.NoError(t, cmd.Wait())
 }
 
-func TestACommandDiesWithItsLeaseButNotOfCtrlC(t *testing.T) {
+func TestAGoHandlerThatHangsFailsAtItsTaskTimeout(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, start(t, testenv.SQLite(t)), "")
-	q.pull(`"timeout": "6s", "retry": {"max_attempts": 1}`)
-	// The script's child reads a pipe for as long as it lives, and ends when the test closes that.
-	folder := t.TempDir()
-	for _, id := range []string{"cancelled", "interrupted"} {
-		require.NoError(t, syscall.Mkfifo(filepath.Join(folder, id), 0o600))
-	}
-	cmd := exec.CommandContext(t.Context(), testenv.Build(t, "./cmd/delayd"), "work", q.name, "--server", q.URL, "--stop-timeout", "10m", "--",
-		"sh", "-c", `cat "$DELAYD_TASK_ID" >/dev/null; exit $?`)
-	cmd.Dir, cmd.SysProcAttr = folder, &syscall.SysProcAttr{Setpgid: true}
-	require.NoError(t, cmd.Start())
-	run := func(id string) *os.File {
+	q.pull(`"timeout": "10m", "retry": {"max_attempts": 1}`)
+	c, err := client.New(client.Config{Addresses: []string{q.GRPCAddr}})
+	require.NoError(t, err)
+	t.Cleanup(func() { c.Close() })
+	goWork(t, c, q.name, func(ctx context.Context, task *delaydv1.Task) error {
+		<-ctx.Done()
+		assert.ErrorIs(t, context.Cause(ctx), client.ErrTaskTimeout)
+		if task.Id == "deaf" {
+			<-t.Context().Done()
+		}
+		return client.Snooze(0)
+	}, client.WorkOptions{TaskTimeout: 100 * time.Millisecond})
+	for _, id := range []string{"heeding", "deaf"} {
 		q.ok("POST /tasks", `{"id": "`+id+`", "delay": "0s"}`)
-		var child *os.File
-		await(t, "the script's child", func() bool {
-			child, _ = os.OpenFile(filepath.Join(folder, id), os.O_WRONLY|syscall.O_NONBLOCK, 0)
-			return child != nil
-		})
-		t.Cleanup(func() { _ = child.Close() })
-		return child
+		assert.Equal(t, "the worker's task timeout of 100ms passed", q.awaitState(id, "DEAD").at("last_error"))
 	}
-
-	child := run("cancelled")
-	q.ok("POST /tasks/cancelled:cancel", "")
-	await(t, "the child's death", func() bool {
-		_, err := child.WriteString(".")
-		return errors.Is(err, syscall.EPIPE)
-	})
-
-	child = run("interrupted")
-	require.NoError(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGINT)) // as a terminal does
-	require.NoError(t, child.Close())
-	require.NoError(t, cmd.Wait())
-	assert.Equal(t, "SUCCEEDED", q.ok("GET /tasks/interrupted", "").at("state"))
 }
 
 func TestTheGuidesWorkerRuns(t *testing.T) {

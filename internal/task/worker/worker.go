@@ -8,17 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
-
-	"go.opentelemetry.io/otel/propagation"
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
+
+// DefaultTaskTimeout is the TaskTimeout of a user who gives none.
+const DefaultTaskTimeout = time.Hour
 
 const (
 	// A lease call asks to wait for idleWait. For busyFor after the start, a task or a failure it asks for only
@@ -33,6 +31,9 @@ const (
 
 // ErrLeaseLost ends a handler's context when its task is no longer this worker's.
 var ErrLeaseLost = errors.New("delayd: the lease was lost")
+
+// ErrTaskTimeout ends a handler's context when it has run for the worker's TaskTimeout.
+var ErrTaskTimeout = errors.New("delayd: the task timed out")
 
 // Snooze is a handler's error for "not yet".
 type Snooze struct {
@@ -60,6 +61,7 @@ type Worker struct {
 
 	Concurrency int
 	StopTimeout time.Duration
+	TaskTimeout time.Duration
 	Log         *slog.Logger
 }
 
@@ -108,6 +110,8 @@ func (w *Worker) leaseLoop(ctx, leasing context.Context, slots chan struct{}, st
 			start(lease)
 		}
 		switch {
+		case err == nil && failing:
+			w.Log.Info("leasing tasks works again")
 		case err == nil || ctx.Err() != nil:
 		case !w.Passing(err):
 			return err
@@ -120,68 +124,4 @@ func (w *Worker) leaseLoop(ctx, leasing context.Context, slots chan struct{}, st
 		failing = err != nil
 	}
 	return nil
-}
-
-// work runs the handler, extends the lease meanwhile, and sends the result.
-func (w *Worker) work(ctx context.Context, lease *delaydv1.Lease) {
-	trace := propagation.MapCarrier{"traceparent": lease.Task.GetTraceparent()}
-	handling, end := context.WithCancelCause(propagation.TraceContext{}.Extract(ctx, trace))
-	defer end(nil)
-	handled := make(chan error, 1)
-	go func() { handled <- w.handle(handling, lease.Task) }()
-
-	length := lease.Timeout.AsDuration()
-	for {
-		select {
-		case err := <-handled:
-			if err != nil && ctx.Err() != nil {
-				err = Snooze{} // cut short by the stop, which is no fault of the task's
-			}
-			if err := w.ack(resultOf(lease, err), length+task.LeaseMargin); err != nil {
-				w.Log.Warn("a task's result was not recorded", "id", lease.Task.Id, "error", err)
-			}
-			return
-		case <-time.After(length / 3):
-		}
-		extend := &delaydv1.AckTasksRequest_Result{Id: lease.Task.Id, Receipt: lease.Receipt, Extend: lease.Timeout}
-		if !errors.Is(context.Cause(handling), ErrLeaseLost) && w.ack(extend, length*2/3) != nil {
-			end(ErrLeaseLost)
-		}
-	}
-}
-
-func (w *Worker) handle(ctx context.Context, t *delaydv1.Task) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			w.Log.Error("a handler panicked", "id", t.Id, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	return w.Handle(ctx, t)
-}
-
-// ack keeps trying for a time. It outlives a stop, so that work that was done is not done again.
-func (w *Worker) ack(result *delaydv1.AckTasksRequest_Result, within time.Duration) error {
-	ctx, cancel := context.WithTimeout(context.Background(), within)
-	defer cancel()
-	for {
-		err := w.Ack(ctx, result)
-		if err == nil || !w.Passing(err) || !task.Sleep(ctx, retryAfter) {
-			return err
-		}
-	}
-}
-
-func resultOf(lease *delaydv1.Lease, err error) *delaydv1.AckTasksRequest_Result {
-	result := &delaydv1.AckTasksRequest_Result{Id: lease.Task.Id, Receipt: lease.Receipt}
-	switch later, snoozed := errors.AsType[Snooze](err); {
-	case snoozed && later.Until.After(time.Now()):
-		result.SnoozeUntil = timestamppb.New(later.Until)
-	case snoozed:
-		result.SnoozeFor = durationpb.New(max(later.For, 0))
-	case err != nil:
-		result.Error = new(task.Excerpt(err.Error()))
-		_, result.Never = errors.AsType[Never](err)
-	}
-	return result
 }
