@@ -144,7 +144,7 @@ func (in *Intake) CountCancel(queue string, after *task.Task) {
 // Rearm tells the backend of committed changes.
 func (in *Intake) Rearm(changes []store.Changed) {
 	var stale, fresh []task.Hint
-	changedAgain := make(map[string]bool, len(changes))
+	changedAgain := make(map[task.Hint]bool, len(changes))
 	for _, c := range slices.Backward(changes) {
 		if c.After == c.Before {
 			continue
@@ -152,10 +152,11 @@ func (in *Intake) Rearm(changes []store.Changed) {
 		if c.Before != nil && c.Before.State.Waiting() {
 			stale = append(stale, c.Before.Hint())
 		}
-		if c.After.State.Waiting() && !changedAgain[c.After.ID] {
+		which := task.Hint{Queue: c.After.Queue, ID: c.After.ID}
+		if c.After.State.Waiting() && !changedAgain[which] {
 			fresh = append(fresh, c.After.Hint())
 		}
-		changedAgain[c.After.ID] = true
+		changedAgain[which] = true
 	}
 	if len(stale) > 0 {
 		in.Backend.Disarm(stale)

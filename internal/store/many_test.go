@@ -62,7 +62,7 @@ func (s suite) filters() {
 		for _, id := range numbered(prefix+".", 102) {
 			finished = append(finished, &task.Task{Queue: s.q.Num, ID: id, State: 4, FinishedAt: 1, DueAt: 1, CreatedAt: 1, Key: "k"})
 		}
-		_, err := s.insert(s.Context(), s.q.Num, finished)
+		_, err := s.insert(s.Context(), finished)
 		require.NoError(s, err)
 	}
 	s.oneOfEach()

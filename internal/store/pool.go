@@ -125,25 +125,44 @@ type part struct {
 	ids   []string
 }
 
+// partsBy groups items by their queues.
+func partsBy[T any](items []T, key func(T) (task.QueueNum, string)) (parts []part) {
+	index := map[task.QueueNum]int{}
+	for _, item := range items {
+		queue, id := key(item)
+		i, known := index[queue]
+		if !known {
+			i, index[queue], parts = len(parts), len(parts), append(parts, part{queue: queue})
+		}
+		parts[i].ids = append(parts[i].ids, id)
+	}
+	return parts
+}
+
 // whereIDs selects some of a queue's tasks by primary key.
 func (s *statement) whereIDs(queue task.QueueNum, ids []string) *statement {
 	return s.whereIn([]part{{queue, ids}})
 }
 
 // whereIn is whereIDs for several queues.
-func (s *statement) whereIn(parts []part) *statement {
+func (s *statement) whereIn(parts []part) *statement { return s.whereKeys("id", parts) }
+
+// whereKeys selects rows of a table whose primary key is queue_num and one more column.
+func (s *statement) whereKeys(column string, parts []part) *statement {
 	before := " WHERE ("
 	for _, p := range parts {
-		s.add(before+"queue_num = ? AND ", p.queue).idIn(p.ids)
+		s.add(before+"queue_num = ? AND ", p.queue).in(column, p.ids)
 		before = " OR "
 	}
 	return s.add(")")
 }
 
-func (s *statement) idIn(ids []string) *statement {
-	s.add("id IN (?", ids[0])
-	for _, id := range ids[1:] {
-		s.add(",?", id)
+func (s *statement) idIn(ids []string) *statement { return s.in("id", ids) }
+
+func (s *statement) in(column string, values []string) *statement {
+	s.add(column+" IN (?", values[0])
+	for _, value := range values[1:] {
+		s.add(",?", value)
 	}
 	return s.add(")")
 }

@@ -73,7 +73,7 @@ func (s *Store) insertAll(ctx context.Context, num task.QueueNum, now task.Milli
 	for range 3 {
 		tasks := open.tasks()
 		var inserted int
-		inserted, err = s.insert(ctx, num, tasks)
+		inserted, err = s.insert(ctx, tasks)
 		if err == nil && inserted == len(tasks) {
 			for _, t := range tasks {
 				open.settle(t)
@@ -145,11 +145,12 @@ func (s *Store) settleStored(ctx context.Context, num task.QueueNum, open offers
 }
 
 // insert skips the tasks whose ids exist, and returns how many it did not skip.
-func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.Task) (inserted int, err error) {
+func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, err error) {
 	// Batches that lock in different orders deadlock.
-	slices.SortFunc(tasks, func(a, b *task.Task) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(tasks, func(a, b *task.Task) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), strings.Compare(a.ID, b.ID)) })
 	for rows := range statements(tasks, statementRows, s.database.MaxStatement(), func(t *task.Task) int { return len(t.Payload) }) {
-		if err := s.stamp(ctx, queue); err != nil {
+		queues := queuesOf(partsBy(rows, func(t *task.Task) (task.QueueNum, string) { return t.Queue, t.ID }))
+		if err := s.stamp(ctx, queues...); err != nil {
 			return inserted, err
 		}
 		q := new(statement).add("INSERT INTO " + s.tasks + " (queue_num, id, state, wake_at, token, due_at, created_at, " +
@@ -162,7 +163,7 @@ func (s *Store) insert(ctx context.Context, queue task.QueueNum, tasks []*task.T
 			q.add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), wakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
 				t.Key, unless(t.ContentType, task.DefaultContentType), unless(t.Traceparent, ""), encodeHistory(t), t.Payload)
 		}
-		n, err := s.writeTasks(ctx, q.add(s.keepExisting("token")), queue)
+		n, err := s.writeTasks(ctx, q.add(s.keepExisting("token")), queues...)
 		if err != nil {
 			return inserted, err
 		}

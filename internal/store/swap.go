@@ -137,10 +137,10 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 		}
 		q.add(", history = ").perRow(rows, func(w Swap) any { return w.history })
 		if replaced := slices.DeleteFunc(slices.Clone(rows), Swap.keepsKey); len(replaced) > 0 {
-			// The other rows may have been read without their payloads. All are of one queue, as only a change replaces.
-			q.add(", payload = CASE id")
+			// The other rows may have been read without their payloads.
+			q.add(", payload = CASE")
 			for _, w := range replaced {
-				q.add(" WHEN ? THEN ?", w.Old.ID, w.New.Payload)
+				q.add(" WHEN queue_num = ? AND id = ? THEN ?", w.Old.Queue, w.Old.ID, w.New.Payload)
 			}
 			q.add(" ELSE payload END")
 		}

@@ -11,3 +11,15 @@ SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
         ADD COLUMN failing_told  BIGINT NOT NULL DEFAULT 0');
 PREPARE step FROM @alter;
 EXECUTE step;
+
+-- version counts a schedule's puts. next_reading is what its zone's clocks show at next_at, by the rules of the node that wrote it.
+-- The key finds the schedules that were last worked on while the store's clock was ahead.
+SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
+        WHERE table_schema = DATABASE() AND table_name = 'delayd_schedules' AND column_name = 'version'), 'DO 0',
+    'ALTER TABLE delayd_schedules
+        ADD COLUMN version      BIGINT NOT NULL DEFAULT 1,
+        ADD COLUMN next_reading BIGINT NOT NULL DEFAULT 0,
+        ADD COLUMN caught_up_at BIGINT NOT NULL DEFAULT 0,
+        ADD KEY delayd_schedules_made (made_at)');
+PREPARE step FROM @alter;
+EXECUTE step;

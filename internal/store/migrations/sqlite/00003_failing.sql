@@ -4,3 +4,8 @@
 ALTER TABLE delayd_queues ADD COLUMN failing_since INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE delayd_queues ADD COLUMN failing_error TEXT;
 ALTER TABLE delayd_queues ADD COLUMN failing_told INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE delayd_schedules ADD COLUMN version INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE delayd_schedules ADD COLUMN next_reading INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE delayd_schedules ADD COLUMN caught_up_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX delayd_schedules_made ON delayd_schedules (made_at);
