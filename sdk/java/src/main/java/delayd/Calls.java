@@ -16,10 +16,6 @@ record Calls(Nodes nodes, Duration timeout, Duration patience) {
         JsonNode after(Duration elapsed);
     }
 
-    Calls within(Duration otherTimeout) {
-        return new Calls(nodes, otherTimeout, patience);
-    }
-
     JsonNode single(String method, String path, String body) {
         return Retry.within(timeout, patience, (elapsed, wait) -> nodes.send(method, path, body, wait));
     }
@@ -39,12 +35,16 @@ record Calls(Nodes nodes, Duration timeout, Duration patience) {
         try {
             return Retry.within(timeout, patience, (elapsed, wait) -> {
                 int[] open = IntStream.range(0, items.size()).filter(i -> results.get(i) == null).toArray();
-                var sent = request.putArray(field);
-                IntStream.of(open).forEach(i -> sent.add(items.get(i).after(elapsed)));
-                int turn = nodes.turn();
-                DelaydException outage = settle(results, open, nodes.send("POST", path, request.toString(), wait).path("results"));
+                var answers = tryBatch(path, request, field, IntStream.of(open).mapToObj(i -> items.get(i).after(elapsed)).toList(), wait);
+                DelaydException outage = null;
+                for (int i = 0; i < open.length; i++) {
+                    if (answers.get(i).metOutage()) {
+                        outage = answers.get(i).error().orElseThrow();
+                    } else {
+                        results.set(open[i], answers.get(i));
+                    }
+                }
                 if (outage != null) {
-                    nodes.leave(turn); // it may be this node alone that cannot reach the store
                     throw outage;
                 }
                 return results;
@@ -58,20 +58,18 @@ record Calls(Nodes nodes, Duration timeout, Duration patience) {
         }
     }
 
-    /** Fills in the results that are final, and returns the outage that another met, or null. */
-    private static DelaydException settle(List<Result<JsonNode>> results, int[] open, JsonNode answers) {
-        if (answers.size() != open.length) {
-            throw new DelaydException(Reason.UNKNOWN, "the server sent " + answers.size() + " results for " + open.length + " items", null);
+    /** Makes one try of a batch, and returns an answer for each item. */
+    List<Result<JsonNode>> tryBatch(String path, ObjectNode request, String field, List<JsonNode> items, Duration wait) {
+        request.putArray(field).addAll(items);
+        int turn = nodes.turn();
+        var answers = new ArrayList<Result<JsonNode>>();
+        nodes.send("POST", path, request.toString(), wait).path("results").forEach(answer -> answers.add(Wire.result(answer)));
+        if (answers.size() != items.size()) {
+            throw new DelaydException(Reason.UNKNOWN, "the server sent " + answers.size() + " results for " + items.size() + " items", null);
         }
-        DelaydException outage = null;
-        for (int i = 0; i < open.length; i++) {
-            Result<JsonNode> result = Wire.result(answers.path(i));
-            if (result.error().filter(DelaydException::isPassing).isPresent()) {
-                outage = result.error().get();
-            } else {
-                results.set(open[i], result);
-            }
+        if (answers.stream().anyMatch(Result::metOutage)) {
+            nodes.abandon(turn); // it may be this node alone that cannot reach the store
         }
-        return outage;
+        return answers;
     }
 }

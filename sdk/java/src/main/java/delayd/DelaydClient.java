@@ -6,7 +6,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import java.net.URLEncoder;
-import java.net.http.HttpClient;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -151,7 +150,7 @@ public final class DelaydClient {
         private static final Pattern URL = Pattern.compile("https?://([A-Za-z0-9.-]+|\\[[0-9A-Fa-f:.]+])(:[0-9]{1,5})?(/[\\w.~-]+)*/?");
 
         private final List<String> urls = new ArrayList<>();
-        private final HttpClient.Builder http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1);
+        private SSLContext tls;
         private String token = "";
         private Duration timeout = Duration.ofSeconds(15);
 
@@ -186,13 +185,13 @@ public final class DelaydClient {
 
         /** Sets the authorities and the client certificate for https addresses. The default is the JVM's. */
         public Builder sslContext(SSLContext context) {
-            http.sslContext(Limits.required("sslContext", context));
+            tls = Limits.required("sslContext", context);
             return this;
         }
 
         /** Returns the client. It connects on first use, so delayd need not be up yet. */
         public DelaydClient build() {
-            return new DelaydClient(new Calls(new Nodes(http.build(), List.copyOf(urls), token), timeout, timeout.dividedBy(3)));
+            return new DelaydClient(new Calls(new Nodes(new Connections(tls), List.copyOf(urls), token), timeout, timeout.dividedBy(3)));
         }
     }
 }

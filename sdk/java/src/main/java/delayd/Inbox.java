@@ -6,14 +6,9 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.time.Instant;
-import java.time.format.DateTimeParseException;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
-import java.util.Optional;
 import java.util.function.Function;
 import javax.sql.DataSource;
 
@@ -24,8 +19,6 @@ import javax.sql.DataSource;
  * <p>It needs the table {@code delayd_inbox}, on MySQL or MariaDB. One instance serves every thread.
  */
 public final class Inbox {
-    private static final System.Logger LOG = System.getLogger(Inbox.class.getName());
-
     private final InboxTable table;
     private final Signatures signatures; // null if unsigned
 
@@ -49,15 +42,26 @@ public final class Inbox {
         void handle(Connection transaction, Message message) throws Exception;
     }
 
+    /** Applies several messages in the one transaction that holds all their keys. */
+    @FunctionalInterface
+    public interface BatchHandler {
+        /**
+         * Is as {@link Handler#handle}, for one or more messages whose keys are new. On an exception nothing is kept,
+         * and it runs again on each half, until the exception is that of a single message. So it must change nothing outside the transaction.
+         */
+        void handle(Connection transaction, List<Message> messages) throws Exception;
+    }
+
     /**
      * The answer to a callback. Send all three parts: a snooze and a never are in the headers.
      *
-     * @param body why it failed, which delayd keeps in the task's history; empty on success
+     * @param body why it failed, which delayd keeps in the task's history, or the results of a batch
      */
     public record Reply(int status, Map<String, String> headers, String body) {}
 
     /**
      * Takes an HTTP callback. The reply is 204 once the message has taken effect, now or before.
+     * Each message of a batch has a transaction of its own, and the reply is 200 with a result for each.
      *
      * @param headers gives a request header by name, or null, as {@code request::getHeader} does
      * @param body the request's bytes, unparsed; null counts as empty
@@ -66,34 +70,32 @@ public final class Inbox {
         return verifyOnly(headers, body, once(handler));
     }
 
+    /** Is {@link #receive} with one transaction for a whole batch. A callback with a single task is a batch of one. */
+    public Reply receiveBatch(Function<String, String> headers, byte[] body, BatchHandler handler) {
+        return answer(headers, body, onceBatch(handler));
+    }
+
     /**
      * Is {@link #receive} without the transaction, so the handler sees every duplicate. It is for an
      * effect outside the database that is safe to repeat, such as a call that passes on the message's key.
      */
     public Reply verifyOnly(Function<String, String> headers, byte[] body, MessageHandler handler) {
-        Message message = messageOf(headers, body == null ? new byte[0] : body);
-        if (message.payload().length > Limits.MAX_PAYLOAD) {
-            return failure(400, "the body is over 256 KiB, so it is not delayd's", Map.of());
-        }
-        Optional<String> fault = fault(headers, message);
-        if (fault.isPresent()) {
-            return failure(401, "not a verified callback: " + fault.get(), Map.of());
-        }
-        try {
-            handler.handle(message);
-            return new Reply(204, Map.of(), "");
-        } catch (Exception thrown) {
-            if (thrown instanceof InterruptedException) {
-                Thread.currentThread().interrupt();
-            }
-            return replyTo(thrown, message);
-        }
+        return answer(headers, body, Batches.oneByOne(handler));
     }
 
     /** Returns a handler for a {@link Worker}, with which each task has its effect once. It verifies no signature. */
     public MessageHandler once(Handler handler) {
         Limits.required("handler", handler);
-        return message -> table.once(message, handler);
+        return message -> table.once(List.of(message), (transaction, fresh) -> handler.handle(transaction, message));
+    }
+
+    /** Is {@link #once} for {@link Worker.Builder#startBatch}, with one transaction for a whole batch. */
+    public MessageBatchHandler onceBatch(BatchHandler handler) {
+        Limits.required("handler", handler);
+        return Batches.bisecting((messages, begun) -> table.once(messages, (transaction, fresh) -> {
+            begun.run();
+            handler.handle(transaction, fresh);
+        }));
     }
 
     /**
@@ -104,48 +106,8 @@ public final class Inbox {
         return table.prune(Instant.now().minus(Limits.positive("age", age)));
     }
 
-    private Optional<String> fault(Function<String, String> headers, Message message) {
-        if (!InboxTable.fitsKey(message.key())) {
-            return Optional.of("Webhook-Id must hold a key of 1 to " + InboxTable.COLUMN_SIZE + " bytes");
-        }
-        return signatures == null ? Optional.empty() : signatures.fault(
-                message.key(), header(headers, "Webhook-Timestamp"), header(headers, "Webhook-Signature"), message.payload(), Instant.now());
-    }
-
-    private static Reply replyTo(Exception thrown, Message message) {
-        Verdict verdict = Verdict.of(thrown);
-        if (verdict.snooze() != null) {
-            // Not a 2xx: if a proxy dropped the header, that would pass for done.
-            return failure(425, verdict.text(), Map.of("Delayd-Snooze", verdict.snooze().when));
-        }
-        LOG.log(System.Logger.Level.WARNING, "the callback for task " + Limits.quote(message.taskId()) + " failed", thrown);
-        return verdict.never() ? failure(422, verdict.text(), Map.of("Delayd-Retry", "never")) : failure(500, verdict.text(), Map.of());
-    }
-
-    private static Reply failure(int status, String text, Map<String, String> verdict) {
-        var headers = new HashMap<>(verdict);
-        headers.put("Content-Type", "text/plain; charset=utf-8");
-        return new Reply(status, Map.copyOf(headers), text);
-    }
-
-    private static Message messageOf(Function<String, String> headers, byte[] payload) {
-        // These two only inform, so a bad one fails nothing.
-        String attempt = header(headers, "Delayd-Attempt");
-        Instant dueAt;
-        try {
-            dueAt = Instant.parse(header(headers, "Delayd-Due-At"));
-        } catch (DateTimeParseException e) {
-            dueAt = null;
-        }
-        return new Message(header(headers, "Webhook-Id"), payload, header(headers, "Content-Type"),
-                header(headers, "Delayd-Queue"), header(headers, "Delayd-Task-Id"),
-                attempt.matches("[0-9]{1,9}") ? Integer.parseInt(attempt) : 0, dueAt, header(headers, "Traceparent"));
-    }
-
-    /** Tries lower case too, which is how some frameworks fill a plain map. */
-    private static String header(Function<String, String> headers, String name) {
-        String value = headers.apply(name);
-        return value != null ? value : Objects.toString(headers.apply(name.toLowerCase(Locale.ROOT)), "");
+    private Reply answer(Function<String, String> headers, byte[] body, MessageBatchHandler handler) {
+        return new Callback(headers, body == null ? new byte[0] : body).answer(signatures, handler);
     }
 
     /** Says whose callbacks an inbox accepts. Call either {@link #secrets} or {@link #unsigned}. */

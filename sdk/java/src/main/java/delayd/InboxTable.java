@@ -5,13 +5,17 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
 
 /** One consumer's keys in delayd_inbox. */
 record InboxTable(Transactions transactions, int isolation, String consumer) {
     /** Bounds a key and a consumer's name. A lax sql_mode would cut a longer one short, and so take two keys for one. */
     static final int COLUMN_SIZE = 128;
 
-    private static final int MAX_DEADLOCKS = 10;
+    private static final int MAX_SETBACKS = 10;
     private static final int PRUNE_BATCH = 1000;
     private static final int DUPLICATE_KEY = 1062;
     private static final int NO_SUCH_TABLE = 1146;
@@ -21,47 +25,94 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
         return key != null && !key.isEmpty() && key.getBytes(UTF_8).length <= COLUMN_SIZE;
     }
 
-    /** Runs the handler, unless the message's key has been committed before. */
-    void once(Message message, Inbox.Handler handler) throws Exception {
-        if (!fitsKey(message.key())) {
+    static String key(String key) {
+        if (!fitsKey(key)) {
             throw Limits.invalid("key", "must have 1 to " + COLUMN_SIZE + " bytes");
         }
-        for (int tries = 1; ; tries++) {
+        return key;
+    }
+
+    /** Runs the handler on the messages whose keys have not been committed before, if there are any. */
+    void once(List<Message> messages, Inbox.BatchHandler handler) throws Exception {
+        var fresh = new LinkedHashMap<String, Message>();
+        messages.forEach(message -> fresh.putIfAbsent(key(message.key()), message));
+        for (int setbacks = 0; !fresh.isEmpty(); ) {
+            // Batches that overlap take their locks in the same order, so one waits for the other.
+            List<String> keys = fresh.keySet().stream().sorted().toList();
             try {
                 transactions.run(isolation, transaction -> {
                     long now = System.currentTimeMillis();
-                    record(transaction, message.key(), now);
-                    handler.handle(transaction, message);
-                    requireRecorded(transaction, message.key(), now);
+                    record(transaction, keys, now);
+                    handler.handle(transaction, List.copyOf(fresh.values()));
+                    requireRecorded(transaction, keys.get(0), now);
                     return null;
                 });
                 return;
             } catch (NotRecorded refusal) {
                 int code = refusal.why.getErrorCode();
-                if (code == DUPLICATE_KEY) {
-                    return;
-                }
                 if (code == NO_SUCH_TABLE) {
                     throw new SQLException("delayd_inbox is missing; `delayd inbox schema` prints its DDL", refusal.why);
                 }
-                // When a key's holder rolls back, MySQL has a deadlock among the waiters. The losers line up again.
-                if (code != DEADLOCK || tries == MAX_DEADLOCKS) {
+                if (code == DUPLICATE_KEY) {
+                    committedAmong(keys).forEach(fresh::remove);
+                } else if (code != DEADLOCK) { // when a key's holder rolls back, its waiters deadlock, and the losers line up again
+                    throw refusal.why;
+                }
+                if (fresh.size() == keys.size() && ++setbacks == MAX_SETBACKS) {
                     throw refusal.why;
                 }
             }
         }
     }
 
-    /** Waits for any open transaction that has the same key. */
-    private void record(Connection transaction, String key, long now) throws NotRecorded {
-        try (var insert = transaction.prepareStatement("INSERT INTO delayd_inbox (consumer, idempotency_key, received_at_ms) VALUES (?, ?, ?)")) {
-            insert.setBytes(1, consumer.getBytes(UTF_8));
-            insert.setBytes(2, key.getBytes(UTF_8));
-            insert.setLong(3, now);
+    /** Waits for any open transaction that has one of the keys. */
+    private void record(Connection transaction, List<String> keys, long now) throws NotRecorded {
+        try (var insert = transaction.prepareStatement("INSERT INTO delayd_inbox (consumer, idempotency_key, received_at_ms) VALUES "
+                + repeat("(?, ?, ?)", keys.size()))) {
+            int parameter = 0;
+            for (String key : keys) {
+                insert.setBytes(++parameter, consumer.getBytes(UTF_8));
+                insert.setBytes(++parameter, key.getBytes(UTF_8));
+                insert.setLong(++parameter, now);
+            }
             insert.executeUpdate();
         } catch (SQLException e) {
             throw new NotRecorded(e);
         }
+    }
+
+    /**
+     * Says which keys made an INSERT fail. The read locks, so that at no isolation level does it count a key that may
+     * yet be rolled back. It has a transaction of its own, so that its gap locks are gone before the next INSERT.
+     */
+    private List<String> committedAmong(List<String> keys) throws Exception {
+        return keys.size() == 1 ? keys : transactions.run(isolation, transaction -> select(transaction, keys));
+    }
+
+    private List<String> select(Connection transaction, List<String> keys) throws SQLException {
+        try (var select = transaction.prepareStatement("SELECT idempotency_key FROM delayd_inbox WHERE consumer = ? AND idempotency_key IN ("
+                + repeat("?", keys.size()) + ") LOCK IN SHARE MODE")) {
+            select.setBytes(1, consumer.getBytes(UTF_8));
+            for (int i = 0; i < keys.size(); i++) {
+                select.setBytes(i + 2, keys.get(i).getBytes(UTF_8));
+            }
+            var found = new ArrayList<String>();
+            try (var rows = select.executeQuery()) {
+                while (rows.next()) {
+                    found.add(new String(rows.getBytes(1), UTF_8));
+                }
+            }
+            return found;
+        } catch (SQLException e) {
+            if (e.getErrorCode() == DEADLOCK) {
+                return List.of(); // the caller lines up again
+            }
+            throw e;
+        }
+    }
+
+    private static String repeat(String placeholder, int times) {
+        return String.join(", ", Collections.nCopies(times, placeholder));
     }
 
     /**

@@ -7,8 +7,8 @@ import java.io.IOException;
 import java.time.Instant;
 
 /**
- * One delivery of a task, pushed or pulled. A callback's signature covers only the key and the
- * payload, so take from the payload whatever decides the effect.
+ * One delivery of a task, pushed or pulled. The signature of a single callback covers only
+ * the key and the payload, so take from the payload whatever decides the effect.
  *
  * @param key the same on every attempt and replay
  * @param attempt from 1; 0 if a callback lacks the header

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import delayd.DelaydException.Reason;
 import java.net.URI;
-import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.time.Duration;
@@ -24,27 +23,23 @@ final class Nodes {
     /** From delayd, or from a proxy before it. 499 is a call that a stopping node cancelled. */
     private static final Set<Integer> PASSING_STATUSES = Set.of(408, 429, 499, 502, 503, 504);
     /** HttpClient.sendAsync would hand each reply over on the common pool, which the application may have filled. */
-    private static final ExecutorService SENDERS = Executors.newCachedThreadPool(work -> {
-        var thread = new Thread(work, "delayd-call");
-        thread.setDaemon(true);
-        return thread;
-    });
+    private static final ExecutorService SENDERS = Executors.newCachedThreadPool(new Daemons("delayd-call"));
 
-    private final HttpClient http;
+    private final Connections connections;
     private final List<String> urls;
     private final String token;
     private final AtomicInteger current;
 
-    Nodes(HttpClient http, List<String> urls, String token) {
-        this.http = http;
+    Nodes(Connections connections, List<String> urls, String token) {
+        this.connections = connections;
         this.urls = urls;
         this.token = token;
         current = new AtomicInteger(ThreadLocalRandom.current().nextInt(urls.size())); // it only spreads the load
     }
 
-    /** Returns the same nodes, with a choice among them of its own. */
+    /** Returns the same nodes, with connections and a choice among them of its own. */
     Nodes copy() {
-        return new Nodes(http, urls, token);
+        return new Nodes(connections.another(), urls, token);
     }
 
     /** Names the present choice of node, for {@link #leave}. */
@@ -53,8 +48,15 @@ final class Nodes {
     }
 
     /** Moves on to the next node. Calls that leave together move on by one node, not by one each. */
-    void leave(int turn) {
-        current.compareAndSet(turn, turn + 1);
+    boolean leave(int turn) {
+        return current.compareAndSet(turn, turn + 1);
+    }
+
+    /** Leaves a node that has failed, and gives up the connections too, since its address may also lead to other nodes. */
+    void abandon(int turn) {
+        if (leave(turn)) {
+            connections.renew();
+        }
     }
 
     /** Makes one try of a call on a path under /v1/queues/. The body may be null. */
@@ -65,7 +67,7 @@ final class Nodes {
             return read(url, exchange(url, request(method, URI.create(url + "/v1/queues/" + path), body), patience));
         } catch (DelaydException e) {
             if (e.isPassing()) {
-                leave(turn);
+                abandon(turn);
             }
             throw e;
         } catch (InterruptedException e) {
@@ -88,7 +90,7 @@ final class Nodes {
 
     /** The request's own timeout would end with the headers, and miss a node that freezes in the body. */
     private HttpResponse<byte[]> exchange(String url, HttpRequest request, Duration patience) throws InterruptedException {
-        var pending = SENDERS.submit(() -> http.send(request, HttpResponse.BodyHandlers.ofByteArray()));
+        var pending = SENDERS.submit(() -> connections.send(request));
         try {
             return pending.get(patience.toNanos(), TimeUnit.NANOSECONDS);
         } catch (TimeoutException e) {

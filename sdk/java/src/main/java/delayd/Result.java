@@ -30,6 +30,10 @@ public final class Result<T> {
         return Optional.ofNullable(error);
     }
 
+    boolean metOutage() {
+        return error != null && error.isPassing();
+    }
+
     <U> Result<U> map(Function<T, U> convert) {
         return new Result<>(error == null ? convert.apply(value) : null, error);
     }

@@ -11,8 +11,8 @@ import org.springframework.jdbc.core.JdbcTemplate;
 /**
  * The {@link Outbox} in Spring's current transaction, as begun by {@code @Transactional}. It needs spring-jdbc.
  *
- * <p>A call outside a transaction on its DataSource throws {@link IllegalStateException}. A failure of
- * the database is Spring's unchecked DataAccessException, so it rolls the transaction back.
+ * <p>A call outside a transaction on its DataSource, or in its afterCommit hook, throws {@link IllegalStateException}.
+ * A failure of the database is Spring's unchecked DataAccessException, so it rolls the transaction back.
  * One instance serves every thread.
  */
 public final class SpringOutbox {
@@ -56,6 +56,10 @@ public final class SpringOutbox {
         if (!SpringTransactions.isActiveOn(jdbc.getDataSource())) {
             throw new IllegalStateException("no Spring transaction is active on the outbox's DataSource; call this from a"
                     + " @Transactional method, reached through its bean, whose transaction manager has the same DataSource");
+        }
+        if (SpringTransactions.hasCommitted()) {
+            throw new IllegalStateException("the transaction has already committed, so a row written in its afterCommit hook could be lost;"
+                    + " call this inside the transaction, or in a new one with Propagation.REQUIRES_NEW");
         }
         jdbc.execute((ConnectionCallback<Void>) transaction -> {
             write.to(transaction);

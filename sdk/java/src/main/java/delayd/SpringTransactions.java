@@ -1,6 +1,7 @@
 package delayd;
 
 import java.sql.Connection;
+import java.util.Set;
 import javax.sql.DataSource;
 import org.springframework.jdbc.datasource.ConnectionHolder;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
@@ -14,6 +15,9 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 
 /** Transactions of Spring's, which JdbcTemplate, mappers and the like join. */
 record SpringTransactions(DataSource database, PlatformTransactionManager manager) implements Transactions {
+    /** Hidden frames are those of a hook that is a lambda. */
+    private static final StackWalker STACK = StackWalker.getInstance(Set.of(StackWalker.Option.RETAIN_CLASS_REFERENCE, StackWalker.Option.SHOW_HIDDEN_FRAMES));
+
     /** Returns the DataSource under which a transaction manager files its connection. */
     static DataSource unwrap(DataSource database) {
         return Limits.required("database", database) instanceof TransactionAwareDataSourceProxy proxy ? proxy.getTargetDataSource() : database;
@@ -27,6 +31,16 @@ record SpringTransactions(DataSource database, PlatformTransactionManager manage
                 // JPA's and Hibernate's managers leave this unset. A JdbcTemplate sets it on a connection
                 // that it only keeps for the length of another DataSource's transaction, and never commits.
                 && (!held.isSynchronizedWithTransaction() || hasJdbcTransaction(database));
+    }
+
+    /**
+     * Reports whether the caller is in an afterCommit hook of the active transaction. Spring still calls that one active,
+     * and nothing but the stack shows that it has ended. A new transaction inside the hook begins with no hooks.
+     */
+    static boolean hasCommitted() {
+        var hooks = TransactionSynchronizationManager.getSynchronizations();
+        return !hooks.isEmpty() && STACK.walk(frames -> frames.anyMatch(frame ->
+                hooks.stream().anyMatch(frame.getDeclaringClass()::isInstance) && frame.getMethodName().equals("afterCommit")));
     }
 
     private static boolean hasJdbcTransaction(DataSource database) {

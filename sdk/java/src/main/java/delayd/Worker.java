@@ -3,6 +3,8 @@ package delayd;
 import com.fasterxml.jackson.databind.JsonNode;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
@@ -15,9 +17,9 @@ import java.util.concurrent.TimeUnit;
  * Runs a handler for each task of a pull queue, on threads of its own, until it is closed. It outlives
  * any outage, and keeps the JVM alive.
  *
- * <p>A task's lease is extended for as long as its handler runs. If the lease is lost, as when the task
- * is cancelled, the handler's thread is interrupted. A task can come twice, with the same key:
- * {@link Inbox#once} gives it one effect.
+ * <p>A task's lease is extended while its handler runs. If the lease is lost, as when the task is
+ * cancelled, or the task timeout passes, the handler's thread is interrupted. A task can come twice,
+ * with the same key: {@link Inbox#once} gives it one effect.
  */
 public final class Worker implements AutoCloseable {
     private static final System.Logger LOG = System.getLogger(Worker.class.getName());
@@ -34,29 +36,31 @@ public final class Worker implements AutoCloseable {
     /** Leases go round the nodes by themselves, so that they do not lead the client's other calls to one that is down. */
     private final Nodes lessors;
     private final String queue;
-    private final MessageHandler handler;
+    private final Acks acks;
+    private final MessageBatchHandler handler;
     private final int concurrency;
+    private final int tasksPerJob;
+    private final Duration taskTimeout;
     private final Duration stopTimeout;
 
     private final Semaphore slots;
-    private final Set<Attempt> inHand = ConcurrentHashMap.newKeySet();
+    private final Set<Job> inHand = ConcurrentHashMap.newKeySet();
     private final ExecutorService threads; // the slots bound it, to two for each
     private final Thread leasing;
     private final CountDownLatch stopping = new CountDownLatch(1);
 
-    private Worker(Builder builder, MessageHandler handler) {
+    private Worker(Builder builder, MessageBatchHandler handler, int tasksPerJob) {
         calls = builder.calls;
         lessors = calls.nodes().copy();
         queue = builder.queue;
+        acks = new Acks(calls, queue);
         concurrency = builder.concurrency;
+        taskTimeout = builder.taskTimeout;
         stopTimeout = builder.stopTimeout;
         this.handler = handler;
+        this.tasksPerJob = tasksPerJob;
         slots = new Semaphore(concurrency);
-        threads = Executors.newCachedThreadPool(work -> {
-            var thread = new Thread(work, "delayd-work-" + queue);
-            thread.setDaemon(true); // a handler that ignores the stop must not hold up the exit
-            return thread;
-        });
+        threads = Executors.newCachedThreadPool(new Daemons("delayd-work-" + queue)); // a handler that ignores the stop must not hold up the exit
         leasing = new Thread(this::leaseUntilStopped, "delayd-lease-" + queue);
         leasing.setDaemon(false);
     }
@@ -81,16 +85,16 @@ public final class Worker implements AutoCloseable {
             leasing.interrupt();
             leasing.join();
             if (!becomesIdle(stopTimeout)) {
-                inHand.forEach(Attempt::interrupt);
+                inHand.forEach(Job::stop);
                 if (!becomesIdle(calls.timeout())) {
-                    LOG.log(Level.WARNING, "the worker of queue " + queue + " closed with " + inHand.size() + " tasks in hand; they may come again");
+                    LOG.log(Level.WARNING, "the worker of queue " + queue + " closed with " + inHand.size() + " handlers still running; their tasks may come again");
                     return;
                 }
             }
             threads.shutdown();
         } catch (InterruptedException e) {
             leasing.interrupt();
-            inHand.forEach(Attempt::interrupt);
+            inHand.forEach(Job::stop);
             Thread.currentThread().interrupt();
         }
     }
@@ -111,6 +115,9 @@ public final class Worker implements AutoCloseable {
                 try {
                     if (lease(System.nanoTime() - lastBusy < BUSY_FOR_NANOS ? BUSY_WAIT : IDLE_WAIT)) {
                         lastBusy = System.nanoTime();
+                    }
+                    if (failing) {
+                        LOG.log(Level.INFO, "leasing from queue " + queue + " works again");
                     }
                     failing = false;
                 } catch (RuntimeException e) {
@@ -136,36 +143,39 @@ public final class Worker implements AutoCloseable {
         return !isStopping();
     }
 
-    /** Asks for as many tasks as there are free slots, starts each, and reports whether there were any. */
+    /** Asks for as many tasks as the free slots can take, starts them, and reports whether there were any. */
     private boolean lease(Duration wait) {
-        var request = Wire.object().put("max_tasks", Math.min(slots.availablePermits(), Limits.MAX_BATCH)).put("wait", wait.toSeconds() + "s");
+        long room = (long) slots.availablePermits() * tasksPerJob;
+        var request = Wire.object().put("max_tasks", Math.min(room, Limits.MAX_BATCH)).put("wait", wait.toSeconds() + "s");
         int turn = lessors.turn();
-        JsonNode leases;
+        JsonNode reply;
         try {
-            leases = lessors.send("POST", queue + "/tasks:lease", request.toString(), wait.plus(calls.patience())).path("leases");
+            reply = lessors.send("POST", queue + "/tasks:lease", request.toString(), wait.plus(calls.patience())).path("leases");
         } catch (DelaydException e) {
-            lessors.leave(turn); // after a refusal too, which may be this node's alone, as in an upgrade
+            lessors.abandon(turn); // after a refusal too, which may be this node's alone, as in an upgrade
             throw e;
         }
+        var leases = new ArrayList<Lease>();
+        reply.forEach(lease -> leases.add(Lease.of(lease)));
         if (leases.isEmpty()) {
             lessors.leave(turn); // a node that has lost its store has nothing too
         }
-        for (JsonNode lease : leases) {
-            var attempt = new Attempt(calls, lease);
+        for (int from = 0; from < leases.size(); from += tasksPerJob) {
+            var job = new Job(acks, List.copyOf(leases.subList(from, Math.min(from + tasksPerJob, leases.size()))), taskTimeout);
             slots.acquireUninterruptibly();
-            inHand.add(attempt);
-            threads.execute(() -> work(attempt));
+            inHand.add(job);
+            threads.execute(() -> work(job));
         }
         return !leases.isEmpty();
     }
 
-    private void work(Attempt attempt) {
+    private void work(Job job) {
         try {
-            attempt.run(handler, threads);
+            job.run(handler, threads);
         } catch (InterruptedException e) {
-            attempt.interrupt();
+            job.stop();
         } finally {
-            inHand.remove(attempt);
+            inHand.remove(job);
             slots.release();
         }
     }
@@ -175,6 +185,8 @@ public final class Worker implements AutoCloseable {
         private final Calls calls;
         private final String queue;
         private int concurrency = 16;
+        private int maxBatch = 100;
+        private Duration taskTimeout = Duration.ofHours(1);
         private Duration stopTimeout = Duration.ofSeconds(30);
 
         private Builder(Calls calls, String queue) {
@@ -182,12 +194,27 @@ public final class Worker implements AutoCloseable {
             this.queue = queue;
         }
 
-        /** Sets how many tasks are in hand at once. The default is 16. */
+        /** Sets how many calls of the handler run at once. The default is 16. */
         public Builder concurrency(int tasks) {
             if (tasks < 1) {
                 throw Limits.invalid("concurrency", "is " + tasks + "; give 1 or more");
             }
             concurrency = tasks;
+            return this;
+        }
+
+        /** Sets the most tasks that a handler given to {@link #startBatch} gets at once. The default is 100. */
+        public Builder maxBatch(int tasks) {
+            if (tasks < 1 || tasks > Limits.MAX_BATCH) {
+                throw Limits.invalid("maxBatch", "is " + tasks + "; give 1 to " + Limits.MAX_BATCH);
+            }
+            maxBatch = tasks;
+            return this;
+        }
+
+        /** Sets how long one call of the handler may run. Then it is interrupted, and the attempt fails. The default is an hour. */
+        public Builder taskTimeout(Duration timeout) {
+            taskTimeout = Limits.positive("taskTimeout", timeout);
             return this;
         }
 
@@ -203,7 +230,15 @@ public final class Worker implements AutoCloseable {
          * @throws DelaydException if delayd refuses the first lease, as for a wrong queue or token; a later refusal is logged, and tried again
          */
         public Worker start(MessageHandler handler) {
-            var worker = new Worker(this, Limits.required("handler", handler));
+            return start(new Worker(this, Batches.oneByOne(handler), 1));
+        }
+
+        /** Is {@link #start} for a handler that takes the tasks that are due together. Nothing waits for a batch to fill. */
+        public Worker startBatch(MessageBatchHandler handler) {
+            return start(new Worker(this, Limits.required("handler", handler), maxBatch));
+        }
+
+        private static Worker start(Worker worker) {
             try {
                 worker.lease(Duration.ZERO);
             } catch (DelaydException e) {

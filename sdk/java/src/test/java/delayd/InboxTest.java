@@ -22,7 +22,6 @@ import org.junit.jupiter.api.Test;
 import org.springframework.jdbc.datasource.SingleConnectionDataSource;
 
 class InboxTest extends OnServers {
-    private static final String SECRET = "whsec_bmV3LW5ldy1uZXctbmV3LW5ldy1uZXct";
     private static final String OTHER_SECRET = "whsec_b3RoZXItb3RoZXItb3RoZXItb3RoZXIt";
 
     record Order(@JsonProperty(value = "order_id", required = true) long id) {}
@@ -107,14 +106,9 @@ class InboxTest extends OnServers {
 
     @Test
     void duplicatesThatWaitBehindARollbackApplyOnce() throws Exception {
-        Connection holder = begin();
-        try (var insert = holder.prepareStatement("INSERT INTO delayd_inbox VALUES (?, 'key', 0)")) {
-            insert.setString(1, queue);
-            insert.executeUpdate();
-        }
+        Connection holder = holdKey("key");
         var duplicates = Stream.generate(() -> CompletableFuture.supplyAsync(() -> apply(unsigned(), "key"), work -> new Thread(work).start())).limit(4).toList();
-        await("the duplicates to line up", () -> jdbc.queryForObject("SELECT COUNT(*) FROM information_schema.processlist"
-                + " WHERE db = DATABASE() AND info LIKE 'INSERT INTO delayd_inbox%'", Integer.class) == duplicates.size());
+        await("the duplicates to line up", () -> statementsLike("INSERT INTO delayd_inbox%") == duplicates.size());
         holder.rollback();
         assertEquals(List.of(204, 204, 204, 204), duplicates.stream().map(CompletableFuture::join).toList());
         assertEquals(List.of("key"), effects());

@@ -10,6 +10,7 @@ import delayd.DelaydException.Reason;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
@@ -18,6 +19,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -31,6 +33,7 @@ import org.springframework.jdbc.datasource.DriverManagerDataSource;
 abstract class OnServers {
     static final Duration PATIENCE = Duration.ofSeconds(60);
     static final Duration HOUR = Duration.ofHours(1);
+    static final String SECRET = "whsec_bmV3LW5ldy1uZXctbmV3LW5ldy1uZXct";
     static final String TOKEN = System.getenv("DELAYD_TEST_TOKEN");
 
     final String queue = "q" + UUID.randomUUID();
@@ -87,6 +90,37 @@ abstract class OnServers {
 
     List<String> effects() {
         return jdbc.queryForList("SELECT what FROM effects WHERE queue = ? ORDER BY id", String.class, queue);
+    }
+
+    /** Returns an open transaction that has recorded a key for the consumer named as the queue. */
+    Connection holdKey(String key) throws SQLException {
+        Connection holder = begin();
+        try (var insert = holder.prepareStatement("INSERT INTO delayd_inbox VALUES (?, ?, 0)")) {
+            insert.setString(1, queue);
+            insert.setString(2, key);
+            insert.executeUpdate();
+        }
+        return holder;
+    }
+
+    int statementsLike(String pattern) {
+        return jdbc.queryForObject("SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE ?", Integer.class, pattern);
+    }
+
+    /** Schedules the tasks t0, t1 and so on for one instant that has passed, and returns their ids. */
+    List<String> scheduleDue(int tasks) {
+        var ids = IntStream.range(0, tasks).mapToObj(i -> "t" + i).toList();
+        Instant due = Instant.now().minusSeconds(1);
+        delayd.scheduleAll(queue, ids.stream().map(id -> TaskSpec.of(id, due)).toList(), IfExists.KEEP).forEach(Result::orElseThrow);
+        return ids;
+    }
+
+    /** Expects a never for the first task, and for each other one attempt and one effect. */
+    void assertAllButTheFirstApplied(List<String> ids) {
+        assertEquals(List.of("REFUSED"), results(awaitState(ids.get(0), Task.State.DEAD)));
+        List<String> others = ids.stream().skip(1).sorted().toList();
+        others.forEach(id -> assertEquals(List.of("SUCCEEDED"), results(awaitState(id, Task.State.SUCCEEDED))));
+        assertEquals(others, effects().stream().sorted().toList());
     }
 
     void awaitRelay() {

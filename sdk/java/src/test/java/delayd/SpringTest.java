@@ -25,6 +25,7 @@ import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
 import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
 import org.springframework.transaction.annotation.AnnotationTransactionAttributeSource;
+import org.springframework.transaction.annotation.Propagation;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.interceptor.TransactionInterceptor;
 import org.springframework.transaction.support.TransactionSynchronizationAdapter;
@@ -34,6 +35,11 @@ class SpringTest extends OnServers {
     public interface Service {
         @Transactional
         void call(Runnable body);
+
+        @Transactional(propagation = Propagation.REQUIRES_NEW)
+        default void callInNew(Runnable body) {
+            body.run();
+        }
     }
 
     private SpringOutbox outbox;
@@ -79,13 +85,7 @@ class SpringTest extends OnServers {
 
     @Test
     void theOutboxRefusesToRunOutsideItsTransaction() {
-        // As from a pool that turns auto-commit off: the row would be lost without a word.
-        DataSource pool = new DelegatingDataSource(database) {
-            @Override
-            public Connection getConnection() throws SQLException {
-                return begin();
-            }
-        };
+        DataSource pool = poolWithoutAutoCommit();
         var pooled = new SpringOutbox(pool);
         Runnable schedule = () -> pooled.schedule(queue, TaskSpec.of("a", HOUR));
         assertThrows(IllegalStateException.class, schedule::run);
@@ -103,6 +103,22 @@ class SpringTest extends OnServers {
             }
         }));
         assertNotNull(afterwards.get());
+    }
+
+    @Test
+    void anAfterCommitHookGetsAnExceptionOrATask() {
+        DataSource pool = poolWithoutAutoCommit();
+        var pooled = new SpringOutbox(pool);
+        Service bean = serviceOn(pool);
+        Runnable schedule = () -> pooled.schedule(queue, TaskSpec.of("lost", HOUR));
+        assertThrows(IllegalStateException.class, () -> bean.call(() -> afterCommit(schedule)));
+        assertThrows(IllegalStateException.class, () -> bean.call(() -> afterCommit(() -> bean.call(schedule)))); // it joins the ended one
+        bean.call(() -> {
+            afterCommit(() -> bean.callInNew(() -> pooled.schedule(queue, TaskSpec.of("in-new", HOUR))));
+            pooled.schedule(queue, TaskSpec.of("before", HOUR));
+        });
+        awaitRelay();
+        List.of("in-new", "before").forEach(id -> assertEquals(Task.State.SCHEDULED, delayd.get(queue, id).state()));
     }
 
     @Test
@@ -165,6 +181,25 @@ class SpringTest extends OnServers {
         Inbox inbox = SpringInbox.builder(database, new DataSourceTransactionManager(new DelegatingDataSource(database))).unsigned().build();
         assertEquals(500, deliver(inbox, (transaction, message) -> write("loose")));
         assertEquals(List.of(), effects());
+    }
+
+    /** Nothing commits a row that is written on one of its connections outside a transaction. */
+    private DataSource poolWithoutAutoCommit() {
+        return new DelegatingDataSource(database) {
+            @Override
+            public Connection getConnection() throws SQLException {
+                return begin();
+            }
+        };
+    }
+
+    private static void afterCommit(Runnable hook) {
+        TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronizationAdapter() {
+            @Override
+            public void afterCommit() {
+                hook.run();
+            }
+        });
     }
 
     private int deliver(Inbox inbox, Inbox.Handler handler) {

@@ -14,19 +14,12 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
-import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-class WorkerTest extends OnServers {
-    private final BlockingQueue<String> events = new LinkedBlockingQueue<>();
-    private final CountDownLatch release = new CountDownLatch(1);
-
+class WorkerTest extends OnWorkers {
     @Test
     void eachVerdictReachesItsTask() {
         Instant later = Instant.now().plus(HOUR).truncatedTo(ChronoUnit.SECONDS);
@@ -55,8 +48,7 @@ class WorkerTest extends OnServers {
 
     @Test
     void noMoreTasksAreLeasedThanThereAreSlots() throws Exception {
-        var ids = IntStream.range(0, 10).mapToObj(i -> "t" + i).toList();
-        delayd.scheduleAll(queue, ids.stream().map(id -> TaskSpec.of(id, Duration.ZERO)).toList(), IfExists.KEEP);
+        List<String> ids = scheduleDue(10);
         closeLater(Worker.builder(delayd, queue).concurrency(3).start(this::holdUntilReleased));
         for (int i = 0; i < 3; i++) {
             assertEquals("started", next(events));
@@ -73,7 +65,7 @@ class WorkerTest extends OnServers {
         var extensions = new AtomicInteger();
         var counting = closeLater(new Endpoint((request, body) -> {
             var reply = Endpoint.forward(nodes[0], request, body);
-            if (new String(body, UTF_8).contains("\"extend\":\"9000ms\"") && reply.body().contains("RUNNING")) {
+            if (new String(body, UTF_8).contains("\"extend\":\"30000ms\"") && reply.body().contains("RUNNING")) {
                 extensions.incrementAndGet();
             }
             return reply;
@@ -188,15 +180,5 @@ class WorkerTest extends OnServers {
     void aLeasesLengthIsReadAsTheServerWritesIt() {
         assertEquals(List.of(1L, 1500L, 90_000L, 60_500L, 1_800_000L),
                 List.of("1ms", "1.5s", "1m30s", "1m500ms", "30m").stream().map(text -> Wire.duration(TextNode.valueOf(text)).toMillis()).toList());
-    }
-
-    private void holdUntilReleased(Message message) throws InterruptedException {
-        events.add("started");
-        try {
-            release.await();
-        } catch (InterruptedException e) {
-            events.add("interrupted");
-            throw e;
-        }
     }
 }
