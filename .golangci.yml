@@ -58,6 +58,7 @@ linters:
             - github.com/delayd/delayd/internal/queue
             - github.com/delayd/delayd/internal/store
             - github.com/delayd/delayd/internal/backend$
+            - github.com/delayd/delayd/internal/dispatch/flow
             - github.com/delayd/delayd/internal/observe
         callers:
           list-mode: lax

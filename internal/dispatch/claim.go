@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
@@ -24,6 +25,10 @@ const (
 	// timeout and its record to fit in the lease. Otherwise it is handed back.
 	startWithin = task.LeaseMargin - 1500*time.Millisecond
 	idle        = time.Hour
+	// lookAgain is how soon a courier with no room looks again, since the concurrency limit also rises with time.
+	lookAgain = 250 * time.Millisecond
+	// passOnGap keeps a hint that no node wants from going round at full speed.
+	passOnGap = 10 * time.Millisecond
 )
 
 func (c *courier) claimLoop(ctx context.Context) {
@@ -39,7 +44,7 @@ func (c *courier) claimLoop(ctx context.Context) {
 			task.Sleep(ctx, storeRetry)
 			continue
 		}
-		wait = min(wait, c.release(startWithin))
+		wait = min(wait, c.release(startWithin), c.fair.untilPage())
 		if wait <= 0 {
 			continue
 		}
@@ -52,36 +57,92 @@ func (c *courier) claimLoop(ctx context.Context) {
 	}
 }
 
+// lineup says which tasks to claim next. It is wakeups, or in a fair queue the fairLine.
+type lineup interface {
+	count(ctx context.Context, n int) (int, error)
+	take(ctx context.Context, n int) ([]task.Hint, source, error)
+}
+
 // claimPass makes at most one claim. It returns how long to wait, unless something changes, before the next.
 func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
-	q, h := c.queue.Load(), c.hold.state()
+	q, state := c.queue.Load(), c.flow.State(time.Now())
+	c.workers.resize(state.Concurrency)
+	c.concurrency.Set(float64(state.Concurrency))
 	wanted, look, expected := c.pullers.demand(c.claimSize)
+	noWorker := q.Pull != nil && wanted == 0 && c.fair.empty() // groups keep their turns between leases
 	switch {
-	case q.Pull != nil && wanted == 0 && expected > 0:
+	case noWorker && expected > 0 && dispatches(q):
 		return expected, nil
-	case q.Pull != nil && wanted == 0, !dispatches(q), q.Pull == nil && h.holding():
-		return c.standStill(ctx, q, h)
+	case noWorker, !dispatches(q):
+		c.standStill(ctx, q)
+		return idle, nil
+	case state.Unreachable:
+		c.standStill(ctx, q)
+		return c.probe(ctx, q, state)
 	}
-	if c.stoodStill || look {
-		c.stoodStill = false
-		c.wakeups.readFrom(0)
-	}
-	if q.MaxRate > 0 && q.MaxRate < scarceRate {
-		c.wakeups.fallBehind()
-	}
-	if !c.wakeups.plan(q) || c.ends.full() || c.tooMuchPayload() {
+
+	next, ready, err := c.lineUp(ctx, view{q, state.Open}, look)
+	switch {
+	case err != nil:
+		return 0, err
+	case !ready && state.Open:
+		return c.probe(ctx, q, state)
+	case !ready, c.ends.full(), c.tooMuchPayload():
 		return idle, nil
 	}
 	room := wanted
 	if q.Pull == nil {
-		concurrency := h.concurrency(q.MaxConcurrency)
-		room = min(c.workers.room(concurrency, concurrency == q.MaxConcurrency), c.claimSize)
+		room = c.room(q, state)
 	}
 	if room == 0 {
-		return rampStep, nil
+		return lookAgain, nil
 	}
+	return c.claimNext(ctx, view{q, state.Open}, next, room)
+}
+
+// lineUp returns where the next tasks come from, and whether there may be any. With look, it does not wait for hints.
+func (c *courier) lineUp(ctx context.Context, v view, look bool) (next lineup, ready bool, err error) {
+	// Whenever it may have passed tasks over, the courier reads the store from the start.
+	last := c.wakeups.view
+	if last.Queue == nil || last.leaveParked && !v.leaveParked || last.Fair != v.Fair || look && c.fair.empty() {
+		c.wakeups.readFrom(0)
+	}
+	if v.Fair {
+		err = c.fair.fill(ctx, v)
+		return &c.fair, c.fair.turns.Count(1, c.groupRoom) > 0, err
+	}
+	c.fair.reset()
+	if v.MaxRate > 0 && v.MaxRate < scarceRate {
+		c.wakeups.fallBehind()
+	}
+	return &c.wakeups, c.wakeups.plan(v), nil
+}
+
+// room returns how many tasks the workers can take.
+func (c *courier) room(q *queue.Queue, state flow.State) int {
+	perRequest := max(q.MaxBatch, 1)
+	room := min(c.workers.room(perRequest, state.Concurrency == q.MaxConcurrency), c.claimSize)
+	if state.Open {
+		turns := int((2*lookAgain - state.Booked).Seconds() * flow.OpenRate)
+		room = max(min(room, turns*perRequest), 0)
+	}
+	return room
+}
+
+// groupRoom returns how many more of a group's tasks may be claimed. Workers that pull have no slots here.
+func (c *courier) groupRoom(group string) int {
+	q := c.queue.Load()
+	if q.Pull != nil {
+		return claimBatch
+	}
+	return c.workers.groupRoom(group) * max(q.MaxBatch, 1)
+}
+
+// claimNext claims and starts up to room tasks, as max_rate allows.
+func (c *courier) claimNext(ctx context.Context, v view, next lineup, room int) (time.Duration, error) {
+	q := v.Queue
 	if q.MaxRate > 0 {
-		starts, wait, err := c.pacer.allow(ctx, q.MaxRate, room, c.wakeups.count)
+		starts, wait, err := c.pacer.allow(ctx, q.MaxRate, room, next.count)
 		if starts == 0 {
 			return wait, err
 		}
@@ -89,11 +150,11 @@ func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
 	}
 
 	began := time.Now()
-	hints, source, err := c.wakeups.take(ctx, room)
+	hints, source, err := next.take(ctx, room)
 	if len(hints) == 0 {
 		return 0, err
 	}
-	jobs, err := c.claim(ctx, q, hints, source)
+	jobs, err := c.claim(ctx, q, hints, source, v.leaveParked)
 	if err != nil {
 		c.wakeups.putFirst(hints, source)
 		return 0, err
@@ -108,20 +169,13 @@ func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
 	return 0, nil
 }
 
-// standStill is the claim pass of a courier that sends nothing, or only probes.
-func (c *courier) standStill(ctx context.Context, q *queue.Queue, h holdState) (wait time.Duration, err error) {
-	c.stoodStill = true
+// standStill drops what a courier has lined up, while it is to send nothing but probes.
+func (c *courier) standStill(ctx context.Context, q *queue.Queue) {
 	c.release(0)
-	woken := c.wakeups.forget()
-	if q.Paused {
-		return idle, nil
+	c.fair.reset()
+	if woken := c.wakeups.forget(); !q.Paused {
+		c.passOn(ctx, woken)
 	}
-	wait = idle
-	if dispatches(q) && q.Pull == nil {
-		wait, err = c.probe(ctx, q, h, woken)
-	}
-	c.passOn(ctx, woken)
-	return wait, err
 }
 
 // passOn gives the backend one hint for those that this node will not use, since
@@ -136,11 +190,11 @@ func (c *courier) passOn(ctx context.Context, woken []task.Hint) {
 	}
 	if earliest != task.Forever {
 		c.Backend.Arm([]task.Hint{{Queue: c.num, At: earliest}})
-		task.Sleep(ctx, quickProbeGap)
+		task.Sleep(ctx, passOnGap)
 	}
 }
 
-func (c *courier) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, source source) ([]job, error) {
+func (c *courier) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, source source, leaveParked bool) ([]job, error) {
 	ids := make([]string, len(hints))
 	for i, h := range hints {
 		ids[i] = h.ID
@@ -154,7 +208,8 @@ func (c *courier) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, 
 	}
 	sent := time.Now()
 	// A claim that is cut short by a shutdown would strand its tasks for a lease.
-	claimed, err := c.Store.Claim(context.WithoutCancel(ctx), c.num, slices.Compact(ids), q.Lease(), leadOf(q))
+	claimed, err := c.Store.Claim(context.WithoutCancel(ctx), c.num, slices.Compact(ids),
+		store.Terms{Lease: q.Lease(), Lead: leadOf(q), LeaveParked: leaveParked})
 	if err != nil {
 		c.claimSize = max(c.claimSize/4, safeClaim) // in case it was too much for the store
 		return nil, err

@@ -10,7 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
+	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -29,36 +31,42 @@ type courier struct {
 	index   *index
 	wakeups wakeups
 	pacer   pacer
-	hold    hold
+	flow    flow.Control
+	probing atomic.Bool // a probe has been claimed, and has not ended
 	workers workers
 	pullers pullers
 	ends    ends
 	payload atomic.Int64 // bytes, of the tasks that it has claimed
 
 	// Only the claim loop touches these.
-	prober     *prober
-	claimSize  int  // how many tasks of the size last seen fit one claim
-	stoodStill bool // it has dropped its hints, and must read the store
+	fair      fairLine
+	nextProbe time.Time
+	claimSize int // how many tasks of the size last seen fit one claim
+
+	swept [len(store.UnfinishedStates)]task.Cursor // how far the sweep has walked; only it touches these
 
 	log *slog.Logger
 	// logBudget keeps an outage at thousands of tasks a second from flooding the log.
-	logBudget          *rate.Limiter
-	woken, attempts    *prometheus.CounterVec
-	waiting            prometheus.Gauge
-	lateness, duration prometheus.Observer
+	logBudget            *rate.Limiter
+	woken, attempts      *prometheus.CounterVec
+	waiting, concurrency prometheus.Gauge
+	lateness, duration   prometheus.Observer
 }
 
 func newCourier(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *courier {
 	label, index := prometheus.Labels{"queue": q.Name}, newIndex(q.Num, d.Store)
 	c := &courier{
 		Dispatcher: d, num: q.Num, stop: stop, changed: newSignal(),
-		index: index, wakeups: wakeups{index: index}, claimSize: 4 * safeClaim, stoodStill: true,
+		index: index, wakeups: wakeups{index: index}, claimSize: max(4*safeClaim, q.MaxBatch),
 		pacer: pacer{queue: q.Num, store: d.Store},
 		ends:  ends{added: newSignal()},
 		log:   d.Log.With("queue", q.Name), logBudget: rate.NewLimiter(10, 100),
 		woken: d.Metrics.Wakeups.MustCurryWith(label), attempts: d.Metrics.Attempts.MustCurryWith(label),
 		lateness: d.Metrics.Lateness.With(label), duration: d.Metrics.Duration.With(label), waiting: d.Metrics.Pullers.With(label),
+		concurrency: d.Metrics.ConcurrencyLimit.With(label),
 	}
+	c.workers.work, c.workers.slots = c.work, map[string]int{}
+	c.fair = fairLine{wakeups: &c.wakeups, room: c.groupRoom, dropped: task.Forever}
 	// A series that starts at zero lets Prometheus see its first increase.
 	for _, source := range []source{byBackend, byBacklog, bySweep} {
 		c.woken.WithLabelValues(string(source))
@@ -81,9 +89,7 @@ func (c *courier) configure(q *queue.Queue) {
 	} else if q.Pull == nil && (old == nil || old.Version != q.Version) {
 		c.workers.retarget(c.NewTarget(q))
 	}
-	if q.DisableHold || q.Pull != nil {
-		c.hold.disable()
-	}
+	c.flow.Configure(q.MaxConcurrency, q.Timeout, !q.DisableHold && q.Pull == nil)
 	if q.Pull == nil {
 		c.pullers.dismiss(func(*puller) bool { return true })
 	}

@@ -16,11 +16,15 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-func (s *sim) cancel(id string) task.Outcome {
-	cancel := store.Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return t.Cancel(by), nil }}
-	results, err := s.store.Change(s.Context(), "q", []store.Change{cancel}, false)
+func (s *sim) change(id string, apply func(*task.Task, task.Cause) (bool, error)) *task.Task {
+	results, err := s.store.Change(s.Context(), "q", []store.Change{{ID: id, Apply: apply}}, false)
 	require.NoError(s, err)
-	return results[0].After.Outcome()
+	require.NoError(s, results[0].Err)
+	return results[0].After
+}
+
+func (s *sim) cancel(id string) task.Outcome {
+	return s.change(id, func(t *task.Task, by task.Cause) (bool, error) { return t.Cancel(by), nil }).Outcome()
 }
 
 func TestMaxRateIsAFloorAndACeiling(t *testing.T) {
@@ -159,14 +163,14 @@ func (u unpurged) Head(ctx context.Context, q task.QueueNum, from, until task.Mi
 	return u.Store.Head(ctx, q, from, until)
 }
 
-func (u unpurged) WaitingIn(ctx context.Context, q task.QueueNum, s task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
+func (u unpurged) WaitingIn(ctx context.Context, q task.QueueNum, s []task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
 	u.cross(ctx, after.At, until)
 	return u.Store.WaitingIn(ctx, q, s, after, until, n)
 }
 
-func (u unpurged) Unattended(ctx context.Context, q task.QueueNum, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
+func (u unpurged) Unattended(ctx context.Context, q task.QueueNum, s task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
 	u.cross(ctx, after.At, until)
-	return u.Store.Unattended(ctx, q, after, until, n)
+	return u.Store.Unattended(ctx, q, s, after, until, n)
 }
 
 func (u unpurged) Unfinished(ctx context.Context, q task.QueueNum, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
@@ -203,11 +207,9 @@ func TestATaskThatLandsBelowTheMarkIsFound(t *testing.T) {
 		began := s.store.Now()
 		time.Sleep(5 * time.Minute)
 		// As a write that took minutes to commit.
-		late := store.Change{ID: "t00000", Apply: func(t *task.Task, _ task.Cause) (bool, error) {
+		s.change("t00000", func(t *task.Task, _ task.Cause) (bool, error) {
 			return true, t.Reschedule(began, task.Cause{At: began})
-		}}
-		_, err := s.store.Change(s.Context(), "q", []store.Change{late}, false)
-		require.NoError(s, err)
+		})
 		time.Sleep(fullAuditEvery + 5*time.Second)
 		assert.Equal(s, 1, s.count(task.Succeeded))
 	})
@@ -240,7 +242,7 @@ func TestPromisesHoldThroughRandomHours(t *testing.T) {
 	simulateSeeds(t, queue.Settings{Retry: fewRetries}, func(s *sim) {
 		s.broker.loss = 0.2
 		failed := map[string]bool{}
-		s.answerWith(func(r request) (task.Report, time.Duration) {
+		s.answerWith(func(r call) (task.Report, time.Duration) {
 			if strings.HasPrefix(r.id, "bad") || strings.HasPrefix(r.id, "flaky") && !failed[r.id] {
 				failed[r.id] = true
 				return unavailable, 20 * time.Millisecond

@@ -3,7 +3,7 @@
 //
 //	backend ─► wakeups ─► claim ─► deliver ─► finish ─► backend (retries)
 //	sweep ───────┘         ▲ ▲        │
-//	                    rate hold ◄───┘
+//	                    rate flow ◄───┘
 package dispatch
 
 import (
@@ -109,7 +109,7 @@ func (d *Dispatcher) Reload(ctx context.Context) {
 
 func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 	for num, c := range d.couriers { // which only this goroutine changes
-		if c.hinted.Swap(false) || c.hold.state().holding() || c.pullers.expected() {
+		if c.hinted.Swap(false) || c.flow.State(time.Now()).Open || c.pullers.expected() {
 			d.Store.Rouse(num)
 		}
 	}

@@ -8,19 +8,16 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// expiryPages bounds what is looked at in one second, for each state.
-const expiryPages = 10
-
 // expiryLoop ends the tasks that pass the queue's expire_after while they wait:
 // paused, held, snoozing or with no worker. It may take its time, since a claim checks too.
 func (c *courier) expiryLoop(ctx context.Context) {
-	var after [len(waitingStates)]task.Cursor
+	var after [len(store.UnfinishedStates)]task.Cursor
 	for task.Sleep(ctx, sweepEvery) {
 		q := c.queue.Load()
 		if q.ExpireAfter == 0 {
 			continue
 		}
-		for i, state := range waitingStates {
+		for i, state := range store.UnfinishedStates {
 			if err := c.expireSome(ctx, q, state, &after[i]); err != nil {
 				c.warn(ctx, "expiring tasks", err)
 			}
@@ -30,16 +27,12 @@ func (c *courier) expiryLoop(ctx context.Context) {
 
 // expireSome walks on through a state's tasks, round and round.
 func (c *courier) expireSome(ctx context.Context, q *queue.Queue, state task.State, after *task.Cursor) error {
-	for range expiryPages {
-		dueBy := c.Store.Now().Add(-q.ExpireAfter)
-		until := task.Forever // a retry may wait for any time
-		if state == task.Scheduled {
-			until = dueBy
-		}
-		rows, err := c.index.waiting(ctx, state, *after, until, sweepBatch)
-		if err != nil {
-			return err
-		}
+	dueBy := c.Store.Now().Add(-q.ExpireAfter)
+	until := task.Forever // a retry may wait for any time
+	if state == task.Scheduled {
+		until = dueBy
+	}
+	return c.index.walk(ctx, state, after, until, walkPages, func(rows []store.Due) error {
 		var changes []store.Change
 		for _, row := range rows {
 			if row.DueAt <= dueBy {
@@ -48,16 +41,9 @@ func (c *courier) expireSome(ctx context.Context, q *queue.Queue, state task.Sta
 				}})
 			}
 		}
-		if _, err := c.endAside(ctx, q, changes, task.Expired); err != nil {
-			return err
-		}
-		if len(rows) < sweepBatch {
-			*after = task.Cursor{}
-			return nil
-		}
-		*after = rows[len(rows)-1].Cursor()
-	}
-	return nil
+		_, err := c.endAside(ctx, q, changes, task.Expired)
+		return err
+	})
 }
 
 // dropExpired ends the claimed tasks that are past the queue's expire_after, unsent, and returns the rest.
@@ -67,12 +53,15 @@ func (c *courier) dropExpired(q *queue.Queue, jobs []job) []job {
 	}
 	var live []job
 	for _, j := range jobs {
-		next := *j.task
-		if next.ExpireAfter(q.ExpireAfter, j.task.StartedAt) {
-			c.end(j, &next, task.Expired)
-		} else {
+		if !new(*j.task).ExpireAfter(q.ExpireAfter, j.task.StartedAt) {
 			live = append(live, j)
+			continue
 		}
+		c.end(j, task.Expired, func(t *task.Task) {
+			if now := t.StartedAt; !t.ExpireAfter(q.ExpireAfter, now) { // its deadline has just been moved
+				t.Conclude(task.Report{Result: task.Released}, q.Retry, now)
+			}
+		})
 	}
 	return live
 }

@@ -55,13 +55,12 @@ func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
 
 // conclude decides what an attempt's report means for its task.
 func (c *courier) conclude(j job, report task.Report) {
-	next, now := *j.task, j.now()
-	next.Conclude(report, c.queue.Load().Retry, now)
+	policy, now := c.queue.Load().Retry, j.now()
+	next := c.end(j, report.Result, func(t *task.Task) { t.Conclude(report, policy, now) })
 	if report.Result == task.Snoozed && j.task.SnoozesForNothing(report.Snooze, now) && c.logBudget.Allow() {
 		c.log.Warn("the receiver keeps snoozing a task for no time, so it waits longer; answer with a real wait",
 			"id", next.ID, "wait", next.NextAttemptAt.Sub(now).String())
 	}
-	c.end(j, &next, report.Result)
 }
 
 // handBack ends attempts that were never sent.
@@ -71,15 +70,21 @@ func (c *courier) handBack(jobs []job) {
 	}
 }
 
-// end lines up for the store what has become of a job's task.
-func (c *courier) end(j job, next *task.Task, result task.Result) {
+// end lines up for the store the change that ends a job, and returns what it makes of the task.
+func (c *courier) end(j job, result task.Result, change func(*task.Task)) *task.Task {
 	c.addPayload(-len(j.task.Payload))
-	j.task.Payload, next.Payload = nil, nil
+	j.task.Payload = nil
+	next := new(*j.task)
+	change(next)
+	if j.probe {
+		c.probing.Store(false)
+	}
 	c.attempts.WithLabelValues(result.String()).Inc()
 	if next.State == task.Dead && c.logBudget.Allow() {
 		c.log.Error("task is dead", "id", next.ID, "attempts", next.Attempts, "error", next.LastError)
 	}
-	c.ends.add(store.Swap{Old: j.task, New: next})
+	c.ends.add(store.Swap{Old: j.task, New: next, Again: change})
+	return next
 }
 
 // finishLoop records results until ctx ends, and then the last of them.

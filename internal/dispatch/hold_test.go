@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -17,7 +18,7 @@ var fewRetries = task.Retry{MaxAttempts: 3, MinBackoff: time.Second}
 
 // failBad has the receiver turn away the tasks whose ids start with "bad", after a time.
 func (s *sim) failBad(after time.Duration) {
-	s.answerWith(func(r request) (task.Report, time.Duration) {
+	s.answerWith(func(r call) (task.Report, time.Duration) {
 		if strings.HasPrefix(r.id, "bad") {
 			return unavailable, after
 		}
@@ -50,10 +51,10 @@ func TestBadTasksDelayNoGoodOneAndDie(t *testing.T) {
 					s.start(1 + s.random.IntN(3))
 					s.schedule("bad", 200, bad)
 					s.schedule("good", c.goodTasks, good)
-					s.schedule("trickle", 20, every(30*second, 5*second))
+					s.schedule("trickle", 90, every(30*second, second))
 					time.Sleep(130 * second)
 					s.requireOnTime("good", c.goodTasks, 5*second)
-					s.requireOnTime("trickle", 20, 5*second)
+					s.requireOnTime("trickle", 90, 5*second)
 					assert.Equal(s, 200, s.count(task.Dead))
 				})
 			})
@@ -90,7 +91,7 @@ func TestAnOutageIsHeldThoughEveryTaskHasFailedBefore(t *testing.T) {
 func TestAnOutageAmongSlowAnswersCostsEachNodeOneRunOfRetries(t *testing.T) {
 	simulateSeeds(t, queue.Settings{Retry: task.Retry{MinBackoff: time.Second}}, func(s *sim) {
 		down := time.Now().Add(3 * time.Second)
-		s.answerWith(func(r request) (task.Report, time.Duration) {
+		s.answerWith(func(r call) (task.Report, time.Duration) {
 			if r.at.After(down) {
 				return unavailable, time.Millisecond
 			}
@@ -119,27 +120,38 @@ func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
 
 func TestAnOutageSpendsNextToNoRetries(t *testing.T) {
 	long(t)
-	for kind, failsAfter := range map[string]time.Duration{"refusing": 5 * time.Millisecond, "hanging": time.Hour} {
+	for kind, c := range map[string]struct {
+		report task.Report
+		after  time.Duration
+		tried  int // how many of the tasks get a request of their own
+	}{
+		"refusing connections": {refused, time.Millisecond, 0},
+		"answering 503":        {unavailable, 5 * time.Millisecond, 1000},
+		"hanging":              {unavailable, time.Hour, 1000},
+	} {
 		t.Run(kind, func(t *testing.T) {
 			simulateSeeds(t, queue.Settings{Retry: fewRetries}, func(s *sim) {
 				nodes := 1 + s.random.IntN(3)
 				stops := s.start(nodes)
-				s.answerAll(unavailable, failsAfter)
+				s.answerAll(c.report, c.after)
 				s.schedule("t", 1000, func(int) time.Duration { return time.Duration(s.random.IntN(5000)) * time.Millisecond })
-				time.Sleep(time.Minute)
+				time.Sleep(3 * time.Minute)
 				before := len(s.requests(""))
-				assert.Less(s, before, nodes*(64+quickProbes+3*60))
+				assert.LessOrEqual(s, before, c.tried+nodes*(64+flow.RunToOpen+2*180))
 				time.Sleep(time.Minute)
-				assert.Less(s, len(s.requests(""))-before, nodes*3*60, "probes are sparse")
+				assert.LessOrEqual(s, len(s.requests(""))-before, nodes*(2*60+1), "probes are sparse")
+				if c.report.Unreachable {
+					assert.Greater(s, s.count(task.Scheduled), 1000-nodes*2*flow.RunToOpen, "the others are not claimed")
+				}
 
 				stops[0]()
 				s.startOn(0, s.store)
 				time.Sleep(time.Minute)
-				assert.Less(s, s.retriesSpent(), (nodes+1)*2*outageEvidence)
+				assert.Less(s, s.retriesSpent(), (nodes+1)*flow.RunToOpen)
 				assert.Zero(s, s.count(task.Dead))
 
 				s.answerAll(accepted, 5*time.Millisecond)
-				time.Sleep(5*time.Second + min(failsAfter, s.queue.Timeout))
+				time.Sleep(5*time.Second + min(c.after, s.queue.Timeout))
 				assert.Equal(s, 1000, s.count(task.Succeeded))
 				time.Sleep(10 * time.Second)
 				assert.Equal(s, []bool{true, false}, s.alerts())
@@ -156,7 +168,7 @@ func TestAReceiverThatFallsOverAgainCostsNoTaskItsLife(t *testing.T) {
 		s.schedule("t", 400, every(0, 0))
 		time.Sleep(2 * time.Minute) // by when every task has been tried
 		served := 0
-		s.answerWith(func(request) (task.Report, time.Duration) {
+		s.answerWith(func(call) (task.Report, time.Duration) {
 			if served++; served <= 100 {
 				return accepted, 5 * time.Millisecond
 			}
@@ -195,9 +207,9 @@ func TestProbesKeepToMaxRate(t *testing.T) {
 
 func TestANodeThatIsCutOffPassesItsHintsOn(t *testing.T) {
 	simulateSeeds(t, queue.Settings{}, func(s *sim) {
-		s.answerWith(func(r request) (task.Report, time.Duration) {
+		s.answerWith(func(r call) (task.Report, time.Duration) {
 			if r.node == 0 {
-				return unavailable, time.Millisecond
+				return refused, time.Millisecond
 			}
 			return accepted, time.Millisecond
 		})
@@ -231,7 +243,7 @@ func TestBadTasksDelayNoGoodOneUnderAMaxRate(t *testing.T) {
 	long(t)
 	retry := task.Retry{MaxAttempts: 4, MinBackoff: time.Second, MaxBackoff: time.Second}
 	simulateSeeds(t, queue.Settings{Retry: retry, MaxRate: 200, MaxConcurrency: 256, Timeout: 2 * time.Second}, func(s *sim) {
-		s.answerWith(func(r request) (task.Report, time.Duration) {
+		s.answerWith(func(r call) (task.Report, time.Duration) {
 			switch {
 			case !strings.HasPrefix(r.id, "bad"):
 				return accepted, 50 * time.Millisecond
@@ -255,7 +267,7 @@ func TestBadTasksDelayNoGoodOneUnderAMaxRate(t *testing.T) {
 	})
 }
 
-func TestNodesDoNotProbeWithEachOthersTasks(t *testing.T) {
+func TestNodesDoNotRepeatEachOthersParkedTasks(t *testing.T) {
 	retry := task.Retry{MinBackoff: time.Second, MaxBackoff: time.Second}
 	simulateSeeds(t, queue.Settings{Retry: retry}, func(s *sim) {
 		s.answerAll(unavailable, 5*time.Millisecond)
@@ -264,8 +276,8 @@ func TestNodesDoNotProbeWithEachOthersTasks(t *testing.T) {
 		}
 		s.schedule("t", 300, every(time.Second, 0))
 		time.Sleep(10 * time.Second)
-		const anyProbes = 3 * 5 // one from each node in anyProbeGap
-		assert.LessOrEqual(s, len(s.requests("")), 300+anyProbes)
+		const retries, probes = 3 * flow.RunToOpen, 3 * 2 * 9
+		assert.LessOrEqual(s, len(s.requests("")), 300+retries+probes)
 	})
 }
 
@@ -279,5 +291,60 @@ func TestABacklogOfRetriesTakesAQuarterOfTheTurns(t *testing.T) {
 		time.Sleep(11 * time.Second)
 		s.requireOnTime("good", 60, 5*time.Second)
 		assert.GreaterOrEqual(s, len(s.requests("bad")), 150)
+	})
+}
+
+func TestAnOpenBreakerSendsEachTaskOnceAtABoundedRate(t *testing.T) {
+	long(t)
+	simulate(t, queue.Settings{}, func(s *sim) {
+		s.answerAll(unavailable, time.Millisecond)
+		s.start(1)
+		s.schedule("t", 3000, every(0, 0))
+		time.Sleep(2 * time.Second)
+		assert.InDelta(s, 2*flow.OpenRate, len(s.requests("")), 100)
+		time.Sleep(8 * time.Second)
+		assert.InDelta(s, 3000+flow.RunToOpen, len(s.requests("")), 10)
+		stats, err := s.store.Stats(s.Context(), s.queue.Num, true)
+		require.NoError(s, err)
+		assert.Equal(s, []int{3000, 3000}, []int{s.count(task.Retrying) + s.count(task.Running), int(stats.States[task.Retrying].N + stats.Running.N)})
+	})
+}
+
+func TestARetryAndAReplayWaitBehindNoBadTasks(t *testing.T) {
+	simulateSeeds(t, queue.Settings{}, func(s *sim) {
+		failures := map[string]task.Report{"retried00000": broken, "replayed00000": {Result: task.Refused}}
+		s.answerWith(func(r call) (task.Report, time.Duration) {
+			if report, fails := failures[r.id]; fails {
+				delete(failures, r.id)
+				return report, time.Millisecond
+			} else if strings.HasPrefix(r.id, "bad") {
+				return unavailable, time.Millisecond
+			}
+			return accepted, time.Millisecond
+		})
+		s.start(1 + s.random.IntN(2))
+		s.schedule("replayed", 1, every(0, 0))
+		s.schedule("bad", 100, every(time.Second, 0))
+		s.schedule("retried", 1, every(10*time.Second, 0))
+		time.Sleep(20 * time.Second)
+		s.change("replayed00000", func(t *task.Task, by task.Cause) (bool, error) { return true, t.Replay(by) })
+		time.Sleep(5 * time.Second)
+		s.requireOnTime("retried", 2, 5*time.Second)
+		s.requireOnTime("replayed", 2, 5*time.Second)
+	})
+}
+
+func TestGoodTasksAmongTwoThousandBadOnesStartInTime(t *testing.T) {
+	long(t)
+	simulateSeeds(t, queue.Settings{ExpireAfter: 30 * time.Second}, func(s *sim) {
+		s.failBad(time.Millisecond)
+		s.start(1 + s.random.IntN(2))
+		s.schedule("bad", 2000, every(time.Second, time.Millisecond/10))
+		s.schedule("good", 2, every(1100*time.Millisecond, 101*time.Millisecond))
+		s.schedule("later", 10, every(2*time.Second, 2*time.Second))
+		time.Sleep(40 * time.Second)
+		s.requireOnTime("good", 2, 5*time.Second)
+		s.requireOnTime("later", 10, 5*time.Second)
+		assert.Equal(s, []int{12, 2000}, []int{s.count(task.Succeeded), s.count(task.Dead)})
 	})
 }

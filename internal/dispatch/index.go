@@ -40,22 +40,41 @@ func newIndex(queue task.QueueNum, store indexStore) *index {
 	return &index{queue: queue, store: store, auditFrom: task.Forever}
 }
 
-// waiting returns up to limit unclaimed tasks in a state, after a cursor and due by until.
-func (x *index) waiting(ctx context.Context, state task.State, after task.Cursor, until task.Millis, limit int) (rows []store.Due, err error) {
+// waiting returns up to limit unclaimed tasks in some states, after a cursor and due by until.
+func (x *index) waiting(ctx context.Context, states []task.State, after task.Cursor, until task.Millis, limit int) (rows []store.Due, err error) {
 	err = x.read(ctx, after, func(ctx context.Context, after task.Cursor) error {
-		rows, err = x.store.WaitingIn(ctx, x.queue, state, after, until, limit)
+		rows, err = x.store.WaitingIn(ctx, x.queue, states, after, until, limit)
 		return err
 	})
 	return rows, err
 }
 
-// unattended returns up to limit tasks that no node is working on, after a cursor and due by until.
-func (x *index) unattended(ctx context.Context, after task.Cursor, until task.Millis, limit int) (rows []store.Due, err error) {
+// unattended returns a page of a state's tasks that no node is working on, after a cursor and due by until.
+func (x *index) unattended(ctx context.Context, state task.State, after task.Cursor, until task.Millis) (rows []store.Due, err error) {
 	err = x.read(ctx, after, func(ctx context.Context, after task.Cursor) error {
-		rows, err = x.store.Unattended(ctx, x.queue, after, until, limit)
+		rows, err = x.store.Unattended(ctx, x.queue, state, after, until, sweepBatch)
 		return err
 	})
 	return rows, err
+}
+
+// walk visits some more pages of unattended tasks, and moves a cursor past them. At the end, it puts the cursor back to the start.
+func (x *index) walk(ctx context.Context, state task.State, after *task.Cursor, until task.Millis, pages int, visit func([]store.Due) error) error {
+	for range pages {
+		rows, err := x.unattended(ctx, state, *after, until)
+		if err == nil {
+			err = visit(rows)
+		}
+		if err != nil {
+			return err
+		}
+		if len(rows) < sweepBatch {
+			*after = task.Cursor{}
+			return nil
+		}
+		*after = rows[len(rows)-1].Cursor()
+	}
+	return nil
 }
 
 func (x *index) markNow() task.Millis {

@@ -8,13 +8,10 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// waitingStates are the two ranges of the index that a pass reads.
-var waitingStates = [2]task.State{task.Scheduled, task.Retrying}
-
 // pass is one read through a queue's due tasks. It reads new tasks and retries side by side,
 // each in due order and three to one, so that no number of failing tasks can keep a new one waiting.
 type pass struct {
-	after  [2]task.Cursor // for each of waitingStates
+	after  [2]task.Cursor // among the new tasks, and among the retries
 	source source
 	grace  bool // what has only just fallen due is left to the backend
 	reads  int  // so that the shares hold even if each read is for one task
@@ -39,10 +36,14 @@ func (p *pass) willRead(h task.Hint) bool {
 }
 
 // next returns up to n tasks, and moves on past them. Fewer than n is the end.
-func (p *pass) next(ctx context.Context, x *index, until task.Millis, n int) ([]task.Hint, error) {
+func (p *pass) next(ctx context.Context, x *index, until task.Millis, leaveParked bool, n int) ([]task.Hint, error) {
+	kinds := [2][]task.State{{task.Scheduled}, {task.Retrying, store.Parked}}
+	if leaveParked {
+		kinds[1] = []task.State{task.Retrying}
+	}
 	var found [2][]task.Hint
-	for i, state := range waitingStates {
-		rows, err := x.waiting(ctx, state, p.after[i], until, n)
+	for i, states := range kinds {
+		rows, err := x.waiting(ctx, states, p.after[i], until, n)
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +59,7 @@ func (p *pass) next(ctx context.Context, x *index, until task.Millis, n int) ([]
 			p.after[i] = hints[len(hints)-1].Cursor()
 		}
 	}
-	// A state that has run out keeps up with the other, so that its empty stretch is not read again.
+	// A kind that has run out keeps up with the other, so that its empty stretch is not read again.
 	for i := range found {
 		if len(found[i]) == 0 && p.after[i].Before(p.after[1-i]) {
 			p.after[i] = p.after[1-i]

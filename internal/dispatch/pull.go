@@ -155,8 +155,7 @@ func (d *Dispatcher) pullCourier(ctx context.Context, name string) (*courier, er
 
 // handOver gives jobs to their worker when the last one's turn has come, or hands them back if it has hung up.
 func (c *courier) handOver(ctx context.Context, jobs []job) ([]*task.Task, error) {
-	last := slices.MaxFunc(jobs, func(a, b job) int { return a.notBefore.Compare(b.notBefore) })
-	if !task.Sleep(ctx, time.Until(last.notBefore)) {
+	if !task.Sleep(ctx, time.Until(lastTurn(jobs))) {
 		c.handBack(jobs)
 		return nil, ctx.Err()
 	}

@@ -55,7 +55,7 @@ type counted struct {
 	reads *atomic.Int64
 }
 
-func (c counted) WaitingIn(ctx context.Context, q task.QueueNum, s task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
+func (c counted) WaitingIn(ctx context.Context, q task.QueueNum, s []task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
 	c.reads.Add(1)
 	return c.Store.WaitingIn(ctx, q, s, after, until, n)
 }
@@ -119,4 +119,34 @@ func TestWorkersGetNoMoreThanMaxRate(t *testing.T) {
 		}
 		assert.InDelta(s, 500, leased, 25)
 	})
+}
+
+func TestALeaseRunsOutBehindAnyBacklog(t *testing.T) {
+	long(t)
+	retry := task.Retry{MinBackoff: time.Second, MaxBackoff: time.Second}
+	for name, attempt := range map[string]int{"a first attempt": 1, "a retry": 2} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, queue.Settings{Pull: pull, Retry: retry}, func(s *sim) {
+				s.schedule("backlog", 1600, every(0, 0))
+				time.Sleep(time.Second)
+				s.schedule("leased", 1, every(0, 0))
+				for n := range attempt {
+					time.Sleep(2 * time.Second)
+					claimed, err := s.store.Claim(s.Context(), s.queue.Num, []string{"leased00000"}, store.Terms{Lease: 10 * time.Second})
+					require.NoError(s, err)
+					if n+1 < attempt {
+						s.change("leased00000", func(t *task.Task, by task.Cause) (bool, error) {
+							return t.Ack(claimed.Won[0].Receipt(), broken, s.queue.Retry, by.At)
+						})
+					}
+				}
+				_, err := s.store.SetPaused(s.Context(), "q", true)
+				require.NoError(s, err)
+				s.start(1)
+				require.Equal(s, 1, s.count(task.Running))
+				time.Sleep(15 * time.Second)
+				assert.Zero(s, s.count(task.Running))
+			})
+		})
+	}
 }

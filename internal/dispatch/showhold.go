@@ -13,49 +13,48 @@ const holdSettles = 5 * time.Second
 
 // showHoldLoop shows this node's hold in the store, for stats, alerts and the other nodes.
 func (c *courier) showHoldLoop(ctx context.Context) {
-	var shown bool
+	var held time.Time
 	var err error
 	for task.Sleep(ctx, time.Second) {
-		shown, err = c.showHold(ctx, shown)
-		if err != nil {
+		if held, err = c.showHold(ctx, held); err != nil {
 			c.warn(ctx, "recording the hold", err)
 		}
 	}
 }
 
-// showHold returns whether the store now shows a hold that this node is part of.
-func (c *courier) showHold(ctx context.Context, shown bool) (bool, error) {
-	h, name := c.hold.state(), c.queue.Load().Name
+// showHold takes and returns when this node last showed a hold, or zero if that hold is over.
+func (c *courier) showHold(ctx context.Context, held time.Time) (time.Time, error) {
+	now, name := time.Now(), c.queue.Load().Name
+	state := c.flow.State(now)
 	switch {
-	case !shown && h.holding() && time.Since(h.since) >= falseAlarm:
-		first, err := c.Store.BeginHold(ctx, c.num, h.reason)
+	case state.Holding && held.IsZero():
+		first, err := c.Store.BeginHold(ctx, c.num, state.Reason)
 		if err != nil {
-			return false, err
+			return held, err
 		}
-		c.log.Warn("the target is unavailable; holding the queue's tasks", "error", h.reason)
+		c.log.Warn("the target is unavailable; holding the queue's tasks", "error", state.Reason)
 		if first {
-			c.OnHold(name, true, h.reason)
+			c.OnHold(name, true, state.Reason)
 		}
-		return true, nil
-	case shown && h.holding():
-		stands, err := c.Store.ConfirmHold(ctx, c.num, h.reason)
-		if stands || err != nil {
-			return true, err
+		return now, nil
+	case state.Holding:
+		if stands, err := c.Store.ConfirmHold(ctx, c.num, state.Reason); stands || err != nil {
+			return now, err
 		}
 		// Another node has found the target back. It may be taking every task, and leaving none to probe with.
-		c.hold.endInDoubt()
+		c.flow.Doubt(time.Now(), 0)
 		c.changed.raise()
-	case shown && time.Since(h.ended) > holdSettles:
+	case !held.IsZero() && now.Sub(held) > holdSettles:
 		first, err := c.Store.EndHold(ctx, c.num)
 		if err != nil {
-			return true, err
+			return held, err
 		}
 		if first {
-			c.OnHold(name, false, h.reason)
+			c.OnHold(name, false, state.Reason)
 		}
 	default:
-		return shown, nil
+		return held, nil
 	}
 	c.log.Info("the hold is over")
-	return false, nil
+	return time.Time{}, nil
 }

@@ -53,13 +53,16 @@ type sim struct {
 	nodes  []*Dispatcher // in the order of their starts
 
 	mu     sync.Mutex
-	answer func(request) (task.Report, time.Duration)
-	got    []request
+	answer func(call) (task.Report, time.Duration)
+	got    []call
 	holds  []bool
+
+	answerBatch func([]task.Attempt) (task.BatchReport, time.Duration)
+	batches     [][]call
 }
 
-// request is an attempt as the receiver saw it.
-type request struct {
+// call is an attempt as the receiver saw it.
+type call struct {
 	id   string
 	node int
 	at   time.Time
@@ -69,6 +72,9 @@ type request struct {
 var (
 	accepted    = task.Report{Result: task.Accepted}
 	unavailable = task.Report{Result: task.Failed, Unavailable: true, Error: "HTTP 503"}
+	refused     = task.Report{Result: task.Failed, Unavailable: true, Unreachable: true, Error: "connection refused"}
+	broken      = task.Report{Result: task.Failed, Error: "HTTP 500"}
+	timedOut    = task.Report{Result: task.Failed, Unavailable: true, Error: "no reply within the queue's timeout"}
 )
 
 func simulate(t *testing.T, settings queue.Settings, test func(*sim)) {
@@ -100,7 +106,7 @@ func simulateSeed(t *testing.T, seed uint64, settings queue.Settings, test func(
 		}
 		s.queue, err = s.store.PutQueue(t.Context(), "q", func(*queue.Settings) (queue.Settings, error) { return settings.WithDefaults(), nil })
 		require.NoError(t, err)
-		s.answerWith(func(request) (task.Report, time.Duration) { return accepted, 5 * time.Millisecond })
+		s.answerWith(func(call) (task.Report, time.Duration) { return accepted, 5 * time.Millisecond })
 		test(s)
 	})
 }
@@ -158,21 +164,21 @@ func every(first, step time.Duration) func(int) time.Duration {
 	return func(i int) time.Duration { return first + time.Duration(i)*step }
 }
 
-func (s *sim) answerWith(answer func(request) (task.Report, time.Duration)) {
+func (s *sim) answerWith(answer func(call) (task.Report, time.Duration)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.answer = answer
 }
 
 func (s *sim) answerAll(report task.Report, after time.Duration) {
-	s.answerWith(func(request) (task.Report, time.Duration) { return report, after })
+	s.answerWith(func(call) (task.Report, time.Duration) { return report, after })
 }
 
 // requests returns those for the ids that start with prefix.
-func (s *sim) requests(prefix string) []request {
+func (s *sim) requests(prefix string) []call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.got), func(r request) bool { return !strings.HasPrefix(r.id, prefix) })
+	return slices.DeleteFunc(slices.Clone(s.got), func(r call) bool { return !strings.HasPrefix(r.id, prefix) })
 }
 
 func (s *sim) alerts() []bool {
@@ -214,15 +220,34 @@ type receiver struct {
 
 func (receiver) Close() {}
 
-func (r receiver) Deliver(ctx context.Context, a task.Attempt) task.Report {
-	seen := request{id: a.Task.ID, node: r.node, at: time.Now(), late: time.Since(a.Task.NextAttemptAt.Time())}
+func (r receiver) see(a task.Attempt) call {
+	seen := call{id: a.Task.ID, node: r.node, at: time.Now(), late: time.Since(a.Task.NextAttemptAt.Time())}
 	assert.GreaterOrEqual(r, seen.late, time.Duration(0), "%s came early", seen.id)
-	r.mu.Lock()
 	r.got = append(r.got, seen)
-	report, after := r.answer(seen)
+	return seen
+}
+
+func (r receiver) Deliver(ctx context.Context, a task.Attempt) task.Report {
+	r.mu.Lock()
+	report, after := r.answer(r.see(a))
 	r.mu.Unlock()
 	if !task.Sleep(ctx, after) {
-		return task.Report{Result: task.Failed, Unavailable: true, Error: "no reply within the queue's timeout"}
+		return timedOut
+	}
+	return report
+}
+
+func (r receiver) DeliverBatch(ctx context.Context, attempts []task.Attempt) task.BatchReport {
+	r.mu.Lock()
+	var batch []call
+	for _, a := range attempts {
+		batch = append(batch, r.see(a))
+	}
+	r.batches = append(r.batches, batch)
+	report, after := r.answerBatch(attempts)
+	r.mu.Unlock()
+	if !task.Sleep(ctx, after) {
+		return task.BatchReport{Rest: timedOut}
 	}
 	return report
 }
@@ -270,9 +295,9 @@ type slowDisk struct {
 
 func (s slowDisk) sync() { time.Sleep(s.commit) }
 
-func (s slowDisk) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease, lead time.Duration) (store.Claimed, error) {
+func (s slowDisk) Claim(ctx context.Context, queue task.QueueNum, ids []string, terms store.Terms) (store.Claimed, error) {
 	defer s.sync()
-	return s.Store.Claim(ctx, queue, ids, lease, lead)
+	return s.Store.Claim(ctx, queue, ids, terms)
 }
 
 func (s slowDisk) Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) ([]store.Swap, error) {

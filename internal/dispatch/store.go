@@ -25,13 +25,13 @@ type Store interface {
 type indexStore interface {
 	Now() task.Millis
 	Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error)
-	WaitingIn(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
-	Unattended(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
+	WaitingIn(ctx context.Context, queue task.QueueNum, states []task.State, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
+	Unattended(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
 	Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
 }
 
 type attemptStore interface {
-	Claim(ctx context.Context, queue task.QueueNum, ids []string, lease, lead time.Duration) (store.Claimed, error)
+	Claim(ctx context.Context, queue task.QueueNum, ids []string, terms store.Terms) (store.Claimed, error)
 	Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) (locked []store.Swap, err error)
 	ChangeAside(ctx context.Context, queue *queue.Queue, changes []store.Change) ([]store.Changed, error)
 }

@@ -16,6 +16,8 @@ const (
 	// sweepGrace is how long the backend has to wake a task before the sweep does.
 	sweepGrace = 2 * time.Second
 	sweepBatch = 500
+	// walkPages bounds the batches that a walk through a state's tasks reads in one second.
+	walkPages = 10
 	// fullAuditEvery is how often all that lies below the index's mark is looked at.
 	fullAuditEvery = time.Minute
 	// auditsAtOnce bounds the connections that a node's audits hold.
@@ -54,20 +56,43 @@ func (c *courier) sweep(ctx context.Context, until task.Millis) error {
 	if err != nil || head > until {
 		return err
 	}
-	for after := (task.Cursor{At: head}); ; {
-		rows, err := c.index.unattended(ctx, after, until, sweepBatch)
+	for i, state := range store.UnfinishedStates {
+		if err := c.sweepState(ctx, state, head, until, &c.swept[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweepState finds a state's first overdue task, and ends the leases that have run out. The claim loop reads the rest of a backlog.
+func (c *courier) sweepState(ctx context.Context, state task.State, head, until task.Millis, walked *task.Cursor) error {
+	// Tasks are claimed in due order, so most such leases are at the head.
+	for after, expired := (task.Cursor{At: head}), 1; expired > 0; {
+		rows, err := c.index.unattended(ctx, state, after, until)
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		expired, err := c.endLeases(ctx, rows)
-		c.wakeups.found(rows[0].Hint)
-		c.changed.raise()
-		// The claim loop reads the rest of a backlog. The sweep reads on only while it finds leases to end.
-		if err != nil || expired == 0 || len(rows) < sweepBatch {
+		expired, err = c.endLeases(ctx, rows)
+		if state != store.Parked || !c.flow.State(time.Now()).Open {
+			c.wakeups.found(rows[0].Hint)
+			c.changed.raise()
+		}
+		if err != nil || len(rows) < sweepBatch {
 			return err
 		}
-		after = rows[len(rows)-1].Cursor()
+		if after = rows[len(rows)-1].Cursor(); walked.Before(after) {
+			*walked = after
+		}
 	}
+	// A walk finds the others, which are common only in a fair queue.
+	pages := 1
+	if c.queue.Load().Fair {
+		pages = walkPages
+	}
+	return c.index.walk(ctx, state, walked, until, pages, func(rows []store.Due) error {
+		_, err := c.endLeases(ctx, rows)
+		return err
+	})
 }
 
 // auditLoop sweeps below the index's mark. That can take minutes, so it is apart from all else.

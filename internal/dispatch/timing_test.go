@@ -74,9 +74,7 @@ func TestATaskThatIsTooLateIsNotSentUntilItIsReplayed(t *testing.T) {
 		require.Equal(s, 1, s.count(task.Dead))
 		require.Empty(s, s.requests(""))
 
-		replay := store.Change{ID: "late", Apply: func(t *task.Task, by task.Cause) (bool, error) { return true, t.Replay(by) }}
-		_, err := s.store.Change(s.Context(), "q", []store.Change{replay}, false)
-		require.NoError(s, err)
+		s.change("late", func(t *task.Task, by task.Cause) (bool, error) { return true, t.Replay(by) })
 		time.Sleep(59 * time.Second)
 		assert.Greater(s, len(s.requests("")), 50, "the replay outlasts the history's length")
 		time.Sleep(3 * time.Second)
@@ -87,9 +85,9 @@ func TestATaskThatIsTooLateIsNotSentUntilItIsReplayed(t *testing.T) {
 // slowCommits takes 10 ms over each claim.
 type slowCommits struct{ Store }
 
-func (s slowCommits) Claim(ctx context.Context, q task.QueueNum, ids []string, lease, lead time.Duration) (store.Claimed, error) {
+func (s slowCommits) Claim(ctx context.Context, q task.QueueNum, ids []string, terms store.Terms) (store.Claimed, error) {
 	time.Sleep(10 * time.Millisecond)
-	return s.Store.Claim(ctx, q, ids, lease, lead)
+	return s.Store.Claim(ctx, q, ids, terms)
 }
 
 func TestAnExactQueueLeavesTheClaimOutOfItsLateness(t *testing.T) {
@@ -104,6 +102,43 @@ func TestAnExactQueueLeavesTheClaimOutOfItsLateness(t *testing.T) {
 			for _, r := range got {
 				assert.Equal(s, want, r.late, "exact: %v", exact)
 			}
+		})
+	}
+}
+
+func TestADeadlineThatMovesDuringAnAttemptStaysMoved(t *testing.T) {
+	for name, c := range map[string]struct {
+		report   task.Report
+		node     func(*store.Store) Store
+		attempts int
+	}{
+		"it succeeds":   {accepted, nil, 1},
+		"it fails":      {broken, nil, 2},
+		"it snoozes":    {task.Report{Result: task.Snoozed, Snooze: task.When{Delay: time.Second}}, nil, 2},
+		"its node dies": {accepted, func(st *store.Store) Store { return dying{st} }, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, queue.Settings{}, func(s *sim) {
+				var node Store = s.store
+				if c.node != nil {
+					node = c.node(s.store)
+				}
+				s.answerAll(c.report, 2*time.Second)
+				s.startOn(0, node)
+				s.schedule("t", 1, every(0, 0))
+				time.Sleep(time.Second)
+				due := s.store.Now().Add(2 * time.Minute)
+				moved := s.change("t00000", func(t *task.Task, by task.Cause) (bool, error) {
+					by.Origin = task.Origin{Row: 1, At: by.At}
+					return t.RescheduleInOrder(due, by)
+				})
+				require.Equal(s, task.Running, moved.State)
+				time.Sleep(2*time.Minute - time.Second)
+				require.Len(s, s.requests(""), 1)
+				assert.Zero(s, s.count(task.Running), "the attempt's end is recorded")
+				time.Sleep(2 * time.Second)
+				assert.Len(s, s.requests(""), c.attempts)
+			})
 		})
 	}
 }

@@ -36,8 +36,14 @@ type wakeups struct {
 	firstSource source
 
 	// Only the claim loop touches these.
-	pass     *pass
-	settings *queue.Queue
+	pass *pass
+	view view
+}
+
+// view is what one claim pass goes by.
+type view struct {
+	*queue.Queue
+	leaveParked bool // the breaker is open
 }
 
 func (w *wakeups) add(hints []task.Hint) {
@@ -89,7 +95,7 @@ func (w *wakeups) found(h task.Hint) {
 	}
 }
 
-// forget drops everything, and returns the hints. The courier must call readFrom(0) before it claims again.
+// forget drops everything, and returns the hints. With no view left, the courier reads the store before it claims again.
 func (w *wakeups) forget() []task.Hint {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -97,7 +103,7 @@ func (w *wakeups) forget() []task.Hint {
 	if w.missed != nil {
 		hints = append(hints, task.Hint{Queue: w.index.queue, At: w.missed.At})
 	}
-	w.hints, w.first, w.missed, w.swept, w.pass = nil, nil, nil, nil, nil
+	w.hints, w.first, w.missed, w.swept, w.pass, w.view = nil, nil, nil, nil, nil, view{}
 	return hints
 }
 
@@ -115,8 +121,8 @@ func (w *wakeups) miss(at task.Millis) {
 }
 
 // plan starts or rewinds a pass where one is called for, and reports whether there may be work.
-func (w *wakeups) plan(q *queue.Queue) bool {
-	w.settings = q
+func (w *wakeups) plan(v view) bool {
+	w.view = v
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// Overdue tasks with hints still waiting mean a slow courier, not a lossy backend.
@@ -132,6 +138,8 @@ func (w *wakeups) plan(q *queue.Queue) bool {
 	case w.swept == nil:
 	case w.pass == nil:
 		w.pass = newPass(*w.swept, bySweep, true)
+	case v.Fair:
+		w.miss(w.swept.At) // the round must reach the groups at its end
 	default:
 		w.pass.rewind(*w.swept)
 	}
@@ -171,6 +179,15 @@ func (w *wakeups) take(ctx context.Context, n int) ([]task.Hint, source, error) 
 	return hints, source, err
 }
 
+// takeHints returns all of the backend's hints, even during a pass.
+func (w *wakeups) takeHints() []task.Hint {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	hints := w.hints
+	w.hints = nil
+	return hints
+}
+
 // takeBuffered reports false if it is the pass's turn.
 func (w *wakeups) takeBuffered(n int) ([]task.Hint, source, bool) {
 	w.mu.Lock()
@@ -189,9 +206,9 @@ func (w *wakeups) takeBuffered(n int) ([]task.Hint, source, bool) {
 
 // read moves a pass on, and drops the hints whose tasks it will come to.
 func (w *wakeups) read(ctx context.Context, p *pass, n int) ([]task.Hint, error) {
-	mark, until := w.index.markNow(), w.index.store.Now().Add(leadOf(w.settings))
+	mark, until := w.index.markNow(), w.index.store.Now().Add(leadOf(w.view.Queue))
 	if p.grace {
-		until = until.Add(-graceOf(w.settings))
+		until = until.Add(-graceOf(w.view.Queue))
 	}
 	var dropped []task.Hint
 	w.mu.Lock()
@@ -203,7 +220,7 @@ func (w *wakeups) read(ctx context.Context, p *pass, n int) ([]task.Hint, error)
 		return covered
 	})
 	w.mu.Unlock()
-	hints, err := p.next(ctx, w.index, until, n)
+	hints, err := p.next(ctx, w.index, until, w.view.leaveParked, n)
 	if err != nil {
 		w.add(dropped) // the mark may have jumped past them
 	}

@@ -1,10 +1,10 @@
 package dispatch
 
 import (
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -17,27 +17,21 @@ const (
 	aheadBytes = 16 << 20
 )
 
-// job is a claimed task.
-type job struct {
-	task      *task.Task
-	queue     *queue.Queue // as it was at the claim, which set the lease by it
-	claimed   time.Time    // just before the claim was sent
-	notBefore time.Time    // its turn under max_rate, or its instant in an exact queue
-	probe     bool
-}
-
-// now is the store's time, counted on from the claim. It errs on the late side,
-// so that no backoff or snooze is cut short.
-func (j job) now() task.Millis { return j.task.StartedAt.Add(time.Since(j.claimed)) + 1 }
-
-// workers is the line of claimed tasks, and the count of goroutines that serve it.
+// workers is the line of requests whose tasks are claimed, and the count of goroutines that serve it.
 type workers struct {
-	mu      sync.Mutex
-	ready   []job
-	busy    int // goroutines, each with a job
-	limit   int
-	target  *sharedTarget
+	work    func(request, *sharedTarget)
 	running sync.WaitGroup
+
+	mu         sync.Mutex
+	ready      []request
+	readyTasks int
+	busy       int // goroutines, each with a request
+	limit      int
+	target     *sharedTarget
+
+	// In a fair queue: how many requests each group has ready or in flight, and those that would give one too many.
+	slots   map[string]int
+	blocked []request
 
 	// What ended quickly in the current stretch of aheadTime, and in the one before.
 	stretch      time.Time
@@ -72,22 +66,38 @@ func (w *workers) close() {
 	}
 }
 
-// room sets the number of workers, and returns how many more tasks to claim for them.
-func (w *workers) room(limit int, mayClaimAhead bool) int {
+// resize sets the number of workers.
+func (w *workers) resize(limit int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.limit = limit
+	w.spawn()
+}
+
+// room returns how many more tasks to claim, for requests that carry so many each.
+func (w *workers) room(perRequest int, mayClaimAhead bool) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.turnStretch()
 	ahead := 0
 	if tasks := w.quick.tasks + w.prior.tasks; mayClaimAhead && tasks > 0 {
 		meanSize := (w.quick.bytes+w.prior.bytes)/tasks + 1
 		ahead = min(max(w.quick.tasks, w.prior.tasks), aheadTasks, aheadBytes/meanSize)
 	}
-	if len(w.ready) > ahead/2 {
+	if w.readyTasks > ahead/2 {
 		return 0 // wait until a claim is worth its commit
 	}
-	return max(limit+ahead-w.busy-len(w.ready), 0)
+	return max((w.limit-w.busy)*perRequest+ahead-w.readyTasks, 0)
 }
+
+// groupRoom returns how many more requests a group may have.
+func (w *workers) groupRoom(group string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.spare(group)
+}
+
+func (w *workers) spare(group string) int { return max(max(w.limit/2, 1)-w.slots[group], 0) }
 
 func (w *workers) turnStretch() {
 	for i := 0; i < 2 && time.Since(w.stretch) > aheadTime; i++ {
@@ -99,52 +109,103 @@ func (w *workers) turnStretch() {
 	}
 }
 
-// add lines jobs up, and calls work in a new goroutine for each that can start now.
-func (w *workers) add(jobs []job, work func(job, *sharedTarget)) {
+// add lines requests up, and starts those that there are workers for.
+func (w *workers) add(requests []request) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ready = append(w.ready, jobs...)
-	for len(w.ready) > 0 && w.busy < w.limit {
-		j, target := w.pop()
-		w.running.Go(func() { work(j, target) })
+	for _, r := range requests {
+		if !w.admit(r) {
+			w.blocked = append(w.blocked, r)
+		}
+	}
+	w.spawn()
+}
+
+// admit makes a request ready, unless one of its groups has all the slots that it may.
+func (w *workers) admit(r request) bool {
+	if slices.ContainsFunc(r.groups, func(group string) bool { return w.spare(group) == 0 }) {
+		return false
+	}
+	for _, group := range r.groups {
+		w.slots[group]++
+	}
+	w.ready, w.readyTasks = append(w.ready, r), w.readyTasks+len(r.jobs)
+	return true
+}
+
+func (w *workers) dismiss(r request) {
+	for _, group := range r.groups {
+		if w.slots[group]--; w.slots[group] == 0 {
+			delete(w.slots, group)
+		}
 	}
 }
 
-// next ends a worker's job and gives it another, if there is one for it.
-func (w *workers) next(target *sharedTarget, quick bool, size int) (job, *sharedTarget) {
-	target.attempts.Done()
+func (w *workers) spawn() {
+	for len(w.ready) > 0 && w.busy < w.limit {
+		r, target := w.begin()
+		w.running.Go(func() { w.work(r, target) })
+	}
+}
+
+// ended is a request that is over.
+type ended struct {
+	request
+	target *sharedTarget
+	quick  bool
+	bytes  int
+}
+
+// next ends a worker's request, and gives it another if there is one for it under a new limit.
+func (w *workers) next(done ended, limit int) (request, *sharedTarget) {
+	done.target.attempts.Done()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.turnStretch()
-	if quick {
-		w.quick.tasks++
-		w.quick.bytes += size
+	if done.quick {
+		w.quick.tasks += len(done.jobs)
+		w.quick.bytes += done.bytes
 	}
-	w.busy--
+	w.busy, w.limit = w.busy-1, limit
+	w.dismiss(done.request)
+	w.blocked = slices.DeleteFunc(w.blocked, w.admit)
 	if len(w.ready) == 0 || w.busy >= w.limit {
-		return job{}, nil
+		return request{}, nil
 	}
-	return w.pop()
+	return w.begin()
 }
 
-func (w *workers) pop() (job, *sharedTarget) {
-	j := w.ready[0]
-	w.ready[0], w.ready = job{}, w.ready[1:]
+func (w *workers) begin() (request, *sharedTarget) {
 	w.busy++
 	w.target.attempts.Add(1)
-	return j, w.target
+	return w.pop(), w.target
+}
+
+func (w *workers) pop() request {
+	r := w.ready[0]
+	w.ready[0], w.ready, w.readyTasks = request{}, w.ready[1:], w.readyTasks-len(r.jobs)
+	return r
 }
 
 // takeStale removes the jobs that have waited for patience, and says how soon the next will have.
 func (w *workers) takeStale(patience time.Duration) (stale []job, next time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for len(w.ready) > 0 {
-		if left := patience - time.Since(w.ready[0].claimed); left > 0 {
-			return stale, left
+	next = idle
+	isStale := func(r request) bool {
+		left := patience - time.Since(r.jobs[0].claimed)
+		if left > 0 {
+			next = min(next, left)
+		} else {
+			stale = append(stale, r.jobs...)
 		}
-		stale = append(stale, w.ready[0])
-		w.ready[0], w.ready = job{}, w.ready[1:]
+		return left <= 0
 	}
-	return stale, idle
+	for len(w.ready) > 0 && isStale(w.ready[0]) {
+		w.dismiss(w.pop())
+	}
+	for len(w.blocked) > 0 && isStale(w.blocked[0]) {
+		w.blocked[0], w.blocked = request{}, w.blocked[1:]
+	}
+	return stale, next
 }

@@ -90,7 +90,7 @@ func (f *fixture) deliver(id string) {
 	t := f.task(id)
 	var won []*task.Task
 	for len(won) == 0 { // until the millisecond of its schedule is over
-		claimed, err := f.store.Claim(f.Context(), t.Queue, []string{id}, task.Day, 0)
+		claimed, err := f.store.Claim(f.Context(), t.Queue, []string{id}, store.Terms{Lease: task.Day})
 		require.NoError(f, err)
 		won = claimed.Won
 	}

@@ -20,7 +20,7 @@ type Activity struct {
 func (s *Store) Activity(ctx context.Context, queue task.QueueNum) (a Activity, err error) {
 	inState := " FROM " + s.byWake + " WHERE queue_num = ? AND state = ? ORDER BY wake_at DESC LIMIT ?"
 	var ids []string
-	for _, state := range []task.State{task.Retrying, task.Dead} {
+	for _, state := range []task.State{task.Retrying, Parked, task.Dead} {
 		latest, err := column[string](ctx, s.reports, "SELECT id"+inState, queue, state, failureSample)
 		if err != nil {
 			return a, err

@@ -18,7 +18,7 @@ import (
 const ClaimBytes = 3 << 20
 
 // Claimed is the result of a claim. A task that is in none of the lists is
-// running, finished, gone, locked by another session, or waiting for its schedule to catch up.
+// running, finished, gone, left parked, locked by another session, or waiting for its schedule to catch up.
 type Claimed struct {
 	Won []*task.Task // in due order
 	// Early tasks are not due yet, or their queue is paused.
@@ -31,12 +31,19 @@ type Claimed struct {
 	Now task.Millis
 }
 
+// Terms are the conditions of a claim.
+type Terms struct {
+	Lease       time.Duration
+	Lead        time.Duration // how long before it is due a task may be claimed
+	LeaveParked bool
+}
+
 // Claim starts an attempt at each of the tasks that is waiting and, by the
-// store's clock, due within lead, unless their queue is paused.
+// store's clock, due, unless their queue is paused.
 //
 // A claim writes only fixed-size columns outside the wake index, which makes it
 // an update in place.
-func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, lease, lead time.Duration) (Claimed, error) {
+func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, terms Terms) (Claimed, error) {
 	ids, err := s.caughtUp(ctx, queue, ids)
 	if err == nil {
 		ids, err = s.unlocked(ctx, queue, ids)
@@ -44,7 +51,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, le
 	if len(ids) == 0 {
 		return Claimed{}, err
 	}
-	c, terms := &claim{part: part{queue, ids}}, claimTerms{lease, lead}
+	c := &claim{part: part{queue, ids}}
 	if s.mayShare(queue, len(ids)) {
 		err = s.together.claims.do(ctx, terms, []*claim{c}, len(ids)*sharedPayload*statementBytes/ClaimBytes) // so that each task has its share
 	} else {
@@ -79,14 +86,12 @@ type claim struct {
 	waiting map[string]task.Hint // what it passed over
 }
 
-type claimTerms struct{ lease, lead time.Duration }
-
 type taskKey struct {
 	queue task.QueueNum
 	id    string
 }
 
-func (s *Store) claim(ctx context.Context, terms claimTerms, claims []*claim) error {
+func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 	parts, count := make([]part, len(claims)), 0
 	for i, c := range claims {
 		parts[i], count = c.part, count+len(c.ids)
@@ -110,7 +115,7 @@ func (s *Store) claim(ctx context.Context, terms claimTerms, claims []*claim) er
 				c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
 				started, last = t.StartedAt, max(last, t.NextAttemptAt)
 				delete(rows, taskKey{c.queue, id}) // of two callers that ask for one task, the first wins it
-			case t.State.Waiting():
+			case t.State.Waiting() && !(t.Parked && terms.LeaveParked):
 				c.waiting[id] = t.Hint()
 			}
 		}
@@ -130,14 +135,17 @@ func (s *Store) claim(ctx context.Context, terms claimTerms, claims []*claim) er
 }
 
 // lease writes token into the rows that may start, and reads all of them back. If the write fails, so does lease, unless it won some.
-func (s *Store) lease(ctx context.Context, terms claimTerms, parts []part, token int64, share int) (map[taskKey]*task.Task, error) {
+func (s *Store) lease(ctx context.Context, terms Terms, parts []part, token int64, share int) (map[taskKey]*task.Task, error) {
 	now, paused, err := s.writeGuards(ctx, parts[0].queue)
 	if err != nil {
 		return nil, err
 	}
 	q := new(statement).add("UPDATE "+s.byID+" SET token = ?, attempts = attempts + 1, started_at = "+now+", lease_until = "+now+" + ?",
-		token, terms.lease.Milliseconds())
-	q.whereIn(parts).add(" AND state IN (?, ?) AND lease_until = 0 AND wake_at <= "+now+" + ?", task.Scheduled, task.Retrying, terms.lead.Milliseconds())
+		token, terms.Lease.Milliseconds())
+	q.whereIn(parts).add(" AND "+unfinishedSQL+" AND lease_until = 0 AND wake_at <= "+now+" + ?", terms.Lead.Milliseconds())
+	if terms.LeaveParked {
+		q.add(" AND state <> ?", Parked)
+	}
 	q.add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ? AND 0 = "+paused, share)
 	_, writeErr := s.writeTasks(ctx, q, queuesOf(parts)...)
 	if errors.Is(writeErr, errLocked) && s.shards == nil { // of several shards, the others may have committed

@@ -15,7 +15,7 @@ func (s suite) claimBounds() {
 	require.NoError(s, err)
 	ids := numbered("", 100)
 	s.add(0, ids...)
-	claimed, err := s.Claim(s.Context(), s.q.Num, append(ids, "large"), time.Hour, 0)
+	claimed, err := s.Claim(s.Context(), s.q.Num, append(ids, "large"), Terms{Lease: time.Hour})
 	require.NoError(s, err)
 	assert.Len(s, claimed.Won, 100)
 	assert.Equal(s, []task.Hint{s.get("large").Hint()}, claimed.Large)

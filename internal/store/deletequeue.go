@@ -76,8 +76,8 @@ func (s *Store) DeleteQueue(ctx context.Context, name string, force bool) error 
 }
 
 func (s *Store) checkEmpty(ctx context.Context, name string, queue task.QueueNum) error {
-	ids, err := column[string](ctx, s.reports, "SELECT id FROM "+s.byWake+" WHERE queue_num = ? AND state IN (?, ?, ?) LIMIT 1",
-		queue, task.Scheduled, task.Retrying, task.Dead)
+	ids, err := column[string](ctx, s.reports, "SELECT id FROM "+s.byWake+" WHERE queue_num = ? AND state IN (?, ?, ?, ?) LIMIT 1",
+		queue, task.Scheduled, task.Retrying, Parked, task.Dead)
 	if len(ids) > 0 {
 		return task.Refuse(task.QueueNotEmpty,
 			"queue %q has unfinished or DEAD tasks, such as %q; cancel them, or set force=true to delete them too", name, ids[0])

@@ -47,7 +47,7 @@ func dialectOf(database *dburl.Database) dialect {
 			edges: func(byWake, queues string) string { // SQLite would scan each group
 				of := "(wake_at) FROM " + byWake + " WHERE queue_num = num AND state = value)"
 				return "SELECT num, value, (SELECT MIN" + of + " AS first, (SELECT MAX" + of +
-					" FROM delayd_queues, json_each('[1, 2, 3, 4, 5, 6]') WHERE num IN (" + queues + ") AND first IS NOT NULL"
+					" FROM delayd_queues, json_each('[1, 2, 3, 4, 5, 6, 7]') WHERE num IN (" + queues + ") AND first IS NOT NULL"
 			},
 		}
 	}

@@ -19,7 +19,6 @@ const slowCrossing = 10 * time.Minute
 type Due struct {
 	task.Hint
 	DueAt   task.Millis
-	Failed  bool // an attempt at it has
 	Running bool
 	Expired bool // it is RUNNING, but its lease has run out
 }
@@ -34,22 +33,23 @@ type dueRead struct {
 }
 
 // Waiting returns up to limit unclaimed tasks, in due order, after a cursor and due by until.
+// It is what a backend wakes, so it leaves out the parked tasks, which wait for their target.
 func (s *Store) Waiting(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
 	rows, err := s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, task.Scheduled, task.Retrying)
 	return HintsOf(rows), err
 }
 
-// WaitingIn is Waiting for one of the two waiting states.
-func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, state)
+// WaitingIn is Waiting for some of the UnfinishedStates.
+func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, states []task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
+	return s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, states...)
 }
 
-// Unattended is Waiting with the tasks whose leases have run out.
-func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.due(ctx, s.main, dueRead{queue, after, until, limit, s.taskNow()}, task.Scheduled, task.Retrying)
+// Unattended is WaitingIn for one state, with the tasks whose leases have run out.
+func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
+	return s.due(ctx, s.main, dueRead{queue, after, until, limit, s.taskNow()}, state)
 }
 
-// Unfinished is Waiting with every running task. It is for stretches of the
+// Unfinished is Waiting with every parked or running task. It is for stretches of the
 // index that are slow to read: it may take minutes, and holds up no other work.
 func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
 	if s.ShardsDown() > 0 {
@@ -57,7 +57,7 @@ func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.
 	}
 	patient := s.reports
 	patient.timeout = slowCrossing
-	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, task.Scheduled, task.Retrying)
+	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, UnfinishedStates[:]...)
 }
 
 // HintsOf returns the tasks' hints.
@@ -78,8 +78,8 @@ func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State
 			return nil, err
 		}
 		found = append(found, rows...)
-		if len(found) >= r.limit {
-			r.until = found[len(found)-1].At
+		if len(rows) == r.limit {
+			r.until = rows[len(rows)-1].At
 		}
 	}
 	slices.SortFunc(found, func(a, b Due) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) })
@@ -114,12 +114,12 @@ func (s *Store) reachable(ctx context.Context, p pool, r dueRead, state task.Sta
 func (s *Store) dueIn(ctx context.Context, p pool, r dueRead, state task.State) (found []Due, err error) {
 	now := s.taskNow()
 	afterSQL, afterArgs := s.after(r.after)
-	q := new(statement).add("SELECT id, wake_at, due_at, last_error IS NOT NULL, lease_until > 0, lease_until BETWEEN 1 AND "+now+" FROM "+s.byWake+
+	q := new(statement).add("SELECT id, wake_at, due_at, lease_until > 0, lease_until BETWEEN 1 AND "+now+" FROM "+s.byWake+
 		" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
 	q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
 	err = p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 		row := Due{Hint: task.Hint{Queue: r.queue}}
-		err := rows.Scan(&row.ID, (*int64)(&row.At), (*int64)(&row.DueAt), &row.Failed, &row.Running, &row.Expired)
+		err := rows.Scan(&row.ID, (*int64)(&row.At), (*int64)(&row.DueAt), &row.Running, &row.Expired)
 		found = append(found, row)
 		return err
 	})
@@ -133,10 +133,14 @@ func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.
 		return from, nil // there may be one anywhere, and the mark must not pass it
 	}
 	first := "(SELECT wake_at FROM " + s.byWake + " WHERE queue_num = ? AND state = ? AND wake_at BETWEEN ? AND ? ORDER BY wake_at LIMIT 1)"
-	var scheduled, retrying task.Millis
-	_, err := s.main.row(ctx, "SELECT COALESCE("+first+", ?), COALESCE("+first+", ?)",
-		[]any{queue, task.Scheduled, from, until, until + 1, queue, task.Retrying, from, until, until + 1}, &scheduled, &retrying)
-	return min(scheduled, retrying), err
+	q, separator := new(statement), "SELECT "
+	for _, state := range UnfinishedStates {
+		q.add(separator+"COALESCE("+first+", ?)", queue, state, from, until, until+1)
+		separator = ", "
+	}
+	var scheduled, retrying, parked task.Millis
+	_, err := s.main.row(ctx, q.String(), q.args, &scheduled, &retrying, &parked)
+	return min(scheduled, retrying, parked), err
 }
 
 // edge is the first and last wake times of a queue's tasks in one state.
@@ -152,7 +156,7 @@ func (s *Store) eachEdge(ctx context.Context, p pool, queues []task.QueueNum, ea
 		err := p.query(ctx, s.edges(s.byWake, listOf(batch)), nil, func(rows *sql.Rows) error {
 			var e edge
 			err := rows.Scan(&e.queue, &e.state, &e.first, &e.last)
-			if err == nil {
+			if e.state = shownState(e.state); err == nil {
 				each(e)
 			}
 			return err

@@ -60,8 +60,10 @@ func (s *Store) inStates(q *statement, states []task.State) {
 		before = " OR "
 		switch {
 		case state == task.Running:
-			q.add("state IN (?, ?) AND wake_at <= "+s.taskNow()+" AND lease_until > 0", task.Scheduled, task.Retrying)
-		case state.Waiting():
+			q.add(unfinishedSQL + " AND wake_at <= " + s.taskNow() + " AND lease_until > 0")
+		case state == task.Retrying:
+			q.add("state IN (?, ?) AND lease_until = 0", state, Parked)
+		case state == task.Scheduled:
 			q.add("state = ? AND lease_until = 0", state)
 		default:
 			q.add("state = ?", state)

@@ -72,9 +72,8 @@ func (s *Store) fewIn(ctx context.Context, queue task.QueueNum, states []task.St
 	}
 	q := new(statement).add("SELECT COUNT(*) FROM (SELECT 1 FROM "+s.byWake+" WHERE queue_num = ? AND state IN (0", queue)
 	for _, state := range states {
-		q.add(", ?", state)
-		if state == task.Running {
-			q.add(", ?, ?", task.Scheduled, task.Retrying)
+		for _, stored := range storedAs(state) {
+			q.add(", ?", stored)
 		}
 	}
 	var n int64

@@ -103,7 +103,7 @@ func (s *Store) having(ctx context.Context, queues []task.QueueNum, kind Having,
 		}
 		if may[num] && kind == HavingOverdue { // all that is due may be running
 			var unclaimed []Due
-			unclaimed, err = s.due(ctx, s.reports, dueRead{queue: num, until: now, limit: 1, leaseEndsBy: "0"}, task.Scheduled, task.Retrying)
+			unclaimed, err = s.due(ctx, s.reports, dueRead{queue: num, until: now, limit: 1, leaseEndsBy: "0"}, UnfinishedStates[:]...)
 			may[num] = len(unclaimed) > 0
 		}
 		if may[num] {

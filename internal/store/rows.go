@@ -82,7 +82,8 @@ func scanTask(rows *sql.Rows) (*task.Task, error) {
 	if err != nil {
 		return t, err
 	}
-	t.Queue, t.State, t.Attempts, t.Failures = task.QueueNum(queue), task.State(state), int(attempts), int(failures)
+	t.Queue, t.Attempts, t.Failures = task.QueueNum(queue), int(attempts), int(failures)
+	t.State, t.Parked = shownState(task.State(state)), state == int64(Parked)
 	t.StartedAt, t.LeaseUntil, t.DueAt, t.CreatedAt = task.Millis(startedAt), task.Millis(leaseUntil), task.Millis(due), task.Millis(created)
 	t.ContentType = cmp.Or(string(contentType), task.DefaultContentType)
 	t.Traceparent, t.LastError = string(traceparent), string(lastError)
@@ -92,7 +93,7 @@ func scanTask(rows *sql.Rows) (*task.Task, error) {
 		t.NextAttemptAt = task.Millis(wakeAt)
 	}
 	switch {
-	case state < int64(task.Scheduled) || state > int64(task.Dead):
+	case state < int64(task.Scheduled) || state > int64(Parked):
 		t.Unsupported = fmt.Sprintf("its state, %d, is unknown", state)
 	case len(history) > 0 && json.Unmarshal(history, &t.History) != nil:
 		t.Unsupported = "its history cannot be read"

@@ -71,8 +71,8 @@ func (s *Store) SearchByTime(ctx context.Context, queues []*queue.Queue, filter 
 	look := max(limit, scanWindow/10/max(len(queues), 1))
 	var ahead []candidate
 	for _, q := range queues {
-		for _, state := range []task.State{task.Scheduled, task.Retrying} {
-			if len(filter.States) > 0 && !slices.Contains(filter.States, state) && !slices.Contains(filter.States, task.Running) {
+		for _, state := range UnfinishedStates {
+			if len(filter.States) > 0 && !slices.Contains(filter.States, shownState(state)) && !slices.Contains(filter.States, task.Running) {
 				continue
 			}
 			more, err := s.candidates(ctx, q, state, filter, after, look)

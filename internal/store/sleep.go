@@ -175,8 +175,8 @@ func (s *Store) lookAhead(ctx context.Context, readAt task.Millis) {
 // watch rouses those of the queues that have an unfinished task from a time up to wakeAhead from now.
 func (s *Store) watch(ctx context.Context, queues []task.QueueNum, from task.Millis) error {
 	for batch := range slices.Chunk(queues, statementRows) {
-		query := "SELECT DISTINCT queue_num FROM " + s.byWake + " WHERE queue_num IN (" + listOf(batch) + ") AND state IN (?, ?) AND wake_at BETWEEN ? AND ?"
-		due, err := column[task.QueueNum](ctx, s.tolerant(s.main), query, task.Scheduled, task.Retrying, from, s.Now().Add(wakeAhead))
+		query := "SELECT DISTINCT queue_num FROM " + s.byWake + " WHERE queue_num IN (" + listOf(batch) + ") AND " + unfinishedSQL + " AND wake_at BETWEEN ? AND ?"
+		due, err := column[task.QueueNum](ctx, s.tolerant(s.main), query, from, s.Now().Add(wakeAhead))
 		if err != nil {
 			return err
 		}

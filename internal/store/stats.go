@@ -45,7 +45,7 @@ type Stats struct {
 func (s *Store) Backlog(ctx context.Context, queue task.QueueNum, exact bool) (b Backlog, err error) {
 	now, limit, window := s.Now(), s.capUnless(exact, countCap), s.capUnless(exact, runningWindow)
 	b.running = map[task.State]int64{}
-	for _, state := range []task.State{task.Scheduled, task.Retrying} {
+	for _, state := range UnfinishedStates {
 		due, err := s.countState(ctx, queue, state, now, limit)
 		if err != nil {
 			return b, err
@@ -80,12 +80,13 @@ func (s *Store) Stats(ctx context.Context, queue task.QueueNum, exact bool) (sta
 	}
 	limit := s.capUnless(exact, countCap)
 	stats.States = map[task.State]Count{task.Running: stats.Running, task.Dead: stats.Dead}
-	for _, state := range []task.State{task.Scheduled, task.Retrying, task.Succeeded, task.Cancelled} {
+	for _, state := range []task.State{task.Scheduled, task.Retrying, Parked, task.Succeeded, task.Cancelled} {
 		n, err := s.countState(ctx, queue, state, task.Forever, limit)
 		if err != nil {
 			return stats, err
 		}
-		stats.States[state] = Count{max(n-stats.running[state], 0), n == limit}
+		sum := stats.States[shownState(state)]
+		stats.States[shownState(state)] = Count{sum.N + max(n-stats.running[state], 0), sum.Capped || n == limit}
 	}
 	return stats, s.chart(ctx, queue, s.capUnless(exact, chartCap), &stats)
 }
@@ -96,7 +97,7 @@ func (s *Store) chart(ctx context.Context, queue task.QueueNum, limit int64, sta
 	stats.FirstMinute = now - now%minute
 	query := "SELECT wake_at - wake_at % ?, COUNT(*) FROM (SELECT wake_at FROM " + s.byWake +
 		" WHERE queue_num = ? AND state = ? AND wake_at > ? AND wake_at < ?" + firstOf(" ORDER BY wake_at", limit) + " soon GROUP BY 1"
-	for _, state := range []task.State{task.Scheduled, task.Retrying} {
+	for _, state := range UnfinishedStates {
 		var total int64
 		args := []any{minute, queue, state, now, stats.FirstMinute.Add(time.Hour)}
 		err := s.reports.query(ctx, query, args, func(rows *sql.Rows) error {

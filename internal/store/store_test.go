@@ -118,7 +118,7 @@ func (s suite) get(id string) *task.Task {
 }
 
 func (s suite) claim(lease time.Duration, ids ...string) []*task.Task {
-	claimed, err := s.Claim(s.Context(), s.q.Num, ids, lease, 0)
+	claimed, err := s.Claim(s.Context(), s.q.Num, ids, Terms{Lease: lease})
 	require.NoError(s, err)
 	return claimed.Won
 }
@@ -244,7 +244,7 @@ func (s suite) claims() {
 	var nodes sync.WaitGroup
 	for i, node := range []*Store{s.Store, s.other} {
 		nodes.Go(func() {
-			claimed, err := node.Claim(s.Context(), s.q.Num, append([]string{"later", "unknown"}, ids...), time.Minute, 0)
+			claimed, err := node.Claim(s.Context(), s.q.Num, append([]string{"later", "unknown"}, ids...), Terms{Lease: time.Minute})
 			assert.NoError(s, err)
 			assert.Equal(s, []task.Hint{s.get("later").Hint()}, claimed.Early)
 			won[i] = claimed.Won
@@ -263,7 +263,7 @@ func (s suite) staleAttempts() {
 	s.add(0, "a", "b")
 	stale, kept := s.claim(time.Millisecond, "a")[0], s.claim(time.Hour, "b")[0]
 	s.waitUntil(stale.LeaseUntil)
-	found, err := s.Unattended(s.Context(), s.q.Num, task.Cursor{}, task.Forever, 10)
+	found, err := s.Unattended(s.Context(), s.q.Num, task.Scheduled, task.Cursor{}, task.Forever, 10)
 	require.NoError(s, err)
 	require.Equal(s, []Due{{Hint: stale.Hint(), DueAt: stale.DueAt, Running: true, Expired: true}}, found)
 	s.change(Change{ID: "a", Apply: (*task.Task).Expire}, Change{ID: "b", Apply: (*task.Task).Expire})
@@ -306,7 +306,7 @@ func (s suite) cancelRace() {
 	for batch := range slices.Chunk(ids, 4) {
 		claimed := make(chan []*task.Task)
 		go func() {
-			c, err := s.other.Claim(s.Context(), s.q.Num, batch[:3], time.Hour, 0)
+			c, err := s.other.Claim(s.Context(), s.q.Num, batch[:3], Terms{Lease: time.Hour})
 			assert.NoError(s, err)
 			claimed <- c.Won
 		}()

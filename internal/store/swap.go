@@ -12,7 +12,10 @@ import (
 // Swap replaces a task as it was read with a changed copy.
 type Swap struct {
 	Old, New *task.Task
-	history  []byte
+	// Again, if set, is the change that made New. Record repeats it if the row has
+	// changed while its attempt ran on, as when an outbox has moved its deadline.
+	Again   func(*task.Task)
+	history []byte
 }
 
 // keepsKey is false for a replace, which alone writes a payload.
@@ -41,8 +44,37 @@ func (s *Store) Record(ctx context.Context, queue task.QueueNum, ends []Swap) (l
 }
 
 func (s *Store) record(ctx context.Context, ends []Swap) error {
-	_, err := s.swap(ctx, ends, newToken())
-	return err
+	for range changeRounds {
+		written, err := s.swap(ctx, ends, newToken())
+		if err != nil || written == len(ends) {
+			return err
+		}
+		if ends, err = s.stillRunning(ctx, ends); err != nil {
+			return err
+		}
+	}
+	return errContended
+}
+
+// stillRunning returns the ends whose attempts are still current, made again from their rows as they now are.
+func (s *Store) stillRunning(ctx context.Context, ends []Swap) (again []Swap, err error) {
+	ends = slices.SortedFunc(slices.Values(ends), func(a, b Swap) int { return cmp.Compare(a.Old.Queue, b.Old.Queue) })
+	for batch := range slices.Chunk(ends, statementRows) {
+		running := map[taskKey]*task.Task{}
+		q := new(statement).add("SELECT " + withoutPayload + " FROM " + s.byID).whereIn(partsOf(batch)).add(" AND lease_until > 0")
+		if err := s.eachTask(ctx, s.main, q, func(t *task.Task) { running[taskKey{t.Queue, t.ID}] = t }); err != nil {
+			return nil, err
+		}
+		for _, w := range batch {
+			row := running[taskKey{w.Old.Queue, w.Old.ID}]
+			if row != nil && w.Again != nil && row.Unsupported == "" && row.Key == w.Old.Key && row.Receipt() == w.Old.Receipt() {
+				w.Old, w.New = row, new(*row)
+				w.Again(w.New)
+				again = append(again, w)
+			}
+		}
+	}
+	return again, nil
 }
 
 func (s *Store) splitLocked(ctx context.Context, queue task.QueueNum, swaps []Swap) (free, locked []Swap, err error) {
@@ -75,18 +107,6 @@ func partsOf(swaps []Swap) (parts []part) {
 		last.ids = append(last.ids, w.Old.ID)
 	}
 	return parts
-}
-
-// storedState is what the column holds: a running task keeps the state in which it waited.
-func storedState(t *task.Task) task.State {
-	switch {
-	case t.State != task.Running:
-		return t.State
-	case t.Attempts == 1:
-		return task.Scheduled
-	default:
-		return task.Retrying
-	}
 }
 
 // swappedColumns, the state aside, are written only if some row of the batch changes them.

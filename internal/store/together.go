@@ -25,7 +25,7 @@ const (
 // together lets queues with few tasks due share their claims and their records,
 // so that a load costs about as many commits on a hundred queues as on one.
 type together struct {
-	claims  batcher[claimTerms, *claim]
+	claims  batcher[Terms, *claim]
 	records batcher[struct{}, Swap]
 
 	failedAt atomic.Pointer[time.Time] // when a shared statement last did
@@ -34,7 +34,7 @@ type together struct {
 
 func (s *Store) startSharing() {
 	t, ctx := &s.together, context.Background() // a batch belongs to no one caller
-	t.claims.flush = func(terms claimTerms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
+	t.claims.flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
 	t.records.flush = func(_ struct{}, ends []Swap) error { return t.note(s.record(ctx, ends)) }
 	t.claims.patience, t.records.patience = sharedPatience, sharedPatience
 	t.claims.gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.queue })

@@ -29,7 +29,7 @@ func (s suite) queuesTogether() {
 	for i := range 2 * queues { // two for each queue, of which one may win a task
 		couriers.Go(func() {
 			num := nums[i/2]
-			claimed, err := s.Claim(s.Context(), num, append([]string{"later"}, ids...), time.Hour, 0)
+			claimed, err := s.Claim(s.Context(), num, append([]string{"later"}, ids...), Terms{Lease: time.Hour})
 			assert.NoError(s, err)
 			assert.NotEmpty(s, claimed.Early)
 			var ends []Swap

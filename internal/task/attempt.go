@@ -55,7 +55,7 @@ const (
 	Failed   Result = 2
 	Snoozed  Result = 3 // "not yet"
 	Refused  Result = 4 // "never"
-	Held     Result = 5 // failed during an outage
+	Held     Result = 5 // failed through no known fault of its own: in an outage, or with its whole batch
 	Unknown  Result = 6 // the lease ran out, or a cancel came first
 	Released Result = 7 // claimed, but never sent
 	Expired  Result = 8 // past the queue's expire_after
@@ -77,9 +77,13 @@ type Report struct {
 	Unavailable bool
 	// Unreachable marks an Unavailable failure in which no connection was made, so the target saw nothing of the task.
 	Unreachable bool
-	RetryAfter  time.Duration
-	Snooze      When
-	Took        time.Duration
+	// Parks marks a Held result that is to wait for the end of the outage.
+	Parks bool
+	// BatchLimit is the most tasks that the task's next request may carry, or 0 for any number.
+	BatchLimit int
+	RetryAfter time.Duration
+	Snooze     When
+	Took       time.Duration
 }
 
 // Excerpt returns the start of any bytes as valid UTF-8.

@@ -42,6 +42,8 @@ type Event struct {
 	Error   string `json:"err,omitempty"`
 	Gist    string `json:"why,omitempty"` // of Reply, if the task died of it and has not been tried since
 
+	BatchLimit int `json:"max,omitempty"` // as in Report
+
 	Outcome Outcome `json:"out,omitempty"` // for the key that a replace ended
 	Prior   Prior   `json:"was,omitzero"`
 	Vacates bool    `json:"vac,omitempty"` // a cancel by the task's own schedule
@@ -56,6 +58,17 @@ type Event struct {
 // HasHad reports whether a request has already made a change of this kind.
 func (t *Task) HasHad(kind EventType, request string) bool {
 	return request != "" && slices.ContainsFunc(t.History, func(e Event) bool { return e.Type == kind && e.Request == request })
+}
+
+// BatchLimit returns the most tasks that a request for t may carry, or 0 for any number.
+// The latest attempt that got a reply has set it.
+func (t *Task) BatchLimit() int {
+	for _, e := range slices.Backward(t.History) {
+		if e.Type == Replaced || e.Type == Replayed || e.Type == Attempted && e.Result != Released && e.Result != Unknown {
+			return e.BatchLimit
+		}
+	}
+	return 0
 }
 
 // Cause says when, and for whom, a task is being changed.

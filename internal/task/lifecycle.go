@@ -52,13 +52,21 @@ func (t *Task) Cancel(by Cause) bool {
 	return true
 }
 
-// Reschedule moves a waiting task's deadline.
+// Reschedule moves a waiting task's deadline. An outbox has no caller to refuse,
+// so its rows also move a task that is running, or that an undo may bring back.
 func (t *Task) Reschedule(due Millis, by Cause) error {
-	if by.Origin != (Origin{}) && t.mayReturn() {
+	fromOutbox := by.Origin != Origin{}
+	switch {
+	case fromOutbox && t.mayReturn():
 		t.moveReturn(due, by)
-		return nil
+	case fromOutbox && t.State == Running:
+		// The attempt runs on, and retryAt keeps the next one from starting too soon.
+		t.record(by.event(Rescheduled, t.NextAttemptAt, max(due, by.At)))
+		t.DueAt = due
+	default:
+		return t.move(due, due, by)
 	}
-	return t.move(due, due, by)
+	return nil
 }
 
 // Postpone moves a waiting task's deadline and next attempt by the same amount.
@@ -73,7 +81,7 @@ func (t *Task) move(due, next Millis, by Cause) error {
 	}
 	next = max(next, by.At)
 	t.record(by.event(Rescheduled, t.NextAttemptAt, next))
-	t.DueAt, t.NextAttemptAt = due, next
+	t.DueAt, t.NextAttemptAt, t.Parked = due, next, false
 	return nil
 }
 
@@ -82,9 +90,9 @@ func (t *Task) Replay(by Cause) error {
 	if t.State != Dead {
 		return Refuse(WrongState, "task %q is %s; only a DEAD task can be replayed", t.ID, t.State)
 	}
-	t.record(by.event(Replayed, 0, by.At))
 	t.Failures = 0
 	t.retryAt(by.At)
+	t.record(by.event(Replayed, 0, t.NextAttemptAt))
 	return nil
 }
 
@@ -92,7 +100,7 @@ func (t *Task) Replay(by Cause) error {
 func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 	event := Event{
 		Type: Attempted, At: t.StartedAt, Attempt: t.Attempts, TookMS: r.Took.Milliseconds(),
-		Result: r.Result, Status: r.Status, Reply: r.Reply, Error: r.Error,
+		Result: r.Result, Status: r.Status, Reply: r.Reply, Error: r.Error, BatchLimit: r.BatchLimit,
 	}
 	if r.Error != "" {
 		t.LastError = r.Error
@@ -113,6 +121,7 @@ func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 		}
 	case Held:
 		t.retryAt(now.Add(heldWait))
+		t.Parked = r.Parks
 	case Unknown, Released:
 		// Not the task's fault: it keeps its budget and its place in line.
 		t.retryAt(t.NextAttemptAt)
@@ -133,10 +142,13 @@ func (t *Task) Expire(by Cause) (changed bool, err error) {
 	return true, nil
 }
 
+// retryAt never goes before the deadline, which may have moved during the last attempt.
 func (t *Task) retryAt(at Millis) {
-	t.State, t.NextAttemptAt, t.FinishedAt, t.StartedAt, t.LeaseUntil = Retrying, at, 0, 0, 0
+	t.State, t.NextAttemptAt, t.Parked = Retrying, max(at, t.DueAt), false
+	t.FinishedAt, t.StartedAt, t.LeaseUntil = 0, 0, 0
 }
 
 func (t *Task) finish(state State, now Millis) {
-	t.State, t.NextAttemptAt, t.FinishedAt, t.StartedAt, t.LeaseUntil = state, 0, now, 0, 0
+	t.State, t.NextAttemptAt, t.Parked = state, 0, false
+	t.FinishedAt, t.StartedAt, t.LeaseUntil = now, 0, 0
 }

@@ -54,6 +54,8 @@ type Task struct {
 	Failures  int // retry budget spent; a replay resets it
 	LastError string
 	History   []Event
+	// Parked marks a Retrying task that the target turned away during an outage. It waits for the outage to end.
+	Parked bool
 
 	// Token is set to a new random value by every write, and the next write is
 	// conditional on it. While Running, it names the current attempt.

@@ -20,7 +20,7 @@ func (t *Task) AsPrior() Prior {
 		return Prior{Dead, t.DueAt, t.FinishedAt}
 	case Running:
 		// The attempt's result is lost, as when a node dies, and its request may be out until the lease ends.
-		return Prior{Retrying, t.DueAt, t.LeaseUntil}
+		return Prior{Retrying, t.DueAt, max(t.LeaseUntil, t.DueAt)}
 	default:
 		return Prior{t.State, t.DueAt, t.NextAttemptAt}
 	}

@@ -243,7 +243,7 @@ func TestCatchingUp(t *testing.T) {
 	eachStore(t, func(fresh func() *world) {
 		w := fresh()
 		w.downFor(3, false)
-		claimed, err := w.Claim(w.Context(), w.q.Num, []string{w.id(-3)}, time.Minute, 0)
+		claimed, err := w.Claim(w.Context(), w.q.Num, []string{w.id(-3)}, store.Terms{Lease: time.Minute})
 		require.NoError(w, err)
 		assert.Empty(w, claimed.Won, "what was made ahead must wait for the catching up")
 		w.takeOver()
@@ -253,7 +253,7 @@ func TestCatchingUp(t *testing.T) {
 		w.downFor(3, true)
 		w.takeOver()
 		assert.Len(w, w.armed(), 4)
-		claimed, err = w.Claim(w.Context(), w.q.Num, []string{w.id(-3)}, time.Minute, 0)
+		claimed, err = w.Claim(w.Context(), w.q.Num, []string{w.id(-3)}, store.Terms{Lease: time.Minute})
 		require.NoError(w, err)
 		assert.Len(w, claimed.Won, 1)
 	})

@@ -1,0 +1,84 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
+
+// A success is slow if it takes more than slowShare of the timeout, and more than slowFactor times the target's best.
+const (
+	slowShare  = 0.4
+	slowFactor = 1.5
+)
+
+// limit is an adaptive concurrency limit, for a target that serves a few requests at once and lines up the rest.
+// Quick successes add to it. A slow success cuts it, by Little's law, to the number of requests that
+// the target would serve in good time: 24 successes in 6 s mean that it serves 10 in 2.5 s.
+//
+// Timeouts alone never lower it, since a few hanging tasks would then slow all the others.
+type limit struct {
+	most    float64
+	timeout time.Duration
+
+	allowed   float64
+	inFlight  int
+	successes int
+	best      time.Duration // what a request takes when it need not wait
+
+	succeededAt time.Time
+	quickSent   time.Time // when the latest request that was quick was sent
+
+	// A request that has timed out is still in the target's line, and takes it one spacing to serve.
+	// Until clearAt, the next would wait behind those and time out too.
+	spacing time.Duration
+	clearAt time.Time
+}
+
+func (l *limit) configure(most int, timeout time.Duration) {
+	if l.most != float64(most) || l.timeout != timeout {
+		l.most, l.timeout, l.allowed, l.clearAt = float64(most), timeout, float64(most), time.Time{}
+	}
+}
+
+func (l *limit) at(now time.Time) int {
+	if now.Before(l.clearAt) {
+		return 1 // to find out if the target has dropped them
+	}
+	return int(l.allowed)
+}
+
+func (l *limit) finish(t Ticket, report task.Report, now time.Time) {
+	l.inFlight--
+	switch {
+	case report.Result != task.Failed:
+		l.succeed(t, now)
+	case now.Sub(t.sent) >= l.timeout && l.allowed < l.most:
+		l.clearAt = now.Add(max(l.clearAt.Sub(now), 0) + l.spacing)
+	}
+}
+
+func (l *limit) succeed(t Ticket, now time.Time) {
+	took := now.Sub(t.sent)
+	// A target with a line finishes something all the time. One that has finished
+	// nothing for a while has become slower itself, and that is its new best.
+	l.best = min(took, max(l.best, now.Sub(l.succeededAt)))
+	l.succeededAt = now
+	l.successes++
+
+	slow := max(slowShare*l.timeout.Seconds(), slowFactor*l.best.Seconds())
+	if took.Seconds() <= slow {
+		l.allowed, l.clearAt = min(l.allowed+1-took.Seconds()/slow, l.most), time.Time{}
+		if t.sent.After(l.quickSent) {
+			l.quickSent = t.sent
+		}
+		return
+	}
+	if l.quickSent.Sub(t.sent) > took/10 {
+		return // a line would have held up a request that came well after it
+	}
+	spacing := took / time.Duration(l.successes-t.successes)
+	if fits := slow / slowFactor / spacing.Seconds(); fits < float64(l.inFlight) {
+		l.allowed, l.spacing = min(max(fits, 1), l.most), spacing
+	}
+}
