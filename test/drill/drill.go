@@ -55,8 +55,8 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	if err != nil {
 		return nil, err
 	}
-	stopBeat, err := w.Beat(ctx)
-	if err = errors.Join(err, s.StartWorkers(w.WorkerArgs())); err != nil {
+	step, err := begin(ctx, s, w)
+	if err != nil {
 		stop()
 		return nil, err
 	}
@@ -73,9 +73,11 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	close(loaded)
 	injector.Wait()
 	fmt.Printf("  healed after %s\n", since(h.Start))
+	var last sync.WaitGroup
+	last.Go(stopTrickle)
 	w.Run(ctx, lastTasks, min(s.rate, 200))
-	stopTrickle()
-	stopBeat()
+	last.Wait()
+	w.EndSchedules()
 	drain(ctx, s, w)
 	fmt.Printf("  drained after %s\n", since(h.Start))
 	stopWatching()
@@ -92,11 +94,23 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	}
 	stop()
 	h.End, h.Overloads = history.Now(), append(h.Overloads, w.Overloads()...)
+	h.Faults, h.Hung = append([]history.Fault{step}, h.Faults...), w.Hung()
 	if auditErr := w.Audit(ctx, s.Tasks); auditErr != nil {
 		return nil, errors.Join(err, auditErr)
 	}
 	h.Tasks = w.Take()
 	return h, err
+}
+
+// begin starts the workers and the schedules, and steps the store's clock under them.
+// The load begins as the clock is corrected, so whatever the step has left stuck makes tasks late.
+func begin(ctx context.Context, s stage, w *workload.Workload) (history.Fault, error) {
+	if err := errors.Join(s.StartWorkers(w.WorkerArgs()), w.Tick(ctx)); err != nil {
+		return history.Fault{}, err
+	}
+	step, err := w.StepClock(ctx, s.SetStoreClock)
+	// After the step, or the beat would catch up on the hours that never were.
+	return step, errors.Join(err, w.Beat(ctx))
 }
 
 // drain waits until nothing is pending, or until that stops falling.

@@ -39,7 +39,12 @@ func (p *programme) play(ctx context.Context) (faults []history.Fault, err error
 		}
 		faults = append(faults, switchover)
 	}
-	faults = append(faults, p.workload.BadTasks(ctx))
+	badTasks := make(chan history.Fault, 1)
+	go func() { badTasks <- p.workload.BadTasks(ctx) }()
+	refusal, err := p.workload.RefuseConnections(ctx)
+	if faults = append(faults, refusal, <-badTasks); err != nil {
+		return faults, err
+	}
 
 	inLulls := []func(context.Context) history.Fault{p.workload.ReceiverOutage, p.workload.BadTasks}
 	for round := 0; ; round++ {
@@ -48,7 +53,7 @@ func (p *programme) play(ctx context.Context) (faults []history.Fault, err error
 			return faults, err
 		}
 		healed := time.Now()
-		faults = append(faults, inLulls[round%len(inLulls)](ctx))
+		faults = append(faults, p.workload.Wave(ctx), inLulls[round%len(inLulls)](ctx))
 		wait(ctx, p.wake-time.Since(healed), nil)
 		if !wait(ctx, calm, p.loaded) || p.Failover() {
 			return faults, nil

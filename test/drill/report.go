@@ -28,12 +28,19 @@ func printChecks(h *history.History, r check.Result) {
 	fmt.Printf("  %d PREVENTED, %d calls with no reply, %d recoveries timed, peak memory %d MiB, overloaded for %s\n",
 		r.Prevented, r.Unanswered, r.Recoveries, h.PeakMemory>>20, r.Overloaded.Round(time.Second))
 	fmt.Printf("  %d tasks replaced; undos brought back %d, and passed over %d\n", r.Replaced, r.Undone, r.PassedOver)
-	fmt.Printf("  %d tasks were pulled, and %d of their leases ran out; a schedule made %d occurrences\n", r.Pulled, r.Lapsed, r.Occurrences)
+	fmt.Printf("  %d tasks were pulled, and %d of their leases ran out; %d outbox reschedules met an attempt\n", r.Pulled, r.Lapsed, r.MovedInFlight)
+	fmt.Printf("  schedules made %d occurrences, and passed over %d after an outage of the store\n", r.Occurrences, r.Missed)
+	for _, mishap := range history.Mishaps() {
+		fmt.Printf("  %d tasks had no result from a batch that %s\n", r.Mishaps[mishap], mishap)
+	}
 	fmt.Printf("  lateness of %d first attempts with no fault near: p50 %s, p99 %s\n",
 		len(r.CalmLateness), quantile(r.CalmLateness, .5), quantile(r.CalmLateness, .99))
 	fmt.Printf("  %d callbacks were accepted where no fault would excuse a repeat\n", r.CalmAccepted)
 	for _, o := range r.ReceiverOutages {
-		fmt.Printf("  a receiver outage saw %d requests for %d tasks, %d in its second half, and cost %d retries\n", o.Requests, o.Due, o.LateRequests, o.Spent)
+		fmt.Printf("  an outage (%s) saw %d attempts and cost %d retries; %d were probes, %d in its second half\n", o.Harm, o.Attempts, o.Spent, o.Probes, o.LateProbes)
+	}
+	for _, w := range r.Waves {
+		fmt.Printf("  a slow receiver took %s for %s of work, in %d tasks and %d repeats\n", w.Took.Round(100*time.Millisecond), w.Work, w.Tasks, w.Repeats)
 	}
 	fmt.Printf("  beside bad tasks, the latest good one waited %s\n", r.WorstNeighbour.Round(time.Millisecond))
 	if r.BesideLostShard > 0 {

@@ -19,6 +19,7 @@ type Name string
 const (
 	Durable        Name = "durable"
 	NeverEarly     Name = "never early"
+	StaysMoved     Name = "stays moved"
 	OnTime         Name = "on time"
 	Recovery       Name = "recovery"
 	OnceBarFaults  Name = "once, bar faults"
@@ -31,6 +32,9 @@ const (
 	FreshAnswers   Name = "fresh answers"
 	NoBadNeighbour Name = "no bad neighbour"
 	OutageHeld     Name = "outage held"
+	FindsCapacity  Name = "finds capacity"
+	FairShare      Name = "fair share"
+	Batches        Name = "batches"
 	MaxRate        Name = "max_rate"
 	Bounded        Name = "bounded"
 	Lifecycle      Name = "lifecycle"
@@ -39,8 +43,8 @@ const (
 // Names lists every check.
 func Names() []Name {
 	return []Name{
-		Durable, NeverEarly, OnTime, Recovery, OnceBarFaults, CurrentAttempt, EffectOnce, HonestCancel,
-		Replaced, Undone, AppliedOnce, FreshAnswers, NoBadNeighbour, OutageHeld, MaxRate, Bounded, Lifecycle,
+		Durable, NeverEarly, StaysMoved, OnTime, Recovery, OnceBarFaults, CurrentAttempt, EffectOnce, HonestCancel,
+		Replaced, Undone, AppliedOnce, FreshAnswers, NoBadNeighbour, OutageHeld, FindsCapacity, FairShare, Batches, MaxRate, Bounded, Lifecycle,
 	}
 }
 
@@ -62,6 +66,8 @@ type Result struct {
 	Pulled        int // tasks of a pull queue
 	Lapsed        int // their leases that ran out
 	Occurrences   int // tasks of a schedule
+	Missed        int // more of them, which their schedules passed over after an outage of the store
+	MovedInFlight int // outbox reschedules that met an attempt
 	Unanswered    int // calls
 	Repeats       int // callbacks after one that was accepted
 	Recoveries    int // attempts that followed a lease's end, with the store up throughout
@@ -78,6 +84,9 @@ type Result struct {
 	BesideLostShard      int
 	WorstBesideLostShard time.Duration
 	ReceiverOutages      []ReceiverOutage
+	Waves                []Wave
+	// Mishaps counts the tasks that got no result in a batch of several.
+	Mishaps map[history.Mishap]int
 }
 
 type checker struct {
@@ -101,21 +110,38 @@ func Run(h *history.History) Result {
 	c.Violations, c.Result.Tasks, c.Result.Faults = map[Name][]string{}, len(h.Tasks), len(h.Faults)
 	// The application shares the store's server, so it is slow for a reason while that is down.
 	c.Overloaded = merged(c.overloads, c.storeDown).length() - c.storeDown.length()
-	c.each(h.Tasks, map[Name]func(*history.Task) error{Replaced: c.replaced, AppliedOnce: appliedOnce, Lifecycle: c.lifecycle})
+	c.Mishaps = map[history.Mishap]int{}
+	ids := slices.DeleteFunc(slices.Clone(h.Tasks), c.missed)
+	keys.Tasks, c.Missed = slices.DeleteFunc(keys.Tasks, c.missed), len(h.Tasks)-len(ids)
+	c.each(ids, map[Name]func(*history.Task) error{Replaced: c.replaced, AppliedOnce: appliedOnce, Lifecycle: c.lifecycle})
 	c.each(keys.Tasks, map[Name]func(*history.Task) error{
 		Durable: c.durable, NeverEarly: neverEarly, OnTime: c.onTime, Recovery: c.recovery, OnceBarFaults: c.onceBarFaults,
 		CurrentAttempt: currentAttempt, EffectOnce: effectOnce, HonestCancel: c.honestCancel, Undone: c.undone,
-		FreshAnswers: freshAnswers, NoBadNeighbour: c.noBadNeighbour,
+		FreshAnswers: freshAnswers, NoBadNeighbour: c.noBadNeighbour, StaysMoved: c.staysMoved, Batches: c.batches,
 	})
-	c.countKinds(h.Tasks)
+	c.countKinds(ids)
 	c.precision()
 	c.outagesHeld()
+	c.findsCapacity()
+	c.fairShare()
 	c.maxRate()
 	if h.PeakMemory > memoryLimit {
 		c.violate(Bounded, "a node held %d MiB; the limit is %d", h.PeakMemory>>20, memoryLimit>>20)
 	}
 	c.Doubts = c.doubts()
 	return c.Result
+}
+
+// missed reports whether a task is an occurrence that its schedule was right to pass over.
+// Schedules work 10 s ahead, so with 5 s for the nodes to return, an outage of under 5 s costs none.
+func (c *checker) missed(t *history.Task) bool {
+	if !c.Queues[t.Queue].LatestOnly || t.Final != nil && t.Final.State != task.Cancelled || len(t.Callbacks) > 0 {
+		return false
+	}
+	_, due, _ := task.ParseOccurrenceID(t.ID)
+	return slices.ContainsFunc(c.outages[t.Queue], func(s history.Span) bool {
+		return s.To.Sub(s.From) >= Promised && spans{s}.touch(history.At(due).Add(-Promised), history.At(due).Add(Promised))
+	})
 }
 
 func (c *checker) countKinds(tasks []*history.Task) {

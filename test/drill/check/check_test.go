@@ -93,11 +93,24 @@ func fault(from, to task.Millis, harm history.Harm) []history.Fault {
 	return []history.Fault{{Span: span(from, to), Harm: harm}}
 }
 
+// trouble is a fault of the guarded queue's receiver.
+func trouble(from, to task.Millis, harm history.Harm) []history.Fault {
+	return []history.Fault{{Span: span(from, to), Harm: harm, Queue: "guarded"}}
+}
+
 func drill(faults []history.Fault, tasks ...*history.Task) *history.History {
 	return &history.History{
 		Timeout: 2 * time.Second, Lease: 7 * time.Second, Nodes: 3, End: at(100_000), Faults: faults, Tasks: tasks,
-		Queues: map[string]history.Queue{"plain": {MaxAttempts: 2}, "guarded": {MaxAttempts: 2, MaxRate: 100, Holds: true}, "pull": {MaxAttempts: 2, Pull: true}},
+		Queues: map[string]history.Queue{"plain": {MaxAttempts: 2}, "pull": {MaxAttempts: 2, Pull: true},
+			"guarded": {MaxAttempts: 2, MaxConcurrency: 4, MaxRate: 100, Holds: true}},
 	}
+}
+
+// drillOn is a drill whose plain queue has other settings.
+func drillOn(q history.Queue, faults []history.Fault, tasks ...*history.Task) *history.History {
+	h := drill(faults, tasks...)
+	h.Queues["plain"] = q
+	return h
 }
 
 func overloaded(h *history.History, when ...history.Span) *history.History {
@@ -152,7 +165,7 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 		"no violation: late on the shard that is down": {faults: fault(0, 9000, history.ShardDown),
 			task: edit(life(task.Succeeded, succeeds(9001)), func(t *history.Task) { t.Final.Shard = history.LostShard })},
 		"late after the store was back":                {task: life(task.Succeeded, succeeds(9001)), faults: fault(0, 4000, history.StoreDown), want: []Name{OnTime}},
-		"late with the receiver of another queue down": {task: life(task.Succeeded, succeeds(7001)), faults: fault(0, 9000, history.ReceiverDown), want: []Name{OnTime}},
+		"late with the receiver of another queue down": {task: life(task.Succeeded, succeeds(7001)), faults: trouble(0, 9000, history.ReceiverDown), want: []Name{OnTime}},
 		"an outbox row that waited": {want: []Name{OnTime}, task: edit(life(task.Succeeded, succeeds(6101)),
 			func(t *history.Task) { t.Calls[0].Reply, t.Final.CreatedAt = history.Committed, at(6100) })},
 		"no violation: a schedule with a request_id": {task: edit(good(), func(t *history.Task) {
@@ -170,7 +183,9 @@ func TestEachViolationFailsItsCheck(t *testing.T) {
 		"a repeat after no reply that was no timeout": {want: []Name{OnceBarFaults},
 			task: life(task.Succeeded, attempt{at: 2001, next: 4200, answer: task.Accepted, recorded: task.Failed, took: 5}, succeeds(4200))},
 		"a repeat in a fault of the receiver's": {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(9500)),
-			faults: fault(2000, 4000, history.BadTasks), want: []Name{OnceBarFaults}},
+			faults: trouble(2000, 4000, history.BadTasks), want: []Name{OnceBarFaults}},
+		"a repeat after a step of the store's clock": {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(9500)),
+			faults: fault(0, 1900, history.ClockStepped), want: []Name{OnceBarFaults}},
 		"a repeat long after a fault": {task: life(task.Succeeded, abandoned(task.Accepted), succeeds(9500)),
 			faults: fault(-20_000, -11_000, ""), want: []Name{OnceBarFaults}},
 		"one attempt sent twice": {
@@ -237,6 +252,22 @@ func TestABackendThatLeavesTheWakingToTheSweepIsNotOnTime(t *testing.T) {
 	assert.Empty(t, failed(judge(fault(1000, 3000, ""), swept...)), "it may while it is down")
 }
 
+func TestAnOccurrenceIsMissedOnlyInALongOutageOfTheStore(t *testing.T) {
+	owed := &history.Task{Queue: "plain", ID: task.OccurrenceID("tick", 20_000), Calls: []history.Call{call(history.Schedule, 1000, history.Committed, history.Row{})}}
+	latest, long := history.Queue{Recurring: true, LatestOnly: true}, fault(11_000, 16_000, history.StoreDown)
+	r := Run(drillOn(latest, long, owed))
+	assert.Empty(t, r.Violations)
+	assert.Equal(t, 1, r.Missed)
+	for name, h := range map[string]*history.History{
+		"no outage":       drillOn(latest, fault(11_000, 21_000, history.NodeLost), owed),
+		"a short outage":  drillOn(latest, fault(17_000, 21_000, history.StoreDown), owed),
+		"an earlier one":  drillOn(latest, fault(4000, 14_000, history.StoreDown), owed),
+		"catch_up of ALL": drillOn(history.Queue{Recurring: true}, long, owed),
+	} {
+		assert.Contains(t, failed(Run(h)), Durable, name)
+	}
+}
+
 func TestAnOverloadExcusesLatenessAndIsReported(t *testing.T) {
 	r := Run(overloaded(drill(nil, life(task.Succeeded, succeeds(9001))), span(4000, 6000), span(3000, 5000)))
 	assert.Empty(t, r.Violations)
@@ -249,6 +280,6 @@ func TestFigures(t *testing.T) {
 		life(task.Succeeded, abandoned(0), succeeds(9501)),
 		with(life(task.Cancelled), call(history.Cancel, 1400, history.NoReply, history.Row{}), cancel(1500, task.Prevented, row(task.Cancelled, 0))))
 	require.Empty(t, r.Violations)
-	r.Violations, r.Doubts = nil, nil
+	r.Violations, r.Doubts, r.Mishaps = nil, nil, nil
 	assert.Equal(t, Result{Tasks: 3, Faults: 1, Prevented: 1, Unanswered: 1, Repeats: 1, Recoveries: 2, WorstRecovery: 8 * time.Second}, r)
 }

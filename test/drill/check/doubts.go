@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/test/drill/history"
@@ -37,6 +38,24 @@ func (c *checker) doubts() (doubts []string) {
 	}
 	if c.calmAtEnd == 0 {
 		doubts = append(doubts, "no calm stretch followed the last fault, to show that the backend is back")
+	}
+	return append(doubts, c.unexercised()...)
+}
+
+// unexercised names the cases that the workload aims at, and that never came about.
+func (c *checker) unexercised() (doubts []string) {
+	if c.MovedInFlight == 0 && slices.ContainsFunc(c.History.Tasks, func(t *history.Task) bool { return outboxMove(t) != nil }) {
+		doubts = append(doubts, "no outbox reschedule met an attempt")
+	}
+	for _, q := range c.Queues {
+		if q.Fair && len(c.Hung) == 0 {
+			doubts = append(doubts, "no request came for the group that hangs")
+		}
+		for _, mishap := range history.Mishaps() {
+			if q.MaxBatch > 0 && c.Mishaps[mishap] == 0 {
+				doubts = append(doubts, fmt.Sprint("no batch of several ", mishap))
+			}
+		}
 	}
 	return doubts
 }

@@ -21,11 +21,14 @@ func TestADrillThatProvesTooLittleIsInDoubt(t *testing.T) {
 		want    string
 	}{
 		"no fault":                    {drill(nil, prompt...), "no fault took effect"},
-		"only the receiver's faults":  {drill(fault(0, 1000, history.BadTasks), prompt...), "no fault took effect"},
+		"only the receiver's faults":  {drill(trouble(0, 1000, history.BadTasks), prompt...), "no fault took effect"},
 		"no calm at the end":          {drill(fault(50_000, 51_000, ""), prompt...), "no calm stretch"},
 		"overloaded past the cap":     {overloaded(drill(longAgo, prompt...), span(50_000, 60_001)), "overloaded for 10s of 1m40s"},
 		"lost nodes, and no recovery": {drill(losses, prompt...), "no recovery was timed"},
 		"a recovery that was excused": {overloaded(drill(longAgo, recovered...), span(8000, 9000)), "no recovery was timed"},
+		"no reschedule in flight":     {drill(longAgo, movedTo9000(1100, 0, succeeds(9000))), "no outbox reschedule met an attempt"},
+		"no group that hangs":         {drillOn(history.Queue{Fair: true}, longAgo, prompt...), "the group that hangs"},
+		"only healthy batches":        {drillOn(history.Queue{MaxBatch: 8}, longAgo, prompt...), "no batch of several failed as a whole"},
 		"none: overloaded to the cap": {history: overloaded(drill(longAgo, prompt...), span(50_000, 60_000))},
 		"none: a recovery was timed":  {history: drill(losses, recovered...)},
 		"none: slow with no store":    {history: overloaded(drill(fault(-40_000, -15_000, history.StoreDown), prompt...), span(-40_000, -15_000))},

@@ -9,26 +9,21 @@ import (
 	"github.com/delayd/delayd/test/drill/history"
 )
 
-// These checks are of what guards a receiver: the hold, and max_rate.
+// These checks are of how tasks share a queue, and of what guards its receiver.
 const (
 	// diesWithin is over twice what a bad task needs for its timeouts and backoffs.
 	diesWithin = 30 * time.Second
-	// spentPerNode is the retries that a node may spend before it knows of an outage.
-	spentPerNode = 25
-	// Once an outage is half over, a node may send probesPerSecond, and what is left of its quickProbes.
-	quickProbes     = 200
-	probesPerSecond = 5
 	// rateSlack is how much of max_rate may arrive at once: each node can be late with the turns that it has reserved.
 	rateSlack = time.Second
 )
 
-// noBadNeighbour: tasks that always find the receiver unavailable die, and delay no others.
+// noBadNeighbour: tasks that always fail die, and delay no others.
 func (c *checker) noBadNeighbour(t *history.Task) error {
 	if t.Bad {
 		return c.dies(t)
 	}
 	for w := range c.waits(t) {
-		if !c.Queues[t.Queue].Holds || !c.badTasks.touch(w.from, w.to) {
+		if !c.neighbours[t.Queue].touch(w.from, w.to) {
 			continue
 		}
 		waited := c.unexcused(t, w.from, w.to)
@@ -40,8 +35,8 @@ func (c *checker) noBadNeighbour(t *history.Task) error {
 }
 
 func (c *checker) dies(t *history.Task) error {
-	if t.Final == nil {
-		return nil // which is for durable to judge
+	if t.Final == nil || t.Final.State == task.Cancelled || asked(t, history.BulkCancel) {
+		return nil // its end, or the time that it took, was not delayd's choice
 	}
 	if t.Final.State != task.Dead {
 		return fmt.Errorf("it always fails, and is %s after %d attempts", t.Final.State, t.Final.Attempts)
@@ -53,54 +48,39 @@ func (c *checker) dies(t *history.Task) error {
 	return nil
 }
 
-// ReceiverOutage is what a queue that holds did while its receiver was down.
-type ReceiverOutage struct {
-	Due                    int // tasks
-	Requests, LateRequests int // in all, and in the second half
-	Spent                  int // retries
-}
-
-// outagesHeld: an outage of the receiver costs next to no retries, and the receiver is left in peace.
-func (c *checker) outagesHeld() {
-	for _, span := range harmed(c.History, history.ReceiverDown) {
-		half := span.To.Sub(span.From) / 2
-		for name, q := range c.Queues {
-			if !q.Holds {
-				continue
-			}
-			o := c.during(name, span, history.Span{From: span.From.Add(half), To: span.To})
-			c.ReceiverOutages = append(c.ReceiverOutages, o)
-			discovery := c.Nodes * spentPerNode
-			if o.Spent > discovery {
-				c.violate(OutageHeld, "the outage at %s cost %d retries; the limit is %d", span.From, o.Spent, discovery)
-			}
-			if o.Requests > o.Due+discovery {
-				c.violate(OutageHeld, "the outage at %s saw %d requests for %d tasks", span.From, o.Requests, o.Due)
-			}
-			quickLeft := max(c.Nodes*quickProbes-(o.Requests-o.LateRequests), 0)
-			if most := int(half.Seconds()*float64(c.Nodes*probesPerSecond)) + quickLeft; o.LateRequests > most {
-				c.violate(OutageHeld, "the outage at %s saw %d requests in its last %s; the limit is %d", span.From, o.LateRequests, half, most)
+// fairShare: the group that hangs held at most half of the slots. Each of its requests
+// keeps a slot for the whole timeout, so those that came within half of that were open together.
+func (c *checker) fairShare() {
+	hung := slices.Sorted(slices.Values(c.Hung))
+	for name, q := range c.Queues {
+		most := c.Nodes * q.MaxConcurrency / 2
+		for i := most; q.Fair && i < len(hung); i++ {
+			if first := hung[i-most]; hung[i].Sub(first) < c.Timeout/2 && !c.troubles.touch(first, hung[i]) {
+				c.violate(FairShare, "%s: one group held over %d slots at %s, which is half of them all", name, most, hung[i])
+				break
 			}
 		}
 	}
 }
 
-func (c *checker) during(queue string, outage, secondHalf history.Span) ReceiverOutage {
-	o := ReceiverOutage{Due: fellDue(c.History, queue, outage)}
-	for _, t := range c.History.Tasks {
-		for _, cb := range t.Callbacks {
-			if t.Queue != queue || !outage.Has(cb.At) {
-				continue
-			}
-			if o.Requests++; secondHalf.Has(cb.At) {
-				o.LateRequests++
-			}
-			if recorded(t, cb.Attempt).Result == task.Failed && !t.Bad { // which would have failed anyway
-				o.Spent++
-			}
+// batches: no request carried more than max_batch tasks, and a task spent a retry only
+// for a result that named it, or for a request that it had to itself.
+func (c *checker) batches(t *history.Task) (err error) {
+	for _, cb := range t.Callbacks {
+		if most := c.Queues[t.Queue].MaxBatch; cb.Batch > most {
+			err = fmt.Errorf("attempt %d came in a batch of %d; max_batch is %d", cb.Attempt, cb.Batch, most)
+		}
+		if cb.Batch < 2 {
+			continue
+		}
+		if cb.Mishap != "" {
+			c.Mishaps[cb.Mishap]++
+		}
+		if recorded(t, cb.Attempt).Result == task.Failed && (cb.Mishap != "" || cb.Answer != task.Failed) {
+			err = fmt.Errorf("attempt %d spent a retry in a batch of %d, and no result named it as failed", cb.Attempt, cb.Batch)
 		}
 	}
-	return o
+	return err
 }
 
 // maxRate: no stretch of time, short or long, brought more requests than max_rate allows.

@@ -30,7 +30,7 @@ func TestBadTasksDieAndDelayNoOthers(t *testing.T) {
 	bad := func(end task.State, last task.Millis) *history.Task {
 		return edit(guarded(end, unavailable(2001, last, task.Failed), unavailable(last, 0, task.Failed)), func(t *history.Task) { t.Bad = true })
 	}
-	beside := func(t *history.Task) []Name { return failed(judge(fault(2000, 12_000, history.BadTasks), t)) }
+	beside := func(t *history.Task) []Name { return failed(judge(trouble(2000, 12_000, history.BadTasks), t)) }
 	assert.Empty(t, beside(guarded(task.Succeeded, succeeds(7000))))
 	assert.ElementsMatch(t, []Name{NoBadNeighbour, OnTime}, beside(guarded(task.Succeeded, succeeds(7001))))
 	assert.Empty(t, beside(bad(task.Dead, 32_000)))
@@ -38,28 +38,34 @@ func TestBadTasksDieAndDelayNoOthers(t *testing.T) {
 	assert.ElementsMatch(t, []Name{NoBadNeighbour, Durable}, beside(bad(task.Retrying, 3000)))
 }
 
-func TestAnOutageOfTheReceiverIsHeld(t *testing.T) {
-	// The outage lasts from 2,000 to 12,000, and the tasks go at max_rate after it.
-	outage := func(count int, result task.Result, tries ...task.Millis) Result {
-		return judge(fault(2000, 12_000, history.ReceiverDown), crowd(count, 10, func(later task.Millis) *history.Task {
-			var attempts []attempt
-			for _, ms := range tries {
-				attempts = append(attempts, unavailable(ms+later, ms+later, result))
-			}
-			return guarded(task.Succeeded, append(attempts, succeeds(16_500+later))...)
-		})...)
+func TestAGroupThatHangsHoldsHalfOfTheSlotsAndDelaysNoOther(t *testing.T) {
+	fair := func(start task.Millis, hung ...history.Time) []Name {
+		h := drillOn(history.Queue{Fair: true, MaxConcurrency: 4}, nil, life(task.Succeeded, succeeds(start)))
+		h.Hung = hung
+		return failed(Run(h))
 	}
-	held := outage(200, task.Held, 2001)
-	assert.Empty(t, held.Violations)
-	assert.Equal(t, []ReceiverOutage{{Due: 200, Requests: 200}}, held.ReceiverOutages)
+	half := slices.Repeat([]history.Time{at(2000)}, 6)
+	assert.Empty(t, fair(7000, append(half, at(4000))...))
+	assert.Equal(t, []Name{FairShare}, fair(7000, append(half, at(2999))...))
+	assert.ElementsMatch(t, []Name{NoBadNeighbour, OnTime}, fair(7001))
+}
 
-	assert.Empty(t, failed(outage(3*spentPerNode, task.Failed, 2001)))
-	assert.Equal(t, []Name{OutageHeld}, failed(outage(3*spentPerNode+1, task.Failed, 2001)), "retries spent")
-	assert.Equal(t, []Name{OutageHeld}, failed(outage(200, task.Held, 2001, 4500)), "every task tried again")
-	assert.Equal(t, []Name{OutageHeld}, failed(outage(1000, task.Held, 2001)), "probes that do not slow down")
-
-	slow := judge(fault(2000, 12_000, history.ReceiverDown), guarded(task.Succeeded, succeeds(17_100)))
-	assert.Equal(t, []Name{OnTime}, failed(slow), "a hold that outlasts the outage")
+func TestATaskOfABatchPaysOnlyForItself(t *testing.T) {
+	// The task's first attempt is in a batch, and its second succeeds.
+	batch := func(size int, mishap history.Mishap, answer, result task.Result) []Name {
+		order := life(task.Succeeded, attempt{at: 2001, next: 5000, answer: answer, recorded: result, took: 2000}, succeeds(5000))
+		order.Callbacks[0].Batch, order.Callbacks[0].Mishap = size, mishap
+		return failed(Run(drillOn(history.Queue{MaxBatch: 8}, nil, order)))
+	}
+	for mishap, answer := range map[history.Mishap]task.Result{history.BatchFailed: task.Failed, history.LeftOut: task.Failed, history.BatchStalled: task.Accepted} {
+		assert.Empty(t, batch(2, mishap, answer, task.Held), mishap)
+		assert.Empty(t, batch(1, mishap, answer, task.Failed), mishap)
+		assert.Equal(t, []Name{Batches}, batch(2, mishap, answer, task.Failed), mishap)
+	}
+	assert.Empty(t, batch(8, "", task.Failed, task.Failed), "a result that names it")
+	assert.Equal(t, []Name{Batches}, batch(9, "", task.Failed, task.Failed), "past max_batch")
+	assert.Equal(t, []Name{Batches}, batch(8, "", task.Accepted, task.Failed), "a success whose reply was lost")
+	assert.Equal(t, []Name{CurrentAttempt}, batch(8, history.LeftOut, task.Failed, task.Accepted), "left out, and taken for a success")
 }
 
 func TestMaxRateIsACeiling(t *testing.T) {

@@ -192,7 +192,7 @@ func (p phase) apply(call operation) (phase, history.Reply) {
 	case p.state == 0:
 		return p, history.NotFound
 	case op == history.Get:
-	case op == history.Reschedule && (p.state == task.Scheduled || p.state == task.Retrying):
+	case op == history.Reschedule && (p.state == task.Scheduled || p.state == task.Retrying || p.state == task.Running && call.Outbox):
 		p.movedTo = call.Due
 	case op == history.Replay && p.state == task.Dead:
 		p.state = task.Retrying

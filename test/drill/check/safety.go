@@ -65,7 +65,10 @@ func neverEarly(t *history.Task) error {
 		if due := max(earliest(t, e.Attempt), next); e.Type == task.Attempted && history.At(e.At) < due {
 			return early(e.Attempt, history.At(e.At), due, "its next_attempt_at")
 		}
-		next = history.At(e.NewTime)
+		// An attempt that an outbox's reschedule met is recorded after it. That is for staysMoved to judge.
+		if !movedByOutbox(e) || history.At(e.NewTime) < next {
+			next = history.At(e.NewTime)
+		}
 	}
 	return nil
 }

@@ -10,9 +10,11 @@ import (
 
 // timeline is when delayd had an excuse, and for what.
 type timeline struct {
-	storeDown, shardDown, overloads, badTasks spans
+	storeDown, shardDown, overloads spans
 	// outages excuse lateness, by queue. On the shard that is lost, strandings do.
 	outages, strandings map[string]spans
+	// neighbours are when a queue has bad tasks.
+	neighbours map[string]spans
 	// breakages are the faults of delayd and its servers, and their wake.
 	// Troubles add the overloads and theirs, and excuse repeats.
 	breakages, troubles spans
@@ -20,14 +22,16 @@ type timeline struct {
 
 func newTimeline(h *history.History) timeline {
 	l := timeline{
-		storeDown: harmed(h, history.StoreDown), badTasks: harmed(h, history.BadTasks), overloads: merged(h.Overloads),
-		shardDown: harmed(h, history.ShardDown), outages: map[string]spans{}, strandings: map[string]spans{},
+		storeDown: harmed(h, history.StoreDown, ""), shardDown: harmed(h, history.ShardDown, ""), overloads: merged(h.Overloads),
+		outages: map[string]spans{}, strandings: map[string]spans{}, neighbours: map[string]spans{},
 	}
 	for name, q := range h.Queues {
-		outages := merged(l.storeDown, l.overloads)
-		if q.Holds {
-			outages = merged(outages, harmed(h, history.ReceiverDown))
+		l.neighbours[name] = harmed(h, history.BadTasks, name)
+		if q.Fair {
+			l.neighbours[name] = spans{{From: h.Start, To: h.End}}
 		}
+		waves := harmed(h, history.Wave, name).prolonged(func(s history.Span) time.Duration { return waveLimit(s) - s.To.Sub(s.From) })
+		outages := merged(l.storeDown, l.overloads, harmed(h, history.ReceiverDown, name), harmed(h, history.NoConnection, name), waves)
 		if q.MaxRate > 0 || q.Recurring { // the shards share a rate, and a schedule makes its occurrences in order
 			outages = merged(outages, l.shardDown)
 		}
@@ -41,7 +45,7 @@ func newTimeline(h *history.History) timeline {
 	}
 	wake := func(history.Span) time.Duration { return h.Lease + Promised }
 	for _, f := range h.Faults {
-		if f.Harm != history.ReceiverDown && f.Harm != history.BadTasks {
+		if f.Queue == "" && f.Harm != history.ClockStepped {
 			l.breakages = append(l.breakages, f.Span)
 		}
 	}
@@ -57,10 +61,10 @@ func (l timeline) outagesOf(t *history.Task) spans {
 	return l.outages[t.Queue]
 }
 
-// harmed returns when faults did a harm.
-func harmed(h *history.History, harm history.Harm) (all spans) {
+// harmed returns when faults did a harm to a queue's receiver, or with no queue, to delayd.
+func harmed(h *history.History, harm history.Harm, queue string) (all spans) {
 	for _, f := range h.Faults {
-		if f.Harm == harm {
+		if f.Harm == harm && f.Queue == queue {
 			all = append(all, f.Span)
 		}
 	}
@@ -126,6 +130,14 @@ func (s spans) prolonged(by func(history.Span) time.Duration) spans {
 func (s spans) length() (sum time.Duration) {
 	for _, span := range s {
 		sum += span.To.Sub(span.From)
+	}
+	return sum
+}
+
+// within returns how much of from..to the spans cover.
+func (s spans) within(from, to history.Time) (sum time.Duration) {
+	for _, span := range s {
+		sum += max(min(span.To, to).Sub(max(span.From, from)), 0)
 	}
 	return sum
 }

@@ -39,16 +39,20 @@ func (c *checker) waits(t *history.Task) iter.Seq[wait] {
 			return
 		}
 		var before task.Event
+		var movedTo history.Time
 		for _, e := range events(t) {
-			if e.Type == task.Attempted && !yield(c.waitFor(t, before, e)) {
+			if e.Type == task.Attempted && !yield(c.waitFor(t, before, e, movedTo)) {
 				return
+			}
+			if e.Type == task.Rescheduled {
+				movedTo = history.At(e.NewTime)
 			}
 			before = e
 		}
 	}
 }
 
-func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
+func (c *checker) waitFor(t *history.Task, before, attempt task.Event, movedTo history.Time) wait {
 	w := wait{attempt: attempt.Attempt, from: history.At(before.NewTime), to: history.At(attempt.At)}
 	if before.Type == 0 {
 		w.from, w.first = max(t.Final.CreatedAt, t.Final.DueAt), true
@@ -67,7 +71,7 @@ func (c *checker) waitFor(t *history.Task, before, attempt task.Event) wait {
 		// From the lease's end, and not from whenever a node noticed that.
 		w.from = min(w.from, history.At(before.At+task.Millis(before.TookMS)).Add(longestBackoff))
 	}
-	w.from = max(w.from, lastChange)
+	w.from = max(w.from, lastChange, movedTo)
 	if before.Type == task.Attempted {
 		claimed := history.At(before.At)
 		if before.Result == task.Unknown || lapsed(before) {

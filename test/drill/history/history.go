@@ -38,16 +38,21 @@ type History struct {
 	// Overloads are when the application could not commit for a second. They may overlap.
 	Overloads  []Span
 	PeakMemory int     // the most bytes resident in any node
+	Hung       []Time  // when requests came for the group that hangs in the fair queue
 	Tasks      []*Task `json:"-"` // saved one to a line
 }
 
 // Queue is the settings of a queue whose tasks are checked.
 type Queue struct {
-	MaxAttempts int
-	MaxRate     float64 // 0 for none
-	Holds       bool
-	Recurring   bool
-	Pull        bool // its lease is as long as the others', and workers extend it
+	MaxAttempts    int
+	MaxConcurrency int     // on each node
+	MaxRate        float64 // 0 for none
+	MaxBatch       int     // 0 for no batches
+	Holds          bool
+	Fair           bool
+	Recurring      bool
+	LatestOnly     bool // after downtime, its schedule passes over all but the latest occurrence
+	Pull           bool // its lease is as long as the others', and workers extend it
 }
 
 // Span is a stretch of time.
@@ -64,9 +69,13 @@ const (
 	StoreDown Harm = "store down" // no node can use it
 	NodeLost  Harm = "node lost"  // it abandons its attempts
 	ShardDown Harm = "shard down" // it is the LostShard
-	// These two strike the queue that holds. They break nothing of delayd's, and so excuse no repeat.
-	ReceiverDown Harm = "receiver down"
+	// ClockStepped puts the store's clock ahead and corrects it. It excuses nothing.
+	ClockStepped Harm = "clock stepped"
+	// These strike the receiver of one queue. They break nothing of delayd's, and so excuse no repeat.
+	ReceiverDown Harm = "receiver down" // it answers 503 to everything
+	NoConnection Harm = "no connection"
 	BadTasks     Harm = "bad tasks"
+	Wave         Harm = "wave" // of tasks that are due at its start, and take the receiver's few workers until its end
 )
 
 // LostShard is the one that a fault strikes, counted from 0.
@@ -77,13 +86,14 @@ type Fault struct {
 	Span
 	Kind     string
 	Evidence string
-	Harm     Harm `json:",omitempty"`
+	Harm     Harm   `json:",omitempty"`
+	Queue    string `json:",omitempty"` // whose receiver it struck
 }
 
 // Task is all that is known of one id.
 type Task struct {
 	Queue, ID string
-	Bad       bool `json:",omitempty"` // the receiver is always unavailable to it
+	Bad       bool `json:",omitempty"` // every request that carries it fails
 	Calls     []Call
 	Callbacks []Callback // in order of their answers
 	Effects   int        // rows that the receiver committed
@@ -164,7 +174,7 @@ const (
 	Replacement Payload = "replacement"
 )
 
-// Callback is one request that reached the receiver, or one task that reached a worker.
+// Callback is one task that reached the receiver, alone or in a batch, or that reached a worker.
 type Callback struct {
 	At, Answered Time
 	Key          string
@@ -174,4 +184,19 @@ type Callback struct {
 	SnoozeUntil  Time    `json:",omitempty"`
 	Payload      Payload `json:",omitempty"`
 	Garbled      bool    `json:",omitempty"` // the payload was not the task's
+	Batch        int     `json:",omitempty"` // how many tasks its request carried, if that was a batch
+	Mishap       Mishap  `json:",omitempty"`
 }
+
+// Mishap is why delayd got no result for a task of a batch.
+type Mishap string
+
+// The mishaps.
+const (
+	BatchFailed  Mishap = "failed as a whole"
+	LeftOut      Mishap = "left a task out of its reply"
+	BatchStalled Mishap = "committed and then timed out"
+)
+
+// Mishaps lists them all.
+func Mishaps() []Mishap { return []Mishap{BatchFailed, LeftOut, BatchStalled} }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Mode is what a proxy does to its traffic.
@@ -28,6 +29,7 @@ type Proxy struct {
 	Addr string
 
 	listener net.Listener
+	delay    atomic.Int64
 	mu       sync.Mutex
 	changed  *sync.Cond
 	target   string
@@ -72,6 +74,9 @@ func (p *Proxy) Set(mode Mode) (hits int) {
 	return hits
 }
 
+// SetDelay holds what clients send for a time, as a longer way to the target would.
+func (p *Proxy) SetDelay(d time.Duration) { p.delay.Store(int64(d)) }
+
 // Redirect closes every connection, and forwards new ones to another address.
 func (p *Proxy) Redirect(target string) {
 	p.mu.Lock()
@@ -108,6 +113,7 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 	var committing atomic.Bool
 	go p.pump(client, server, func(data []byte) bool {
+		time.Sleep(time.Duration(p.delay.Load()))
 		if isCommit(data) {
 			committing.Store(true)
 		}

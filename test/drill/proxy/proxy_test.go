@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,7 +39,7 @@ func TestALostCommitHasHappened(t *testing.T) {
 	require.Positive(t, p.Set(proxy.Pass))
 }
 
-func TestARedirectMovesOpenConnectionsToo(t *testing.T) {
+func TestARedirectMovesOpenConnectionsAndKeepsTheDelay(t *testing.T) {
 	serve := func(status int) string {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
 		t.Cleanup(server.Close)
@@ -47,10 +48,14 @@ func TestARedirectMovesOpenConnectionsToo(t *testing.T) {
 	p, err := proxy.Start(serve(http.StatusOK))
 	require.NoError(t, err)
 	defer p.Close()
+	const delay = 50 * time.Millisecond
+	p.SetDelay(delay)
 	status := func() int {
+		sent := time.Now()
 		reply, err := http.Get("http://" + p.Addr) // which keeps its connection
 		require.NoError(t, err)
 		require.NoError(t, reply.Body.Close())
+		require.GreaterOrEqual(t, time.Since(sent), delay)
 		return reply.StatusCode
 	}
 	require.Equal(t, http.StatusOK, status())

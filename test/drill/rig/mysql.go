@@ -134,7 +134,7 @@ func mysqlURL(addrs []string, database string) string {
 
 // open connects to a database of the primary's, through a proxy of its own.
 func (r *Rig) open(name string, connections int) (*sql.DB, *proxy.Proxy, error) {
-	through, err := r.link([]*throwaway.Server{r.primary})
+	through, err := r.link(0, r.primary.Addr)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,12 +12,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/testenv/sqltap"
 	"github.com/delayd/delayd/internal/testenv/throwaway"
 	"github.com/delayd/delayd/test/drill/proxy"
 )
 
 const (
 	nodeCount = 3
+	// storeDelay is what the network adds to each of a node's round trips to MySQL.
+	storeDelay = 2 * time.Millisecond
 	// patience bounds a wait for a server. It is long because the machine is busy.
 	patience = 2 * time.Minute
 )
@@ -38,6 +41,7 @@ type Rig struct {
 	workers []*throwaway.Server
 	shards  []*throwaway.Server
 	vitess  *throwaway.Vitess
+	tap     *sqltap.Tap // before the first primary, or the vtgate
 	// toApp carries App, and faults strike it. toStore carries Store.
 	toApp, toStore *proxy.Proxy
 	closers        []func()
@@ -74,18 +78,23 @@ func Start(ctx context.Context, setup, program, dir string, schema []string) (_ 
 	if err != nil {
 		return nil, err
 	}
+	toMySQL, err := r.tapStore()
+	if err != nil {
+		return nil, err
+	}
 	for i := range nodeCount {
 		n := &Node{skewFile: filepath.Join(dir, fmt.Sprintf("node-%d.skew", i+1))}
-		if n.store, err = r.link(r.mysql); err != nil {
+		if n.store, err = r.link(storeDelay, toMySQL...); err != nil {
 			return nil, err
 		}
 		store := mysqlURL(n.store.addrs(), "delayd")
 		if r.vitess != nil {
-			store = r.vitess.URL
+			// With no delay: the vtgate and the tablet are two hops already.
+			store = strings.Replace(r.vitess.URL, r.vitess.Addr, r.tap.Addr, 1)
 		}
 		args := slices.Concat(backendArgs, []string{"--store", store, "--outbox", mysqlURL(n.store.addrs(), "shop")})
 		if len(r.brokers) == 1 {
-			if n.broker, err = r.link(r.brokers); err != nil {
+			if n.broker, err = r.link(0, r.brokers[0].Addr); err != nil {
 				return nil, err
 			}
 			url := strings.Replace(r.brokers[0].URL, r.brokers[0].Addr, n.broker[0].Addr, 1)
@@ -98,6 +107,27 @@ func Start(ctx context.Context, setup, program, dir string, schema []string) (_ 
 	}
 	return r, nil
 }
+
+// tapStore puts the tap before the store, and returns the addresses by which nodes reach the MySQL servers.
+func (r *Rig) tapStore() (addrs []string, err error) {
+	for _, server := range r.mysql {
+		addrs = append(addrs, server.Addr)
+	}
+	store := r.primary.Addr
+	if r.vitess != nil {
+		store = r.vitess.Addr
+	}
+	if r.tap, err = sqltap.Start(store); err != nil {
+		return nil, err
+	}
+	if r.closers = append(r.closers, r.tap.Close); r.vitess == nil {
+		addrs[0] = r.tap.Addr
+	}
+	return addrs, nil
+}
+
+// SetStoreClock puts the clock that the nodes read ahead by offset. It works only before a change of primary.
+func (r *Rig) SetStoreClock(offset time.Duration) { r.tap.SetClock(offset) }
 
 func (r *Rig) startBackend(ctx context.Context, setup string) (args []string, err error) {
 	if r.failover {
@@ -130,12 +160,13 @@ func (r *Rig) startRedis(options ...string) (*throwaway.Server, error) {
 	return r.start(&r.brokers, throwaway.Redis, options...)
 }
 
-func (r *Rig) link(servers []*throwaway.Server) (all links, err error) {
-	for _, server := range servers {
-		p, err := proxy.Start(server.Addr)
+func (r *Rig) link(delay time.Duration, addrs ...string) (all links, err error) {
+	for _, addr := range addrs {
+		p, err := proxy.Start(addr)
 		if err != nil {
 			return nil, err
 		}
+		p.SetDelay(delay)
 		all, r.closers = append(all, p), append(r.closers, p.Close)
 	}
 	return all, nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/test/drill/history"
@@ -34,16 +35,23 @@ func (w *Workload) readQueueNames(ctx context.Context, store *sql.DB) error {
 	})
 }
 
-// Pending counts the outbox's rows and the unfinished tasks, but for the occurrences after the Beat.
+// parked is the stored state of a RETRYING task that waits for its receiver's outage to end.
+const parked = 7
+
+// Pending counts the outbox's rows, and the checked tasks that are unfinished.
 func (w *Workload) Pending(ctx context.Context, shards []*sql.DB) (pending int, err error) {
 	// In this order, or a row could become a task between the two.
 	err = w.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM delayd_outbox WHERE error IS NULL").Scan(&pending)
-	last := task.OccurrenceID(beatName, task.MillisOf(w.beats.Load().To.Time()))
+	unfinished := fmt.Sprintf("SELECT id%s AND state NOT BETWEEN %d AND %d", w.Checked(), task.Succeeded, task.Dead)
 	for _, shard := range shards {
-		var tasks int
-		query := "SELECT COUNT(*)" + w.Checked() + " AND state < ? AND NOT (id > ? AND id < ?)"
-		err = errors.Join(err, shard.QueryRowContext(ctx, query, task.Succeeded, last, beatName+";").Scan(&tasks))
-		pending += tasks
+		err = errors.Join(err, eachRow(ctx, shard, unfinished, func(rows *sql.Rows) error {
+			var id string
+			err := rows.Scan(&id)
+			if w.checks(id) {
+				pending++
+			}
+			return err
+		}))
 	}
 	return pending, err
 }
@@ -87,14 +95,27 @@ func (w *Workload) auditTasks(ctx context.Context, shard int, db *sql.DB) error 
 		if err == nil && len(events) > 0 {
 			err = json.Unmarshal(events, &final.Events)
 		}
-		if final.CreatedAt, final.DueAt = history.At(created), history.At(due); lease != 0 {
+		if final.CreatedAt, final.DueAt = history.At(unstepped(created)), history.At(due); lease != 0 {
 			final.State = task.Running
+		} else if final.State == parked {
+			final.State = task.Retrying
+		}
+		for i, e := range final.Events {
+			final.Events[i].At = unstepped(e.At)
 		}
 		queue := w.queueNames[num]
 		final.Payload = w.newOrder(queue, id).recognise(payload)
 		w.Update(queue, id, func(t *history.Task) { t.Final = &final })
 		return err
 	})
+}
+
+// unstepped returns the real time of something that has happened, though the store's clock may have been ahead.
+func unstepped(at task.Millis) task.Millis {
+	if time.Until(at.Time()) > clockStep/2 {
+		return at.Add(-clockStep)
+	}
+	return at
 }
 
 func eachRow(ctx context.Context, db *sql.DB, query string, each func(*sql.Rows) error) error {

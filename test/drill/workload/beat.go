@@ -2,7 +2,7 @@ package workload
 
 import (
 	"context"
-	"math"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -12,35 +12,75 @@ import (
 	"github.com/delayd/delayd/test/drill/history"
 )
 
-// beatName is the schedule's, and so the script of each of its occurrences.
-const beatName = string(slowly)
+// madeAhead is past the last occurrence that a schedule has made, which a step of the clock would spend.
+const madeAhead = 11 * time.Second
 
-// Beat puts a schedule of one a second. Every second from then until stop is called is owed a task.
-func (w *Workload) Beat(ctx context.Context) (stop func(), err error) {
-	sent := history.Now()
-	_, err = delaydv1.NewScheduleServiceClient(w.nodes[0].conn).PutSchedule(ctx, &delaydv1.Schedule{
-		Queue: recurringQueue, Name: beatName, Every: durationpb.New(time.Second), CatchUp: delaydv1.Schedule_ALL,
-		Payload: w.newOrder(recurringQueue, beatName+":").payload(history.Original),
-	})
-	first := history.Time(time.Now().Add(2 * time.Second).Truncate(time.Second).UnixMicro())
-	w.beats.Store(&history.Span{From: first, To: math.MaxInt64})
-	return func() {
-		last := history.Now()
-		w.beats.Store(&history.Span{From: first, To: last})
-		for at := first; at <= last; at = at.Add(time.Second) {
-			// As with an outbox's row, the task is promised, and nobody sees it being made.
-			owed := history.Call{Op: history.Schedule, Sent: sent, Returned: at, Due: at, Reply: history.Committed}
-			w.Update(recurringQueue, task.OccurrenceID(beatName, task.MillisOf(at.Time())), func(t *history.Task) { t.Calls = append(t.Calls, owed) })
-		}
-	}, err
+// schedule is a recurring one. Its name begins with the script of its occurrences.
+type schedule struct {
+	queue, name string
+	every       time.Duration
+	catchUp     delaydv1.Schedule_CatchUp
+	put         history.Time
 }
 
-// Update is the Recorder's, but passes over the occurrences from before and after the Beat.
-func (w *Workload) Update(queue, id string, change func(*history.Task)) {
-	if _, at, ok := task.ParseOccurrenceID(id); ok {
-		if beats := w.beats.Load(); beats == nil || !beats.Has(history.At(at)) {
-			return
+// Tick puts a schedule on each of many queues, all with the same times. Those from madeAhead on are checked.
+func (w *Workload) Tick(ctx context.Context) error {
+	for n := range tickQueues {
+		if err := w.put(ctx, schedule{queue: tickQueue(n), name: fmt.Sprint(accept, ".", n), every: 5 * time.Second}); err != nil {
+			return err
 		}
 	}
-	w.Recorder.Update(queue, id, change)
+	now := history.Now()
+	w.owed.Store(&history.Span{From: now.Add(madeAhead), To: now.Add(clockStep / 2)})
+	return nil
+}
+
+// Beat puts a schedule of one a second, which catches up on every time that it misses. Call it after Tick.
+func (w *Workload) Beat(ctx context.Context) error {
+	if err := w.put(ctx, schedule{queue: recurringQueue, name: string(slowly), every: time.Second, catchUp: delaydv1.Schedule_ALL}); err != nil {
+		return err
+	}
+	owed := *w.owed.Load()
+	owed.From = max(owed.From, history.Now().Add(time.Second))
+	w.owed.Store(&owed)
+	return nil
+}
+
+func (w *Workload) put(ctx context.Context, s schedule) error {
+	s.put = history.Now()
+	w.schedules = append(w.schedules, s)
+	_, err := delaydv1.NewScheduleServiceClient(w.nodes[0].conn).PutSchedule(ctx, &delaydv1.Schedule{
+		Queue: s.queue, Name: s.name, Every: durationpb.New(s.every), CatchUp: s.catchUp,
+		Payload: w.newOrder(s.queue, task.OccurrenceID(s.name, 0)).payload(history.Original),
+	})
+	return err
+}
+
+// EndSchedules records that each of their times until now is owed a task. Later ones are not checked.
+func (w *Workload) EndSchedules() {
+	owed := history.Span{From: w.owed.Load().From, To: history.Now()}
+	w.owed.Store(&owed)
+	for _, s := range w.schedules {
+		for at := owed.To - owed.To%history.Time(s.every.Microseconds()); at >= owed.From; at = at.Add(-s.every) {
+			// As with an outbox's row, the task is promised, and nobody sees it being made.
+			call := history.Call{Op: history.Schedule, Sent: s.put, Returned: at, Due: at, Reply: history.Committed}
+			w.Update(s.queue, task.OccurrenceID(s.name, task.MillisOf(at.Time())), func(t *history.Task) { t.Calls = append(t.Calls, call) })
+		}
+	}
+}
+
+// checks reports whether a task of a checked queue belongs in the history.
+func (w *Workload) checks(id string) bool {
+	if _, at, ok := task.ParseOccurrenceID(id); ok {
+		owed := w.owed.Load()
+		return owed != nil && owed.Has(history.At(at))
+	}
+	return !inBacklog(id)
+}
+
+// Update is the Recorder's, but passes over the tasks that are not checked.
+func (w *Workload) Update(queue, id string, change func(*history.Task)) {
+	if w.checks(id) {
+		w.Recorder.Update(queue, id, change)
+	}
 }

@@ -173,8 +173,12 @@ func (o *order) throughOutbox(ctx context.Context) {
 	case kind < 70:
 		o.reopenByOutbox(ctx)
 	case kind < 85:
-		o.transact(ctx, history.Reschedule, later, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, o.queue, o.id, later.Time()) })
+		o.moveByOutbox(ctx, later)
 	}
+}
+
+func (o *order) moveByOutbox(ctx context.Context, due history.Time) {
+	o.transact(ctx, history.Reschedule, due, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, o.queue, o.id, due.Time()) })
 }
 
 func (o *order) cancelByOutbox(ctx context.Context, tries int) {

@@ -6,7 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/test/drill/history"
 )
 
@@ -24,6 +26,10 @@ const (
 	applyThenFail  script = "apply-then-fail"
 	applyThenStall script = "apply-then-stall"
 	failAlways     script = "fail-always"
+	failSlowly     script = "fail-slowly" // twice, so that a reschedule finds an attempt under way, and others to come
+	// These two are for batches. The first fails every request that carries it, and the second is committed and left out of the reply.
+	failsItsBatch script = "fails-its-batch"
+	leftOut       script = "left-out"
 )
 
 // The receiver is always unavailable to a bad task.
@@ -35,18 +41,40 @@ const (
 
 var badScripts = []script{always503, always429, alwaysStall}
 
-func (s script) bad() bool { return slices.Contains(badScripts, s) }
+// merchant begins the group of each checked task of the fair queue.
+const merchant = "merchant-"
 
-// newScript draws a script, unless the id names one before a colon.
-func newScript(id string, random *rand.Rand) script {
-	if name, _, named := strings.Cut(id, ":"); named {
+func (s script) bad() bool { return s == failsItsBatch || slices.Contains(badScripts, s) }
+
+// on returns what a script does to an attempt.
+func (s script) on(attempt int) script {
+	if attempt == 1 || attempt == 2 && s == failSlowly || s == failAlways || s == slowly || s.bad() {
+		return s
+	}
+	return accept
+}
+
+// dawdles returns how long the receiver waits before it begins on an attempt.
+func (s script) dawdles() time.Duration {
+	return map[script]time.Duration{slowly: Timeout / 4, failSlowly: Timeout / 2}[s]
+}
+
+// newScript draws a script, unless the id names one, as in "accept:1" or "accept.7:1".
+func newScript(queue, id string, random *rand.Rand) script {
+	if group, _, named := strings.Cut(id, ":"); named && !strings.HasPrefix(group, merchant) {
+		name, _, _ := strings.Cut(group, ".")
 		return script(name)
 	}
-	n := random.IntN(1000)
-	for _, share := range []struct {
+	type share struct {
 		script
 		perThousand int
-	}{{slowly, 40}, {failFirst, 30}, {snoozeFirst, 20}, {refuseFirst, 10}, {applyThenFail, 15}, {applyThenStall, 5}, {failAlways, 2}} {
+	}
+	shares := []share{{slowly, 40}, {failFirst, 30}, {snoozeFirst, 20}, {refuseFirst, 10}, {applyThenFail, 15}, {applyThenStall, 5}, {failAlways, 2}, {failSlowly, 10}}
+	if queue == batchQueue {
+		shares = append(shares, share{failsItsBatch, 10}, share{leftOut, 20}, share{applyThenStall, 5})
+	}
+	n := random.IntN(1000)
+	for _, share := range shares {
 		if n -= share.perThousand; n < 0 {
 			return share.script
 		}
@@ -56,8 +84,8 @@ func newScript(id string, random *rand.Rand) script {
 
 func (o *order) payload(which history.Payload) []byte {
 	name := o.id
-	if o.queue == recurringQueue {
-		name = beatName // occurrences share one payload
+	if schedule, _, ok := task.ParseOccurrenceID(o.id); ok {
+		name = schedule // occurrences share one payload
 	}
 	return fmt.Appendf(nil, `{"order":%q,"script":%q,"payload":%q}`, name, o.script, which)
 }

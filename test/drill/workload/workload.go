@@ -24,8 +24,8 @@ const (
 	round = 20
 	// roundsWaiting bounds the rounds that are not yet accepted, so that an outage holds up the rest.
 	roundsWaiting = 25
-	// trickle is the tasks a second of the guarded queue and of the pull queue, whatever the drill's rate. It leaves most of max_rate free.
-	trickle = 30
+	// merchants share the fair queue with its backlog.
+	merchants = 5
 )
 
 // Workload drives one set of nodes.
@@ -35,9 +35,10 @@ type Workload struct {
 	nodes      []node
 	db         *sql.DB // the application's: outbox, inbox and effects
 	receiver   *receiver
-	queueNames map[task.QueueNum]string     // of those that are checked
-	numbered   atomic.Int64                 // orders that belong to no stream
-	beats      atomic.Pointer[history.Span] // the times of the occurrences that are checked
+	queueNames map[task.QueueNum]string // of those that are checked
+	numbered   atomic.Int64             // orders that belong to no stream
+	schedules  []schedule
+	owed       atomic.Pointer[history.Span] // the times of the occurrences that are checked
 	started    int                          // in the main queue, by earlier runs
 }
 
@@ -47,12 +48,13 @@ func (w *Workload) Run(ctx context.Context, count, perSecond int) {
 	w.stream(ctx, ctx, mainQueue, w.started-count, w.started, perSecond)
 }
 
-// Trickle feeds the guarded queue and the pull queue until stop is called, which waits for the callers.
+// Trickle feeds the other queues that have callers until stop is called, which waits for the callers.
 func (w *Workload) Trickle(ctx context.Context) (stop func()) {
 	starting, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	for _, queue := range []string{guardedQueue, pullQueue} {
-		running.Go(func() { w.stream(ctx, starting, queue, 0, math.MaxInt, trickle) })
+	// These rates are the same whatever the drill's. The guarded queue's leaves most of max_rate free.
+	for queue, perSecond := range map[string]int{guardedQueue: 30, pullQueue: 20, batchQueue: 30, fairQueue: 10} {
+		running.Go(func() { w.stream(ctx, starting, queue, 0, math.MaxInt, perSecond) })
 	}
 	return func() {
 		cancel()
@@ -77,7 +79,7 @@ func (w *Workload) stream(ctx, starting context.Context, queue string, begin, en
 		}
 		var batch []*order
 		for n := first; n < min(first+round, end); n++ {
-			if o := w.newOrder(queue, fmt.Sprintf("%s-%07d", queue, n)); n%2 == 0 {
+			if o := w.newOrder(queue, orderID(queue, n)); n%2 == 0 {
 				batch = append(batch, o)
 			} else {
 				callers.Go(func() { o.alone(ctx) })
@@ -91,6 +93,13 @@ func (w *Workload) stream(ctx, starting context.Context, queue string, begin, en
 			}
 		})
 	}
+}
+
+func orderID(queue string, n int) string {
+	if queue == fairQueue {
+		return fmt.Sprintf("%s%d:%07d", merchant, n%merchants, n)
+	}
+	return fmt.Sprintf("%s-%07d", queue, n)
 }
 
 // order is one task's caller. Its choices depend only on the seed and its id.
@@ -107,11 +116,14 @@ type order struct {
 // newOrder gives the same script for the same id, which is how the receiver knows it.
 func (w *Workload) newOrder(queue, id string) *order {
 	random := rand.New(rand.NewPCG(w.seed, uint64(crc32.ChecksumIEEE([]byte(id)))))
-	o := &order{Workload: w, queue: queue, id: id, random: random, script: newScript(id, random), node: random.IntN(len(w.nodes))}
+	o := &order{Workload: w, queue: queue, id: id, random: random, script: newScript(queue, id, random), node: random.IntN(len(w.nodes))}
 	if !o.chance(3) {
 		o.delay = o.upTo(6 * time.Second)
 	}
 	o.due = wholeMillis(history.Now().Add(o.delay))
+	if queue == batchQueue { // only tasks that are due together make a batch
+		o.due -= o.due % history.Time(time.Second.Microseconds())
+	}
 	return o
 }
 
@@ -171,6 +183,9 @@ func (o *order) followUp(ctx context.Context) {
 	case (o.script == slowly || o.script == applyThenStall) && kind >= 60: // so that the old key's result comes late
 		sleepUntil(ctx, aim.Add(o.upTo(Timeout/4)))
 		o.reopen(ctx)
+	case o.script == failSlowly && kind >= 40, (o.script == slowly || o.script == applyThenStall) && kind >= 45: // during an attempt
+		sleepUntil(ctx, aim.Add(o.upTo(Timeout/8)))
+		o.moveByOutbox(ctx, o.due.Add(3*time.Second+o.upTo(2*time.Second)))
 	case kind < 15: // paid in good time
 		sleepUntil(ctx, o.due.Add(-o.upTo(o.delay+time.Millisecond)))
 		o.cancel(ctx)
@@ -195,6 +210,8 @@ func (o *order) followUp(ctx context.Context) {
 	case kind < 46:
 		sleepUntil(ctx, aim.Add(o.upTo(time.Second)-500*time.Millisecond))
 		o.reopen(ctx)
+	case kind < 48: // often in good time
+		o.moveByOutbox(ctx, o.due.Add(time.Second+o.upTo(2*time.Second)))
 	}
 }
 
