@@ -168,7 +168,7 @@ func (a *app) put(ctx context.Context, old, wanted *delaydv1.Queue) error {
 		if len(changes) == 0 && !proto.Equal(old.RetryDefaults, q.RetryDefaults) {
 			changes = []string{"which of the retry settings follow their defaults"}
 		} else if len(changes) == 0 {
-			changes = []string{"a header's value or a password, which stays masked"}
+			changes = []string{"a header's value, a password or a value in the URL's query, which stays masked"}
 		}
 		for _, change := range changes {
 			a.say("  %s", change)

@@ -70,7 +70,7 @@ func TestADryRunSaysWhatWouldChange(t *testing.T) {
 	u.run("queue apply -f", u.file("- name: a\n"+target+"- name: b\n"+target+"- name: c\n"+target))
 	before := u.run("queue list --json")
 	file := u.file("- name: a\n" + target + "- name: b\n  timeout: 3s\n" + target + "- name: c\n" + strings.Replace(target, "one", "two", 1) + "- name: d\n" + target)
-	const want = "unchanged a\nwould change b\n  timeout: 10s -> 3s\nwould change c\n  a header's value or a password, which stays masked\n" +
+	const want = "unchanged a\nwould change b\n  timeout: 10s -> 3s\nwould change c\n  a header's value, a password or a value in the URL's query, which stays masked\n" +
 		"would create d, which delivers to " + unused + "\n"
 	assert.Equal(t, want, u.run("queue apply --dry-run -f", file))
 	u.fails("timeout: is 9d", "queue apply --dry-run -f", u.file("- name: a\n  timeout: 9d\n"+target))

@@ -39,7 +39,7 @@ func (s Settings) Masked() Settings {
 }
 
 // Unmask replaces each masked value with the one that it stands for in old, which may be nil.
-// Header values and passwords are sent as they are, so they are kept only for the server that has them already.
+// Header values, passwords and the values of a query are sent as they are, so they are kept only for the server that has them already.
 func (s *Settings) Unmask(old *Settings) (err error) {
 	was := cmp.Or(old, &Settings{})
 	for i, secret := range s.SigningSecrets {
@@ -123,7 +123,9 @@ func maskSecret(secret string) string {
 	return fmt.Sprintf("%s%s%x", secretPrefix, mask, sum[:4])
 }
 
-func maskURL(text string) string {
+func maskURL(text string) string { return maskQuery(maskPassword(text)) }
+
+func maskPassword(text string) string {
 	if loosePassword.MatchString(text) { // CheckURL refuses it, but a store may hold one
 		return text[:strings.Index(text, "//")+2] + mask + text[strings.LastIndex(text, "@"):]
 	}
@@ -138,6 +140,14 @@ func maskURL(text string) string {
 }
 
 func unmaskURL(field, text, old string, moved bool) (string, error) {
+	text, err := unmaskPassword(field, text, old, moved)
+	if err != nil {
+		return "", err
+	}
+	return unmaskQuery(field, text, old, moved)
+}
+
+func unmaskPassword(field, text, old string, moved bool) (string, error) {
 	u, err := url.Parse(text)
 	if err != nil {
 		return text, nil //nolint:nilerr // Check refuses it, with a better message

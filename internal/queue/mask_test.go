@@ -35,7 +35,7 @@ func TestAPasswordThatIsNotEscapedIsRefusedAndNeverShown(t *testing.T) {
 
 func TestUsualURLsAreTakenAndShown(t *testing.T) {
 	for _, text := range []string{
-		"http://host:65535/@me", "http://host:80/users/@me", "http://host/users/a@b.example", "http://host:80/hook?to=a@b.example",
+		"http://host:65535/@me", "http://host:80/users/@me", "http://host/users/a@b.example",
 		"http://stock:8080/hooks/ops@shop.example", "http://[::1]/a@b", "http://host:80/a%40b#top", "http://name@host:80/",
 	} {
 		assert.NoError(t, CheckURL("url", text, "http"), text)
@@ -75,4 +75,43 @@ func TestAnEditedMaskIsNotSavedOverTheSecret(t *testing.T) {
 	require.NoError(t, kept.Unmask(old))
 	assert.Equal(t, old, kept)
 	assert.NoError(t, with("a****", "b****").Unmask(with("a****", "b****")), "stars that are the real value")
+}
+
+func TestAQuerysValuesAreMaskedAndCanBeSentBack(t *testing.T) {
+	at := func(url string) *Settings { return &Settings{HTTP: &HTTPTarget{URL: url}} }
+	for real, shown := range map[string]string{
+		"http://host/hook?token=abc123":          "http://host/hook?token=****",
+		"http://host:80/hook?to=a@b.example":     "http://host:80/hook?to=****",
+		"http://host?abc123":                     "http://host?****",
+		"http://host/?z=a%2fb+c==&a=1&z=2&e=&#x": "http://host/?z=****&a=****&z=****&e=&#x",
+		"http://name:pass@host/?a=1;b=%zz":       "http://name:****@host/?a=****",
+		"http://name:a%2A%2A%2A%2A@host/?a=1":    "http://name:****@host/?a=****",
+		"http://host/#a?b=c":                     "http://host/#a?b=c",
+	} {
+		require.NoError(t, CheckURL("url", real, "http"))
+		back := at(real).Masked()
+		assert.Equal(t, shown, back.HTTP.URL)
+		require.NoError(t, back.Unmask(at(real)))
+		assert.Equal(t, real, back.HTTP.URL)
+	}
+
+	old := at("http://host/a?token=abc&n=1&n=2")
+	for edited, want := range map[string]string{
+		"http://host/b?v=2&token=****":     "http://host/b?v=2&token=abc",
+		"http://host/a?token=%2A%2A%2A%2A": "http://host/a?token=abc",
+		"http://host/a?n=3&n=****&glob=**": "http://host/a?n=3&n=2&glob=**",
+	} {
+		s := at(edited)
+		require.NoError(t, s.Unmask(old))
+		assert.Equal(t, want, s.HTTP.URL)
+	}
+	for edited, refusal := range map[string]string{
+		"http://other/a?token=****": "does not follow the queue",
+		"http://host/a?key=****":    "no such value to keep",
+		"http://host/a?token=****x": "among other text",
+		"http://host/a?token=***":   "among other text",
+		"http://host/a?n=****":      "its value is in doubt",
+	} {
+		assert.ErrorContains(t, at(edited).Unmask(old), refusal, edited)
+	}
 }

@@ -28,11 +28,12 @@ func stampConnection(ctx context.Context, _ net.Conn) context.Context {
 }
 
 // shedConnections makes a reply the last of its connection, if that is old or the node is not ready.
-// No request is lost: under HTTP/2 the header becomes a GOAWAY, which lets the others finish.
+// Under HTTP/2 the header becomes a GOAWAY, which can cross a request on its way. Not every
+// client sends that one again, so it is used only when the request would fail here anyway.
 func (f *front) shedConnections(next http.Handler, st *store.Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		age := time.Since(r.Context().Value(connectedAt{}).(time.Time))
-		if age > f.connectionAge() || f.draining.Load() || st.Err() != nil {
+		if st.Err() != nil || r.ProtoMajor == 1 && (age > f.connectionAge() || f.draining.Load()) {
 			w.Header().Set("Connection", "close")
 		}
 		next.ServeHTTP(w, r)

@@ -25,6 +25,7 @@ const versionTable = "delayd_migrations"
 
 // Migrate brings the schema up to date. Several nodes may call it at once.
 func Migrate(ctx context.Context, database *dburl.Database) error {
+	_ = database.MakePrivate() // Open tries again, and warns
 	db := database.Open(4)
 	defer db.Close()
 	err := db.PingContext(ctx)

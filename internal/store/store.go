@@ -74,6 +74,9 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", database, err)
 	}
+	if err := database.MakePrivate(); err != nil {
+		log.Warn("other users can read the store's files, which hold secrets; make this user their owner", "error", err)
+	}
 	s.warnOfServer(ctx)
 	s.report(s.tryWrite(ctx))
 	return s, nil

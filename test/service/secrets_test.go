@@ -3,9 +3,13 @@ package service_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/testenv"
 )
@@ -45,4 +49,40 @@ func TestAMaskedSecretStaysWithItsServer(t *testing.T) {
 	q.ok("PUT ", fmt.Sprintf(withHeaders, `"X-Key": "hunter2", "Host": "stock"`))
 	q.ok("PUT ", fmt.Sprintf(withHeaders, `"X-Key": "****", "Host": "****"`))
 	q.refused("PUT ", fmt.Sprintf(withHeaders, `"X-Key": "****", "host": "other"`), http.StatusBadRequest, "INVALID_ARGUMENT", `give "X-Key" again`)
+}
+
+func TestAQuerysValueReachesOnlyTheReceiver(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, start(t, testenv.SQLite(t), "--log-level", "debug"), "")
+	queries := make(chan string, 1)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { queries <- r.URL.RawQuery }))
+	defer receiver.Close()
+	q.url = receiver.URL + "/hook?token=hunter2"
+	q.url = q.put("").at("http.url")
+	assert.Equal(t, receiver.URL+"/hook?token=****", q.url)
+	q.put(`"retry": {"max_attempts": 1}, "disable_hold": true`)
+	q.ok("POST /tasks", `{"id": "a", "delay": "0s"}`)
+	assert.Equal(t, "token=hunter2", <-queries)
+
+	receiver.Close()
+	q.ok("POST /tasks", `{"id": "b", "delay": "0s"}`)
+	dead, audit := q.awaitState("b", "DEAD"), q.call(t, "GET /v1/audit", "")
+	assert.Contains(t, audit.body, "token=****")
+	assert.NotContains(t, dead.body+audit.body+q.call(t, "GET /v1/queues", "").body+q.Logs(), "hunter2")
+}
+
+func TestOnlyItsOwnerCanReadASQLiteStore(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "delayd.db")
+	n := start(t, "sqlite:"+path)
+	for _, when := range []string{"new", "as an earlier version left it"} {
+		n.Kill() // which leaves all three files
+		for _, file := range []string{path, path + "-wal", path + "-shm"} {
+			info, err := os.Stat(file)
+			require.NoError(t, err)
+			assert.Equal(t, os.FileMode(0o600), info.Mode(), "%s, %s", file, when)
+			require.NoError(t, os.Chmod(file, 0o644))
+		}
+		require.NoError(t, n.Start())
+	}
 }

@@ -16,6 +16,7 @@ import (
 // Database is a parsed URL. It connects to nothing until it is used.
 type Database struct {
 	SQLite    bool
+	path      string // of a SQLite database
 	display   string
 	connector driver.Connector
 }
@@ -84,5 +85,5 @@ func parseSQLite(path string) (*Database, error) {
 	// With WAL, only synchronous=FULL keeps every commit through a power cut.
 	const options = "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"
 	connector, err := sqlite.NewConnector("file:" + (&url.URL{Path: path}).EscapedPath() + options)
-	return &Database{SQLite: true, display: "sqlite:" + path, connector: connector}, err
+	return &Database{SQLite: true, path: path, display: "sqlite:" + path, connector: connector}, err
 }

@@ -23,14 +23,14 @@ const types = {
 
 /** A field is named by its setting's path in the API, which is how errors name it. A test holds these to queue.proto, and each range to a node's. */
 const settings = [
-  { path: "http.url", label: "URL", wide: true, blank: "http://localhost:9000/timeout", hint: "Each task is a POST, with its payload as the body." },
+  { path: "http.url", label: "URL", wide: true, blank: "http://localhost:9000/timeout", hint: "Each task is a POST, with its payload as the body. A password or query value left as **** is kept, unless the scheme, host or port changes." },
   { path: "http.headers", label: "Headers", type: "headers", also: "http", hint: "One “Name: value” a line. A value left as **** is kept, unless the URL's scheme, host or port changes." },
   { path: "http.success_when.field", label: "Success field", also: "http.success_when", hint: "Optional. A JSON field that a 2xx reply must have." },
   { path: "http.success_when.equals", label: "Success value", type: "json", hint: 'As JSON: "ok", 0 or true.' },
   { path: "http.success_when.body", label: "Success body", wide: true, hint: "In place of those two: the whole reply, for a receiver that answers in plain text." },
   { path: "grpc.address", label: "Address", wide: true, blank: "localhost:9090" },
   { path: "grpc.tls", label: "Use TLS", type: "check" },
-  { path: "amqp.url", label: "URL", wide: true, blank: "amqp://user:password@localhost:5672/", hint: "A password left as **** is kept, unless the scheme, host or port changes." },
+  { path: "amqp.url", label: "URL", wide: true, blank: "amqp://user:password@localhost:5672/", hint: "A password or query value left as **** is kept, unless the scheme, host or port changes." },
   { path: "amqp.exchange", label: "Exchange", also: "amqp", hint: "Empty for the default exchange." },
   { path: "amqp.routing_key", label: "Routing key" },
   { path: "signing_secrets", label: "Signing secrets", type: "lines", section: "target", hint: "One whsec_… a line. A masked line keeps its secret; delete the line to remove it." },
