@@ -71,10 +71,35 @@ func TestOnlyFailuresSpendTheBudget(t *testing.T) {
 	assert.Len(t, task.History, historyLength)
 	assert.Equal(t, noon.Add(time.Minute), task.DueAt)
 
-	require.NoError(t, task.Replay(Cause{At: noon + 9}))
-	assert.Equal(t, noon+9, task.NextAttemptAt)
+	require.NoError(t, task.Replay(Cause{At: task.DueAt + 9}))
+	assert.Equal(t, task.DueAt+9, task.NextAttemptAt)
 	task.Conclude(Report{Result: Failed}, policy, noon)
 	assert.Equal(t, Retrying, task.State)
+}
+
+func TestNothingBringsATaskBackBeforeADeadlineThatMovedWhileItRan(t *testing.T) {
+	const later = noon + 3_600_000
+	by := Cause{At: noon + 61_000}
+	for name, end := range map[string]func(*Task){
+		"a failure":  func(t *Task) { t.Conclude(Report{Result: Failed}, policy, by.At) },
+		"a hold":     func(t *Task) { t.Conclude(Report{Result: Held, Parks: true}, policy, by.At) },
+		"a handback": func(t *Task) { t.Conclude(Report{Result: Released}, policy, by.At) },
+		"a replay": func(task *Task) {
+			task.Conclude(Report{Result: Refused}, policy, by.At)
+			require.NoError(t, task.Replay(by))
+		},
+		"an undo": func(t *Task) {
+			t.Cancel(Cause{At: by.At, Prior: t.AsPrior()})
+			cancel, _ := t.Undoable()
+			t.Undo(cancel, by)
+		},
+	} {
+		task := inState(Running)
+		require.NoError(t, task.Reschedule(later, Cause{At: by.At, Origin: Origin{Row: 1, At: by.At}}))
+		end(&task)
+		assert.Equal(t, Retrying, task.State, name)
+		assert.Equal(t, later, task.NextAttemptAt, name)
+	}
 }
 
 func TestBackoff(t *testing.T) {
