@@ -39,6 +39,22 @@ groups:
         annotations:
           summary: "Queue {{ $labels.queue }} is keeping its tasks back until its target answers again."
 
+      - alert: DelaydQueueFailing
+        expr: >-
+          max by (job, queue) (delayd_queue_failing) == 1
+          unless max by (job, queue) (delayd_queue_paused + delayd_queue_holding) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Attempts in queue {{ $labels.queue }} fail, and none succeeds. Its stats show the error."
+
+      - alert: DelaydTasksRefused
+        expr: sum by (job, reason) (increase(delayd_tasks_refused_total{reason!="store_unavailable"}[3m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Schedule calls keep being refused, as {{ $labels.reason }}, so their timers do not exist. The log names the token and the queue."
+
       - alert: DelaydDeadTasks
         expr: max by (job, queue) (delayd_queue_dead_tasks) > 0
         labels: {severity: critical}

@@ -102,6 +102,53 @@ tests:
           - {labels: '{alertname="DelaydQueueHolding", queue="held"}', value: 1}
           - {labels: '{alertname="DelaydQueueLeftPaused", queue="paused"}', value: 1}
 
+  - name: a failing queue pages once, unless it is holding or has been paused
+    interval: 1m
+    input_series:
+      - {series: 'delayd_build_info', values: 1x60}
+      - {series: 'delayd_queue_failing{queue="bad", instance="a"}', values: 0 1x3 0}
+      - {series: 'delayd_queue_failing{queue="bad", instance="b"}', values: 0 1x3 0}
+      - {series: 'delayd_queue_paused{queue="bad"}', values: 0x5}
+      - {series: 'delayd_queue_holding{queue="bad"}', values: 0x5}
+      - {series: 'delayd_queue_failing{queue="held"}', values: 0 1x3 0}
+      - {series: 'delayd_queue_paused{queue="held"}', values: 0x5}
+      - {series: 'delayd_queue_holding{queue="held"}', values: 1x4 0}
+      - {series: 'delayd_queue_failing{queue="paused"}', values: 1x5}
+      - {series: 'delayd_queue_paused{queue="paused"}', values: 1x5}
+      - {series: 'delayd_queue_holding{queue="paused"}', values: 0x5}
+    promql_expr_test:
+      - eval_time: 1m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 3m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DelaydQueueFailing", queue="bad"}', value: 1}
+          - {labels: '{alertname="DelaydQueueHolding", queue="held"}', value: 1}
+      - eval_time: 5m
+        expr: *firing
+        exp_samples: []
+
+  - name: schedule calls that keep being refused page, and one mistake or a store that is down does not
+    interval: 1m
+    input_series:
+      - {series: 'delayd_build_info', values: 1x60}
+      - {series: 'delayd_tasks_refused_total{reason="queue_not_found", instance="a"}', values: 0+5x10 50x10}
+      - {series: 'delayd_tasks_refused_total{reason="queue_not_found", instance="b"}', values: 0+5x10 50x10}
+      - {series: 'delayd_tasks_refused_total{reason="invalid_argument"}', values: 0 500x20}
+      - {series: 'delayd_tasks_refused_total{reason="store_unavailable"}', values: 0+9x20}
+    promql_expr_test:
+      - eval_time: 3m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 7m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="DelaydTasksRefused", reason="queue_not_found"}', value: 1}
+      - eval_time: 15m
+        expr: *firing
+        exp_samples: []
+
   - name: one dead task alerts until it is dealt with
     interval: 1m
     input_series:

@@ -154,6 +154,9 @@ func (s *Service) GetQueueStats(ctx context.Context, r *delaydv1.GetQueueStatsRe
 	if activity.FailedAt != 0 {
 		reply.LastFailure = &delaydv1.QueueStats_Failure{At: timestampOf(activity.FailedAt), Error: validText(activity.Error)}
 	}
+	if streak := activity.Streak; streak.Failing(s.Store.Now()) {
+		reply.Failing = &delaydv1.QueueStats_Failing{Since: timestampOf(streak.Since), Error: validText(streak.Error)}
+	}
 	figure := func(name string, count store.Count) int64 {
 		if count.Capped {
 			reply.Capped = append(reply.Capped, name)

@@ -144,7 +144,7 @@ func (a *app) queueDelete() *cobra.Command {
 func (a *app) queueStats() *cobra.Command {
 	var exact bool
 	cmd := &cobra.Command{
-		Use: "stats QUEUE", Short: "Count a queue's tasks, and show whether it is behind or holding",
+		Use: "stats QUEUE", Short: "Count a queue's tasks, and show whether it is behind, holding or failing",
 		Example: "  delayd queue stats order-timeout",
 	}
 	cmd.Flags().BoolVar(&exact, "exact", false, "count every task; otherwise a large count stops at a cap and shows a +")
@@ -180,6 +180,9 @@ func statsRows(s *delaydv1.QueueStats) [][]string {
 	rows = append(rows, []string{"paused", strconv.FormatBool(s.Paused)})
 	if s.Hold != nil {
 		rows = append(rows, []string{"holding", holdText(s.Hold)})
+	}
+	if s.Failing != nil {
+		rows = append(rows, []string{"failing", "since " + timeAndDistance(s.Failing.Since) + ": " + s.Failing.Error})
 	}
 	if s.LastSuccessAt != nil {
 		rows = append(rows, []string{"last_success_at", timeAndDistance(s.LastSuccessAt)})

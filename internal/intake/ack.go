@@ -15,6 +15,9 @@ var ackLogBudget = rate.NewLimiter(10, 100)
 
 // showAck gives an attempt that a worker has ended the metrics, span and log lines of a callback.
 func (in *Intake) showAck(queue string, report task.Report, c store.Changed) {
+	if in.OnAck != nil {
+		in.OnAck(c.After)
+	}
 	t := c.Before
 	report.Took = in.Store.Now().Sub(t.StartedAt)
 	in.Metrics.Attempts.WithLabelValues(queue, report.Result.String()).Inc()

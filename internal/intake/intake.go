@@ -23,6 +23,8 @@ type Intake struct {
 	Backend backend.Backend
 	Metrics *metrics.Metrics
 	Log     *slog.Logger // only acks need it
+	// OnAck, if set, is given each task whose attempt a worker has ended.
+	OnAck func(*task.Task)
 }
 
 // Caller is who is asking, and what they need back.

@@ -22,6 +22,7 @@ import (
 type bounded struct {
 	server *grpc.Server
 	budget *inflight.Budget
+	calls  *calls
 }
 
 func boundedOptions(security credentials.TransportCredentials) []grpc.ServerOption {
@@ -46,12 +47,16 @@ func (b bounded) RegisterService(desc *grpc.ServiceDesc, service any) {
 func (b bounded) wrap(handler grpc.MethodHandler) grpc.MethodHandler {
 	return func(service any, ctx context.Context, _ func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's order
 		var request *inflight.Room
+		var message any
 		defer func() { request.Release() }()
 		reply, err := handler(service, ctx, func(into any) (err error) {
+			message = into
 			request, err = receive(ctx, b.budget, into.(proto.Message))
 			return api.Status(err)
 		}, intercept)
 		if err != nil {
+			method, _ := grpc.Method(ctx)
+			b.calls.refusedGRPC(ctx, method, message, err)
 			return nil, err
 		}
 		return b.countReply(ctx, reply.(proto.Message))

@@ -29,11 +29,14 @@ type calls struct {
 	metrics *metrics.Metrics
 	tracer  trace.Tracer
 	// Apart, so that a stranger's refusals cannot crowd out the node's own failures.
-	refusals, failures *rate.Limiter
+	refusals, refusedSchedules, failures *rate.Limiter
 }
 
 func newCalls(log *slog.Logger, m *metrics.Metrics) *calls {
-	return &calls{log: log, metrics: m, tracer: tracing.Tracer(), refusals: rate.NewLimiter(1, 10), failures: rate.NewLimiter(1, 10)}
+	return &calls{
+		log: log, metrics: m, tracer: tracing.Tracer(),
+		refusals: rate.NewLimiter(1, 10), refusedSchedules: rate.NewLimiter(1, 10), failures: rate.NewLimiter(1, 10),
+	}
 }
 
 // observe is the outermost interceptor.
@@ -66,6 +69,7 @@ func (c *calls) observe(ctx context.Context, request any, info *grpc.UnaryServer
 			}
 		}
 		span.End()
+		c.refusedItems(ctx, request, reply)
 		c.logCall(ctx, method, request, code, err, time.Since(began))
 	}()
 	return handler(ctx, request)

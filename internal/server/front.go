@@ -84,7 +84,7 @@ func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics)
 	f.calls, f.audit = newCalls(f.config.Log, m), service.Audit
 	budget := inflight.New(func(ctx context.Context, err error) { f.calls.refused(ctx, err) })
 	f.grpc = f.newGRPC()
-	service.Register(bounded{f.grpc, budget})
+	service.Register(bounded{f.grpc, budget, f.calls})
 	healthpb.RegisterHealthServer(f.grpc, f.health)
 	reflection.Register(f.grpc)
 
@@ -123,7 +123,7 @@ func (f *front) newGRPC() *grpc.Server {
 		security = credentials.NewTLS(f.config.TLS)
 	}
 	return grpc.NewServer(append(boundedOptions(security),
-		grpc.InTapHandle(f.admit), grpc.UnaryInterceptor(f.intercept),
+		grpc.InTapHandle(f.admitGRPC), grpc.UnaryInterceptor(f.intercept),
 		grpc.MaxRecvMsgSize(inflight.Window), // for health and reflection, which are outside the budget
 		grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(2048),
 		// A connection that is too old takes no new calls. With no grace set, those in flight have all the time they need.

@@ -20,7 +20,7 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 	if err != nil {
 		return nil, err
 	}
-	rest = gateway.Require(rest, f.admitREST)
+	rest = f.noteRefusedREST(gateway.Require(rest, f.admitREST))
 	mux := http.NewServeMux()
 	mux.Handle("/", rest)
 	console.Register(mux)

@@ -17,6 +17,7 @@ import (
 	"github.com/delayd/delayd/internal/dispatch"
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/observe/alert"
+	"github.com/delayd/delayd/internal/observe/failing"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/relay"
 	"github.com/delayd/delayd/internal/store"
@@ -93,7 +94,9 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	s.metrics.AddShards(s.store.ShardsDown)
 	s.metrics.AddJunk(backend)
 
-	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics, Log: s.log}
+	results := failing.New(s.store, s.log)
+	s.watcher.run(results.Run)
+	in := &intake.Intake{Store: s.store, Backend: s.backend, Metrics: s.metrics, Log: s.log, OnAck: results.Note}
 	var bulkSince task.Millis
 	if config.NoDispatch {
 		bulkSince = s.store.Now() // a restored backup's half-done operation must not carry on by itself
@@ -109,7 +112,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
-			Store: s.store, Backend: s.backend, Leads: leads, NewTarget: config.Targets.New,
+			Store: results, Backend: s.backend, Leads: leads, NewTarget: config.Targets.New,
 			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep, MayClaim: relays.AwaitCancels,
 		})
 		service.QueuesChanged, service.Lease = dispatcher.Reload, s.front.untilDraining(dispatcher.Lease)

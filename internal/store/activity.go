@@ -14,6 +14,7 @@ const failureSample = 10
 type Activity struct {
 	SucceededAt, FailedAt, WorkerAskedAt task.Millis
 	Error                                string // of the failure
+	Streak                               Streak
 }
 
 // Activity finds the latest failure among the tasks that died last, and those whose retries are furthest off.
@@ -39,7 +40,8 @@ func (s *Store) Activity(ctx context.Context, queue task.QueueNum) (a Activity, 
 	if _, err := s.reports.row(ctx, "SELECT wake_at"+inState, []any{queue, task.Succeeded, 1}, &a.SucceededAt); err != nil {
 		return a, err
 	}
-	_, err = s.reports.row(ctx, "SELECT worker_asked_at FROM delayd_queues WHERE num = ?", []any{queue}, &a.WorkerAskedAt)
+	_, err = s.reports.row(ctx, "SELECT worker_asked_at, failing_since, COALESCE(failing_error, '') FROM delayd_queues WHERE num = ?",
+		[]any{queue}, &a.WorkerAskedAt, &a.Streak.Since, &a.Streak.Error)
 	return a, err
 }
 

@@ -80,6 +80,7 @@ func TestANodeShowsEveryMetricThatIsNamed(t *testing.T) {
 	for _, line := range []string{
 		`delayd_store_up 1`, `delayd_backend_up 1`, `delayd_queue_gauges_up 1`,
 		`delayd_queue_paused{queue="paused"} 1`, `delayd_queue_paused{queue="live"} 0`, `delayd_queue_holding{queue="live"} 0`,
+		`delayd_queue_failing{queue="live"} 0`,
 		`delayd_queue_overdue_tasks{queue="paused"} 2`, `delayd_queue_oldest_overdue_seconds{queue="live"} 0`,
 		`delayd_calls_total{code="OK",method="ScheduleTask"} 4`, `delayd_calls_refused_total{reason="unauthenticated"} 1`,
 	} {

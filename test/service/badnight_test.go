@@ -23,6 +23,7 @@ import (
 
 // night is two nodes on one MySQL, and someone on call.
 type night struct {
+	store  string
 	nodes  [2]*node
 	mu     sync.Mutex
 	alerts []reply
@@ -41,9 +42,9 @@ func newNight(t *testing.T) *night {
 		n.alerts = append(n.alerts, reply{body: string(body)})
 	}))
 	t.Cleanup(pager.Close)
-	store := testenv.Store(t)
+	n.store = testenv.Store(t)
 	for i := range n.nodes {
-		n.nodes[i] = start(t, store, "--alert-url", pager.URL, "--alert-secret", secret)
+		n.nodes[i] = start(t, n.store, "--alert-url", pager.URL, "--alert-secret", secret)
 	}
 	return n
 }

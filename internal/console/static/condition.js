@@ -33,6 +33,10 @@ export function condition(queue, stats) {
   if (queue.pull && stats.overdue && !stats.counts.running && now() - millis(stats.worker_asked_at) > workerSilence) {
     return { tone: "warn", label: "No worker", title: "No worker is asking for tasks", detail: "Tasks are due, and stay where they are until one does." };
   }
+  if (stats.failing) {
+    const detail = ["None has succeeded since ", momentAndDistance(stats.failing.since), ": ", visible(stats.failing.error)];
+    return { tone: "bad", label: "Failing", title: "Its attempts keep failing", detail };
+  }
   const latest = failure && ["The latest failure was at ", momentAndDistance(failure.at), ": ", visible(failure.error)];
   // Retention deletes the tasks that succeeded, and keeps the dead one that came before them.
   const mayHaveSucceeded = !success && queue.retention && now() - failed > readDuration(queue.retention);

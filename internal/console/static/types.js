@@ -66,6 +66,7 @@
  * @property {string[]} capped
  * @property {boolean} paused
  * @property {{since: string, reason: string}} [hold]
+ * @property {{since: string, error: string}} [failing]
  * @property {string} [last_success_at]
  * @property {{at: string, error: string}} [last_failure]
  * @property {string} [worker_asked_at]

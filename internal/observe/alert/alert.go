@@ -1,4 +1,4 @@
-// Package alert tells people when tasks die, a queue holds, or an outbox refuses rows.
+// Package alert tells people when tasks die, a queue holds or keeps failing, or an outbox refuses rows.
 package alert
 
 import (
@@ -46,6 +46,8 @@ type Alerter struct {
 	sender *Sender
 	store  *store.Store
 	log    *slog.Logger
+
+	storeWasUp bool // at the last pass; only Run touches it
 
 	mu       sync.Mutex
 	queued   []Alert
@@ -113,7 +115,7 @@ func (a *Alerter) Run(ctx context.Context) {
 // message is alerts that are sent together.
 type message struct {
 	alerts []Alert
-	untell []func() error // these hand its deaths back to the store, for another try
+	untell []func() error // these hand its deaths and streaks back to the store, for another try
 }
 
 // sendRipe sends all that is ready, in one message if the format allows.
@@ -128,15 +130,23 @@ func (a *Alerter) sendRipe(ctx context.Context) {
 		m.alerts = append(m.alerts, alert)
 		added()
 	}
+	troubles, troublesErr := a.store.Troubles(ctx)
 	queues, err := a.store.Roster(ctx)
+	for _, t := range troubles {
+		for _, add := range []func(context.Context, store.Trouble, *message) error{a.addExpiredHold, a.addStreak} {
+			err = cmp.Or(err, add(ctx, t, &m))
+			added()
+		}
+	}
+	a.storeWasUp = troublesErr == nil && a.store.Err() == nil
 	for _, q := range queues {
 		if !q.Asleep || q.HasUntoldDeaths {
 			err = cmp.Or(err, a.addDeaths(ctx, q.Queue, &m))
 			added()
 		}
 	}
-	if err != nil && ctx.Err() == nil && a.store.Err() == nil {
-		a.log.Warn("looking for dead tasks failed", "error", err)
+	if err = cmp.Or(troublesErr, err); err != nil && ctx.Err() == nil && a.store.Err() == nil {
+		a.log.Warn("looking for what to alert on failed", "error", err)
 	}
 	a.send(ctx, &m)
 }
@@ -156,7 +166,7 @@ func (a *Alerter) send(ctx context.Context, m *message) {
 	}
 	for _, untell := range m.untell {
 		if err := untell(); err != nil {
-			a.log.Warn("an alert of dead tasks will not be tried again", "error", err)
+			a.log.Warn("an alert will not be tried again", "error", err)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 // With a summary for each type of alert, these keep a message within WeCom's 2,048 bytes, the least of the services'.
 const (
 	linesSize   = 1200
-	summarySize = 200
+	summarySize = 140
 )
 
 // merge makes one message of alerts: a line for each while there is room, and the rest counted by type.

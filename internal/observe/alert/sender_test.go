@@ -83,7 +83,7 @@ func TestARefusalInA200IsAFailureAndEveryTryKeepsTheGap(t *testing.T) {
 
 func TestAnyNumberOfAlertsFitsOneMessage(t *testing.T) {
 	var alerts []Alert
-	for _, kind := range []string{"queue.hold_started", "queue.hold_ended", "outbox.rows_refused", "tasks.dead"} {
+	for _, kind := range []string{"queue.hold_started", "queue.hold_ended", "queue.failing", "queue.recovered", "outbox.rows_refused", "tasks.dead"} {
 		for i := range 500 {
 			alerts = append(alerts, Alert{Type: kind, Text: strings.Repeat("库存<", 2000), Data: Data{Queue: fmt.Sprint("q", i)}})
 		}

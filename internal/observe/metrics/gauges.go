@@ -15,6 +15,8 @@ import (
 // Store is what the gauges read.
 type Store interface {
 	Err() error
+	Now() task.Millis
+	Troubles(context.Context) ([]store.Trouble, error)
 	Roster(context.Context) ([]store.Entry, error)
 	Backlog(ctx context.Context, queue task.QueueNum, exact bool) (store.Backlog, error)
 }
@@ -40,6 +42,7 @@ func (m *Metrics) AddGauges(ctx context.Context, version string, st Store, backe
 		dead:        perQueue("delayd_queue_dead_tasks", "DEAD tasks. Counting stops at 100,000."),
 		paused:      perQueue("delayd_queue_paused", "Whether the queue is paused."),
 		holding:     perQueue("delayd_queue_holding", "Whether the queue is keeping tasks back because its target is unavailable."),
+		failing:     perQueue("delayd_queue_failing", "Whether attempts have failed for a minute, and none has succeeded."),
 		unsupported: perQueue("delayd_queue_unsupported", "Whether this node leaves the queue alone because it does not understand its settings."),
 	})
 }

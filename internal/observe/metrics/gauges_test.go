@@ -16,11 +16,18 @@ import (
 
 // timedStore lets the cache be tested on a virtual clock. test/ops checks the figures on a real node.
 type timedStore struct {
+	untroubled
 	reads atomic.Int64
 	hangs atomic.Bool
 }
 
-func (*timedStore) Err() error { return nil }
+type untroubled struct{}
+
+func (untroubled) Err() error { return nil }
+
+func (untroubled) Now() task.Millis { return 0 }
+
+func (untroubled) Troubles(context.Context) ([]store.Trouble, error) { return nil, nil }
 
 func (*timedStore) Roster(context.Context) ([]store.Entry, error) {
 	return []store.Entry{{Queue: &queue.Queue{Name: "orders"}}}, nil

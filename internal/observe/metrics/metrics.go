@@ -21,7 +21,8 @@ type Metrics struct {
 	Lateness *prometheus.HistogramVec // queue
 	Duration *prometheus.HistogramVec // queue
 
-	ConcurrencyLimit *prometheus.GaugeVec // queue
+	TasksRefused     *prometheus.CounterVec // reason
+	ConcurrencyLimit *prometheus.GaugeVec   // queue
 
 	Pullers     *prometheus.GaugeVec   // queue
 	Occurrences *prometheus.CounterVec // queue, event
@@ -44,6 +45,11 @@ func New() *Metrics {
 		buckets := []float64{.002, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800}
 		return promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{"queue"})
 	}
+	tasksRefused := counter("delayd_tasks_refused_total", "Schedule calls, and items of their batches, that were refused, by reason.", "reason")
+	// A series that starts at zero lets Prometheus see its first increase.
+	for _, reason := range []string{"invalid_argument", "limit_exceeded", "queue_not_found", "payload_conflict", "unauthenticated", "permission_denied", "overloaded"} {
+		tasksRefused.WithLabelValues(reason)
+	}
 	return &Metrics{
 		Registry: registry,
 		Calls:    counter("delayd_calls_total", "Admitted API calls over gRPC and REST, by gRPC code.", "method", "code"),
@@ -55,6 +61,7 @@ func New() *Metrics {
 		Lateness: histogram("delayd_attempt_lateness_seconds", "From an attempt's due time until it was sent."),
 		Duration: histogram("delayd_attempt_duration_seconds", "From sending an attempt until its reply."),
 
+		TasksRefused: tasksRefused,
 		ConcurrencyLimit: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "delayd_concurrency_limit", Help: "Requests that this node lets be in flight: max_concurrency, or fewer if the receiver cannot serve so many.",
 		}, []string{"queue"}),

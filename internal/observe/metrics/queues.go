@@ -29,9 +29,9 @@ const (
 
 // queueGauges shows each queue's backlog. Every node shows the same figures.
 type queueGauges struct {
-	ctx                                                     context.Context
-	store                                                   Store
-	up, oldest, overdue, dead, paused, holding, unsupported *prometheus.Desc
+	ctx                                                              context.Context
+	store                                                            Store
+	up, oldest, overdue, dead, paused, holding, failing, unsupported *prometheus.Desc
 
 	mu       sync.Mutex
 	reading  chan struct{} // closed when the latest reading has ended
@@ -44,14 +44,14 @@ type queueGauges struct {
 // queueReading is the latest figures of one queue. It is zero if there have been none.
 type queueReading struct {
 	at      time.Time
-	values  [6]float64
+	values  [7]float64
 	figures []prometheus.Metric
 	dead    int64
 	sleptAt time.Time // when those were counted, if the queue was asleep then and has been since
 }
 
 func (g *queueGauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.up, g.oldest, g.overdue, g.dead, g.paused, g.holding, g.unsupported} {
+	for _, desc := range []*prometheus.Desc{g.up, g.oldest, g.overdue, g.dead, g.paused, g.holding, g.failing, g.unsupported} {
 		out <- desc
 	}
 }
@@ -101,7 +101,7 @@ func (g *queueGauges) refresh() <-chan struct{} {
 func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.QueueNum]queueReading, error) {
 	ctx, cancel := context.WithTimeout(g.ctx, readingTimeout)
 	defer cancel()
-	queues, err := g.store.Roster(ctx)
+	queues, err := g.list(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +132,29 @@ func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.Qu
 	return byQueue, err
 }
 
-func (g *queueGauges) count(ctx context.Context, q store.Entry, last queueReading) queueReading {
+// listedQueue is what is known of a queue with no statement of its own.
+type listedQueue struct {
+	store.Entry
+	failing bool
+}
+
+func (g *queueGauges) list(ctx context.Context) (queues []listedQueue, err error) {
+	troubles, err := g.store.Troubles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	failing := map[task.QueueNum]bool{}
+	for _, t := range troubles {
+		failing[t.Num] = t.Failing(g.store.Now())
+	}
+	entries, err := g.store.Roster(ctx)
+	for _, e := range entries {
+		queues = append(queues, listedQueue{e, failing[e.Num]})
+	}
+	return queues, err
+}
+
+func (g *queueGauges) count(ctx context.Context, q listedQueue, last queueReading) queueReading {
 	backlog, err := g.store.Backlog(ctx, q.Num, false)
 	if err != nil {
 		return last
@@ -145,14 +167,14 @@ func (g *queueGauges) count(ctx context.Context, q store.Entry, last queueReadin
 }
 
 // readingOf uses the last one's figures again if they are the same, as those of thousands of idle queues are.
-func (g *queueGauges) readingOf(q store.Entry, backlog store.Backlog, last queueReading) queueReading {
+func (g *queueGauges) readingOf(q listedQueue, backlog store.Backlog, last queueReading) queueReading {
 	r := queueReading{at: time.Now(), dead: backlog.Dead.N, figures: last.figures, values: [...]float64{
 		backlog.OldestOverdue.Seconds(), float64(backlog.Overdue.N), float64(backlog.Dead.N),
-		oneIf(q.Paused), oneIf(backlog.Hold.Since != 0), oneIf(q.Unsupported != ""),
+		oneIf(q.Paused), oneIf(backlog.Hold.Since != 0), oneIf(q.failing), oneIf(q.Unsupported != ""),
 	}}
 	if r.figures == nil || r.values != last.values {
 		r.figures = nil
-		for i, desc := range [...]*prometheus.Desc{g.oldest, g.overdue, g.dead, g.paused, g.holding, g.unsupported} {
+		for i, desc := range [...]*prometheus.Desc{g.oldest, g.overdue, g.dead, g.paused, g.holding, g.failing, g.unsupported} {
 			r.figures = append(r.figures, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, r.values[i], q.Name))
 		}
 	}

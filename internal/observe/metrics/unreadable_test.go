@@ -13,9 +13,7 @@ import (
 )
 
 // firstUnreadable fails the reads of one queue only, which no real server does on demand.
-type firstUnreadable struct{}
-
-func (firstUnreadable) Err() error { return nil }
+type firstUnreadable struct{ untroubled }
 
 func (firstUnreadable) Roster(context.Context) ([]store.Entry, error) {
 	return []store.Entry{{Queue: &queue.Queue{Num: 1, Name: "unreadable"}}, {Queue: &queue.Queue{Num: 2, Name: "orders"}}}, nil

@@ -4,6 +4,9 @@
 ALTER TABLE delayd_queues ADD COLUMN failing_since INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE delayd_queues ADD COLUMN failing_error TEXT;
 ALTER TABLE delayd_queues ADD COLUMN failing_told INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX delayd_queues_failing ON delayd_queues (failing_since);
+CREATE INDEX delayd_queues_told ON delayd_queues (failing_told);
+CREATE INDEX delayd_queues_holding ON delayd_queues (hold_since);
 
 ALTER TABLE delayd_schedules ADD COLUMN version INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE delayd_schedules ADD COLUMN next_reading INTEGER NOT NULL DEFAULT 0;
