@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/jackc/pgx/v5/stdlib" // for harness.OpenShop
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
@@ -142,6 +143,9 @@ func (r *riverSystem) Analyze(ctx context.Context) error {
 	_, err := r.pool.Exec(ctx, "ANALYZE river_job")
 	return err
 }
+
+// ShopURL puts the orders beside the jobs, as River's users do.
+func (r *riverSystem) ShopURL() string { return r.Store.URL }
 
 func (r *riverSystem) Reset(ctx context.Context) error {
 	r.jobs.Clear()

@@ -22,6 +22,8 @@ type delaydConfig struct {
 	sqlite  bool
 	pull    bool
 	exact   bool
+	batch   int32 // the queue's max_batch
+	groups  int64 // if any, the queue is fair, and its tasks are spread over so many
 	nodes   int
 	shards  int // of a Vitess, if any
 	mysqld  []string
@@ -42,6 +44,9 @@ func delaydRows() []Row {
 		Row{Name: "wheel-tuned", About: "the wheel, on MySQL with " + strings.Join(TunedMySQL, " "),
 			delayd: &delaydConfig{backend: "wheel", nodes: 1, mysqld: TunedMySQL}},
 		Row{Name: "exact", About: "the wheel and a queue with exact: true", delayd: &delaydConfig{backend: "wheel", nodes: 1, exact: true}},
+		Row{Name: "batch", About: "the wheel and a queue with max_batch: 200", delayd: &delaydConfig{backend: "wheel", nodes: 1, batch: 200}},
+		Row{Name: "batch-full", About: "the wheel and a queue with max_batch: 1000", delayd: &delaydConfig{backend: "wheel", nodes: 1, batch: 1000}},
+		Row{Name: "fair", About: "the wheel and a fair queue, with its tasks in 1,000 groups", delayd: &delaydConfig{backend: "wheel", nodes: 1, groups: 1000}},
 		Row{Name: pullRow, About: "the wheel and a pull queue, with one worker process on the Go client, holding up to 1,000 tasks",
 			Work: pullWork, delayd: &delaydConfig{backend: "wheel", nodes: 1, pull: true}},
 		Row{Name: "sqlite", About: "delayd on SQLite with the wheel", delayd: &delaydConfig{backend: "wheel", nodes: 1, sqlite: true}},
@@ -169,7 +174,9 @@ func (d *delayd) putQueue(ctx context.Context, name, callback string) error {
 }
 
 func (d *delayd) pushQueue(name, callback string) *delaydv1.Queue {
-	return &delaydv1.Queue{Name: name, Http: &delaydv1.HttpTarget{Url: callback}, MaxConcurrency: Callers, Exact: d.exact}
+	return &delaydv1.Queue{
+		Name: name, Http: &delaydv1.HttpTarget{Url: callback}, MaxConcurrency: Callers, Exact: d.exact, MaxBatch: d.batch, Fair: d.groups > 0,
+	}
 }
 
 func (d *delayd) queues() delaydv1.QueueServiceClient {

@@ -60,6 +60,11 @@ func (t *trial) load(ctx context.Context, count int, deadline time.Time, next fu
 		for i := range batch {
 			batch[i] = next()
 		}
+		if t.alsoStore != nil {
+			if err := t.alsoStore(ctx, batch); err != nil {
+				return 0, err
+			}
+		}
 		return len(batch), t.system.ScheduleBatch(ctx, batch)
 	})
 }

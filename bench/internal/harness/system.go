@@ -53,7 +53,11 @@ type Row struct {
 	Open        func(mysqld []string) (System, error)
 	// Work is a peer's service, or a pull queue's worker. It runs in a process of its own until ctx ends; see Worker.
 	Work func(ctx context.Context, store string, post func(context.Context, []byte) error) error
+	// Sale, if set, takes Work's place in the workload "sale", and ShopSchema is what it adds to the shop's tables.
+	Sale       func(ctx context.Context, shop *Shop) error
+	ShopSchema []string
 
+	OnlySale  bool          // no other workload applies
 	Tuned     bool          // a peer at its best
 	MaxBurst  int           // for a slow row, the most tasks that a drain may hold
 	Notice    time.Duration // how long before its due time the system must have a task, to be punctual

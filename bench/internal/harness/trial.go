@@ -34,6 +34,8 @@ type trial struct {
 	ledger   *tally.Ledger
 	callback string
 	values   map[string]float64
+	// alsoStore, if set, is given each batch of tasks that is loaded.
+	alsoStore func(context.Context, []Task) error
 }
 
 // run returns what was measured, also when the trial fails.
@@ -132,6 +134,9 @@ func (t *trial) task(due time.Time) Task {
 	id := fmt.Sprintf("order-%012d", place)
 	if t.randomIDs {
 		id += fmt.Sprint("-", number)
+	}
+	if d := t.row.delayd; d != nil && d.groups > 0 {
+		id = fmt.Sprintf("merchant-%d:%s", number%d.groups, id)
 	}
 	return Task{Number: number, ID: id, Due: due.Truncate(time.Millisecond).Round(0), Payload: tally.Payload(number)}
 }

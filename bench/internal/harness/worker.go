@@ -16,7 +16,11 @@ import (
 	"github.com/delayd/delayd/internal/testenv/throwaway"
 )
 
-const workCommand = "work"
+const (
+	workCommand = "work"
+	// shopPrefix marks a callback that is the URL of a Shop's database.
+	shopPrefix = "shop:"
+)
 
 // Worker is the part of a System that runs its Row.Work, in a copy of this program.
 type Worker struct {
@@ -72,7 +76,7 @@ func (w *Worker) Pids() map[string][]int {
 }
 
 // work is the main function of a Worker's process.
-func work(ctx context.Context, rows []Row, name, store, callback string) (err error) {
+func work(ctx context.Context, rows []Row, name, store, callback string) error {
 	i := slices.IndexFunc(rows, func(r Row) bool { return r.Name == name && r.Work != nil })
 	if i < 0 {
 		return fmt.Errorf("no row with a worker is called %q", name)
@@ -80,17 +84,30 @@ func work(ctx context.Context, rows []Row, name, store, callback string) (err er
 	if rows[i].Tuned || name == pullRow {
 		debug.SetGCPercent(400)
 	}
-	handle := poster(callback)
-	if !strings.HasPrefix(callback, "http://") {
-		if handle, err = tally.Noter(callback); err != nil {
-			return err
-		}
+	run, err := rows[i].service(store, callback)
+	if err != nil {
+		return err
 	}
 	fmt.Println("working")
-	if err = rows[i].Work(ctx, store, handle); ctx.Err() != nil {
+	if err = run(ctx); ctx.Err() != nil {
 		return nil
 	}
 	return err
+}
+
+// service returns the row's worker, with the handler that the kind of callback calls for.
+func (r Row) service(store, callback string) (_ func(context.Context) error, err error) {
+	handle := poster(callback)
+	if url, isShop := strings.CutPrefix(callback, shopPrefix); isShop {
+		shop, err := OpenShop(url)
+		if err != nil || r.Sale != nil {
+			return func(ctx context.Context) error { return r.Sale(ctx, shop) }, err
+		}
+		handle = shop.closePayload
+	} else if !strings.HasPrefix(callback, "http://") {
+		handle, err = tally.Noter(callback)
+	}
+	return func(ctx context.Context) error { return r.Work(ctx, store, handle) }, err
 }
 
 func poster(callback string) func(context.Context, []byte) error {

@@ -34,12 +34,13 @@ const (
 	needsMySQL   // the same, on the benchmark's MySQL
 	needsBacklog // the same, with a second queue of overdue tasks
 	needsWaiting // delayd with waiting tasks
+	needsShop    // a peer, or as needsMySQL
 )
 
 func (w workload) appliesTo(row Row) bool {
 	d := row.delayd
 	onMySQL := d != nil && d.addresses == nil && !d.sqlite && !d.pull && d.shards == 0
-	return map[need]bool{
+	return (!row.OnlySale || w.needs == needsShop) && map[need]bool{
 		needsNothing: true,
 		needsBatches: !row.NoBatches,
 		needsProcess: d == nil || d.addresses == nil,
@@ -48,6 +49,7 @@ func (w workload) appliesTo(row Row) bool {
 		needsMySQL:   onMySQL,
 		needsBacklog: onMySQL,
 		needsWaiting: d != nil && row.waiting > 0,
+		needsShop:    d == nil || onMySQL,
 	}[w.needs]
 }
 
@@ -69,6 +71,7 @@ func workloads() []workload {
 		{"life", "1,000 callers place orders; 80% are cancelled, the rest fall due, and all are purged", needsMySQL, wholeLife},
 		{"drain", "a burst falls due at one instant", needsNothing, drain(false)},
 		{"drain-accept", "the same, while 64 callers schedule one task a call", needsNothing, drain(true)},
+		{"sale", "unpaid orders on three SKUs fall due at one instant; each is closed, and its stock returned", needsShop, sale},
 		{"restart", "from starting the service, after kill -9, to the first of 1,000 overdue callbacks", needsProcess, restart},
 		{"idle", "nothing is due and nobody calls", needsProcess, idle},
 		{"idle-workers", "the same, while 1,000 workers wait on a pull queue", needsPush, idleWorkers},

@@ -20,28 +20,30 @@ func TestReport(t *testing.T) {
 	dir := t.TempDir()
 	drain := func(run, row string, rate float64, failure string) {
 		require.NoError(t, Append(dir, Result{
-			Run: run, Row: row, Peer: row != "wheel", Workload: "drain", Values: map[string]float64{Rate: rate}, Error: failure,
+			Run: run, Row: row, Workload: "drain", Values: map[string]float64{Rate: rate}, Error: failure,
 		}))
 	}
-	drain("1", "wheel", 4000, "")
-	drain("1", "river", 2000, "")
-	drain("1", "asynq", 1000, "")
-	drain("2", "wheel", 9000, "")
-	drain("2", "river", 1000, "")
-	drain("2", "asynq", 3000, "")
-	drain("3", "wheel", 5000, "") // has no peer beside it
-	drain("4", "river", 8000, "")
-	drain("4", "wheel", 99_000, "1 lost")
-	require.NoError(t, Append(dir, Result{Run: "1", Row: "wheel", Workload: "late-3000", Values: map[string]float64{P99: 101}}))
+	drain("1", "fair", 4000, "")
+	drain("1", "wheel", 2000, "")
+	drain("1", "wheel@old", 1000, "")
+	drain("2", "fair", 9000, "")
+	drain("2", "wheel", 1000, "")
+	drain("2", "wheel@old", 3000, "")
+	drain("3", "fair", 5000, "") // has no rival beside it
+	drain("4", "wheel", 8000, "")
+	drain("4", "fair", 99_000, "1 lost")
+	for row, p99 := range map[string]float64{"wheel": 10, "batch": 13} {
+		require.NoError(t, Append(dir, Result{Run: "1", Row: row, Workload: "late-1000", Values: map[string]float64{P99: p99}}))
+	}
 	require.NoError(t, Write(dir))
 
 	page, err := os.ReadFile(filepath.Join(dir, MarkdownFile))
 	require.NoError(t, err)
-	assert.Contains(t, string(page), "| drain, to the best peer | at least 1.5 | 2.5 (2–3) | asynq, river | 2 | yes |")
-	assert.Contains(t, string(page), "| p99 at 3,000/s, ms | at most 100 | 101 |  | 1 | **no** |")
-	assert.Contains(t, string(page), "| wheel | 3 | 5,000 (4,000–9,000) |")
-	assert.Contains(t, string(page), "| wheel | drain | 4 | 1 lost |")
-	assert.NotContains(t, string(page), "ten million")
+	assert.Contains(t, string(page), "to a plain queue | at least 0.8 | 2.5 (2–3) | wheel, wheel@old | 2 | yes |")
+	assert.Contains(t, string(page), "with batches to without | at most 1.2 | 1.3 | wheel | 1 | **no** |")
+	assert.Contains(t, string(page), "| fair | 3 | 5,000 (4,000–9,000) |")
+	assert.Contains(t, string(page), "| fair | drain | 4 | 1 lost |")
+	assert.NotContains(t, string(page), "sale with")
 
 	svg, err := os.ReadFile(filepath.Join(dir, "drain.svg"))
 	require.NoError(t, err)

@@ -25,7 +25,7 @@ func ReceiveNotes(ctx context.Context, handle func(number int64, at time.Time)) 
 func Noter(addr string) (func(context.Context, []byte) error, error) {
 	conn, err := net.Dial("tcp", addr)
 	return func(_ context.Context, payload []byte) error {
-		number, err := numberOf(payload)
+		number, err := NumberOf(payload)
 		if err != nil {
 			return err
 		}

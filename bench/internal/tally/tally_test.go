@@ -10,6 +10,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/target"
+	"github.com/delayd/delayd/internal/task"
 )
 
 func TestPercentiles(t *testing.T) {
@@ -87,4 +91,18 @@ func TestReceiverTakesOnlyWholePayloads(t *testing.T) {
 	_, err = http.Post("http://"+addr, "application/json", bytes.NewReader(damaged))
 	assert.Error(t, err)
 	assert.Empty(t, numbers)
+}
+
+func TestReceiverNamesEachTaskOfABatch(t *testing.T) {
+	numbers := make(chan int64, 2)
+	addr, err := Receive(t.Context(), "127.0.0.1:0", func(n int64, _ time.Time) { numbers <- n })
+	require.NoError(t, err)
+	to := target.Factory{}.New(&queue.Queue{Settings: queue.Settings{HTTP: &queue.HTTPTarget{URL: "http://" + addr}}.WithDefaults()})
+	defer to.Close()
+	report := to.(task.BatchTarget).DeliverBatch(t.Context(), []task.Attempt{
+		{Task: &task.Task{Key: "A", ContentType: "application/json", Payload: Payload(7)}},
+		{Task: &task.Task{Key: "B", ContentType: "application/json", Payload: Payload(8)}},
+	})
+	require.Equal(t, []task.Result{task.Accepted, task.Accepted}, []task.Result{report.Named["A"].Result, report.Named["B"].Result})
+	assert.Equal(t, []int64{7, 8}, []int64{<-numbers, <-numbers})
 }
