@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strconv"
@@ -18,7 +16,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/task"
 )
 
 // listener is a receiver that prints each callback and gives a fixed answer.
@@ -33,27 +30,13 @@ type listener struct {
 	printer
 }
 
-// callback is what listen prints.
-type callback struct {
-	ReceivedAt    time.Time       `json:"received_at"`
-	Queue         string          `json:"queue"`
-	ID            string          `json:"id"`
-	Key           string          `json:"key"`
-	Attempt       int             `json:"attempt"`
-	DueAt         time.Time       `json:"due_at"`
-	ContentType   string          `json:"content_type"`
-	Payload       json.RawMessage `json:"payload,omitempty"`
-	PayloadBase64 []byte          `json:"payload_base64,omitempty"`
-	Signature     string          `json:"signature"`
-	Status        int             `json:"status"`
-}
-
 func listenCommand() *cobra.Command {
 	l := &listener{}
 	cmd := &cobra.Command{
 		Use: "listen", Short: "Print the callbacks of a queue, to try delayd without writing a receiver",
 		Long: `Receive HTTP callbacks and print them, to try delayd without writing a receiver.
-It answers 200, so a task that it gets has SUCCEEDED: keep real queues away from it.`,
+It answers 200, so a task that it gets has SUCCEEDED: keep real queues away from it.
+Of a batch it prints each task, and gives each the same result.`,
 		Example: `  delayd listen
   delayd listen --never        # the task goes DEAD at once
   delayd listen --status 500   # the task is retried
@@ -128,79 +111,5 @@ func (l *listener) serve(ctx context.Context) error {
 	if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
-	return nil
-}
-
-func (l *listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	payload, err := io.ReadAll(http.MaxBytesReader(w, r.Body, task.MaxPayload))
-	if err != nil || r.Method != http.MethodPost || r.Header.Get(webhooks.HeaderWebhookID) == "" {
-		http.Error(w, "this is delayd listen, which takes only delayd's callbacks", http.StatusBadRequest)
-		return
-	}
-	c := callback{
-		ReceivedAt: time.Now(), Queue: r.Header.Get("Delayd-Queue"), ID: r.Header.Get("Delayd-Task-Id"),
-		Key: r.Header.Get(webhooks.HeaderWebhookID), ContentType: r.Header.Get("Content-Type"), Status: l.status,
-	}
-	// These two only inform, so they stay zero if they are missing.
-	c.Attempt, _ = strconv.Atoi(r.Header.Get("Delayd-Attempt"))
-	c.DueAt, _ = time.Parse(time.RFC3339, r.Header.Get("Delayd-Due-At"))
-	c.Signature = l.signature(r.Header, payload)
-
-	var effect string
-	switch {
-	case l.verifier != nil && c.Signature != "valid":
-		c.Status, effect = http.StatusUnauthorized, "the queue does not sign with this secret"
-	case l.snooze != nil:
-		w.Header().Set("Delayd-Snooze", task.FormatDuration(l.snooze.AsDuration()))
-		effect = "snoozed for " + w.Header().Get("Delayd-Snooze")
-	case l.never:
-		w.Header().Set("Delayd-Retry", "never")
-		effect = "refused for good, so the task is DEAD"
-	case l.status >= http.StatusMultipleChoices:
-		effect = "a failed attempt"
-	default:
-		effect = "done"
-	}
-	if err := l.print(c, payload, effect); err != nil {
-		c.Status, effect = http.StatusInternalServerError, err.Error()
-	}
-	http.Error(w, "delayd listen: "+effect, c.Status)
-}
-
-func (l *listener) signature(header http.Header, payload []byte) string {
-	switch {
-	case header.Get(webhooks.HeaderWebhookSignature) == "":
-		return "none"
-	case l.verifier == nil:
-		return "unchecked"
-	case l.verifier.Verify(payload, header) != nil:
-		return "invalid"
-	default:
-		return "valid"
-	}
-}
-
-func (l *listener) print(c callback, payload []byte, effect string) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.json {
-		if strings.Contains(c.ContentType, "json") && json.Valid(payload) {
-			c.Payload = payload
-		} else {
-			c.PayloadBase64 = payload
-		}
-		data, err := json.Marshal(c)
-		if err != nil {
-			return err
-		}
-		return l.jsonLine(data)
-	}
-	l.say("")
-	l.say("%s  %s %s, attempt %d, %s after it was due", c.ReceivedAt.Format("15:04:05.000"), c.Queue, c.ID, c.Attempt,
-		task.FormatDuration(c.ReceivedAt.Sub(c.DueAt).Round(time.Millisecond)))
-	l.table([][]string{
-		{"  payload", payloadText(payload)}, {"  key", c.Key}, {"  signature", c.Signature},
-		{"  answered", fmt.Sprintf("%d: %s", c.Status, effect)},
-	})
 	return nil
 }
