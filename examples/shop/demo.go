@@ -25,21 +25,29 @@ func runDemo(ctx context.Context, args []string) error {
 	flags.StringVar(&d.mysql, "mysql", "", "a server on which to create and drop three databases, instead of SQLite: "+mysqlForm)
 	flags.StringVar(&d.redis, "redis", "", "a redis:// URL, for a flash sale")
 	flags.DurationVar(&d.payWithin, "pay-within", 3*time.Second, "when an unpaid order times out")
+	flags.IntVar(&d.crowd, "crowd", 3000, "how many orders time out together at the end of a flash sale")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.payWithin+2*time.Minute)
+	if d.crowd < len(saleSKUs) || d.crowd > maxCrowd {
+		return fmt.Errorf("--crowd: give %d to %d", len(saleSKUs), maxCrowd)
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.payWithin+2*time.Minute+time.Duration(d.crowd)*100*time.Millisecond)
 	defer cancel()
 	defer d.close()
 	if err := d.start(ctx); err != nil {
 		return err
 	}
-	return d.play(ctx)
+	if err := d.play(ctx); err != nil || d.redis == "" {
+		return err
+	}
+	return d.playCrowd(ctx)
 }
 
 // demo plays buyers, through the services' HTTP APIs.
 type demo struct {
 	stage
+	crowd int
 	began time.Time
 }
 
@@ -118,16 +126,20 @@ func (d *demo) letTimeOut(ctx context.Context, unpaid []orders.Order) error {
 
 // order returns once the order can be paid, which in a flash sale takes a moment.
 func (d *demo) order(ctx context.Context, user int64) (orders.Order, error) {
-	cart := orders.Cart{Buyer: orders.Buyer{User: user, Device: "phone"}, Items: []contract.Item{{SKU: "lamp", Quantity: 1}}}
-	checkout, err := service.Call[orders.Checkout](ctx, http.MethodPost, d.ordersURL+"/checkouts", cart)
-	if err != nil {
-		return orders.Order{}, err
-	}
-	order, err := service.Call[orders.Order](ctx, http.MethodPost, d.ordersURL+"/orders", checkout)
+	order, err := submit(ctx, d.ordersURL, user, "lamp")
 	if err != nil {
 		return order, err
 	}
 	return order, d.awaitOrder(ctx, order.ID, contract.Unpaid)
+}
+
+func submit(ctx context.Context, ordersURL string, user int64, sku string) (orders.Order, error) {
+	cart := orders.Cart{Buyer: orders.Buyer{User: user, Device: "phone"}, Items: []contract.Item{{SKU: sku, Quantity: 1}}}
+	checkout, err := service.Call[orders.Checkout](ctx, http.MethodPost, ordersURL+"/checkouts", cart)
+	if err != nil {
+		return orders.Order{}, err
+	}
+	return service.Call[orders.Order](ctx, http.MethodPost, ordersURL+"/orders", checkout)
 }
 
 func (d *demo) pay(ctx context.Context, order orders.Order, status, want string) error {

@@ -31,7 +31,7 @@ func TestTheDemo(t *testing.T) {
 	t.Run("SQLite", func(t *testing.T) { t.Parallel(); demo(t) })
 	t.Run("MariaDB and Redis", func(t *testing.T) {
 		t.Parallel()
-		demo(t, "--mysql", dsnOf(testenv.MariaDB(t)), "--redis", testenv.Redis(t))
+		demo(t, "--mysql", dsnOf(testenv.MariaDB(t)), "--redis", testenv.Redis(t), "--crowd", "300")
 	})
 }
 

@@ -32,6 +32,7 @@ type stage struct {
 	payWithin             time.Duration
 
 	ordersURL, stockURL string
+	patientURL          string // an order service whose orders wait for an hour
 	cleanups            []func()
 }
 
@@ -66,6 +67,10 @@ func (s *stage) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	patientPort, err := s.listen(&s.patientURL)
+	if err != nil {
+		return err
+	}
 	stockPort, err := s.listen(&s.stockURL)
 	if err != nil {
 		return err
@@ -87,17 +92,19 @@ func (s *stage) start(ctx context.Context) error {
 		return err
 	}
 	s.atClose(func() { stockService.Close() })
-	orderService, err := orders.Open(ctx, orders.Config{
-		Config: config(databases[1], s.ordersURL), StockURL: s.stockURL, PayWithin: s.payWithin, RemindAfter: s.payWithin / 2,
-	})
-	if err != nil {
-		return err
-	}
-	s.atClose(func() { orderService.Close() })
-
-	// If one of these ends early, the demo's next call fails.
+	// If a service ends early, the demo's next call fails.
 	go func() { _ = serve(ctx, stockPort, stockService) }()
-	go func() { _ = serve(ctx, ordersPort, orderService) }()
+
+	for port, payWithin := range map[net.Listener]time.Duration{ordersPort: s.payWithin, patientPort: time.Hour} {
+		orderService, err := orders.Open(ctx, orders.Config{
+			Config: config(databases[1], s.ordersURL), StockURL: s.stockURL, PayWithin: payWithin, RemindAfter: payWithin / 2,
+		})
+		if err != nil {
+			return err
+		}
+		s.atClose(func() { orderService.Close() })
+		go func() { _ = serve(ctx, port, orderService) }()
+	}
 	return nil
 }
 

@@ -8,35 +8,57 @@ import (
 	"github.com/delayd/delayd/examples/shop/contract"
 	"github.com/delayd/delayd/examples/shop/service"
 	"github.com/delayd/delayd/inbox"
-	"github.com/delayd/delayd/outbox"
 )
 
-// timeOut closes an order that is unpaid past its deadline, and has its stock returned. It
-// can be called for a paid or a reopened one, because a cancel can lose to the timer.
-func timeOut(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-	closed, err := service.Changed(tx.ExecContext(ctx, `UPDATE orders SET state = ? WHERE id = ? AND state IN (?, ?) AND pay_by_ms <= ?`,
-		contract.TimedOut, order.ID, contract.Confirming, contract.Unpaid, time.Now().UnixMilli()))
+// timeOut closes the orders that are unpaid past their deadline, and has their stock returned.
+// It can be called for a paid or a reopened one, because a cancel can lose to the timer.
+func timeOut(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
+	open, err := lockOpen(ctx, tx, service.IDs(orders))
 	if err != nil {
 		return err
 	}
-	if !closed {
-		return notYet(ctx, tx, order)
+	var overdue []contract.Order
+	for _, order := range orders {
+		deadline, isOpen := open[order.ID]
+		if deadline.After(time.Now()) {
+			// The inbox finds out which order this is for. delayd ignores it from a key that was
+			// replaced. The present key needs it if this machine's clock is behind the store's.
+			return inbox.SnoozeUntil(deadline)
+		}
+		if isOpen {
+			overdue = append(overdue, order)
+		}
 	}
-	if err := outbox.Cancel(ctx, tx, reminderQueue, order.ID); err != nil {
+	if len(overdue) == 0 {
+		return nil
+	}
+	ids := service.IDs(overdue)
+	if _, err := tx.ExecContext(ctx, `UPDATE orders SET state = ? WHERE id IN `+service.Marks(ids), append([]any{contract.TimedOut}, ids...)...); err != nil {
 		return err
 	}
-	return order.Send(ctx, tx, contract.ReturnStock, 0)
+	if err := service.CancelAll(ctx, tx, reminderQueue, overdue); err != nil {
+		return err
+	}
+	return service.SendAll(ctx, tx, contract.ReturnStock, overdue)
 }
 
-// notYet asks to be called again at an open order's deadline. delayd ignores that from a key that
-// was replaced. The present key needs it if this machine's clock is behind the store's.
-func notYet(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-	deadlines, err := service.Select(ctx, tx, func(ms *int64) []any { return []any{ms} },
-		`SELECT pay_by_ms FROM orders WHERE id = ? AND state IN (?, ?)`, order.ID, contract.Confirming, contract.Unpaid)
-	if err != nil || len(deadlines) == 0 {
-		return err
+// lockOpen holds the orders until tx ends, and returns the deadline of each that is waiting for payment.
+func lockOpen(ctx context.Context, tx *sql.Tx, ids []any) (map[string]time.Time, error) {
+	// SELECT … FOR UPDATE, in words that SQLite knows too.
+	if _, err := tx.ExecContext(ctx, `UPDATE orders SET state = state WHERE id IN `+service.Marks(ids), ids...); err != nil {
+		return nil, err
 	}
-	return inbox.SnoozeUntil(time.UnixMilli(deadlines[0]))
+	type row struct {
+		id      string
+		payByMS int64
+	}
+	rows, err := service.Select(ctx, tx, func(r *row) []any { return []any{&r.id, &r.payByMS} },
+		`SELECT id, pay_by_ms FROM orders WHERE id IN `+service.Marks(ids)+` AND state IN (?, ?)`, append(ids, contract.Confirming, contract.Unpaid)...)
+	deadlines := map[string]time.Time{}
+	for _, r := range rows {
+		deadlines[r.id] = time.UnixMilli(r.payByMS)
+	}
+	return deadlines, err
 }
 
 // remind flags an unpaid order, for the buyer's app to show.

@@ -54,8 +54,7 @@ func (s *Service) checkOut(r *http.Request, cart Cart) (Checkout, error) {
 	return checkout, err
 }
 
-// tidy returns one item for each SKU, sorted. The stock service locks rows in
-// that order, so two orders cannot deadlock.
+// tidy returns one item for each SKU, sorted.
 func tidy(items []contract.Item) ([]contract.Item, error) {
 	if len(items) == 0 || len(items) > maxItems {
 		return nil, service.Refuse(http.StatusBadRequest, "items: give 1 to %d", maxItems)

@@ -1,7 +1,7 @@
 // Package orders is the shop's order service.
 //
-// Every change to an order is one conditional UPDATE of its state. Whatever
-// must follow from the change goes into the outbox in the same transaction.
+// Every change to an order is an UPDATE of its state, on a condition or under a lock.
+// Whatever must follow from the change goes into the outbox in the same transaction.
 package orders
 
 import (
@@ -99,8 +99,9 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	s.Handle("POST /orders/{id}/payments", service.JSON(s.pay))
 	s.Handle("POST /orders/{id}/refund", service.JSON(s.refund))
 	s.Handle("POST /internal/inquiries", service.JSON(s.answer))
+	s.Handle("POST /internal/last-calls", service.JSON(s.lastCall))
 
-	s.OnOrder(timeoutQueue, timeOut)
+	s.OnOrders(timeoutQueue, timeOut)
 	s.OnOrder(reminderQueue, remind)
 	s.OnOrder(contract.StockDeducted, confirm)
 	s.OnQueue(payBackQueue, s.Inbox.VerifyOnly(s.payBack))

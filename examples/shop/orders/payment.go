@@ -98,7 +98,7 @@ func record(ctx context.Context, tx *sql.Tx, payment Payment, order, before stri
 
 // settle keeps the money if the order is still open, and returns the payment's state.
 func settle(ctx context.Context, tx *sql.Tx, order contract.Order, payment string) (string, error) {
-	// This UPDATE and the one in timeOut are the whole race: one of them finds the order unpaid.
+	// This UPDATE and the lock in timeOut are the whole race: only the first finds the order unpaid.
 	won, err := service.Changed(tx.ExecContext(ctx, `UPDATE orders SET state = ?, paid_by = ? WHERE id = ? AND state IN (?, ?)`,
 		contract.Paid, payment, order.ID, contract.Unpaid, contract.Paying))
 	switch {

@@ -17,6 +17,9 @@ import (
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
+// maxBatch is large enough that a commit costs each order next to nothing, and small enough that no buyer waits long for its locks.
+const maxBatch = 200
+
 // Config is what every service needs.
 type Config struct {
 	DB          string // sqlite:PATH, or a MySQL DSN
@@ -32,7 +35,7 @@ type Service struct {
 	Inbox *inbox.Inbox
 
 	config    Config
-	queues    []string
+	queues    []*delaydv1.Queue
 	schedules []*delaydv1.Schedule
 }
 
@@ -64,9 +67,36 @@ func (s *Service) OnOrder(queue string, apply func(context.Context, *sql.Tx, con
 	}))
 }
 
+// OnOrders is OnOrder with one transaction for all the messages that are due together.
+func (s *Service) OnOrders(queue string, apply func(context.Context, *sql.Tx, ...contract.Order) error) {
+	s.OnBatches(queue, s.Inbox.BatchHandler(func(ctx context.Context, tx *sql.Tx, messages []inbox.Message) error {
+		orders := make([]contract.Order, len(messages))
+		for i, m := range messages {
+			if err := m.Decode(&orders[i]); err != nil {
+				return err
+			}
+		}
+		return apply(ctx, tx, orders...)
+	}))
+}
+
 // OnQueue routes a queue's callbacks to a handler.
 func (s *Service) OnQueue(queue string, handler http.Handler) {
-	s.Handle("POST /callbacks/"+queue, handler)
+	s.route(&delaydv1.Queue{Name: queue}, handler)
+}
+
+// OnBatches is OnQueue for callbacks that carry many messages.
+func (s *Service) OnBatches(queue string, handler http.Handler) {
+	s.route(&delaydv1.Queue{Name: queue, MaxBatch: maxBatch}, handler)
+}
+
+func (s *Service) route(queue *delaydv1.Queue, handler http.Handler) {
+	path := "/callbacks/" + queue.Name
+	s.Handle("POST "+path, handler)
+	queue.Http = &delaydv1.HttpTarget{Url: s.config.CallbackURL + path}
+	queue.SigningSecrets = []string{s.config.Secret}
+	// A buyer may be waiting, so the first retry comes soon.
+	queue.Retry = &delaydv1.RetryPolicy{MinBackoff: durationpb.New(200 * time.Millisecond)}
 	s.queues = append(s.queues, queue)
 }
 
@@ -84,15 +114,8 @@ func (s *Service) PutQueues(ctx context.Context) error {
 	}
 	defer delayd.Close()
 	for _, queue := range s.queues {
-		_, err := delayd.PutQueue(ctx, &delaydv1.Queue{
-			Name:           queue,
-			Http:           &delaydv1.HttpTarget{Url: s.config.CallbackURL + "/callbacks/" + queue},
-			SigningSecrets: []string{s.config.Secret},
-			// A buyer may be waiting, so the first retry comes soon.
-			Retry: &delaydv1.RetryPolicy{MinBackoff: durationpb.New(200 * time.Millisecond)},
-		})
-		if err != nil {
-			return fmt.Errorf("create the queue %s: %w", queue, err)
+		if _, err := delayd.PutQueue(ctx, queue); err != nil {
+			return fmt.Errorf("create the queue %s: %w", queue.Name, err)
 		}
 	}
 	for _, schedule := range s.schedules {

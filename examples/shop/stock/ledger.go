@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -38,7 +39,7 @@ const (
 	refunded  step = "refund"
 )
 
-type stepFunc = func(context.Context, *sql.Tx, contract.Order) error
+type stepFunc = func(context.Context, *sql.Tx, ...contract.Order) error
 
 var (
 	errSoldOut  = service.Refuse(http.StatusConflict, "sold out")
@@ -49,99 +50,126 @@ func soldOut(sku string) error { return fmt.Errorf("%w: %s", errSoldOut, sku) }
 
 // try takes an order's items out of what is available.
 func try(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-	switch past, err := lock(ctx, tx, order); {
-	case err != nil:
-		return err
-	case past.has(cancelled):
-		return errReturned
-	case past.has(tried):
-		return nil
-	}
-	return post(ctx, tx, order, tried, effect{available: -1})
+	return post(ctx, tx, []contract.Order{order}, tried, func(past steps) (effect, error) {
+		if past.has(cancelled) {
+			return effect{}, errReturned
+		}
+		return effect{available: -1}, nil
+	})
 }
 
 // confirm counts them as sold.
-func confirm(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-	switch past, err := lock(ctx, tx, order); {
-	case err != nil:
-		return err
-	case past.has(confirmed):
-		return nil
-	case past.has(cancelled), !past.has(tried):
-		return inbox.Never(errors.New("the order was paid, but holds no stock"))
-	}
-	return post(ctx, tx, order, confirmed, effect{sold: +1})
+func confirm(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
+	return post(ctx, tx, orders, confirmed, func(past steps) (effect, error) {
+		if past.has(cancelled) || !past.has(tried) {
+			return effect{}, inbox.Never(errors.New("the order was paid, but holds no stock"))
+		}
+		return effect{sold: +1}, nil
+	})
 }
 
 // cancel makes them available again.
-func cancel(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-	switch past, err := lock(ctx, tx, order); {
-	case err != nil:
-		return err
-	case past.has(cancelled):
-		return nil
-	case past.has(confirmed):
-		return inbox.Never(errors.New("the order was closed unpaid, but its stock is sold"))
-	case !past.has(tried):
-		// The return has overtaken its deduction. It gives back nothing, and its entry blocks the latecomer.
-		return post(ctx, tx, order, cancelled, effect{})
-	}
-	return post(ctx, tx, order, cancelled, effect{available: +1})
+func cancel(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
+	return post(ctx, tx, orders, cancelled, func(past steps) (effect, error) {
+		switch {
+		case past.has(confirmed):
+			return effect{}, inbox.Never(errors.New("the order was closed unpaid, but its stock is sold"))
+		case !past.has(tried):
+			// The return has overtaken its deduction. It gives back nothing, and its entry blocks the latecomer.
+			return effect{}, nil
+		}
+		return effect{available: +1}, nil
+	})
 }
 
 // refund makes sold items available again.
-func refund(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-	if err := confirm(ctx, tx, order); err != nil { // which the refund may have overtaken
+func refund(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
+	if err := confirm(ctx, tx, orders...); err != nil { // which the refund may have overtaken
 		return err
 	}
-	if past, err := lock(ctx, tx, order); err != nil || past.has(refunded) {
-		return err
-	}
-	return post(ctx, tx, order, refunded, effect{available: +1, sold: -1})
+	return post(ctx, tx, orders, refunded, func(steps) (effect, error) { return effect{available: +1, sold: -1}, nil })
 }
 
-// lock holds the order's products until tx ends, and returns its steps so far.
-func lock(ctx context.Context, tx *sql.Tx, order contract.Order) (steps, error) {
-	for _, item := range order.Items {
-		// SELECT … FOR UPDATE, in words that SQLite knows too.
-		if _, err := tx.ExecContext(ctx, `UPDATE stock SET total = total WHERE sku = ?`, item.SKU); err != nil {
-			return nil, err
-		}
-	}
-	return stepsOf(ctx, tx, order.ID)
-}
-
-// effect is what a step does to the stock, for each unit.
+// effect is a change to a product's stock.
 type effect struct{ available, sold int }
 
-// post changes the stock and writes the entries that account for it.
-func post(ctx context.Context, tx *sql.Tx, order contract.Order, step step, e effect) error {
-	for _, item := range order.Items {
-		available, sold := e.available*item.Quantity, e.sold*item.Quantity
+// post has each order take a step, unless it has before. From an order's past, rule
+// says what that does for each unit, or refuses it. However many orders there
+// are, a product's row is changed once: in a sale, everyone waits for those rows.
+func post(ctx context.Context, tx *sql.Tx, orders []contract.Order, step step, rule func(past steps) (effect, error)) error {
+	pasts, err := lock(ctx, tx, orders)
+	if err != nil {
+		return err
+	}
+	var entries [][]any
+	sums, now := map[string]effect{}, time.Now().UnixMilli()
+	for _, order := range orders {
+		unit, err := rule(pasts[order.ID])
+		if err != nil {
+			return err
+		}
+		if pasts[order.ID].has(step) {
+			continue
+		}
+		for _, item := range order.Items {
+			available, sold := unit.available*item.Quantity, unit.sold*item.Quantity
+			sums[item.SKU] = effect{sums[item.SKU].available + available, sums[item.SKU].sold + sold}
+			entries = append(entries, []any{order.ID, item.SKU, step, item.Quantity, available, sold, now})
+		}
+	}
+	for _, sku := range slices.Sorted(maps.Keys(sums)) {
+		sum := sums[sku]
 		enough, err := service.Changed(tx.ExecContext(ctx,
 			`UPDATE stock SET available = available + ?, sold = sold + ? WHERE sku = ? AND available + ? >= 0`,
-			available, sold, item.SKU, available))
+			sum.available, sum.sold, sku, sum.available))
 		if err != nil {
 			return err
 		}
 		if step == tried && !enough {
-			return soldOut(item.SKU)
-		}
-		_, err = tx.ExecContext(ctx,
-			`INSERT INTO ledger (order_id, sku, step, quantity, available_change, sold_change, at_ms) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			order.ID, item.SKU, step, item.Quantity, available, sold, time.Now().UnixMilli())
-		if err != nil {
-			return err
+			return soldOut(sku)
 		}
 	}
-	return nil
+	return service.Insert(ctx, tx, `ledger (order_id, sku, step, quantity, available_change, sold_change, at_ms)`, entries)
+}
+
+// lock holds the orders' products until tx ends, and returns each order's steps so far.
+// It takes the products in order, so that two transactions cannot deadlock.
+func lock(ctx context.Context, tx *sql.Tx, orders []contract.Order) (map[string]steps, error) {
+	skus := map[string]bool{}
+	for _, order := range orders {
+		for _, item := range order.Items {
+			skus[item.SKU] = true
+		}
+	}
+	for _, sku := range slices.Sorted(maps.Keys(skus)) {
+		// SELECT … FOR UPDATE, in words that SQLite knows too.
+		if _, err := tx.ExecContext(ctx, `UPDATE stock SET total = total WHERE sku = ?`, sku); err != nil {
+			return nil, err
+		}
+	}
+	return stepsByOrder(ctx, tx, service.IDs(orders))
 }
 
 // steps are those that one order has taken.
 type steps []step
 
+func (past steps) has(s step) bool { return slices.Contains(past, s) }
+
 func stepsOf(ctx context.Context, db service.Querier, orderID string) (steps, error) {
-	return service.Select(ctx, db, func(s *step) []any { return []any{s} }, `SELECT DISTINCT step FROM ledger WHERE order_id = ?`, orderID)
+	pasts, err := stepsByOrder(ctx, db, []any{orderID})
+	return pasts[orderID], err
 }
 
-func (past steps) has(s step) bool { return slices.Contains(past, s) }
+func stepsByOrder(ctx context.Context, db service.Querier, ids []any) (map[string]steps, error) {
+	type entry struct {
+		order string
+		step  step
+	}
+	entries, err := service.Select(ctx, db, func(e *entry) []any { return []any{&e.order, &e.step} },
+		`SELECT order_id, step FROM ledger WHERE order_id IN `+service.Marks(ids), ids...)
+	pasts := map[string]steps{}
+	for _, e := range entries {
+		pasts[e.order] = append(pasts[e.order], e.step)
+	}
+	return pasts, err
+}

@@ -49,15 +49,15 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	s.Handle("POST /internal/reconciliations", service.JSON(s.reconcileNow))
 
 	s.OnOrder(contract.DeductStock, deduct)
-	s.OnOrder(contract.ConfirmStock, confirm)
-	s.OnOrder(contract.ReturnStock, s.andRelease(cancel))
-	s.OnOrder(contract.RefundStock, s.andRelease(refund))
+	s.OnOrders(contract.ConfirmStock, confirm)
+	s.OnOrders(contract.ReturnStock, s.andRelease(cancel))
+	s.OnOrders(contract.RefundStock, s.andRelease(refund))
 
 	if config.ReconcileEvery != 0 {
 		s.reconcileEvery(config.ReconcileEvery)
 	}
 	if config.RedisURL != "" {
-		s.OnQueue(releaseQueue, s.Inbox.VerifyOnly(s.release))
+		s.OnBatches(releaseQueue, s.Inbox.VerifyOnly(s.release))
 		if s.sale, err = openSale(config.RedisURL, config.Sale); err == nil {
 			err = s.checkRedis(ctx, &Report{})
 		}
@@ -125,11 +125,13 @@ func deduct(ctx context.Context, tx *sql.Tx, order contract.Order) error {
 
 // andRelease adds Redis's part to a step that gives stock back.
 func (s *Service) andRelease(giveBack stepFunc) stepFunc {
-	return func(ctx context.Context, tx *sql.Tx, order contract.Order) error {
-		if err := giveBack(ctx, tx, order); err != nil || s.sale == nil {
-			return err
+	return func(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
+		if s.sale != nil { // before the products' rows are locked, to hold them no longer
+			if err := service.SendAll(ctx, tx, releaseQueue, orders); err != nil {
+				return err
+			}
 		}
-		return order.Send(ctx, tx, releaseQueue, 0)
+		return giveBack(ctx, tx, orders...)
 	}
 }
 
