@@ -29,7 +29,7 @@ func (s *Service) describeScheduleCall(ctx context.Context, call scheduleCall, q
 			return "", nil, err
 		}
 	}
-	subject, old := "schedule "+task.Quote(call.GetName()), fieldsOfSchedule(s.scheduleOf("", before))
+	subject, old := "schedule "+task.Quote(call.GetName()), fieldsOfSchedule(s.scheduleOf(before))
 	put, _ := call.(*delaydv1.Schedule)
 	return joinDetail(subject, fieldsOfSchedule(put).String()), func(_ context.Context, reply any) (string, bool) {
 		after, exists := reply.(*delaydv1.Schedule)
@@ -54,7 +54,7 @@ func fieldsOfSchedule(schedule *delaydv1.Schedule) fields {
 		return fields{}
 	}
 	shown := proto.CloneOf(schedule)
-	shown.Payload, shown.NextTimes = nil, nil
+	shown.Payload, shown.NextTimes, shown.LastRun = nil, nil, nil
 	f := fieldsOf(shown)
 	if len(schedule.Payload) > 0 {
 		f["payload"] = fmt.Sprintf("%d bytes (sha256 %.4x)", len(schedule.Payload), sha256.Sum256(schedule.Payload))

@@ -34,6 +34,7 @@ var codeOf = map[task.Reason]codes.Code{
 	task.OperationConflict: codes.AlreadyExists,
 	task.TooManyMatched:    codes.FailedPrecondition,
 	task.ScheduleNotFound:  codes.NotFound,
+	task.ScheduleChanged:   codes.Aborted,
 	task.Unauthenticated:   codes.Unauthenticated,
 	task.PermissionDenied:  codes.PermissionDenied,
 	task.Overloaded:        codes.ResourceExhausted,

@@ -3,29 +3,53 @@ package api
 import (
 	"cmp"
 	"context"
+	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/delayd/delayd/internal/api/apijson"
 	"github.com/delayd/delayd/internal/queue/recurrence"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
-const nextTimesShown = 5
+const (
+	nextTimesShown = 5
+	// lastRunReads is how many schedules of one page have their last runs read at once.
+	lastRunReads = 4
+)
 
 // PutSchedule implements ScheduleService.
 func (s *Service) PutSchedule(ctx context.Context, r *delaydv1.Schedule) (*delaydv1.Schedule, error) {
 	if _, known := delaydv1.Schedule_CatchUp_name[int32(r.CatchUp)]; !known {
 		return nil, task.Invalid("catch_up", "%d is unknown; use LATEST or ALL", r.CatchUp)
 	}
-	rule := recurrence.NewRule(r.Cron, r.Every.AsDuration(), r.TimeZone, r.CatchUp == delaydv1.Schedule_ALL, r.ContentType)
+	if _, known := delaydv1.Schedule_Overlap_name[int32(r.Overlap)]; !known {
+		return nil, task.Invalid("overlap", "%d is unknown; use ALLOW or SKIP", r.Overlap)
+	}
+	rule := apijson.RuleOf(r)
 	if err := rule.Check(r.Name, r.Payload, s.Store.Now()); err != nil {
 		return nil, err
 	}
 	return s.changeSchedule(ctx, r.Queue, r.Name, func(schedule *recurrence.Schedule, now task.Millis) (bool, error) {
+		if err := checkScheduleEtag(r, schedule); err != nil {
+			return false, err
+		}
 		return schedule.Put(rule, r.Payload, now), nil
 	})
+}
+
+func checkScheduleEtag(r *delaydv1.Schedule, stored *recurrence.Schedule) error {
+	switch etag := strings.TrimSpace(r.Etag); {
+	case r.IfEtag != nil:
+		return stored.CheckEtag(strings.TrimSpace(*r.IfEtag))
+	case r.UpdatedAt == nil && strings.HasPrefix(etag, stored.EtagPrefix()):
+		// A program that knows nothing of etags sends one too: in a whole reply, or in a copy of another schedule.
+		return stored.CheckEtag(etag)
+	}
+	return nil
 }
 
 // GetSchedule implements ScheduleService.
@@ -41,7 +65,7 @@ func (s *Service) GetSchedule(ctx context.Context, r *delaydv1.GetScheduleReques
 	if schedule.State == recurrence.Absent {
 		return nil, noSuchSchedule(r.Queue, r.Name)
 	}
-	return s.scheduleOf(r.Queue, schedule), nil
+	return s.scheduleWithLastRun(ctx, schedule)
 }
 
 // ListSchedules implements ScheduleService.
@@ -63,10 +87,16 @@ func (s *Service) ListSchedules(ctx context.Context, r *delaydv1.ListSchedulesRe
 	if len(page) > size {
 		page, reply.NextPageToken = page[:size], tokenOf(store.Place{Queue: r.Queue, ID: page[size-1].Name})
 	}
-	for _, schedule := range page {
-		reply.Schedules = append(reply.Schedules, s.scheduleOf(r.Queue, schedule))
+	reply.Schedules = make([]*delaydv1.Schedule, len(page))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(lastRunReads)
+	for i, schedule := range page {
+		reads.Go(func() (err error) {
+			reply.Schedules[i], err = s.scheduleWithLastRun(ctx, schedule)
+			return err
+		})
 	}
-	return reply, nil
+	return reply, reads.Wait()
 }
 
 // DeleteSchedule implements ScheduleService.
@@ -100,25 +130,37 @@ func (s *Service) changeSchedule(ctx context.Context, queue, name string, change
 	if err := cmp.Or(task.CheckQueueName("name", name), err); err != nil {
 		return nil, err
 	}
-	if err := s.Store.ChangeRecurring(ctx, q.Num, name, change); err != nil {
+	if err := s.Store.ChangeRecurring(ctx, queue, name, change); err != nil {
 		return nil, err
 	}
 	schedule, err := s.Recurring.Settle(ctx, q, name)
 	if err != nil {
 		return nil, err
 	}
-	return s.scheduleOf(queue, schedule), nil
+	return s.scheduleWithLastRun(ctx, schedule)
 }
 
 func noSuchSchedule(queue, name string) error {
 	return task.Refuse(task.ScheduleNotFound, "name: queue %q has no schedule %q; see GET /v1/queues/%s/schedules", queue, name, queue)
 }
 
-func (s *Service) scheduleOf(queue string, schedule *recurrence.Schedule) *delaydv1.Schedule {
+func (s *Service) scheduleWithLastRun(ctx context.Context, schedule *recurrence.Schedule) (*delaydv1.Schedule, error) {
+	last, err := s.Store.LastRun(ctx, schedule.Queue, schedule.Name)
+	if err != nil {
+		return nil, err
+	}
+	reply := s.scheduleOf(schedule)
+	if last != nil {
+		reply.LastRun = &delaydv1.Schedule_Run{Id: last.ID, State: delaydv1.Task_State(last.State), DueAt: timestampOf(last.DueAt)}
+	}
+	return reply, nil
+}
+
+func (s *Service) scheduleOf(schedule *recurrence.Schedule) *delaydv1.Schedule {
 	reply := &delaydv1.Schedule{
-		Queue: queue, Name: schedule.Name, Cron: schedule.Cron, CatchUp: delaydv1.Schedule_LATEST,
+		Queue: schedule.QueueName, Name: schedule.Name, Cron: schedule.Cron, CatchUp: delaydv1.Schedule_LATEST, Overlap: delaydv1.Schedule_ALLOW,
 		Payload: schedule.Payload, ContentType: schedule.ContentType, Paused: schedule.State == recurrence.Paused,
-		CreatedAt: timestampOf(schedule.CreatedAt), UpdatedAt: timestampOf(schedule.UpdatedAt),
+		CreatedAt: timestampOf(schedule.CreatedAt), UpdatedAt: timestampOf(schedule.UpdatedAt), Etag: schedule.Etag(),
 	}
 	if schedule.Every != 0 {
 		reply.Every = durationpb.New(schedule.Every)
@@ -128,8 +170,11 @@ func (s *Service) scheduleOf(queue string, schedule *recurrence.Schedule) *delay
 	if schedule.CatchUpAll {
 		reply.CatchUp = delaydv1.Schedule_ALL
 	}
-	if times, err := schedule.Times(); err == nil && !reply.Paused {
-		for _, at := range times.Between(s.Store.Now(), task.Forever, nextTimesShown) {
+	if schedule.SkipOverlap {
+		reply.Overlap = delaydv1.Schedule_SKIP
+	}
+	if calendar, err := schedule.Calendar(); err == nil && !reply.Paused {
+		for _, at := range calendar.Times.Between(s.Store.Now(), task.Forever, nextTimesShown) {
 			reply.NextTimes = append(reply.NextTimes, timestampOf(at))
 		}
 	}

@@ -15,7 +15,7 @@ const maxQueueFile = 4 << 20
 
 func (a *app) queueApply() *cobra.Command {
 	var file string
-	var dryRun bool
+	var dryRun, prune bool
 	cmd := &cobra.Command{
 		Use: "apply", Short: "Create or update the queues in a YAML or JSON file",
 		Long: `Create or update the queues in a YAML or JSON file, and say for each whether it
@@ -34,7 +34,8 @@ was created, changed or left unchanged. The fields are those of the REST API:
 
 The file gives a queue's settings in full: one that is left out returns to its
 default. The exception is signing_secrets, which are kept unless the file has
-"signing_secrets: []". Other queues and schedules, and every pause, stay as they are.
+"signing_secrets: []". Other queues, and every pause, stay as they are. So do
+the schedules that the file leaves out, unless you give --prune.
 
 ${NAME} in a value is that environment variable, which must be set; $${ is a
 plain ${. A masked value, as "queue get" shows it, keeps what the server has.
@@ -46,6 +47,7 @@ refuses a queue, the others are still applied and the command fails.`,
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "the `FILE` to read, or - for the standard input")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "have the server check the file, and print what would change")
+	cmd.Flags().BoolVar(&prune, "prune", false, "delete the schedules of the file's queues that the file leaves out")
 	return a.define(cmd, func(ctx context.Context, _ []string) error {
 		if file == "" {
 			return errors.New("--file is missing, as in: delayd queue apply -f queues.yaml")
@@ -65,6 +67,9 @@ refuses a queue, the others are still applied and the command fails.`,
 			err := a.apply(ctx, e)
 			if err == nil {
 				err = a.applySchedules(ctx, e, dryRun)
+			}
+			if err == nil {
+				err = a.pruneSchedules(ctx, e, prune, dryRun)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: line %d: queue %s: %w", file, e.line, e.queue.Name, err)

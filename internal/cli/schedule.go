@@ -33,6 +33,14 @@ default. Repeating the command changes nothing, and a pause stays as it is.`,
 		func(choice string) {
 			s.CatchUp = delaydv1.Schedule_CatchUp(delaydv1.Schedule_CatchUp_value[strings.ToUpper(choice)])
 		})
+	choiceFlag(cmd, "overlap", "while an occurrence is running or retrying, start the next (the default), or skip it", []string{"allow", "skip"},
+		func(choice string) {
+			s.Overlap = delaydv1.Schedule_Overlap(delaydv1.Schedule_Overlap_value[strings.ToUpper(choice)])
+		})
+	cmd.Flags().Func("if-etag", "fail unless the schedule has this `ETAG`; if it is empty, only create", func(etag string) error {
+		s.IfEtag = &etag
+		return nil
+	})
 	readPayload := a.payloadFlags(cmd, &s.Payload, &s.ContentType)
 	return a.define(cmd, func(ctx context.Context, args []string) error {
 		if err := readPayload(); err != nil {
@@ -72,7 +80,8 @@ func (a *app) scheduleGet() *cobra.Command {
 		}
 		return a.show(&s, func() {
 			rows := [][]string{
-				{"name", s.Name}, {"when", ruleText(&s)}, {"catch_up", enumText(&s, "catch_up", s.CatchUp)}, {"paused", strconv.FormatBool(s.Paused)},
+				{"name", s.Name}, {"when", ruleText(&s)}, {"catch_up", enumText(&s, "catch_up", s.CatchUp)}, {"overlap", enumText(&s, "overlap", s.Overlap)},
+				{"paused", strconv.FormatBool(s.Paused)}, {"last_run", lastRunText(&s)}, {"etag", s.Etag},
 				{"content_type", s.ContentType}, {"payload", payloadText(s.Payload)}, {"created_at", timeText(s.CreatedAt)}, {"updated_at", timeText(s.UpdatedAt)},
 			}
 			for _, at := range s.NextTimes {
@@ -88,28 +97,33 @@ func (a *app) scheduleList() *cobra.Command {
 		Use: "list QUEUE", Short: "List a queue's schedules",
 		Example: "  delayd schedule list jobs",
 	}, func(ctx context.Context, args []string) error {
-		rows := [][]string{{"NAME", "WHEN", "NEXT"}}
-		for token := ""; ; {
-			var page delaydv1.ListSchedulesResponse
-			if err := a.get(ctx, queuePath(args[0], "schedules")+"?page_size=1000&page_token="+url.QueryEscape(token), &page); err != nil {
-				return err
-			}
-			token = page.NextPageToken
-			err := a.show(&page, func() {
+		rows := [][]string{{"NAME", "WHEN", "NEXT", "LAST RUN"}}
+		return a.eachSchedulePage(ctx, args[0], func(page *delaydv1.ListSchedulesResponse) error {
+			return a.show(page, func() {
 				for _, s := range page.Schedules {
-					rows = append(rows, []string{s.Name, ruleText(s), nextText(s)})
+					rows = append(rows, []string{s.Name, ruleText(s), nextText(s), lastRunText(s)})
 				}
 				if len(rows) == 1 {
 					a.note("no schedules yet; make one with: delayd schedule put %s NAME --every 10m", args[0])
-				} else if token == "" {
+				} else if page.NextPageToken == "" {
 					a.table(rows)
 				}
 			})
-			if err != nil || token == "" {
-				return err
-			}
-		}
+		})
 	})
+}
+
+func (a *app) eachSchedulePage(ctx context.Context, queue string, do func(*delaydv1.ListSchedulesResponse) error) error {
+	for token := ""; ; {
+		var page delaydv1.ListSchedulesResponse
+		if err := a.get(ctx, queuePath(queue, "schedules")+"?page_size=1000&page_token="+url.QueryEscape(token), &page); err != nil {
+			return err
+		}
+		token = page.NextPageToken
+		if err := do(&page); err != nil || token == "" {
+			return err
+		}
+	}
 }
 
 func (a *app) schedulePause() *cobra.Command {
@@ -136,13 +150,22 @@ func (a *app) scheduleDelete() *cobra.Command {
 	return a.define(&cobra.Command{
 		Use: "delete QUEUE NAME", Short: "Delete a schedule, and withdraw its occurrences that have not started",
 		Example: "  delayd schedule delete jobs reconcile",
-	}, func(ctx context.Context, args []string) error {
-		var reply delaydv1.DeleteScheduleResponse
-		if err := a.call(ctx, http.MethodDelete, schedulePath(args[0], args[1]), nil, &reply); err != nil {
-			return err
-		}
-		return a.show(&reply, func() { a.say("deleted schedule %s of %s", args[1], args[0]) })
-	})
+	}, func(ctx context.Context, args []string) error { return a.deleteSchedule(ctx, args[0], args[1]) })
+}
+
+func (a *app) deleteSchedule(ctx context.Context, queue, name string) error {
+	var reply delaydv1.DeleteScheduleResponse
+	if err := a.call(ctx, http.MethodDelete, schedulePath(queue, name), nil, &reply); err != nil {
+		return err
+	}
+	return a.show(&reply, func() { a.say("deleted schedule %s of %s", name, queue) })
+}
+
+func lastRunText(s *delaydv1.Schedule) string {
+	if s.LastRun == nil {
+		return "none"
+	}
+	return s.LastRun.Id + " " + enumText(s.LastRun, "state", s.LastRun.State)
 }
 
 func ruleText(s *delaydv1.Schedule) string {

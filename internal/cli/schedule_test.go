@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,4 +44,24 @@ schedules:
 	u.fails("one of them is required", "schedule put jobs x")
 	u.run("schedule delete jobs 007")
 	u.fails("no schedule", "schedule get jobs 007")
+}
+
+func TestApplyPrunesOnlyWhenAsked(t *testing.T) {
+	u := newUser(t)
+	u.run("queue apply -f", u.file(`{queues: [{name: jobs, pull: {}, schedules: [{name: old, every: 1h}]}, {name: other, pull: {}, schedules: [{name: old, every: 1h}]}]}`))
+	file := u.file(`{queues: [{name: jobs, pull: {}, schedules: [{name: kept, every: 1h, overlap: skip}]}, {name: new, pull: {}}]}`)
+	assert.Contains(t, u.run("queue apply --prune --dry-run -f", file), "would delete schedule old of jobs")
+	_, notes, err := u.try("queue apply -f", file)
+	assert.NoError(t, err)
+	assert.Contains(t, notes, "schedule old of jobs is not in the file")
+	assert.Contains(t, u.run("queue apply --prune -f", file), "deleted schedule old of jobs")
+	u.fails("no schedule", "schedule get jobs old")
+	u.run("schedule get other old")
+
+	kept := u.json("schedule get jobs kept")
+	assert.Equal(t, "SKIP", kept["overlap"])
+	put := fmt.Sprint("schedule put jobs kept --every 2h --overlap skip --if-etag ", kept["etag"])
+	u.run(put)
+	u.fails("has changed since", put)
+	assert.Regexp(t, `overlap +SKIP`, u.run("schedule get jobs kept"))
 }

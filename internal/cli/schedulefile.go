@@ -12,7 +12,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/delayd/delayd/internal/api/apijson"
-	"github.com/delayd/delayd/internal/queue/recurrence"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -30,7 +29,10 @@ func parseSchedules(field any) (schedules []*delaydv1.Schedule, err error) {
 			err = apijson.Unmarshal(data, s)
 		}
 		if err == nil {
-			err = ruleOf(s).Check(s.Name, s.Payload, task.MillisOf(time.Now()))
+			err = apijson.RuleOf(s).Check(s.Name, s.Payload, task.MillisOf(time.Now()))
+		}
+		if err == nil && s.IfEtag != nil {
+			err = errors.New("if_etag is not a setting; remove it")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("schedules[%d]: %w", i, err)
@@ -41,10 +43,6 @@ func parseSchedules(field any) (schedules []*delaydv1.Schedule, err error) {
 		schedules = append(schedules, s)
 	}
 	return schedules, nil
-}
-
-func ruleOf(s *delaydv1.Schedule) recurrence.Rule {
-	return recurrence.NewRule(s.Cron, s.Every.AsDuration(), s.TimeZone, s.CatchUp == delaydv1.Schedule_ALL, s.ContentType)
 }
 
 // isSchedule tells a schedule from other mappings, such as headers, that may have a key named payload.
@@ -91,7 +89,7 @@ func lostItsType(node *yaml.Node) bool {
 
 func (a *app) applySchedules(ctx context.Context, e queueEntry, dryRun bool) error {
 	for _, s := range e.schedules {
-		s.Queue = e.queue.Name
+		s.Queue, s.Etag = e.queue.Name, "" // the file decides, even if it was copied from an older version
 		apply := a.putSchedule
 		if dryRun {
 			apply = a.trySchedule
@@ -106,6 +104,36 @@ func (a *app) applySchedules(ctx context.Context, e queueEntry, dryRun bool) err
 	return nil
 }
 
+// pruneSchedules deletes the schedules of a queue that its entry leaves out, or without prune only names them.
+func (a *app) pruneSchedules(ctx context.Context, e queueEntry, prune, dryRun bool) error {
+	listed := map[string]bool{}
+	for _, s := range e.schedules {
+		listed[s.Name] = true
+	}
+	err := a.eachSchedulePage(ctx, e.queue.Name, func(page *delaydv1.ListSchedulesResponse) error {
+		for _, s := range page.Schedules {
+			var err error
+			switch {
+			case listed[s.Name]:
+			case !prune:
+				a.note("schedule %s of %s is not in the file, and stays; --prune deletes it", s.Name, s.Queue)
+			case dryRun:
+				err = a.show(&delaydv1.DeleteScheduleResponse{}, func() { a.say("would delete schedule %s of %s", s.Name, s.Queue) })
+			default:
+				err = a.deleteSchedule(ctx, s.Queue, s.Name)
+			}
+			if err != nil && task.ReasonOf(err) != task.ScheduleNotFound {
+				return fmt.Errorf("schedule %s: %w", s.Name, err)
+			}
+		}
+		return nil
+	})
+	if dryRun && task.ReasonOf(err) == task.QueueNotFound {
+		return nil
+	}
+	return err
+}
+
 func (a *app) trySchedule(ctx context.Context, s *delaydv1.Schedule) error {
 	var old delaydv1.Schedule
 	outcome := "would change"
@@ -114,7 +142,7 @@ func (a *app) trySchedule(ctx context.Context, s *delaydv1.Schedule) error {
 		outcome = "would create"
 	case err != nil:
 		return err
-	case ruleOf(&old) == ruleOf(s) && string(old.Payload) == strings.TrimSpace(string(s.Payload)):
+	case apijson.RuleOf(&old) == apijson.RuleOf(s) && string(old.Payload) == strings.TrimSpace(string(s.Payload)):
 		outcome = "unchanged"
 	}
 	return a.show(s, func() { a.say("%s schedule %s of %s", outcome, s.Name, s.Queue) })

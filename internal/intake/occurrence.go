@@ -1,44 +1,59 @@
 package intake
 
 import (
+	"context"
+
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
-// These are a recurring schedule's requests. Those that arm or cancel name the
+// These are a recurring schedule's changes. Those that arm or cancel name the
 // token that the caller saw, so that one which arrives late changes nothing.
 
 var errTouched = task.Refuse(task.Overloaded, "an occurrence changed while its schedule was at work on it; try again")
 
+// Recur makes the changes that schedules ask for, in any queues.
+func (in *Intake) Recur(ctx context.Context, changes []store.Change) ([]store.Changed, error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	for i := range changes {
+		changes[i].Actor = "schedule"
+	}
+	changed, err := in.Store.ChangeAcross(ctx, changes)
+	in.Rearm(changed)
+	return changed, err
+}
+
 // Reserving asks for a vacancy, unless the id exists.
-func (in *Intake) Reserving(id string) Request {
-	return newRequest(store.Change{
-		ID:      id,
-		Missing: func(queue task.QueueNum, by task.Cause) task.Task { return task.NewVacancy(queue, id, by) },
+func Reserving(seen store.Sighting) store.Change {
+	return store.Change{
+		Queue: seen.Queue, ID: seen.ID,
+		Missing: func(queue task.QueueNum, by task.Cause) task.Task { return task.NewVacancy(queue, seen.ID, by) },
 		Apply:   func(*task.Task, task.Cause) (bool, error) { return false, nil },
-	}, nil)
+	}
 }
 
 // Filling asks for a vacancy to be armed.
-func (in *Intake) Filling(spec task.Spec, seen int64) Request {
-	return newRequest(store.Change{ID: spec.ID, Arms: true, Bytes: len(spec.Payload), Apply: func(t *task.Task, by task.Cause) (bool, error) {
+func Filling(seen store.Sighting, spec task.Spec) store.Change {
+	return store.Change{Queue: seen.Queue, ID: seen.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
 		switch {
 		case !t.IsVacant():
 			return false, nil
-		case t.Token != seen:
+		case t.Token != seen.Token:
 			return false, errTouched
 		}
-		t.Fill(&spec, by)
+		t.Fill(spec, by)
 		return true, nil
-	}}, nil)
+	}}
 }
 
-// Withdrawing asks for an occurrence to be cancelled, unless it has started.
-func (in *Intake) Withdrawing(id string, seen int64) Request {
-	return newRequest(store.Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) {
-		if t.Token != seen && (t.State == task.Scheduled || t.IsVacant()) {
+// Withdrawing asks for an occurrence to be made a vacancy, unless it has started.
+func Withdrawing(seen store.Sighting) store.Change {
+	return store.Change{Queue: seen.Queue, ID: seen.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+		if t.Token != seen.Token && (t.State == task.Scheduled || t.IsVacant()) {
 			return false, errTouched
 		}
 		return t.Withdraw(by), nil
-	}}, nil)
+	}}
 }

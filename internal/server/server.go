@@ -102,7 +102,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		bulkSince = s.store.Now() // a restored backup's half-done operation must not carry on by itself
 	}
 	service := &api.Service{Store: s.store, Intake: in, Bulk: bulk.New(in, bulkSince, s.log), QueuesChanged: func(context.Context) {}}
-	service.Recurring = &recurring.Runner{Intake: in, Log: s.log}
+	service.Recurring = recurring.New(in, s.log)
 	alerts := alert.New(config.Alerts, s.store, s.log)
 	s.workers.run(service.Bulk.Run)
 	s.workers.run(alerts.Run)

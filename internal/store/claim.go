@@ -18,7 +18,7 @@ import (
 const ClaimBytes = 3 << 20
 
 // Claimed is the result of a claim. A task that is in none of the lists is
-// running, finished, gone, left parked, locked by another session, or waiting for its schedule to catch up.
+// running, finished, gone, left parked, locked by another session, or held back by the Gate.
 type Claimed struct {
 	Won []*task.Task // in due order
 	// Early tasks are not due yet, or their queue is paused.
@@ -44,12 +44,12 @@ type Terms struct {
 // A claim writes only fixed-size columns outside the wake index, which makes it
 // an update in place.
 func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, terms Terms) (Claimed, error) {
-	ids, err := s.caughtUp(ctx, queue, ids)
+	ids, early, err := s.gate(ctx, queue, ids, terms.Lead)
 	if err == nil {
 		ids, err = s.unlocked(ctx, queue, ids)
 	}
 	if len(ids) == 0 {
-		return Claimed{}, err
+		return Claimed{Early: early}, err
 	}
 	c := &claim{part: part{queue, ids}}
 	if s.mayShare(queue, len(ids)) {
@@ -61,6 +61,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, te
 		return Claimed{}, err
 	}
 
+	c.Early = early
 	// If the sizes cannot be read, the tasks count as early, and so are woken again.
 	sizes, _ := s.payloadSizes(ctx, queue, slices.Collect(maps.Keys(c.waiting)))
 	for _, id := range ids {

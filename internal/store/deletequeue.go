@@ -82,5 +82,5 @@ func (s *Store) checkEmpty(ctx context.Context, name string, queue task.QueueNum
 		return task.Refuse(task.QueueNotEmpty,
 			"queue %q has unfinished or DEAD tasks, such as %q; cancel them, or set force=true to delete them too", name, ids[0])
 	}
-	return err
+	return cmp.Or(err, s.checkNoSchedules(ctx, name, queue))
 }

@@ -22,7 +22,7 @@ type dialect struct {
 	tasks        string // with no index
 	deleteByID   string
 	// The table of recurring schedules, likewise.
-	schedulesByName, schedulesByWake string
+	schedulesByName, schedulesByWake, schedulesByMade string
 	// keepExisting makes an INSERT skip duplicates, and hide no other error.
 	keepExisting func(column string) string
 	// after is a condition for rows after a cursor, that the wake index can seek.
@@ -41,6 +41,7 @@ func dialectOf(database *dburl.Database) dialect {
 			keepExisting:    func(string) string { return " ON CONFLICT DO NOTHING" },
 			schedulesByName: "delayd_schedules INDEXED BY delayd_schedules_name",
 			schedulesByWake: "delayd_schedules INDEXED BY delayd_schedules_wake",
+			schedulesByMade: "delayd_schedules INDEXED BY delayd_schedules_made",
 			after: func(c task.Cursor) (string, []any) {
 				return "(wake_at, id) > (?, ?)", []any{c.At, c.ID}
 			},
@@ -59,6 +60,7 @@ func dialectOf(database *dburl.Database) dialect {
 		keepExisting:    func(column string) string { return " ON DUPLICATE KEY UPDATE " + column + " = " + column },
 		schedulesByName: "delayd_schedules FORCE INDEX (PRIMARY)",
 		schedulesByWake: "delayd_schedules FORCE INDEX (delayd_schedules_wake)",
+		schedulesByMade: "delayd_schedules FORCE INDEX (delayd_schedules_made)",
 		after: func(c task.Cursor) (string, []any) {
 			return "(wake_at > ? OR wake_at = ? AND id > ?)", []any{c.At, c.At, c.ID}
 		},

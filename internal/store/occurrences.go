@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,57 +13,136 @@ import (
 
 // This file holds what the task table owes to recurring schedules.
 
-// Sighting is a task's token at one moment.
+// Gate has the last word before a claim. It returns the ids that may be claimed,
+// and hints for those that it holds back only because they are not due within lead.
+type Gate func(ctx context.Context, queue task.QueueNum, ids []string, lead time.Duration) (open []string, early []task.Hint, err error)
+
+// GateClaims makes every claim pass a gate. It must be called before the first.
+func (s *Store) GateClaims(gate Gate) { s.gate = gate }
+
+func openGate(_ context.Context, _ task.QueueNum, ids []string, _ time.Duration) ([]string, []task.Hint, error) {
+	return ids, nil, nil
+}
+
+// Sighting is a task at one moment.
 type Sighting struct {
-	ID    string
-	Token int64
+	task.Hint
+	Token   int64
+	Running bool
+}
+
+func (s *Store) sightings(ctx context.Context, p pool, from *statement) (found []Sighting, err error) {
+	err = p.query(ctx, "SELECT queue_num, id, wake_at, token, lease_until > 0 FROM "+from.String(), from.args, func(rows *sql.Rows) error {
+		var seen Sighting
+		err := rows.Scan(&seen.Queue, &seen.ID, &seen.At, &seen.Token, &seen.Running)
+		found = append(found, seen)
+		return err
+	})
+	return found, err
 }
 
 // Unstarted returns one page of the scheduled or cancelled tasks whose ids lie strictly between two, and whether there may be more.
 func (s *Store) Unstarted(ctx context.Context, queue task.QueueNum, after, before string) (page []Sighting, more bool, err error) {
-	query := "SELECT id, token FROM " + s.byID + " WHERE queue_num = ? AND id > ? AND id < ? AND state IN (?, ?) AND attempts = 0 ORDER BY id LIMIT ?"
-	err = s.reports.query(ctx, query, []any{queue, after, before, task.Scheduled, task.Cancelled, statementRows}, func(rows *sql.Rows) error {
-		page = append(page, Sighting{})
-		return rows.Scan(&page[len(page)-1].ID, &page[len(page)-1].Token)
-	})
+	page, err = s.sightings(ctx, s.reports, new(statement).add(s.byID+" WHERE queue_num = ? AND id > ? AND id < ? AND state IN (?, ?) AND attempts = 0 ORDER BY id LIMIT ?",
+		queue, after, before, task.Scheduled, task.Cancelled, statementRows))
 	return page, len(page) == statementRows, err
 }
 
-// caughtUp leaves out the occurrences of schedules that are behind, since catching up may
-// withdraw them. The sweep finds those that it keeps. Tasks that are on time cost no statement.
-func (s *Store) caughtUp(ctx context.Context, queue task.QueueNum, ids []string) ([]string, error) {
-	var names []string
-	late := s.Now().Add(-time.Second)
-	for _, id := range ids {
-		if name, at, ok := task.ParseOccurrenceID(id); ok && at < late {
-			names = append(names, name)
+// Contenders is the unfinished occurrences of some schedules.
+type Contenders struct {
+	// Fresh are before or in their first attempt, in due order. With More, they are only the first page.
+	Fresh []Sighting
+	More  bool
+	// Retrying names the schedules that have an occurrence past its first attempt.
+	Retrying []string
+}
+
+// Contenders reads the fresh occurrences that are due by until, and then the others, so that one which moves on meanwhile is not missed.
+// It reads the wake index, where the cost follows the queue's due and retrying tasks. By id, it would follow all that retention keeps.
+func (s *Store) Contenders(ctx context.Context, queue task.QueueNum, names []string, until task.Millis) (c Contenders, err error) {
+	const page = 2 * statementRows // more than a claim has schedules
+	nameOfID := fmt.Sprintf("SUBSTR(id, 1, LENGTH(id) - %d)", len(task.OccurrenceID("", 0)))
+	q := new(statement).add(s.byWake+" WHERE queue_num = ? AND state = ? AND wake_at <= ? AND ", queue, task.Scheduled, until)
+	if c.Fresh, err = s.sightings(ctx, s.main, q.in(nameOfID, names).add(" ORDER BY wake_at, id LIMIT ?", page)); err != nil {
+		return c, err
+	}
+	c.More = len(c.Fresh) == page
+	q = new(statement).add("SELECT DISTINCT "+nameOfID+" FROM "+s.byWake+" WHERE queue_num = ? AND state IN (?, ?) AND id LIKE '%:________T______Z' AND ",
+		queue, task.Retrying, Parked).in(nameOfID, names)
+	c.Retrying, err = column[string](ctx, s.main, q.String(), q.args...)
+	return c, err
+}
+
+// LastRun returns a schedule's latest occurrence whose time has come, or nil.
+func (s *Store) LastRun(ctx context.Context, queue task.QueueNum, name string) (last *task.Task, err error) {
+	for _, limit := range []int{1, 32, statementRows} { // it is nearly always the first
+		q := new(statement).add("SELECT "+withoutPayload+" FROM "+s.byID+" WHERE queue_num = ? AND id > ? AND id < ? AND due_at BETWEEN 1 AND ? ORDER BY id DESC LIMIT ?",
+			queue, task.OccurrenceID(name, 0), task.AfterOccurrences(name), s.Now(), limit)
+		seen := 0
+		err = s.eachTask(ctx, s.tolerant(s.reports), q, func(t *task.Task) {
+			seen++
+			if _, _, ok := task.ParseOccurrenceID(t.ID); ok && last == nil && !t.WasWithdrawnAhead() {
+				last = t
+			}
+		})
+		if last != nil || seen < limit || err != nil {
+			break
 		}
 	}
-	if len(names) == 0 {
-		return ids, nil
+	return last, err
+}
+
+// scheduleLookup is one caller's part of a read of schedules.
+type scheduleLookup struct {
+	ScheduleKey
+	found *recurrence.Schedule
+}
+
+// SchedulesOf returns, by name and without payloads, the schedules that some tasks are occurrences of.
+// Ids of another form cost no statement, and callers that ask at once share one.
+func (s *Store) SchedulesOf(ctx context.Context, queue task.QueueNum, ids []string) (map[string]*recurrence.Schedule, error) {
+	var lookups []*scheduleLookup
+	for _, id := range ids {
+		if name, _, ok := task.ParseOccurrenceID(id); ok {
+			lookups = append(lookups, &scheduleLookup{ScheduleKey: ScheduleKey{queue, name}})
+		}
 	}
-	q := new(statement).add("SELECT name FROM "+s.schedulesByName).whereNames(queue, names).add(" AND wake_at <= "+s.now+" - ?", recurrence.Margin.Milliseconds())
-	behind, err := column[string](ctx, s.main, q.String(), q.args...)
+	if len(lookups) == 0 {
+		return nil, nil
+	}
+	if err := s.lookups.do(ctx, struct{}{}, lookups, statementBytes/scheduleBatch); err != nil {
+		return nil, err
+	}
+	found := map[string]*recurrence.Schedule{}
+	for _, l := range lookups {
+		if l.found != nil {
+			found[l.Name] = l.found
+		}
+	}
+	return found, nil
+}
+
+func (s *Store) flushLookups(_ struct{}, lookups []*scheduleLookup) error {
+	ctx := context.Background() // a batch belongs to no one caller
+	schedules, err := s.schedulesWhere(ctx, "NULL", new(statement).whereNames(partsBy(lookups, (*scheduleLookup).split)))
+	byKey := make(map[ScheduleKey]*recurrence.Schedule, len(schedules))
+	for _, r := range schedules {
+		byKey[KeyOf(r)] = r
+	}
+	for _, l := range lookups {
+		l.found = byKey[l.ScheduleKey]
+	}
+	return err
+}
+
+// withoutNeededOccurrences leaves out the tasks that their schedules would make again, were they deleted.
+func (s *Store) withoutNeededOccurrences(ctx context.Context, queue task.QueueNum, ids []string) ([]string, error) {
+	schedules, err := s.SchedulesOf(ctx, queue, ids)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
-		name, _, ok := task.ParseOccurrenceID(id)
-		return ok && slices.Contains(behind, name)
+	return slices.DeleteFunc(ids, func(id string) bool {
+		name, at, ok := task.ParseOccurrenceID(id)
+		return ok && schedules[name] != nil && schedules[name].MayMake(at, s.Now())
 	}), nil
-}
-
-// recurredUntil returns the present, or the start of the oldest work on a queue's schedules that is
-// not recorded as done. That work will be done again, and must find the tasks that it has made.
-func (s *Store) recurredUntil(ctx context.Context, queue task.QueueNum) (task.Millis, error) {
-	now := s.Now()
-	until := now
-	_, err := s.main.row(ctx, "SELECT wake_at FROM "+s.schedulesByWake+" WHERE wake_at <= ? AND queue_num = ? ORDER BY wake_at LIMIT 1", []any{now, queue}, &until)
-	return until, err
-}
-
-// isAhead reports an occurrence whose time is yet to come. Were it deleted, a resumed or changed schedule would make it again.
-func (s *Store) isAhead(id string) bool {
-	_, at, ok := task.ParseOccurrenceID(id)
-	return ok && at > s.Now()
 }

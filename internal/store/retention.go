@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
@@ -26,11 +25,7 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	if err != nil {
 		return after, false, err
 	}
-	recurred, err := s.recurredUntil(ctx, queue)
-	if err != nil {
-		return after, false, err
-	}
-	until := min(recurred, relayed).Add(-retention)
+	until := min(s.Now(), relayed).Add(-retention)
 	done := task.Cursor{At: until.Add(-FinishLag)}
 
 	var ids []string
@@ -50,7 +45,9 @@ func (s *Store) DeleteFinished(ctx context.Context, queue task.QueueNum, state t
 	if !full {
 		next = done
 	}
-	ids = slices.DeleteFunc(ids, s.isAhead) // left to a later walk from the head
+	if ids, err = s.withoutNeededOccurrences(ctx, queue, ids); err != nil { // those are left to a later walk from the head
+		return after, false, err
+	}
 	if len(ids) == 0 {
 		return next, full, nil
 	}

@@ -41,6 +41,8 @@ type Store struct {
 	together together
 	inserts  batcher[string, *insertion]
 	changes  batcher[changeKey, *pendingChange]
+	lookups  batcher[struct{}, *scheduleLookup]
+	gate     Gate
 
 	roster    roster
 	stampedAt sync.Map // for each queue, when this node last stamped it
@@ -58,6 +60,7 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 	s.complaints.Interval = time.Minute
 	s.inserts.flush, s.changes.flush = s.flushInserts, s.flushChanges
 	s.inserts.overlap = min(s.writers-1, 2)
+	s.lookups.flush, s.lookups.patience, s.gate = s.flushLookups, sharedPatience, openGate
 	s.startSharing()
 
 	err := checkSchema(ctx, database, s.probe)

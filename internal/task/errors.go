@@ -28,6 +28,7 @@ const (
 	OperationConflict Reason = "OPERATION_CONFLICT"
 	TooManyMatched    Reason = "TOO_MANY_MATCHED"
 	ScheduleNotFound  Reason = "SCHEDULE_NOT_FOUND"
+	ScheduleChanged   Reason = "SCHEDULE_CHANGED"
 	RouteNotFound     Reason = "ROUTE_NOT_FOUND"
 	Unauthenticated   Reason = "UNAUTHENTICATED"
 	PermissionDenied  Reason = "PERMISSION_DENIED"

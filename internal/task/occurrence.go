@@ -14,6 +14,9 @@ func OccurrenceID(schedule string, at Millis) string {
 	return schedule + ":" + at.Time().Format(occurrenceLayout)
 }
 
+// AfterOccurrences sorts just after the ids of all of a schedule's occurrences.
+func AfterOccurrences(schedule string) string { return schedule + "::" } // the colon follows the digits
+
 // ParseOccurrenceID is the reverse of OccurrenceID.
 func ParseOccurrenceID(id string) (schedule string, at Millis, ok bool) {
 	schedule, stamp, _ := strings.Cut(id, ":")
@@ -36,6 +39,12 @@ func (t *Task) IsVacant() bool {
 	return t.State == Cancelled && len(t.History) > 0 && t.History[len(t.History)-1].Vacates
 }
 
+// WasWithdrawnAhead reports a vacancy that was no occurrence any more when its time came.
+func (t *Task) WasWithdrawnAhead() bool {
+	const claimLead = 100 * time.Millisecond // an overlap in an exact queue is withdrawn just before its time
+	return t.IsVacant() && t.FinishedAt.Add(claimLead) < t.DueAt
+}
+
 // Withdraw cancels an occurrence that has not started, and reports whether there is anything to write.
 // A vacancy is written as it is: its new token turns away a node that was about to fill it.
 func (t *Task) Withdraw(by Cause) bool {
@@ -47,13 +56,14 @@ func (t *Task) Withdraw(by Cause) bool {
 	return true
 }
 
-// Fill arms a vacancy, with a new key.
-func (t *Task) Fill(spec *Spec, by Cause) {
+// Fill arms a vacancy, with a new key. An occurrence that was moved before it was withdrawn stays moved.
+func (t *Task) Fill(spec Spec, by Cause) {
 	if !t.IsMarker() {
-		t.Replace(spec, by)
+		spec.When = When{At: t.DueAt}
+		t.Replace(&spec, by)
 		return
 	}
 	token := t.Token
-	*t = Create(t.Queue, spec, by)
+	*t = Create(t.Queue, &spec, by)
 	t.Token = token
 }

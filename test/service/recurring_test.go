@@ -44,6 +44,7 @@ func TestASchedulesLife(t *testing.T) {
 	assert.Equal(t, "leap", page.at("schedules.0.name"))
 	assert.Equal(t, "tick", q.ok("GET /schedules?page_token="+page.at("next_page_token"), "").at("schedules.0.name"))
 	assert.Equal(t, `"x"`, q.awaitCallbacks(1)[0].body)
+	q.awaitField("/schedules/tick", "last_run.state", "SUCCEEDED")
 	assert.Contains(t, q.call(t, "GET /metrics", "").body, fmt.Sprintf(`delayd_occurrences_total{event="withdrawn",queue=%q} 1`, q.name))
 
 	q.ok("DELETE /schedules/tick", "")

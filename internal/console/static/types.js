@@ -103,6 +103,7 @@
  * @property {string} [every]
  * @property {string} [time_zone]
  * @property {"LATEST" | "ALL"} [catch_up]
+ * @property {"ALLOW" | "SKIP"} [overlap]
  * @property {string} [payload] As in a Task.
  * @property {string} [payload_base64]
  * @property {string} [content_type]

@@ -69,7 +69,7 @@ func New() *Metrics {
 		Pullers: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "delayd_leases_waiting", Help: "Lease calls that are waiting on this node for a pull queue's tasks.",
 		}, []string{"queue"}),
-		Occurrences: counter("delayd_occurrences_total", "Tasks of recurring schedules, by event: made or withdrawn.", "queue", "event"),
+		Occurrences: counter("delayd_occurrences_total", "Tasks of recurring schedules, by event: made, withdrawn, or skipped for an overlap.", "queue", "event"),
 		CatchUps:    counter("delayd_schedule_catch_ups_total", "Times that a recurring schedule was found to have missed occurrences.", "queue"),
 
 		ScheduleFailures: counter("delayd_schedule_failures_total", "Times that the work on a queue's recurring schedules failed, and was left to be done again.", "queue"),

@@ -20,28 +20,51 @@ var (
 	lastWeekday     = regexp.MustCompile(`(?i)(\w)L\b`) // Spring's FRIL, which the library spells FRI#L
 )
 
-// cronTimes has the library count on a wall clock that knows no daylight saving, and places each reading in the zone itself.
-func cronTimes(expression, zoneName string) (Times, error) {
+// everyHour has a bit for each hour of the day.
+const everyHour = 1<<24 - 1
+
+// cronCalendar has the library count on a wall clock that knows no daylight saving, and places each reading in the zone itself.
+func cronCalendar(expression, zoneName string) (Calendar, error) {
 	zone, err := time.LoadLocation(zoneName)
 	if err != nil || zoneName == "Local" {
-		return nil, task.Invalid("time_zone", `%s is not a known zone; use an IANA name with its capitals, such as "Asia/Shanghai" or "UTC"`, task.Quote(zoneName))
+		return Calendar{}, task.Invalid("time_zone", `%s is not a known zone; use an IANA name with its capitals, such as "Asia/Shanghai" or "UTC"`, task.Quote(zoneName))
 	}
 	spec, err := parseCron(expression)
 	if err != nil {
-		return nil, err
+		return Calendar{}, err
 	}
-	return func(after task.Millis) task.Millis {
-		wall := after.Time().Add(offset(after.Time(), zone))
-		for {
-			wall = spec.Next(wall)
-			if wall.IsZero() {
-				return task.Forever
-			}
-			if at := task.MillisOf(firstInstant(wall, zone)); at > after {
-				return at
+	c := Calendar{zone: zone, hourly: spec.Hour&everyHour == everyHour}
+	c.Times = func(after task.Millis) task.Millis {
+		next := nextFirstShowing(spec, zone, after)
+		if c.hourly {
+			// A reading that is shown again has the offset from after the clocks went back, which is today's or tomorrow's.
+			for _, day := range []time.Time{after.Time(), after.Time().Add(task.Day)} {
+				next = nextWithOffset(spec, zone, offset(day, zone), after, next)
 			}
 		}
-	}, nil
+		return next
+	}
+	return c, nil
+}
+
+// nextFirstShowing returns the next instant at which a zone's clocks show one of spec's readings for the first time.
+func nextFirstShowing(spec cron.Schedule, zone *time.Location, after task.Millis) task.Millis {
+	for wall := spec.Next(after.Time().Add(offset(after.Time(), zone))); !wall.IsZero(); wall = spec.Next(wall) {
+		if at := task.MillisOf(firstInstant(wall, zone)); at > after {
+			return at
+		}
+	}
+	return task.Forever
+}
+
+// nextWithOffset returns the first instant between two at which a zone has an offset and shows one of spec's readings, or else the later of the two.
+func nextWithOffset(spec cron.Schedule, zone *time.Location, shift time.Duration, after, before task.Millis) task.Millis {
+	for wall := spec.Next(after.Time().Add(shift)); !wall.IsZero() && task.MillisOf(wall.Add(-shift)) < before; wall = spec.Next(wall) {
+		if at := wall.Add(-shift); offset(at, zone) == shift {
+			return task.MillisOf(at)
+		}
+	}
+	return before
 }
 
 func offset(at time.Time, zone *time.Location) time.Duration {

@@ -14,22 +14,29 @@ import (
 // so that the death of a node makes none late. A schedule that has waited longer has met downtime.
 const Margin = 10 * time.Second
 
+// ClockSlack is how far the store's clock may go back before schedules start again from the new present.
+const ClockSlack = 2 * time.Second
+
+// glitchMemory is how long after a catch-up its cause may yet prove to be a clock that was ahead.
+const glitchMemory = 10 * time.Minute
+
 // Rule is what a user says of a schedule, less its payload. The JSON form is stored.
 type Rule struct {
 	Cron        string        `json:"cron,omitempty"`
 	Every       time.Duration `json:"every_ns,omitempty"`
 	TimeZone    string        `json:"time_zone,omitempty"`
 	CatchUpAll  bool          `json:"catch_up_all,omitempty"`
+	SkipOverlap bool          `json:"skip_overlap,omitempty"`
 	ContentType string        `json:"content_type,omitempty"`
 }
 
-// NewRule gives each rule one spelling, so that putting it again changes nothing.
-func NewRule(cron string, every time.Duration, zone string, catchUpAll bool, contentType string) Rule {
-	zone = strings.TrimSpace(zone)
-	if zone == "UTC" {
-		zone = ""
+// Normalized gives each rule one spelling, so that putting it again changes nothing.
+func (r Rule) Normalized() Rule {
+	r.Cron, r.TimeZone, r.ContentType = strings.Join(strings.Fields(r.Cron), " "), strings.TrimSpace(r.TimeZone), cmp.Or(r.ContentType, task.DefaultContentType)
+	if r.TimeZone == "UTC" {
+		r.TimeZone = ""
 	}
-	return Rule{strings.Join(strings.Fields(cron), " "), every, zone, catchUpAll, cmp.Or(contentType, task.DefaultContentType)}
+	return r
 }
 
 // State is whether a schedule makes occurrences. The numbers are stored.
@@ -44,16 +51,20 @@ const (
 
 // Schedule is one row.
 type Schedule struct {
-	Queue task.QueueNum
-	Name  string
+	Queue     task.QueueNum
+	QueueName string
+	Name      string
 	Rule
 	Payload              []byte
 	State                State
+	Version              int64 // counts the puts that changed it
 	CreatedAt, UpdatedAt task.Millis
 
-	NextAt task.Millis // the first time whose occurrence may not have been made
-	MadeAt task.Millis // when occurrences were last made
-	WakeAt task.Millis // from when there is work to do; it stays until that is done
+	NextAt      task.Millis // the first time whose occurrence may not have been made
+	NextReading task.Millis // the Calendar's Reading of it
+	MadeAt      task.Millis // when occurrences were last made
+	WakeAt      task.Millis // from when there is work to do; it stays until that is done
+	CaughtUpAt  task.Millis // when it last met downtime
 	// WithdrawAfter, unless 0, says that the occurrences after it belong to what the schedule was before a change.
 	WithdrawAfter task.Millis
 	Token         int64 // new at every change, lease and save; 0 if there is no row
@@ -67,7 +78,7 @@ func (s *Schedule) Put(rule Rule, payload []byte, now task.Millis) bool {
 	case s.Rule == rule && bytes.Equal(s.Payload, payload):
 		return false
 	}
-	s.Rule, s.Payload = rule, payload
+	s.Rule, s.Payload, s.Version, s.UpdatedAt = rule, payload, s.Version+1, now
 	s.restart(now, now) // what is due already is owed under the old rule
 	return true
 }
@@ -77,12 +88,21 @@ func (s *Schedule) Become(state State, now task.Millis) bool {
 	if s.State == state {
 		return false
 	}
-	s.State = state
+	s.State, s.UpdatedAt = state, now
 	if state == Active {
 		s.restart(now, now)
 	} else {
 		s.restart(now, task.EarliestTime)
 	}
+	return true
+}
+
+// Rewind starts a schedule again from the present if it was last worked on in what is now the future, and reports whether it did.
+func (s *Schedule) Rewind(now task.Millis) bool {
+	if s.MadeAt.Sub(now) <= ClockSlack {
+		return false
+	}
+	s.restart(now, now)
 	return true
 }
 
@@ -93,5 +113,27 @@ func (s *Schedule) restart(now, withdrawAfter task.Millis) {
 	if s.Token == 0 || now < s.WakeAt {
 		s.WakeAt = now
 	}
-	s.UpdatedAt, s.MadeAt, s.NextAt = now, now, now+1
+	s.MadeAt, s.NextAt, s.NextReading = now, now+1, 0
+}
+
+// isRestarted reports whether no work has been recorded since restart.
+func (s *Schedule) isRestarted() bool { return s.NextAt == s.MadeAt+1 }
+
+// MadeUntil returns the time up to which the making of occurrences is recorded, and will not be done again.
+func (s *Schedule) MadeUntil() task.Millis {
+	switch {
+	case s.isRestarted():
+		return s.MadeAt
+	case s.WakeAt == task.Forever:
+		return task.Forever
+	}
+	return s.WakeAt.Add(Margin)
+}
+
+// IsBehind reports whether a schedule's work is so overdue that it may have missed occurrences.
+func (s *Schedule) IsBehind(now task.Millis) bool { return s.WakeAt <= now.Add(-Margin) }
+
+// MayMake reports whether a schedule may yet come to the occurrence at a time, and so must find it if it has been made.
+func (s *Schedule) MayMake(at, now task.Millis) bool {
+	return at > min(now, s.MadeUntil()) || now.Sub(s.CaughtUpAt) < glitchMemory
 }

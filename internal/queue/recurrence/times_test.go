@@ -24,7 +24,12 @@ func TestCronTimes(t *testing.T) {
 		"New York gap":         {"30 2 * * *", newYork, "2030-03-09T02:30-05 2030-03-10T03:00-04 2030-03-11T02:30-04"},
 		"New York gap, dense":  {"*/20 * * * *", newYork, "2030-03-10T01:40-05 2030-03-10T03:00-04 2030-03-10T03:20-04"},
 		"New York repeat":      {"30 1 * * *", newYork, "2030-11-02T01:30-04 2030-11-03T01:30-04 2030-11-04T01:30-05"},
-		"repeat, dense":        {"*/30 * * * *", newYork, "2030-11-03T01:00-04 2030-11-03T01:30-04 2030-11-03T02:00-05"},
+		"repeat, dense":        {"*/30 * * * *", newYork, "2030-11-03T01:00-04 2030-11-03T01:30-04 2030-11-03T01:00-05 2030-11-03T01:30-05 2030-11-03T02:00-05"},
+		"repeat, hourly":       {"30 * * * *", newYork, "2030-11-03T00:30-04 2030-11-03T01:30-04 2030-11-03T01:30-05 2030-11-03T02:30-05"},
+		"repeat, some hours":   {"30 0-5 * * *", newYork, "2030-11-03T00:30-04 2030-11-03T01:30-04 2030-11-03T02:30-05"},
+		"repeat, half an hour": {"45 * * * *", lordHowe, "2030-04-07T01:45+11 2030-04-07T01:45+10:30 2030-04-07T02:45+10:30"},
+		"repeat, a day's last": {"30 * 6 4 *", "America/Santiago", "2030-04-06T23:30-03 2030-04-06T23:30-04 2031-04-06T00:30-04"},
+		"gap, hourly":          {"30 * * * *", newYork, "2030-03-10T01:30-05 2030-03-10T03:00-04 2030-03-10T03:30-04"},
 		"from within a repeat": {"30 1 * * *", newYork, "2030-11-03T01:10-05 2030-11-04T01:30-05"},
 		"London gap":           {"30 1 * * *", london, "2030-03-30T01:30Z 2030-03-31T02:00+01 2030-04-01T01:30+01"},
 		"London repeat":        {"30 1 * * *", london, "2030-10-26T01:30+01 2030-10-27T01:30+01 2030-10-28T01:30Z"},
@@ -42,11 +47,11 @@ func TestCronTimes(t *testing.T) {
 		"every 24 minutes":     {"*/24 * * * *", "", "2030-01-01T00:10Z 2030-01-01T00:24Z 2030-01-01T00:48Z 2030-01-01T01:00Z"},
 		"macro":                {"@daily", "Asia/Shanghai", "2030-01-01T12:00Z 2030-01-02T00:00+08"},
 	} {
-		next, err := Rule{Cron: c.cron, TimeZone: c.zone}.Times()
+		calendar, err := Rule{Cron: c.cron, TimeZone: c.zone}.Calendar()
 		require.NoError(t, err, name)
 		times := strings.Fields(c.times)
 		for i, want := range times[1:] {
-			assert.Equal(t, at(t, want).String(), next(at(t, times[i])).String(), name)
+			assert.Equal(t, at(t, want).String(), calendar.Times(at(t, times[i])).String(), name)
 		}
 	}
 }
@@ -77,9 +82,9 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestTheLastTimesOfALongDowntime(t *testing.T) {
-	next, err := Rule{Cron: "* * * * JAN ?"}.Times()
+	calendar, err := Rule{Cron: "* * * * JAN ?"}.Calendar()
 	require.NoError(t, err)
-	last := next.Last(at(t, "2030-01-01T00:00:00.5Z"), at(t, "2031-06-01T00:00Z"), 1000)
+	last := calendar.Times.Last(at(t, "2030-01-01T00:00:00.5Z"), at(t, "2031-06-01T00:00Z"), 1000)
 	require.Len(t, last, 1000)
 	assert.Equal(t, at(t, "2031-01-31T23:59:59Z"), last[999])
 }

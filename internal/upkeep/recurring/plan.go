@@ -21,11 +21,14 @@ type span struct{ after, before task.Millis }
 type plan struct {
 	withdraw []span
 	make     []task.Millis
-	caughtUp bool
+	// resumesAt is set by a catch-up: the occurrences before it are passed over.
+	// firstUnmade is the first of those that was never made, or task.Forever.
+	resumesAt, firstUnmade task.Millis
 }
 
-// planFor also moves s to where it stands once the work is done. Only an active schedule needs times.
-func planFor(s *recurrence.Schedule, times recurrence.Times, now task.Millis) (p plan) {
+// planFor also moves s to where it stands once the work is done. Only an active schedule needs a calendar.
+// This node has worked without a break since busySince, so lateness that has built up after that is no downtime.
+func planFor(s *recurrence.Schedule, calendar recurrence.Calendar, busySince, now task.Millis) (p plan) {
 	if s.WithdrawAfter != 0 {
 		p.withdraw = append(p.withdraw, span{s.WithdrawAfter, task.Forever})
 	}
@@ -34,26 +37,44 @@ func planFor(s *recurrence.Schedule, times recurrence.Times, now task.Millis) (p
 		return p
 	}
 
-	after := s.NextAt - 1
-	if now.Sub(s.WakeAt) >= recurrence.Margin && times(s.MadeAt) <= now {
-		keep := 1
-		if s.CatchUpAll {
-			keep = maxCatchUp
+	calendar, next := calendar.Continue(s)
+	if s.IsBehind(now) {
+		keep := maxCatchUp
+		if s.IsBehind(busySince) && !s.CatchUpAll {
+			keep = 1
 		}
-		// What was made ahead of the downtime has been missed like the rest.
-		first := times.Last(s.MadeAt, now, keep)[0]
-		p.withdraw, p.caughtUp = append(p.withdraw, span{s.MadeAt, first}), true
-		after = max(after, first-1)
+		next = p.catchUp(s, calendar.Times, next, keep, now)
 	}
 
-	for after <= now.Add(ahead) || len(p.make) == 0 {
-		after = times(after)
-		if after == task.Forever {
-			s.NextAt, s.WakeAt = task.Forever, task.Forever
-			return p
-		}
-		p.make = append(p.make, after)
+	s.MadeAt, s.WakeAt = now, task.Forever
+	for next != task.Forever && (len(p.make) == 0 || p.make[len(p.make)-1] <= now.Add(ahead)) {
+		p.make, s.WakeAt, next = append(p.make, next), next.Add(-recurrence.Margin), calendar.Times(next)
 	}
-	s.MadeAt, s.NextAt, s.WakeAt = now, times(after), after.Add(-recurrence.Margin)
+	if next == task.Forever {
+		s.WakeAt = task.Forever
+	}
+	s.NextAt, s.NextReading = next, calendar.Reading(next)
 	return p
+}
+
+// catchUp keeps the last of the times that have passed, and returns the first time to make.
+// What was made ahead of the downtime has been missed like the rest.
+func (p *plan) catchUp(s *recurrence.Schedule, times recurrence.Times, next task.Millis, keep int, now task.Millis) task.Millis {
+	kept := times.Last(s.MadeAt, now, keep)
+	if len(kept) == 0 {
+		return next
+	}
+	s.CaughtUpAt = now
+	if len(kept) < keep {
+		return next
+	}
+	p.resumesAt, p.firstUnmade = kept[0], task.Forever
+	if next < p.resumesAt {
+		p.firstUnmade = next
+	} else if next > p.resumesAt {
+		// That time has been made, and other zone rules may have placed it sooner.
+		p.resumesAt = min(p.resumesAt, s.MadeUntil())
+	}
+	p.withdraw = append(p.withdraw, span{s.MadeAt, p.resumesAt})
+	return max(next, p.resumesAt)
 }

@@ -1,6 +1,6 @@
 // Package recurring turns schedules into tasks, a little ahead of their times.
 //
-// A node leases a batch of schedules, does their work, and only then records it, so after a
+// A node leases a batch of schedules, of any queues, does their work, and only then records it, so after a
 // crash the work is done again. An occurrence's id makes that harmless. A node that stalls and
 // loses its lease is fenced by tokens: it reads a task's token, then checks its lease, then
 // writes on condition of that token, and whoever has the lease next writes to the same tasks.
@@ -8,10 +8,11 @@
 package recurring
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/queue"
@@ -29,43 +30,59 @@ const (
 
 // Runner is safe for concurrent use.
 type Runner struct {
-	Intake *intake.Intake
-	Log    *slog.Logger
+	in  *intake.Intake
+	log *slog.Logger
 
+	complaints *rate.Sometimes
 	beforeStep func() // for tests, which stall or stop a node there
+}
+
+// New returns a Runner that is yet to Run, and makes it the gate of the store's claims.
+func New(in *intake.Intake, log *slog.Logger) *Runner {
+	r := &Runner{in: in, log: log, complaints: &rate.Sometimes{Interval: 10 * time.Second}}
+	in.Store.GateClaims(r.admit)
+	return r
 }
 
 // Run makes occurrences until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
+	var busy streak
 	for ctx.Err() == nil {
-		worked, err := r.pass(ctx)
-		if err != nil && ctx.Err() == nil && r.Intake.Store.Err() == nil {
-			r.Log.Warn("making the occurrences of a schedule failed, and will be tried again", "error", err)
+		due, more, err := r.in.Store.DueRecurring(ctx)
+		worked := false
+		if err == nil {
+			worked, err = r.work(ctx, due, &busy)
+			busy.goesOn = more
+		}
+		if err != nil && ctx.Err() == nil && r.in.Store.Err() == nil {
+			r.log.Warn("making the occurrences of a schedule failed, and will be tried again", "error", err)
 		}
 		if !worked {
-			select {
-			case <-ctx.Done():
-			case <-time.After(lookEvery):
-			}
+			task.Sleep(ctx, lookEvery)
 		}
 	}
 }
 
-// pass works on one batch, and reports whether it leased anything. A queue that fails stops no other.
-func (r *Runner) pass(ctx context.Context) (worked bool, failure error) {
-	due, failure := r.Intake.Store.DueRecurring(ctx)
-	for _, group := range due {
-		leased, err := r.work(ctx, group)
-		worked, failure = worked || leased, cmp.Or(failure, err)
+// streak is a run of batches, each of which left more work waiting.
+type streak struct {
+	since, latest task.Millis
+	goesOn        bool
+}
+
+// extend adds a batch, and returns when its streak began. A long gap, as in an outage or a step of the clock, begins a new one.
+func (s *streak) extend(now task.Millis) task.Millis {
+	if !s.goesOn || now.Sub(s.latest).Abs() >= recurrence.Margin {
+		s.since = now
 	}
-	return worked, failure
+	s.latest = now
+	return s.since
 }
 
 // Settle returns a schedule once its occurrences agree with its latest change. If it fails, any node finishes the work.
 func (r *Runner) Settle(ctx context.Context, q *queue.Queue, name string) (*recurrence.Schedule, error) {
 	for began := time.Now(); time.Since(began) < settleTime; time.Sleep(settleEvery) {
-		_, workErr := r.work(ctx, store.DueSchedules{Queue: q.Num, QueueName: q.Name, Names: []string{name}})
-		s, err := r.Intake.Store.Recurring(ctx, q.Num, name)
+		_, workErr := r.work(ctx, []store.ScheduleKey{{Queue: q.Num, Name: name}}, new(streak))
+		s, err := r.in.Store.Recurring(ctx, q.Num, name)
 		if err != nil || s.WithdrawAfter == 0 {
 			return s, err
 		}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,9 +31,10 @@ const period = 300 * task.Day
 type world struct {
 	*testing.T
 	*store.Store
-	db *sql.DB
-	in *intake.Intake
-	q  *queue.Queue
+	db  *sql.DB
+	in  *intake.Intake
+	log *slog.Logger
+	q   *queue.Queue
 }
 
 func eachStore(t *testing.T, test func(fresh func() *world)) {
@@ -47,9 +49,10 @@ func eachStore(t *testing.T, test func(fresh func() *world)) {
 		db := database.Open(1)
 		defer db.Close()
 		in, made := &intake.Intake{Store: s, Backend: dbpoll.New(s, time.Second, log), Metrics: metrics.New()}, 0
+		New(in, log)
 		test(func() *world {
 			made++
-			w := &world{T: t, Store: s, db: db, in: in}
+			w := &world{T: t, Store: s, db: db, in: in, log: log}
 			w.exec("DELETE FROM delayd_schedules")
 			w.exec("INSERT INTO delayd_queues (name, settings, version, created_at, updated_at) VALUES (?, '{}', 1, 1, 1)", fmt.Sprint("q", made))
 			w.q, err = s.Queue(t.Context(), fmt.Sprint("q", made))
@@ -65,7 +68,7 @@ func (w *world) exec(query string, args ...any) {
 }
 
 func (w *world) change(change func(*recurrence.Schedule, task.Millis) bool) {
-	require.NoError(w, w.ChangeRecurring(w.Context(), w.q.Num, "job", func(s *recurrence.Schedule, now task.Millis) (bool, error) { return change(s, now), nil }))
+	require.NoError(w, w.ChangeRecurring(w.Context(), w.q.Name, "job", func(s *recurrence.Schedule, now task.Millis) (bool, error) { return change(s, now), nil }))
 }
 
 func (w *world) put(rule recurrence.Rule, payload string) {
@@ -78,27 +81,28 @@ func (w *world) become(state recurrence.State) {
 
 // takeOver is another node's work, once any lease has run out.
 func (w *world) takeOver() {
-	w.exec("UPDATE delayd_schedules SET lease_until = 0")
-	_, err := (&Runner{Intake: w.in}).work(w.Context(), w.due())
-	require.NoError(w, err)
+	w.exec("UPDATE delayd_schedules SET lease_until = 1 WHERE lease_until > 0")
+	require.NoError(w, w.work(w.Context(), nil))
 }
 
-func (w *world) due() store.DueSchedules {
-	return store.DueSchedules{Queue: w.q.Num, QueueName: w.q.Name, Names: []string{"job"}}
+func (w *world) work(ctx context.Context, beforeStep func()) error {
+	r := New(w.in, w.log)
+	r.beforeStep = beforeStep
+	_, err := r.work(ctx, []store.ScheduleKey{{Queue: w.q.Num, Name: "job"}}, new(streak))
+	return err
 }
 
 // interrupted is a node's work, with something done before one of its steps. It reports whether there was such a step.
 func (w *world) interrupted(step int, meanwhile func(crash func())) (reached bool) {
 	ctx, crash := context.WithCancel(w.Context())
 	defer crash()
-	r := &Runner{Intake: w.in, beforeStep: func() {
+	_ = w.work(ctx, func() { // it may fail, and must do no harm
 		if step == 0 {
 			reached = true
 			meanwhile(crash)
 		}
 		step--
-	}}
-	_, _ = r.work(ctx, w.due()) // it may fail, and must do no harm
+	})
 	return reached
 }
 
@@ -124,6 +128,21 @@ func (w *world) id(n int) string {
 	return task.OccurrenceID("job", (w.Now()/step+1+task.Millis(n))*step)
 }
 
+func timeOf(id string) task.Millis {
+	_, at, _ := task.ParseOccurrenceID(id)
+	return at
+}
+
+// claim returns the ids that it wins.
+func (w *world) claim(ids ...string) (won []string) {
+	claimed, err := w.Claim(w.Context(), w.q.Num, ids, store.Terms{Lease: time.Minute})
+	require.NoError(w, err)
+	for _, t := range claimed.Won {
+		won = append(won, t.ID)
+	}
+	return won
+}
+
 func (w *world) cancel(id string) {
 	results, err := w.in.Apply(w.Context(), w.q.Name, []intake.Request{w.in.Cancelling(id, false, task.Origin{})}, intake.Caller{})
 	require.NoError(w, err)
@@ -133,6 +152,7 @@ func (w *world) cancel(id string) {
 // purge is retention of no length.
 func (w *world) purge() {
 	time.Sleep(5 * time.Millisecond) // a finish is stamped with the next millisecond
+	w.exec("UPDATE delayd_schedules SET caught_up_at = 0")
 	for _, state := range []task.State{task.Succeeded, task.Cancelled} {
 		_, _, err := w.DeleteFinished(w.Context(), w.q.Num, state, 0, task.Cursor{})
 		require.NoError(w, err)
@@ -151,7 +171,7 @@ func (w *world) fireDue() int {
 // downFor leaves things as they would be had every node stopped some periods ago, with one occurrence made ahead.
 func (w *world) downFor(periods int, all bool) {
 	w.put(recurrence.Rule{Every: period, CatchUpAll: all}, "1")
-	_, first, _ := task.ParseOccurrenceID(w.id(-periods))
+	first := timeOf(w.id(-periods))
 	_, err := w.in.Schedule(w.Context(), w.q.Name, []task.Spec{{ID: w.id(-periods), When: task.When{At: first}, Payload: []byte("1")}}, intake.Caller{})
 	require.NoError(w, err)
 	w.exec("UPDATE delayd_tasks SET wake_at = due_at WHERE queue_num = ?", w.q.Num)
@@ -243,19 +263,18 @@ func TestCatchingUp(t *testing.T) {
 	eachStore(t, func(fresh func() *world) {
 		w := fresh()
 		w.downFor(3, false)
-		claimed, err := w.Claim(w.Context(), w.q.Num, []string{w.id(-3)}, store.Terms{Lease: time.Minute})
-		require.NoError(w, err)
-		assert.Empty(w, claimed.Won, "what was made ahead must wait for the catching up")
+		assert.Empty(w, w.claim(w.id(-3)), "what was made ahead must wait for the catching up")
+		var logged strings.Builder
+		w.log = slog.New(slog.NewTextHandler(&logged, nil))
 		w.takeOver()
 		assert.Equal(w, map[string]string{w.id(-1): "1", w.id(0): "1"}, w.armed())
+		assert.Contains(w, logged.String(), fmt.Sprintf("schedule=job from=%s before=%s", timeOf(w.id(-3)), timeOf(w.id(-1))))
 
 		w = fresh()
 		w.downFor(3, true)
 		w.takeOver()
 		assert.Len(w, w.armed(), 4)
-		claimed, err = w.Claim(w.Context(), w.q.Num, []string{w.id(-3)}, store.Terms{Lease: time.Minute})
-		require.NoError(w, err)
-		assert.Len(w, claimed.Won, 1)
+		assert.Len(w, w.claim(w.id(-3)), 1)
 	})
 }
 
@@ -267,31 +286,9 @@ func TestAScheduleThatCannotBeWorkedIsCounted(t *testing.T) {
 		failures := w.in.Metrics.ScheduleFailures.WithLabelValues(w.q.Name)
 		assert.Zero(w, testutil.ToFloat64(failures))
 		w.put(recurrence.Rule{Cron: "0 0 * * *", TimeZone: "Mars/Olympus"}, "1")
-		_, err := (&Runner{Intake: w.in}).work(w.Context(), w.due())
-		assert.ErrorContains(w, err, "does not understand its rule")
+		assert.ErrorContains(w, w.work(w.Context(), nil), "does not understand its rule")
 		assert.Equal(w, 1.0, testutil.ToFloat64(failures))
 	})
-}
-
-func TestPlans(t *testing.T) {
-	const start = task.Millis(1_800_000_000_000)
-	planAfter := func(rule recurrence.Rule, gaps ...time.Duration) (p plan) {
-		times, err := rule.Times()
-		require.NoError(t, err)
-		s := &recurrence.Schedule{}
-		s.Put(rule, nil, start)
-		for _, gap := range gaps {
-			p, s.WithdrawAfter = planFor(s, times, start.Add(gap)), 0
-		}
-		return p
-	}
-	p := planAfter(recurrence.Rule{Every: time.Second, CatchUpAll: true}, 0, task.Day)
-	assert.Equal(t, start.Add(task.Day-999*time.Second), p.make[0], "the last 1,000")
-	assert.Equal(t, []span{{start, p.make[0]}}, p.withdraw)
-
-	p = planAfter(recurrence.Rule{Every: time.Minute}, 0, 55*time.Second, 150*time.Second)
-	assert.Equal(t, []span{{start.Add(55 * time.Second), start.Add(2 * time.Minute)}}, p.withdraw, "of two that were made ahead, only the later fires")
-	assert.Equal(t, []task.Millis{start.Add(3 * time.Minute)}, p.make)
 }
 
 func TestADeletedQueueTakesItsSchedules(t *testing.T) {
@@ -299,7 +296,7 @@ func TestADeletedQueueTakesItsSchedules(t *testing.T) {
 		w := fresh()
 		w.put(rule, "1")
 		require.NoError(w, w.DeleteQueue(w.Context(), w.q.Name, true))
-		due, err := w.DueRecurring(w.Context())
+		due, _, err := w.DueRecurring(w.Context())
 		require.NoError(w, err)
 		assert.Empty(w, due)
 		_, err = w.Purge(w.Context())

@@ -12,67 +12,80 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// caller shows in a task's history.
-var caller = intake.Caller{Actor: "schedule"}
-
 // batch is the work on the schedules of one lease.
 type batch struct {
 	*Runner
-	queue string
 	// held loses each schedule that meets trouble. Its work is not recorded, and so is done again.
 	held    []*recurrence.Schedule
+	plans   map[*recurrence.Schedule]plan
+	passed  map[*recurrence.Schedule]task.Millis // the first time that a catch-up has passed over
 	failure error
 }
 
-// occurrence is a task of a schedule, and the token that it was seen with.
+// occurrence is a task of a schedule, as it was seen.
 type occurrence struct {
-	of *recurrence.Schedule
-	at task.Millis
-	store.Sighting
+	of   *recurrence.Schedule
+	at   task.Millis
+	seen store.Sighting
 }
 
-func (r *Runner) work(ctx context.Context, due store.DueSchedules) (leased bool, err error) {
-	held, err := r.Intake.Store.LeaseRecurring(ctx, due)
-	if len(held) == 0 {
+func (r *Runner) work(ctx context.Context, due []store.ScheduleKey, busy *streak) (worked bool, err error) {
+	leased, now, err := r.in.Store.LeaseRecurring(ctx, due)
+	if len(leased) == 0 {
 		return false, err
 	}
-	b := &batch{Runner: r, queue: due.QueueName, held: held}
-	// A series that starts at zero lets Prometheus see its first increase.
-	failures := r.Intake.Metrics.ScheduleFailures.WithLabelValues(b.queue)
-	r.Intake.Metrics.CatchUps.WithLabelValues(b.queue)
-	err = b.run(ctx)
-	if err = cmp.Or(err, b.failure); err != nil {
-		failures.Inc()
+	b := &batch{Runner: r, held: leased, plans: map[*recurrence.Schedule]plan{}, passed: map[*recurrence.Schedule]task.Millis{}}
+	b.plan(busy.extend(now), now)
+	if err = b.run(ctx); err != nil {
+		for _, s := range b.held {
+			r.in.Metrics.ScheduleFailures.WithLabelValues(s.QueueName).Inc()
+		}
 	}
-	return true, err
+	for s, from := range b.passed {
+		r.log.Warn("a schedule passed over occurrences that it had missed", "queue", s.QueueName, "schedule", s.Name,
+			"from", from.String(), "before", b.plans[s].resumesAt.String())
+	}
+	return true, cmp.Or(err, b.failure)
 }
 
-func (b *batch) run(ctx context.Context) error {
-	var stale, wanted []occurrence
-	now, largest := b.Intake.Store.Now(), 1
-	parsed := map[recurrence.Rule]recurrence.Times{}
-	catchUps := b.Intake.Metrics.CatchUps.WithLabelValues(b.queue) // from zero, so that its first increase is seen
+func (b *batch) plan(busySince, now task.Millis) {
+	calendars := map[recurrence.Rule]recurrence.Calendar{}
 	for _, s := range slices.Clone(b.held) {
-		if s.State == recurrence.Active && parsed[s.Rule] == nil {
-			times, err := s.Times()
+		// A series that starts at zero lets Prometheus see its first increase.
+		b.in.Metrics.ScheduleFailures.WithLabelValues(s.QueueName)
+		catchUps := b.in.Metrics.CatchUps.WithLabelValues(s.QueueName)
+		if _, known := calendars[s.Rule]; !known && s.State == recurrence.Active {
+			calendar, err := s.Calendar()
 			if err != nil {
 				b.drop(s, task.Refuse(task.Internal, "this node does not understand its rule (%v); put it again, or upgrade delayd", err))
 				continue
 			}
-			parsed[s.Rule] = times
+			calendars[s.Rule] = calendar
 		}
-		p := planFor(s, parsed[s.Rule], now)
-		if p.caughtUp {
+		if s.Rewind(now) {
+			b.complaints.Do(func() { b.log.Warn("the store's clock has gone back, so schedules start again from the present") })
+		}
+		p := planFor(s, calendars[s.Rule], busySince, now)
+		if b.plans[s] = p; p.firstUnmade < p.resumesAt {
+			b.passed[s] = p.firstUnmade
+		}
+		if s.CaughtUpAt == now {
 			catchUps.Inc()
 		}
-		for _, times := range p.withdraw {
-			var err error
+	}
+}
+
+func (b *batch) run(ctx context.Context) (err error) {
+	var stale, wanted []occurrence
+	largest := 1
+	for _, s := range slices.Clone(b.held) {
+		for _, times := range b.plans[s].withdraw {
 			if stale, err = b.gather(ctx, s, times, stale); err != nil {
 				return err
 			}
 		}
-		for _, at := range p.make {
-			wanted = append(wanted, occurrence{s, at, store.Sighting{ID: task.OccurrenceID(s.Name, at)}})
+		for _, at := range b.plans[s].make {
+			wanted = append(wanted, occurrence{s, at, store.Sighting{Hint: task.Hint{Queue: s.Queue, ID: task.OccurrenceID(s.Name, at)}}})
 		}
 		largest = max(largest, len(s.Payload))
 	}
@@ -85,18 +98,18 @@ func (b *batch) run(ctx context.Context) error {
 		}
 	}
 	b.step()
-	return b.Intake.Store.SaveRecurring(ctx, b.held)
+	return b.in.Store.SaveRecurring(ctx, b.held)
 }
 
 // gather adds a schedule's unstarted occurrences to stale, and withdraws them whenever they fill a batch.
 func (b *batch) gather(ctx context.Context, s *recurrence.Schedule, times span, stale []occurrence) ([]occurrence, error) {
-	after, before := task.OccurrenceID(s.Name, times.after), s.Name+";" // the character after the colon
+	after, before := task.OccurrenceID(s.Name, times.after), task.AfterOccurrences(s.Name)
 	if times.before != task.Forever {
 		before = task.OccurrenceID(s.Name, times.before)
 	}
 	for {
 		b.step()
-		page, more, err := b.Intake.Store.Unstarted(ctx, s.Queue, after, before)
+		page, more, err := b.in.Store.Unstarted(ctx, s.Queue, after, before)
 		if err != nil {
 			return nil, err
 		}
@@ -117,56 +130,70 @@ func (b *batch) gather(ctx context.Context, s *recurrence.Schedule, times span, 
 }
 
 func (b *batch) withdraw(ctx context.Context, stale []occurrence) error {
-	return b.fenced(ctx, stale, "withdrawn", func(o occurrence) intake.Request { return b.Intake.Withdrawing(o.ID, o.Token) })
+	withdrawn, err := b.fenced(ctx, stale, func(o occurrence) store.Change { return intake.Withdrawing(o.seen) })
+	for _, o := range withdrawn {
+		b.in.Metrics.Occurrences.WithLabelValues(o.of.QueueName, "withdrawn").Inc()
+		if o.at < b.plans[o.of].resumesAt {
+			b.passed[o.of] = min(o.at, cmp.Or(b.passed[o.of], task.Forever))
+		}
+	}
+	return err
 }
 
 func (b *batch) make(ctx context.Context, wanted []occurrence) error {
-	results, err := b.apply(ctx, wanted, func(o occurrence) intake.Request { return b.Intake.Reserving(o.ID) })
+	results, err := b.apply(ctx, wanted, func(o occurrence) store.Change { return intake.Reserving(o.seen) })
 	if err != nil {
 		return err
 	}
 	var vacant []occurrence
 	for i, o := range wanted {
 		if t := results[i].After; t != nil && t.IsVacant() {
-			o.Token = t.Token
+			o.seen.Token = t.Token
 			vacant = append(vacant, o)
 		}
 	}
-	return b.fenced(ctx, vacant, "made", func(o occurrence) intake.Request {
-		return b.Intake.Filling(task.Spec{ID: o.ID, When: task.When{At: o.at}, Payload: o.of.Payload, ContentType: o.of.ContentType}, o.Token)
+	made, err := b.fenced(ctx, vacant, func(o occurrence) store.Change {
+		return intake.Filling(o.seen, task.Spec{ID: o.seen.ID, When: task.When{At: o.at}, Payload: o.of.Payload, ContentType: o.of.ContentType})
 	})
-}
-
-// fenced changes the occurrences whose schedules are still this node's, now that their tokens have been read.
-func (b *batch) fenced(ctx context.Context, seen []occurrence, event string, request func(occurrence) intake.Request) error {
-	if len(seen) == 0 || len(b.held) == 0 {
-		return nil
-	}
-	b.step()
-	names, err := b.Intake.Store.RenewRecurring(ctx, b.held)
-	if err != nil {
-		return err
-	}
-	ours := make(map[string]bool, len(names))
-	for _, name := range names {
-		ours[name] = true
-	}
-	results, err := b.apply(ctx, slices.DeleteFunc(seen, func(o occurrence) bool { return !ours[o.of.Name] }), request)
-	for _, c := range results {
-		if c.Err == nil && c.After.State != c.Before.State {
-			b.Intake.Metrics.Occurrences.WithLabelValues(b.queue, event).Inc()
-		}
+	for _, o := range made {
+		b.in.Metrics.Occurrences.WithLabelValues(o.of.QueueName, "made").Inc()
+		b.in.Metrics.Accepted.WithLabelValues(o.of.QueueName).Inc()
 	}
 	return err
 }
 
-func (b *batch) apply(ctx context.Context, occurrences []occurrence, request func(occurrence) intake.Request) ([]store.Changed, error) {
-	requests := make([]intake.Request, len(occurrences))
-	for i, o := range occurrences {
-		requests[i] = request(o)
+// fenced changes the occurrences whose schedules are still this node's, now that their tokens have been read.
+// It returns those whose state it changed.
+func (b *batch) fenced(ctx context.Context, seen []occurrence, change func(occurrence) store.Change) (changed []occurrence, err error) {
+	if len(seen) == 0 || len(b.held) == 0 {
+		return nil, nil
 	}
 	b.step()
-	results, err := b.Intake.Apply(ctx, b.queue, requests, caller)
+	keys, err := b.in.Store.RenewRecurring(ctx, b.held)
+	if err != nil {
+		return nil, err
+	}
+	ours := make(map[store.ScheduleKey]bool, len(keys))
+	for _, key := range keys {
+		ours[key] = true
+	}
+	seen = slices.DeleteFunc(seen, func(o occurrence) bool { return !ours[store.KeyOf(o.of)] })
+	results, err := b.apply(ctx, seen, change)
+	for i, c := range results {
+		if c.Err == nil && c.After.State != c.Before.State {
+			changed = append(changed, seen[i])
+		}
+	}
+	return changed, err
+}
+
+func (b *batch) apply(ctx context.Context, occurrences []occurrence, change func(occurrence) store.Change) ([]store.Changed, error) {
+	changes := make([]store.Change, len(occurrences))
+	for i, o := range occurrences {
+		changes[i] = change(o)
+	}
+	b.step()
+	results, err := b.in.Recur(ctx, changes)
 	for i, c := range results {
 		if c.Err != nil {
 			b.drop(occurrences[i].of, c.Err)
@@ -176,8 +203,11 @@ func (b *batch) apply(ctx context.Context, occurrences []occurrence, request fun
 }
 
 func (b *batch) drop(s *recurrence.Schedule, cause error) {
-	b.held = slices.DeleteFunc(b.held, func(other *recurrence.Schedule) bool { return other == s })
-	b.failure = cmp.Or(b.failure, fmt.Errorf("queue %s, schedule %s: %w", b.queue, s.Name, cause))
+	if i := slices.Index(b.held, s); i >= 0 {
+		b.held = slices.Delete(b.held, i, i+1)
+		b.in.Metrics.ScheduleFailures.WithLabelValues(s.QueueName).Inc()
+		b.failure = cmp.Or(b.failure, fmt.Errorf("queue %s, schedule %s: %w", s.QueueName, s.Name, cause))
+	}
 }
 
 func (r *Runner) step() {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
@@ -72,6 +73,15 @@ func TestDeleting(t *testing.T) {
 		require.False(t, exists("recent"))
 		require.NoError(t, pass(&walk{store: s, fromHead: true}))
 		require.False(t, exists("old"))
+
+		_, err = db.Exec("INSERT INTO delayd_schedules (queue_num, name, rule, state, next_at, made_at, wake_at, withdraw_after, token, created_at, updated_at) "+
+			"VALUES (?, 'job', 'unreadable', 1, 3, 1, 1, 0, 1, 1, 1)", queues["bank"])
+		require.NoError(t, err)
+		for id, stays := range map[string]bool{"beside-a-stuck-schedule": false, "order:20990102T030405Z": false, "job:20990102T030405Z": true} {
+			expired("bank", id, time.Second)
+			require.NoError(t, pass(&walk{store: s, fromHead: true}))
+			assert.Equal(t, stays, exists(id), id)
+		}
 
 		outbox := store.Outbox{Name: "never read", QueuePrefix: "shop."}
 		require.NoError(t, s.RecordOutbox(ctx, outbox))

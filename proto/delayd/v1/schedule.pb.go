@@ -75,6 +75,58 @@ func (Schedule_CatchUp) EnumDescriptor() ([]byte, []int) {
 	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{0, 0}
 }
 
+// What becomes of an occurrence that falls due while another is running or retrying.
+type Schedule_Overlap int32
+
+const (
+	Schedule_OVERLAP_UNSPECIFIED Schedule_Overlap = 0
+	// It starts.
+	Schedule_ALLOW Schedule_Overlap = 1
+	// It is withdrawn. Of several that are waiting, only the latest runs.
+	Schedule_SKIP Schedule_Overlap = 2
+)
+
+// Enum value maps for Schedule_Overlap.
+var (
+	Schedule_Overlap_name = map[int32]string{
+		0: "OVERLAP_UNSPECIFIED",
+		1: "ALLOW",
+		2: "SKIP",
+	}
+	Schedule_Overlap_value = map[string]int32{
+		"OVERLAP_UNSPECIFIED": 0,
+		"ALLOW":               1,
+		"SKIP":                2,
+	}
+)
+
+func (x Schedule_Overlap) Enum() *Schedule_Overlap {
+	p := new(Schedule_Overlap)
+	*p = x
+	return p
+}
+
+func (x Schedule_Overlap) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Schedule_Overlap) Descriptor() protoreflect.EnumDescriptor {
+	return file_delayd_v1_schedule_proto_enumTypes[1].Descriptor()
+}
+
+func (Schedule_Overlap) Type() protoreflect.EnumType {
+	return &file_delayd_v1_schedule_proto_enumTypes[1]
+}
+
+func (x Schedule_Overlap) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Schedule_Overlap.Descriptor instead.
+func (Schedule_Overlap) EnumDescriptor() ([]byte, []int) {
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{0, 1}
+}
+
 // A schedule makes a task in its queue at each of its times.
 type Schedule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -100,7 +152,17 @@ type Schedule struct {
 	// Output only.
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Output only.
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Default ALLOW.
+	Overlap Schedule_Overlap `protobuf:"varint,13,opt,name=overlap,proto3,enum=delayd.v1.Schedule_Overlap" json:"overlap,omitempty"`
+	// Output only. The latest occurrence whose time has come, while the queue's retention keeps it.
+	LastRun *Schedule_Run `protobuf:"bytes,14,opt,name=last_run,json=lastRun,proto3" json:"last_run,omitempty"`
+	// Output only. It changes whenever a put changes the schedule. PutSchedule takes it for if_etag,
+	// but not from a whole reply that is sent back, with its updated_at, nor from another schedule.
+	Etag string `protobuf:"bytes,15,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Input only. PutSchedule is refused, as SCHEDULE_CHANGED, unless this is the schedule's
+	// etag. If it is present and empty, the schedule must not exist.
+	IfEtag        *string `protobuf:"bytes,16,opt,name=if_etag,json=ifEtag,proto3,oneof" json:"if_etag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,6 +279,34 @@ func (x *Schedule) GetUpdatedAt() *timestamppb.Timestamp {
 		return x.UpdatedAt
 	}
 	return nil
+}
+
+func (x *Schedule) GetOverlap() Schedule_Overlap {
+	if x != nil {
+		return x.Overlap
+	}
+	return Schedule_OVERLAP_UNSPECIFIED
+}
+
+func (x *Schedule) GetLastRun() *Schedule_Run {
+	if x != nil {
+		return x.LastRun
+	}
+	return nil
+}
+
+func (x *Schedule) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *Schedule) GetIfEtag() string {
+	if x != nil && x.IfEtag != nil {
+		return *x.IfEtag
+	}
+	return ""
 }
 
 type GetScheduleRequest struct {
@@ -578,11 +668,73 @@ func (x *ResumeScheduleRequest) GetName() string {
 	return ""
 }
 
+// An occurrence, in short.
+type Schedule_Run struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task's id.
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	State         Task_State             `protobuf:"varint,2,opt,name=state,proto3,enum=delayd.v1.Task_State" json:"state,omitempty"`
+	DueAt         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schedule_Run) Reset() {
+	*x = Schedule_Run{}
+	mi := &file_delayd_v1_schedule_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schedule_Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schedule_Run) ProtoMessage() {}
+
+func (x *Schedule_Run) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_schedule_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schedule_Run.ProtoReflect.Descriptor instead.
+func (*Schedule_Run) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{0, 0}
+}
+
+func (x *Schedule_Run) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Schedule_Run) GetState() Task_State {
+	if x != nil {
+		return x.State
+	}
+	return Task_STATE_UNSPECIFIED
+}
+
+func (x *Schedule_Run) GetDueAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueAt
+	}
+	return nil
+}
+
 var File_delayd_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x18delayd/v1/schedule.proto\x12\tdelayd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\x04\n" +
+	"\x18delayd/v1/schedule.proto\x12\tdelayd.v1\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x06\n" +
 	"\bSchedule\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -599,12 +751,26 @@ const file_delayd_v1_schedule_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"updated_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\"8\n" +
+	"updated_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x125\n" +
+	"\aoverlap\x18\r \x01(\x0e2\x1b.delayd.v1.Schedule.OverlapR\aoverlap\x122\n" +
+	"\blast_run\x18\x0e \x01(\v2\x17.delayd.v1.Schedule.RunR\alastRun\x12\x12\n" +
+	"\x04etag\x18\x0f \x01(\tR\x04etag\x12\x1c\n" +
+	"\aif_etag\x18\x10 \x01(\tH\x00R\x06ifEtag\x88\x01\x01\x1au\n" +
+	"\x03Run\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12+\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x15.delayd.v1.Task.StateR\x05state\x121\n" +
+	"\x06due_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\"8\n" +
 	"\aCatchUp\x12\x18\n" +
 	"\x14CATCH_UP_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
 	"\x06LATEST\x10\x01\x12\a\n" +
-	"\x03ALL\x10\x02\">\n" +
+	"\x03ALL\x10\x02\"7\n" +
+	"\aOverlap\x12\x17\n" +
+	"\x13OVERLAP_UNSPECIFIED\x10\x00\x12\t\n" +
+	"\x05ALLOW\x10\x01\x12\b\n" +
+	"\x04SKIP\x10\x02B\n" +
+	"\n" +
+	"\b_if_etag\">\n" +
 	"\x12GetScheduleRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"h\n" +
@@ -646,45 +812,52 @@ func file_delayd_v1_schedule_proto_rawDescGZIP() []byte {
 	return file_delayd_v1_schedule_proto_rawDescData
 }
 
-var file_delayd_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_delayd_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_delayd_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_delayd_v1_schedule_proto_goTypes = []any{
 	(Schedule_CatchUp)(0),          // 0: delayd.v1.Schedule.CatchUp
-	(*Schedule)(nil),               // 1: delayd.v1.Schedule
-	(*GetScheduleRequest)(nil),     // 2: delayd.v1.GetScheduleRequest
-	(*ListSchedulesRequest)(nil),   // 3: delayd.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),  // 4: delayd.v1.ListSchedulesResponse
-	(*DeleteScheduleRequest)(nil),  // 5: delayd.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil), // 6: delayd.v1.DeleteScheduleResponse
-	(*PauseScheduleRequest)(nil),   // 7: delayd.v1.PauseScheduleRequest
-	(*ResumeScheduleRequest)(nil),  // 8: delayd.v1.ResumeScheduleRequest
-	(*durationpb.Duration)(nil),    // 9: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 10: google.protobuf.Timestamp
+	(Schedule_Overlap)(0),          // 1: delayd.v1.Schedule.Overlap
+	(*Schedule)(nil),               // 2: delayd.v1.Schedule
+	(*GetScheduleRequest)(nil),     // 3: delayd.v1.GetScheduleRequest
+	(*ListSchedulesRequest)(nil),   // 4: delayd.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),  // 5: delayd.v1.ListSchedulesResponse
+	(*DeleteScheduleRequest)(nil),  // 6: delayd.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil), // 7: delayd.v1.DeleteScheduleResponse
+	(*PauseScheduleRequest)(nil),   // 8: delayd.v1.PauseScheduleRequest
+	(*ResumeScheduleRequest)(nil),  // 9: delayd.v1.ResumeScheduleRequest
+	(*Schedule_Run)(nil),           // 10: delayd.v1.Schedule.Run
+	(*durationpb.Duration)(nil),    // 11: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 12: google.protobuf.Timestamp
+	(Task_State)(0),                // 13: delayd.v1.Task.State
 }
 var file_delayd_v1_schedule_proto_depIdxs = []int32{
-	9,  // 0: delayd.v1.Schedule.every:type_name -> google.protobuf.Duration
+	11, // 0: delayd.v1.Schedule.every:type_name -> google.protobuf.Duration
 	0,  // 1: delayd.v1.Schedule.catch_up:type_name -> delayd.v1.Schedule.CatchUp
-	10, // 2: delayd.v1.Schedule.next_times:type_name -> google.protobuf.Timestamp
-	10, // 3: delayd.v1.Schedule.created_at:type_name -> google.protobuf.Timestamp
-	10, // 4: delayd.v1.Schedule.updated_at:type_name -> google.protobuf.Timestamp
-	1,  // 5: delayd.v1.ListSchedulesResponse.schedules:type_name -> delayd.v1.Schedule
-	1,  // 6: delayd.v1.ScheduleService.PutSchedule:input_type -> delayd.v1.Schedule
-	2,  // 7: delayd.v1.ScheduleService.GetSchedule:input_type -> delayd.v1.GetScheduleRequest
-	3,  // 8: delayd.v1.ScheduleService.ListSchedules:input_type -> delayd.v1.ListSchedulesRequest
-	5,  // 9: delayd.v1.ScheduleService.DeleteSchedule:input_type -> delayd.v1.DeleteScheduleRequest
-	7,  // 10: delayd.v1.ScheduleService.PauseSchedule:input_type -> delayd.v1.PauseScheduleRequest
-	8,  // 11: delayd.v1.ScheduleService.ResumeSchedule:input_type -> delayd.v1.ResumeScheduleRequest
-	1,  // 12: delayd.v1.ScheduleService.PutSchedule:output_type -> delayd.v1.Schedule
-	1,  // 13: delayd.v1.ScheduleService.GetSchedule:output_type -> delayd.v1.Schedule
-	4,  // 14: delayd.v1.ScheduleService.ListSchedules:output_type -> delayd.v1.ListSchedulesResponse
-	6,  // 15: delayd.v1.ScheduleService.DeleteSchedule:output_type -> delayd.v1.DeleteScheduleResponse
-	1,  // 16: delayd.v1.ScheduleService.PauseSchedule:output_type -> delayd.v1.Schedule
-	1,  // 17: delayd.v1.ScheduleService.ResumeSchedule:output_type -> delayd.v1.Schedule
-	12, // [12:18] is the sub-list for method output_type
-	6,  // [6:12] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	12, // 2: delayd.v1.Schedule.next_times:type_name -> google.protobuf.Timestamp
+	12, // 3: delayd.v1.Schedule.created_at:type_name -> google.protobuf.Timestamp
+	12, // 4: delayd.v1.Schedule.updated_at:type_name -> google.protobuf.Timestamp
+	1,  // 5: delayd.v1.Schedule.overlap:type_name -> delayd.v1.Schedule.Overlap
+	10, // 6: delayd.v1.Schedule.last_run:type_name -> delayd.v1.Schedule.Run
+	2,  // 7: delayd.v1.ListSchedulesResponse.schedules:type_name -> delayd.v1.Schedule
+	13, // 8: delayd.v1.Schedule.Run.state:type_name -> delayd.v1.Task.State
+	12, // 9: delayd.v1.Schedule.Run.due_at:type_name -> google.protobuf.Timestamp
+	2,  // 10: delayd.v1.ScheduleService.PutSchedule:input_type -> delayd.v1.Schedule
+	3,  // 11: delayd.v1.ScheduleService.GetSchedule:input_type -> delayd.v1.GetScheduleRequest
+	4,  // 12: delayd.v1.ScheduleService.ListSchedules:input_type -> delayd.v1.ListSchedulesRequest
+	6,  // 13: delayd.v1.ScheduleService.DeleteSchedule:input_type -> delayd.v1.DeleteScheduleRequest
+	8,  // 14: delayd.v1.ScheduleService.PauseSchedule:input_type -> delayd.v1.PauseScheduleRequest
+	9,  // 15: delayd.v1.ScheduleService.ResumeSchedule:input_type -> delayd.v1.ResumeScheduleRequest
+	2,  // 16: delayd.v1.ScheduleService.PutSchedule:output_type -> delayd.v1.Schedule
+	2,  // 17: delayd.v1.ScheduleService.GetSchedule:output_type -> delayd.v1.Schedule
+	5,  // 18: delayd.v1.ScheduleService.ListSchedules:output_type -> delayd.v1.ListSchedulesResponse
+	7,  // 19: delayd.v1.ScheduleService.DeleteSchedule:output_type -> delayd.v1.DeleteScheduleResponse
+	2,  // 20: delayd.v1.ScheduleService.PauseSchedule:output_type -> delayd.v1.Schedule
+	2,  // 21: delayd.v1.ScheduleService.ResumeSchedule:output_type -> delayd.v1.Schedule
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_schedule_proto_init() }
@@ -692,13 +865,15 @@ func file_delayd_v1_schedule_proto_init() {
 	if File_delayd_v1_schedule_proto != nil {
 		return
 	}
+	file_delayd_v1_task_proto_init()
+	file_delayd_v1_schedule_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_schedule_proto_rawDesc), len(file_delayd_v1_schedule_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

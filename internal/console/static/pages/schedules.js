@@ -72,7 +72,7 @@ function edit(old) {
     const times = /^@|[*?]|(\s\S+){4}/.test(rule)
       ? { cron: rule, time_zone: valueOf(form, "time_zone") }
       : { every: `${inField("rule", () => readDuration(rule.replace(/^every\s/i, "")))}ms` };
-    await putSchedule({ queue, name, ...times, catch_up: valueOf(form, "catch_up") ? "ALL" : "LATEST", ...payload.read(form) });
+    await putSchedule({ queue, name, ...times, catch_up: valueOf(form, "catch_up") ? "ALL" : "LATEST", overlap: old.overlap, ...payload.read(form) });
     return { say: `Saved ${name}.` };
   });
 }
