@@ -136,6 +136,7 @@ else ifdef QUICK
 else
 	$(BENCH) -out bench/out/headline -rows wheel,exact,tuned -workloads late-1000 -window 12s
 	$(BENCH) -out bench/out/headline -rows wheel,wheel-tuned,tuned -workloads accept,cancel,drain -duration 2s -burst 60000
+	$(BENCH) -out bench/out/headline -rows wheel,batch,cron-fast,cron-together,asynq-tuned,river-tuned -workloads sale
 	$(BENCH) -out bench/out/random -rows wheel,cron-fast,asynq-tuned -workloads accept-call,late-1000,drain -random-ids
 	$(BENCH) -out bench/out/life -rows wheel -workloads life -window 15s
 	$(BENCH) -out bench/out/all -rows all -workloads accept,cancel,late,live-1000,mix,drain,drain-accept,restart,idle
@@ -148,6 +149,17 @@ else
 	$(BENCH) -out bench/out/waiting -rows wheel,wheel+10m,backends+1m,tuned+1m -workloads late-1000,drain
 	$(BENCH) -out bench/out/waiting -rows wheel+1m -workloads postpone
 endif
+
+# OLD is the commit of the release before, against which drain and lateness are held.
+OLD ?= 85783fc
+.PHONY: bench-targets
+bench-targets: $(TOOLS)/delayd-$(OLD) ## Measure the ratios that are the report's targets, in under ten minutes
+	go build -C bench/peers -o $(BENCH) .
+	$(BENCH) -out bench/out/targets -rows wheel,batch,cron-fast -workloads sale,drain,late-1000 -burst 30000 -window 5s
+	$(BENCH) -out bench/out/old -rows wheel,wheel@old,fair -binary 'old:$<' -workloads drain,late-1000 -burst 30000 -window 5s
+
+$(TOOLS)/delayd-%:
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive '$*' | tar -x -C "$$source" && go build -C "$$source" -o "$@" ./cmd/delayd
 
 # A Go program records its own version, so a tool is built only when its pin changes.
 tool-%:

@@ -112,3 +112,22 @@ func TestAHoldWhoseNodeHasGoneIsEndedOnce(t *testing.T) {
 	n.awaitAlerts(t, "queue.failing")
 	assert.Len(t, n.awaitAlerts(t, "queue.hold_ended"), 1)
 }
+
+func TestAHoldsEndIsToldThoughItsNodesWereDownAtTheTime(t *testing.T) {
+	t.Parallel()
+	n := newNight(t)
+	q := newQueue(t, n.nodes[0], "")
+	q.answerWith(status(http.StatusServiceUnavailable))
+	const tasks = 100
+	q.fill("order-", tasks, time.Now(), 0)
+	n.awaitAlerts(t, "queue.hold_started")
+	for _, node := range n.nodes {
+		require.NoError(t, node.Stop())
+	}
+	q.answerWith(nil)
+	for _, node := range n.nodes {
+		require.NoError(t, node.Start())
+	}
+	q.awaitAllDelivered(tasks)
+	assert.Len(t, n.awaitAlerts(t, "queue.hold_ended"), 1)
+}
