@@ -17,7 +17,7 @@ import (
 type options struct {
 	rows, workloads, out string
 	runs, burst, overdue int
-	orders               int
+	orders, schedules    int
 	duration, window     time.Duration
 	randomIDs, profile   bool
 	inWorker             bool
@@ -62,6 +62,7 @@ func parseOptions(args []string) (*options, error) {
 	f.DurationVar(&o.window, "window", 8*time.Second, "how long to measure lateness, idling or a backlog")
 	f.IntVar(&o.burst, "burst", 100_000, "tasks in a drain; a fifth of it are cancelled in cancel")
 	f.IntVar(&o.orders, "orders", 10_000, "orders in a sale")
+	f.IntVar(&o.schedules, "schedules", 10_000, "queues in schedules-together and schedules-spread")
 	f.IntVar(&o.overdue, "overdue", 1_000_000, "tasks in the backlog of overdue and beside")
 	f.BoolVar(&o.randomIDs, "random-ids", false, "scatter the ids, as UUIDs would, instead of counting up")
 	f.BoolVar(&o.inWorker, "in-worker", false, "end a task in the worker's own process, with no POST, in the rows that have a worker")
@@ -82,8 +83,8 @@ func parseOptions(args []string) (*options, error) {
 	if f.NArg() > 0 {
 		return nil, fmt.Errorf("%q is not a flag; put commas and no spaces between rows or workloads", f.Arg(0))
 	}
-	if min(o.runs, o.burst, o.orders, o.overdue) < 1 || min(o.duration, o.window) < 100*time.Millisecond {
-		return nil, errors.New("-runs, -burst, -orders and -overdue must be at least 1, and -duration and -window at least 100ms")
+	if min(o.runs, o.burst, o.orders, o.schedules, o.overdue) < 1 || min(o.duration, o.window) < 100*time.Millisecond {
+		return nil, errors.New("-runs, -burst, -orders, -schedules and -overdue must be at least 1, and -duration and -window at least 100ms")
 	}
 	return o, nil
 }

@@ -76,6 +76,8 @@ func workloads() []workload {
 		{"idle", "nothing is due and nobody calls", needsProcess, idle},
 		{"idle-workers", "the same, while 1,000 workers wait on a pull queue", needsPush, idleWorkers},
 		{"schedules", "10,000 schedules of one a minute fall due together, three times", needsPush, schedules},
+		{"schedules-together", "10,000 queues have a schedule of one a minute each, 1 ms from the store; all fall due together, twice", needsMySQL, scheduleEachQueue(1)},
+		{"schedules-spread", "the same, spread over the seconds of the minute", needsMySQL, scheduleEachQueue(60)},
 		{"queues", "10,000 queues with a far-off task each: idle, then late-1000 spread over 100 of them", needsMySQL, manyQueues},
 		{"postpone", "one bulk operation moves every waiting task by an hour", needsWaiting, postpone},
 		{"overdue", "a node works through a backlog of overdue tasks", needsBacklog, overdue},

@@ -26,6 +26,7 @@ func outcomeColumns() []column {
 		{P99, "p99, ms", "p99=%s"},
 		{Max, "max, ms", "max=%s"},
 		{Early, "early", "early=%s"},
+		{Late, "over 5 s late", "late=%s"},
 		{Lost, "lost", "lost=%s"},
 		{Repeated, "repeated", "repeated=%s"},
 		{ByBackend, "woken by backend, %", "backend=%s%%"},

@@ -34,6 +34,7 @@ const (
 	P99           = "p99_ms"
 	Max           = "max_ms"
 	Early         = "early"
+	Late          = "late"
 	Lost          = "lost"
 	Repeated      = "repeated"
 	ByBackend     = "by_backend_percent"
