@@ -13,6 +13,7 @@
       <id>debian</id>
       <properties>
         <surefire.version>2.22.3</surefire.version>
+        <jetty.version>9.x</jetty.version>
       </properties>
       <!-- Debian ships no checksum files. -->
       <repositories>

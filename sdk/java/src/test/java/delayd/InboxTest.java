@@ -53,10 +53,7 @@ class InboxTest extends OnServers {
         Task task = awaitState("order-1", Task.State.SUCCEEDED);
         assertEquals(List.of(204, 204), statuses);
         assertEquals(List.of("closed 9007199254740993"), effects());
-        Message message = handled.get(0);
-        assertEquals(List.of(task.key(), queue, "order-1", task.dueAt(), "application/json"),
-                List.of(message.key(), message.queue(), message.taskId(), message.dueAt(), message.contentType()));
-        assertTrue(message.attempt() > 0 && message.traceparent().contains(trace), message.toString());
+        assertIsOf(task, trace, handled.get(0));
     }
 
     @Test
@@ -78,6 +75,45 @@ class InboxTest extends OnServers {
         delayd.reschedule(queue, "a", Duration.ZERO);
         awaitState("a", Task.State.SUCCEEDED);
         assertEquals(List.of("with 0 left"), effects());
+    }
+
+    @Test
+    void aBatchHandlerTakesDelaydsBatches() throws Exception {
+        Inbox inbox = Inbox.builder(database).secrets(SECRET).build();
+        var sizes = new CopyOnWriteArrayList<Integer>();
+        assertBatchesAreApplied((request, body) -> inbox.receiveBatch(request.getRequestHeaders()::getFirst, body, (transaction, messages) -> {
+            sizes.add(messages.size());
+            for (Message message : messages) {
+                applyAllButTheFirst(transaction, message);
+            }
+        }));
+        assertTrue(sizes.stream().anyMatch(size -> size > 1), sizes.toString());
+    }
+
+    @Test
+    void aHandlerOfOneMessageTakesThemToo() throws Exception {
+        Inbox inbox = Inbox.builder(database).secrets(SECRET).build();
+        assertBatchesAreApplied((request, body) -> inbox.receive(request.getRequestHeaders()::getFirst, body, this::applyAllButTheFirst));
+    }
+
+    @Test
+    void aMessageOfABatchHasItsFieldsAndItsOwnVerdict() throws Exception {
+        Inbox inbox = Inbox.builder(database).secrets(SECRET).build();
+        Instant later = Instant.now().plus(HOUR).truncatedTo(ChronoUnit.SECONDS);
+        var handled = new CopyOnWriteArrayList<Message>();
+        List<Exception> script = List.of(new Exception("no stock service"), new SnoozeException(Duration.ZERO), new SnoozeException(later));
+        pushTo(closeLater(new Endpoint((request, body) -> inbox.receiveBatch(request.getRequestHeaders()::getFirst, body, (transaction, messages) -> {
+            handled.addAll(messages);
+            throw script.get(handled.size() - 1);
+        }))).url(), 10);
+        String payload = " {\"note\": \"订单\", \"n\": 1.10}\n";
+        String trace = "0af7651916cd43dd8448eb211c80319c";
+        Task task = delayd.schedule(queue, TaskSpec.of("a", Duration.ZERO).withPayload(payload).withTraceparent("00-" + trace + "-b7ad6b7169203331-01")).task();
+        await("the snooze", () -> later.equals(delayd.get(queue, "a").nextAttemptAt()));
+        assertEquals(List.of("FAILED", "SNOOZED", "SNOOZED"), results(delayd.get(queue, "a")));
+        Message message = handled.get(0);
+        assertIsOf(task, trace, message);
+        assertEquals(payload, new String(message.payload(), UTF_8));
     }
 
     @Test
@@ -187,10 +223,24 @@ class InboxTest extends OnServers {
         assertInvalid("isolation", () -> Inbox.builder(database).isolation(Connection.TRANSACTION_NONE));
     }
 
+    private void assertIsOf(Task task, String trace, Message message) {
+        assertEquals(List.of(task.key(), queue, task.id(), task.dueAt(), "application/json"),
+                List.of(message.key(), message.queue(), message.taskId(), message.dueAt(), message.contentType()));
+        assertTrue(message.attempt() > 0 && message.traceparent().contains(trace), message.toString());
+    }
+
+    private void assertBatchesAreApplied(Endpoint.Answer receiver) throws Exception {
+        var counts = new CopyOnWriteArrayList<String>();
+        pushTo(closeLater(new Endpoint((request, body) -> {
+            counts.add(request.getRequestHeaders().getFirst("Delayd-Batch"));
+            return receiver.to(request, body);
+        })).url(), 10);
+        assertAllButTheFirstApplied(scheduleDue(25));
+        assertTrue(counts.stream().anyMatch(count -> Integer.parseInt(count) > 1), counts.toString());
+    }
+
     private void pushTo(Endpoint.Answer receiver) throws Exception {
-        delayd.putQueue(queue, """
-                {"http": {"url": "%s"}, "signing_secrets": ["%s"], "timeout": "1m", "retry": {"min_backoff": "50ms"}}"""
-                .formatted(closeLater(new Endpoint(receiver)).url(), SECRET));
+        pushTo(closeLater(new Endpoint(receiver)).url(), 0);
     }
 
     private Inbox unsigned() {

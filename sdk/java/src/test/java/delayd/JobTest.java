@@ -92,10 +92,7 @@ class JobTest extends OnWorkers {
         closeLater(Worker.builder(delayd, queue).concurrency(2).maxBatch(10).startBatch(inbox.onceBatch((transaction, messages) -> {
             sizes.add(messages.size());
             for (Message message : messages) {
-                effect(transaction, message.taskId());
-                if (message.taskId().equals(ids.get(0))) {
-                    throw new NeverException("no such SKU");
-                }
+                applyAllButTheFirst(transaction, message);
             }
         })));
         assertAllButTheFirstApplied(ids);

@@ -58,6 +58,13 @@ abstract class OnServers {
         delayd.putQueue(queue, "{\"pull\": {}, \"timeout\": \"1m30s\", \"retry\": {\"min_backoff\": \"1ms\"}}");
     }
 
+    /** Makes the queue one with signed callbacks. A maxBatch of 0 means no batches. */
+    void pushTo(String url, int maxBatch) {
+        delayd.putQueue(queue, """
+                {"http": {"url": "%s"}, "max_batch": %d, "signing_secrets": ["%s"], "timeout": "1m", "retry": {"min_backoff": "50ms"}}"""
+                .formatted(url, maxBatch, SECRET));
+    }
+
     @AfterEach
     void closeAll() throws Exception {
         while (!opened.isEmpty()) {
@@ -113,6 +120,13 @@ abstract class OnServers {
         Instant due = Instant.now().minusSeconds(1);
         delayd.scheduleAll(queue, ids.stream().map(id -> TaskSpec.of(id, due)).toList(), IfExists.KEEP).forEach(Result::orElseThrow);
         return ids;
+    }
+
+    void applyAllButTheFirst(Connection transaction, Message message) throws SQLException {
+        effect(transaction, message.taskId());
+        if (message.taskId().equals("t0")) {
+            throw new NeverException("no such SKU");
+        }
     }
 
     /** Expects a never for the first task, and for each other one attempt and one effect. */
