@@ -72,7 +72,7 @@ func New() *Metrics {
 		Occurrences: counter("delayd_occurrences_total", "Tasks of recurring schedules, by event: made, withdrawn, or skipped for an overlap.", "queue", "event"),
 		CatchUps:    counter("delayd_schedule_catch_ups_total", "Times that a recurring schedule was found to have missed occurrences.", "queue"),
 
-		ScheduleFailures: counter("delayd_schedule_failures_total", "Times that the work on a queue's recurring schedules failed, and was left to be done again.", "queue"),
+		ScheduleFailures: counter("delayd_schedule_failures_total", "Times that the work on a recurring schedule failed, and was left to be done again.", "queue"),
 
 		OutboxRows: counter("delayd_outbox_rows_total", "Outbox rows, by result: applied, unchanged or refused.", "outbox", "result"),
 		OutboxLag: promauto.With(registry).NewGaugeVec(prometheus.GaugeOpts{
