@@ -58,6 +58,9 @@ func (r *Relay) apply(ctx context.Context, rows []*row) error {
 	if ctx.Err() != nil {
 		return errors.New("the batch grew stale before it was applied")
 	}
+	if err := r.refuseOutdated(ctx, rows); err != nil {
+		return err
+	}
 	var queues errgroup.Group
 	queues.SetLimit(queuesAtOnce)
 	for queue, p := range plansOf(rows) {

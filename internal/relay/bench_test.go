@@ -80,3 +80,23 @@ func BenchmarkCommitToStored(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkOvertake reports how soon a reschedule is applied behind a backlog: one that
+// commits with the backlog and lies deep in it, and one that commits later. Run it with -benchtime 1000000x.
+func BenchmarkOvertake(b *testing.B) {
+	f := durableFixture(b)
+	f.write(opSchedule, "order", 1)
+	f.drain(f.relay())
+	f.writeMany("q", b.N)
+	buried := f.write(opReschedule, "order", 2)
+	f.writeMany("q", min(b.N, 2*scanSpan))
+
+	began := time.Now()
+	f.run(f.relay())
+	f.awaitDue("order", buried)
+	b.ReportMetric(time.Since(began).Seconds(), "buried-s")
+	newest := f.write(opReschedule, "order", 3)
+	began = time.Now()
+	f.awaitDue("order", newest)
+	b.ReportMetric(time.Since(began).Seconds(), "newest-s")
+}

@@ -14,7 +14,7 @@ import (
 const (
 	// inspectTimeout is long, because these statements go through the whole table.
 	inspectTimeout = 5 * time.Minute
-	// describeTimeout is short, because the relay waits for the same connection.
+	// describeTimeout is short, because a caller waits for it.
 	describeTimeout = 3 * time.Second
 )
 
@@ -47,7 +47,7 @@ func (o *Outbox) Status(ctx context.Context, queue string, limit int) (Status, e
 	status := Status{Outbox: o.name, Queues: []QueueRows{}}
 	counts := "SELECT queue, SUM(lane < 2), COALESCE(" + o.database.NowSQL() + " - MIN(CASE WHEN lane < 2 THEN created_at_ms END), 0), SUM(lane = 2) " +
 		"FROM delayd_outbox WHERE (? = '' OR queue = ?) GROUP BY queue ORDER BY queue"
-	err := o.eachRow(ctx, counts, []any{queue, queue}, func(rows *sql.Rows) error {
+	err := o.eachRow(ctx, inspectTimeout, counts, []any{queue, queue}, func(rows *sql.Rows) error {
 		var q QueueRows
 		err := rows.Scan(&q.Queue, &q.Waiting, &q.OldestMS, &q.Refused)
 		q.OldestMS = max(q.OldestMS, 0)
@@ -64,7 +64,7 @@ func (o *Outbox) Status(ctx context.Context, queue string, limit int) (Status, e
 func (o *Outbox) refused(ctx context.Context, queue string, limit int) ([]RefusedRow, error) {
 	found := []RefusedRow{}
 	const refused = "SELECT id, op, queue, task_id, error FROM delayd_outbox WHERE lane = 2 AND (? = '' OR queue = ?) ORDER BY id LIMIT ?"
-	err := o.eachRow(ctx, refused, []any{queue, queue, limit}, func(rows *sql.Rows) error {
+	err := o.eachRow(ctx, inspectTimeout, refused, []any{queue, queue, limit}, func(rows *sql.Rows) error {
 		var r RefusedRow
 		err := rows.Scan(&r.ID, &r.Op, &r.Queue, &r.TaskID, &r.Error)
 		found = append(found, r)
@@ -99,11 +99,8 @@ func (o *Outbox) Retry(ctx context.Context, queue string) (int64, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	table := "delayd_outbox"
-	if !o.database.SQLite {
-		table += " FORCE INDEX (delayd_outbox_lane)"
-	}
-	result, err := o.db.ExecContext(ctx, "UPDATE "+table+" SET error = NULL WHERE lane = 2 AND (? = '' OR queue = ?)", queue, queue)
+	// An error that is empty, and not NULL, shows the relay that the row has come back.
+	result, err := o.db.ExecContext(ctx, "UPDATE delayd_outbox "+o.byLane+" SET error = '' WHERE lane = 2 AND (? = '' OR queue = ?)", queue, queue)
 	if err != nil {
 		return 0, o.explain(err)
 	}
@@ -118,11 +115,11 @@ func (o *Outbox) checkFile() (err error) {
 	return err
 }
 
-func (o *Outbox) eachRow(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
+func (o *Outbox) eachRow(ctx context.Context, timeout time.Duration, query string, args []any, scan func(*sql.Rows) error) error {
 	if err := o.checkFile(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	rows, err := o.db.QueryContext(ctx, query, args...)
 	if err != nil {

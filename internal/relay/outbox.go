@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,6 +31,7 @@ type Outbox struct {
 	file     string // of a SQLite database
 	schema   string // the command that prints the table
 
+	byLane, byID                    string // choose the index
 	selectSQL, deleteSQL, updateSQL string
 }
 
@@ -47,20 +47,20 @@ func Open(url string) (*Outbox, error) {
 	}
 	o := &Outbox{database: database, name: database.String(), prefix: prefix, schema: "`delayd outbox schema`"}
 	// Left to itself, MySQL scans a small table, and waits there for the rows of an open transaction.
-	byLane, byID := "FORCE INDEX (delayd_outbox_lane)", "FORCE INDEX (PRIMARY)"
-	o.deleteSQL = "DELETE delayd_outbox FROM delayd_outbox " + byID
+	o.byLane, o.byID = "FORCE INDEX (delayd_outbox_lane)", "FORCE INDEX (PRIMARY)"
+	o.deleteSQL = "DELETE delayd_outbox FROM delayd_outbox " + o.byID
 	if database.SQLite {
-		byLane, byID, o.schema = "INDEXED BY delayd_outbox_lane", "", "`delayd outbox schema --dialect sqlite`"
+		o.byLane, o.byID, o.schema = "INDEXED BY delayd_outbox_lane", "NOT INDEXED", "`delayd outbox schema --dialect sqlite`"
 		o.deleteSQL = "DELETE FROM delayd_outbox"
 		o.file = strings.TrimPrefix(o.name, "sqlite:")
 	}
-	o.updateSQL = "UPDATE delayd_outbox " + byID
+	o.updateSQL = "UPDATE delayd_outbox " + o.byID
 	o.selectSQL = fmt.Sprintf(`
 		SELECT id, created_at_ms, op, queue, task_id, delay_ms, due_at_ms, COALESCE(content_type, ''), COALESCE(traceparent, ''),
-			CASE WHEN OCTET_LENGTH(payload) <= %d THEN payload END, COALESCE(OCTET_LENGTH(payload), 0), %s
-		FROM delayd_outbox %s WHERE lane < 2 ORDER BY lane, id LIMIT ?`, task.MaxPayload, database.NowSQL(), byLane)
+			CASE WHEN OCTET_LENGTH(payload) <= %d THEN payload END, COALESCE(OCTET_LENGTH(payload), 0), error IS NOT NULL, %s
+		FROM delayd_outbox `, task.MaxPayload, database.NowSQL())
 
-	o.db = database.Open(1)
+	o.db = database.Open(3) // the head, and the two loops that overtake it
 	return o, nil
 }
 
@@ -106,22 +106,25 @@ func (o *Outbox) explain(err error) error {
 // Name is the outbox's URL without the password.
 func (o *Outbox) Name() string { return o.name }
 
-// Close releases the connection.
+// Close releases the connections.
 func (o *Outbox) Close() error { return o.db.Close() }
 
 // read returns the first waiting rows, cancels first, and the database's clock.
 // It always starts from the head: ids become visible out of order, so a cursor
 // would skip a late commit.
-func (o *Outbox) read(ctx context.Context, limit int) (rows []*row, now task.Millis, err error) {
+func (o *Outbox) read(ctx context.Context, limit int) ([]*row, task.Millis, error) {
+	return o.readRows(ctx, o.byLane, "", limit)
+}
+
+// readRows takes the arguments of its condition, and then the limit.
+func (o *Outbox) readRows(ctx context.Context, index, condition string, args ...any) (rows []*row, now task.Millis, err error) {
 	defer func() { err = o.explain(err) }()
-	if o.file != "" {
-		if _, err := os.Stat(o.file); err != nil { // connecting would create it
-			return nil, 0, err
-		}
+	if err := o.checkFile(); err != nil {
+		return nil, 0, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	found, err := o.db.QueryContext(ctx, o.selectSQL, limit)
+	found, err := o.db.QueryContext(ctx, o.selectSQL+index+" WHERE lane < 2 "+condition+" ORDER BY lane, id LIMIT ?", args...)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -129,7 +132,7 @@ func (o *Outbox) read(ctx context.Context, limit int) (rows []*row, now task.Mil
 	for size := 0; size < batchBytes && found.Next(); {
 		r := &row{}
 		err := found.Scan(&r.id, &r.createdAt, &r.op, &r.queue, &r.ID, &r.delayMS, &r.dueAtMS,
-			&r.ContentType, &r.Traceparent, &r.Payload, &r.payloadSize, &now)
+			&r.ContentType, &r.Traceparent, &r.Payload, &r.payloadSize, &r.retried, &now)
 		if err != nil {
 			return nil, 0, err
 		}

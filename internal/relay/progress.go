@@ -45,6 +45,9 @@ func (p *progress) lag() time.Duration {
 // record tells the store, even of an outbox that has never been read.
 func (r *Relay) record(ctx context.Context) {
 	r.progress.mu.Lock()
+	if r.progress.readAt > r.Intake.Store.Now().Add(recordEvery) { // the store's clock has gone back
+		r.progress.readAt, r.progress.relayedUntil = 0, 0
+	}
 	outbox := store.Outbox{Name: r.Outbox.name, QueuePrefix: r.Outbox.prefix, ReadAt: r.progress.readAt, RelayedUntil: r.progress.relayedUntil}
 	r.progress.mu.Unlock()
 	err := r.Intake.Store.RecordOutbox(ctx, outbox)

@@ -13,7 +13,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -58,6 +57,8 @@ type Relay struct {
 	headStart headStart
 	progress  progress
 	working   atomic.Bool
+	behind    atomic.Bool // this node is at work, and more rows wait than fit a batch
+	overtook  atomic.Bool // rows have been taken out of turn since the last batch
 }
 
 // Working reports whether the latest try to relay succeeded.
@@ -75,6 +76,8 @@ func (r *Relay) Run(ctx context.Context) {
 	defer watchers.Wait()
 	watchers.Go(func() { every(ctx, watchEvery, r.watch) })
 	watchers.Go(func() { every(ctx, recordEvery, func() { r.record(ctx) }) })
+	watchers.Go(func() { r.whileBehind(ctx, r.overtakeNewest) })
+	watchers.Go(func() { r.whileBehind(ctx, r.overtakeAll) })
 
 	for pause := time.Duration(0); ; {
 		if !task.Sleep(ctx, pause) {
@@ -138,10 +141,11 @@ func (r *Relay) pass(ctx context.Context) (found, more bool, err error) {
 	defer cancel()
 	limit := cmp.Or(r.limit, batchRows)
 	rows, err := r.read(fresh, limit)
+	size, more := sizeOf(rows), isFull(rows, limit)
+	r.behind.Store(more)
 	if err != nil || len(rows) == 0 {
 		return false, false, err
 	}
-	size, more := sizeOf(rows), isFull(rows, limit)
 	// Ask next for about as many rows of this size as fit, since the rest are read in vain.
 	r.limit = min(batchRows, 1+int(int64(batchBytes)*int64(len(rows))/int64(size+1)))
 
@@ -172,12 +176,9 @@ func (r *Relay) read(ctx context.Context, limit int) ([]*row, error) {
 		r.headStart.unreadable()
 		return nil, err
 	}
-	now := r.Intake.Store.Now()
+	r.parse(rows, before, outboxNow)
 	var age, cancelAge time.Duration
 	for _, row := range rows {
-		if err := row.parse(r.Outbox.prefix, now, skewOf(before, outboxNow, now)); err != nil {
-			row.decide(err)
-		}
 		age = max(age, outboxNow.Sub(row.createdAt))
 		if row.op == opCancel {
 			cancelAge = age // they come first
@@ -189,43 +190,4 @@ func (r *Relay) read(ctx context.Context, limit int) ([]*row, error) {
 	}
 	r.progress.read(before, age, !isFull(rows, limit))
 	return rows, nil
-}
-
-// settle deletes the rows that were applied, and marks those that were refused.
-func (r *Relay) settle(ctx context.Context, rows []*row) error {
-	var applied, unchanged, refused []*row
-	for _, row := range rows {
-		switch {
-		case !row.decided:
-		case row.err != nil:
-			refused = append(refused, row)
-		case row.changed:
-			applied = append(applied, row)
-		default:
-			unchanged = append(unchanged, row)
-		}
-	}
-	removed, removeErr := r.Outbox.remove(ctx, applied)
-	passed, passErr := r.Outbox.remove(ctx, unchanged)
-	marked, markErr := r.Outbox.refuse(ctx, refused)
-	r.count(removed, passed, marked)
-	if marked > 0 {
-		example := fmt.Sprintf("row %d: %s", refused[0].id, refused[0].err)
-		r.Log.Warn("outbox rows were refused", "outbox", r.Outbox.name, "rows", marked, "example", example)
-		if r.OnRefused != nil {
-			r.OnRefused(r.Outbox.name, marked, example)
-		}
-	}
-	if err := errors.Join(removeErr, passErr, markErr); err != nil {
-		return err
-	}
-	r.standingBy = removed+passed+marked == 0 && len(applied)+len(unchanged)+len(refused) > 0
-	return nil
-}
-
-func (r *Relay) count(applied, unchanged, refused int) {
-	rows := r.Intake.Metrics.OutboxRows
-	rows.WithLabelValues(r.Outbox.name, "applied").Add(float64(applied))
-	rows.WithLabelValues(r.Outbox.name, "unchanged").Add(float64(unchanged))
-	rows.WithLabelValues(r.Outbox.name, "refused").Add(float64(refused))
 }

@@ -28,6 +28,8 @@ const (
 type row struct {
 	id        int64
 	createdAt task.Millis // on the outbox's clock
+	writtenAt task.Millis // the same on the store's clock, or 0 if it cannot be believed
+	retried   bool        // Outbox.Retry has cleared its error
 	op, queue string
 	task.Spec
 	// Read as text, because SQLite lets any value into a column of integers.
@@ -37,6 +39,14 @@ type row struct {
 	decided bool
 	changed bool  // it has changed its task
 	err     error // why it was refused
+}
+
+func byQueue(rows []*row) map[string][]*row {
+	queues := map[string][]*row{}
+	for _, r := range rows {
+		queues[r.queue] = append(queues[r.queue], r)
+	}
+	return queues
 }
 
 // rowsOwnFault is the reasons for which a row is refused for good.
@@ -56,6 +66,16 @@ func (r *row) key() string {
 	return base32.StdEncoding.EncodeToString(sum[:])[:26] // in the form of a random one
 }
 
+// parse refuses the invalid rows of a read that has just ended. It began at before, on the store's clock.
+func (r *Relay) parse(rows []*row, before, outboxNow task.Millis) {
+	now := r.Intake.Store.Now()
+	for _, row := range rows {
+		if err := row.parse(r.Outbox.prefix, now, skewOf(before, outboxNow, now)); err != nil {
+			row.decide(err)
+		}
+	}
+}
+
 // parse checks the row and fills its Spec in. skew is how far the store's clock is ahead of the outbox's.
 func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
 	r.op, r.Key = strings.ToLower(strings.TrimSpace(r.op)), r.key()
@@ -69,7 +89,9 @@ func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
 	// A writer may have set the column itself. A cancel is never refused for that, but must keep its place in the order.
 	outboxNow := now.Add(-skew)
 	misdated := r.createdAt > outboxNow.Add(clockStep) || r.createdAt < task.EarliestTime
-	if misdated && r.op == opCancel {
+	if !misdated {
+		r.writtenAt = r.createdAt.Add(skew)
+	} else if r.op == opCancel {
 		r.Origin.At = outboxNow.Add(time.Second)
 	}
 	if err := task.CheckID("task_id", r.ID); err != nil || r.op == opCancel {

@@ -22,11 +22,13 @@ type Outbox struct {
 	RelayedUntil task.Millis
 }
 
-// RecordOutbox keeps the furthest that any node has got.
+// RecordOutbox keeps the furthest that any node has got, unless that is in the future, where a step of the clock has left it.
 func (s *Store) RecordOutbox(ctx context.Context, o Outbox) error {
-	name := o.Name[:min(len(o.Name), maxOutboxName)]
-	changed, err := s.main.exec(ctx, "UPDATE delayd_outboxes SET seen_at = "+s.now+
-		", read_at = CASE WHEN read_at < ? THEN ? ELSE read_at END, relayed_until = CASE WHEN relayed_until < ? THEN ? ELSE relayed_until END"+
+	name := storedName(o.Name)
+	furthest := func(column string) string {
+		return ", " + column + " = CASE WHEN " + column + " BETWEEN ? AND " + s.now + " THEN " + column + " ELSE ? END"
+	}
+	changed, err := s.main.exec(ctx, "UPDATE delayd_outboxes SET seen_at = "+s.now+furthest("read_at")+furthest("relayed_until")+
 		" WHERE name = ? AND queue_prefix = ?", o.ReadAt, o.ReadAt, o.RelayedUntil, o.RelayedUntil, name, o.QueuePrefix)
 	if err != nil || changed > 0 {
 		return err
@@ -34,6 +36,14 @@ func (s *Store) RecordOutbox(ctx context.Context, o Outbox) error {
 	_, err = s.main.exec(ctx, "INSERT INTO delayd_outboxes (name, queue_prefix, seen_at, read_at, relayed_until) VALUES (?, ?, "+s.now+", ?, ?)"+
 		s.keepExisting("seen_at"), name, o.QueuePrefix, o.ReadAt, o.RelayedUntil)
 	return err
+}
+
+func storedName(outbox string) string { return outbox[:min(len(outbox), maxOutboxName)] }
+
+// OutboxRelayedUntil returns one outbox's RelayedUntil.
+func (s *Store) OutboxRelayedUntil(ctx context.Context, name, queuePrefix string) (until task.Millis, err error) {
+	_, err = s.main.row(ctx, "SELECT relayed_until FROM delayd_outboxes WHERE name = ? AND queue_prefix = ?", []any{storedName(name), queuePrefix}, &until)
+	return until, err
 }
 
 // Outboxes returns what the nodes have recorded, by name.
