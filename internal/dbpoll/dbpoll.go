@@ -88,7 +88,7 @@ func (b *Backend) Err() error { return b.polling.Err() }
 // Close has nothing to release.
 func (b *Backend) Close() error { return nil }
 
-func (b *Backend) poll(ctx context.Context, wake func([]task.Hint)) (failure error) {
+func (b *Backend) poll(ctx context.Context, wake func([]task.Hint)) error {
 	now := b.source.Now()
 	polled := func(queue task.QueueNum) task.Millis { return min(cmp.Or(b.behind[queue], b.listed), now) }
 	b.mu.Lock()
@@ -102,11 +102,21 @@ func (b *Backend) poll(ctx context.Context, wake func([]task.Hint)) (failure err
 		return err
 	}
 	behind := map[task.QueueNum]task.Millis{}
-	for _, queue := range queues {
-		if err := b.pollQueue(ctx, queue, task.Cursor{At: polled(queue).Add(-overlap)}, now, wake); err != nil {
-			behind[queue], failure = polled(queue), cmp.Or(failure, err)
-		}
+	var inTurn sync.Mutex // guards behind, and keeps calls of wake apart
+	wakeInTurn := func(hints []task.Hint) {
+		inTurn.Lock()
+		defer inTurn.Unlock()
+		wake(hints)
 	}
+	failure := backend.ReadEach(queues, func(_ int, queue task.QueueNum) error {
+		err := b.pollQueue(ctx, queue, task.Cursor{At: polled(queue).Add(-overlap)}, now, wakeInTurn)
+		if err != nil {
+			inTurn.Lock()
+			defer inTurn.Unlock()
+			behind[queue] = polled(queue)
+		}
+		return err
+	})
 	b.listed, b.behind = now, behind
 	return failure
 }

@@ -23,6 +23,15 @@ type Due struct {
 	Expired bool // it is RUNNING, but its lease has run out
 }
 
+// dueColumns selects a Due's fields.
+func dueColumns(now string) string {
+	return "id, wake_at, due_at, lease_until > 0, lease_until BETWEEN 1 AND " + now
+}
+
+func (d *Due) fields() []any {
+	return []any{&d.ID, (*int64)(&d.At), (*int64)(&d.DueAt), &d.Running, &d.Expired}
+}
+
 // dueRead is a read of up to limit of a queue's tasks, in due order, after a cursor and due by until.
 type dueRead struct {
 	queue       task.QueueNum
@@ -35,18 +44,18 @@ type dueRead struct {
 // Waiting returns up to limit unclaimed tasks, in due order, after a cursor and due by until.
 // It is what a backend wakes, so it leaves out the parked tasks, which wait for their target.
 func (s *Store) Waiting(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
-	rows, err := s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, task.Scheduled, task.Retrying)
+	rows, err := s.dueNow(ctx, dueRead{queue, after, until, limit, "0"}, task.Scheduled, task.Retrying)
 	return HintsOf(rows), err
 }
 
 // WaitingIn is Waiting for some of the UnfinishedStates.
 func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, states []task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.due(ctx, s.main, dueRead{queue, after, until, limit, "0"}, states...)
+	return s.dueNow(ctx, dueRead{queue, after, until, limit, "0"}, states...)
 }
 
 // Unattended is WaitingIn for one state, with the tasks whose leases have run out.
 func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.due(ctx, s.main, dueRead{queue, after, until, limit, s.taskNow()}, state)
+	return s.dueNow(ctx, dueRead{queue, after, until, limit, s.taskNow()}, state)
 }
 
 // Unfinished is Waiting with every parked or running task. It is for stretches of the
@@ -69,6 +78,16 @@ func HintsOf(rows []Due) []task.Hint {
 	return hints
 }
 
+// dueNow is due for a caller that is waiting to send. In a crowd it shares its statement.
+func (s *Store) dueNow(ctx context.Context, r dueRead, states ...task.State) ([]Due, error) {
+	if g, err := s.glanceAt(ctx, r.queue, r.after.At, r.until); g.whole || err != nil {
+		return g.due(r, states), err
+	}
+	return s.due(ctx, s.main, r, states...)
+}
+
+func inDueOrder(a, b Due) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) }
+
 // due merges the states' ranges of the wake index.
 func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State) ([]Due, error) {
 	var found []Due
@@ -82,7 +101,7 @@ func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State
 			r.until = rows[len(rows)-1].At
 		}
 	}
-	slices.SortFunc(found, func(a, b Due) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(found, inDueOrder)
 	return found[:min(len(found), r.limit)], nil
 }
 
@@ -112,14 +131,13 @@ func (s *Store) reachable(ctx context.Context, p pool, r dueRead, state task.Sta
 }
 
 func (s *Store) dueIn(ctx context.Context, p pool, r dueRead, state task.State) (found []Due, err error) {
-	now := s.taskNow()
 	afterSQL, afterArgs := s.after(r.after)
-	q := new(statement).add("SELECT id, wake_at, due_at, lease_until > 0, lease_until BETWEEN 1 AND "+now+" FROM "+s.byWake+
+	q := new(statement).add("SELECT "+dueColumns(s.taskNow())+" FROM "+s.byWake+
 		" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
 	q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
 	err = p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 		row := Due{Hint: task.Hint{Queue: r.queue}}
-		err := rows.Scan(&row.ID, (*int64)(&row.At), (*int64)(&row.DueAt), &row.Running, &row.Expired)
+		err := rows.Scan(row.fields()...)
 		found = append(found, row)
 		return err
 	})
@@ -131,6 +149,9 @@ func (s *Store) dueIn(ctx context.Context, p pool, r dueRead, state task.State) 
 func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error) {
 	if s.ShardsDown() > 0 {
 		return from, nil // there may be one anywhere, and the mark must not pass it
+	}
+	if g, err := s.glanceAt(ctx, queue, from, until); g.whole || err != nil {
+		return g.head(), err
 	}
 	first := "(SELECT wake_at FROM " + s.byWake + " WHERE queue_num = ? AND state = ? AND wake_at BETWEEN ? AND ? ORDER BY wake_at LIMIT 1)"
 	q, separator := new(statement), "SELECT "

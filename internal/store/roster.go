@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/internal/queue"
@@ -41,6 +42,8 @@ type roster struct {
 	roundAt   task.Millis   // and the latest round
 	round     task.QueueNum // after which the next begins
 	unchecked nums          // the latest round, until its outlooks have been read
+
+	awake atomic.Int64 // how many queues were, at the latest listing
 
 	checking  sync.Mutex  // is only ever tried
 	watchedAt task.Millis // when the watch last succeeded; checking guards it
@@ -96,12 +99,17 @@ func (s *Store) eachListed(ctx context.Context, each func(Entry)) error {
 	s.lookAhead(ctx, readAt)
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
-	now := s.Now()
+	now, awake := s.Now(), int64(0)
 	for _, l := range s.roster.queues {
-		if l.queue != nil {
-			each(l.entry(now))
+		if l.queue == nil {
+			continue
+		}
+		e := l.entry(now)
+		if each(e); !e.Asleep {
+			awake++
 		}
 	}
+	s.roster.awake.Store(awake)
 	return nil
 }
 

@@ -40,6 +40,7 @@ func TestStore(t *testing.T) {
 		"a claim is bounded by bytes, and bound by a pause":   suite.claimBounds,
 		"a row that is not understood is left alone":          suite.strangeRows,
 		"queues that share statements keep their own tasks":   suite.queuesTogether,
+		"a crowd of queues reads what each would alone":       suite.crowdedReads,
 		"a change whose caller has given up is not made":      suite.abandonedChanges,
 		"only the current attempt records a result":           suite.staleAttempts,
 		"each row of a batch gets its own values":             suite.perRowValues,

@@ -27,9 +27,10 @@ const (
 type together struct {
 	claims  batcher[Terms, *claim]
 	records batcher[struct{}, Swap]
+	glances batcher[bool, *glance] // by whether they are of recent tasks only
 
 	failedAt atomic.Pointer[time.Time] // when a shared statement last did
-	heavyAt  sync.Map                  // for each queue, when a claim last met a payload over sharedPayload
+	heavyAt  sync.Map                  // for each queue, when a claim last met a payload over sharedPayload, or a glance many tasks
 }
 
 func (s *Store) startSharing() {
@@ -37,6 +38,8 @@ func (s *Store) startSharing() {
 	t.claims.flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
 	t.records.flush = func(_ struct{}, ends []Swap) error { return t.note(s.record(ctx, ends)) }
 	t.claims.patience, t.records.patience = sharedPatience, sharedPatience
+	t.glances.flush, t.glances.patience = s.flushGlances, sharedPatience
+	t.glances.gap = ifShared(glanceGap, func(g *glance) task.QueueNum { return g.queue })
 	t.claims.gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.queue })
 	t.records.gap = ifShared(sharedRecordGap, func(w Swap) task.QueueNum { return w.Old.Queue })
 }

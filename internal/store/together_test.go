@@ -57,3 +57,49 @@ func (s suite) queuesTogether() {
 		}
 	}
 }
+
+func (s suite) crowdedReads() {
+	var nums []task.QueueNum
+	for i := range 6 {
+		s.q = s.put(fmt.Sprint("crowd-", i))
+		nums = append(nums, s.q.Num)
+		s.add(0, append(numbered("t", 1+i*i), "running", "lapsed", "retrying", "done")...) // the last queue has too many to share
+		s.add(time.Hour, "later")
+		s.claim(time.Hour, "running")
+		s.claim(time.Millisecond, "lapsed")
+		s.end(task.Released, s.claim(time.Hour, "retrying")...)
+		s.end(task.Accepted, s.claim(time.Hour, "done")...)
+	}
+	until := s.Now().Add(time.Second)
+	readAll := func() [][]any {
+		answers := make([][]any, len(nums))
+		var couriers sync.WaitGroup
+		for i, num := range nums {
+			couriers.Go(func() {
+				note := func(answer any, err error) {
+					assert.NoError(s, err)
+					answers[i] = append(answers[i], answer)
+				}
+				first, err := s.Waiting(s.Context(), num, task.Cursor{}, until, 2)
+				if note(first, err); assert.Len(s, first, 2) {
+					note(s.WaitingIn(s.Context(), num, UnfinishedStates[:], first[0].Cursor(), until, 100))
+					note(s.Unattended(s.Context(), num, task.Scheduled, task.Cursor{}, until, 100))
+					note(s.Waiting(s.Context(), num, task.Cursor{}, first[0].At-1, 100))
+					note(s.Head(s.Context(), num, 0, until))
+					note(s.Head(s.Context(), num, until, until))
+				}
+			})
+		}
+		couriers.Wait()
+		return answers
+	}
+	s.waitUntil(s.Now() + 2)
+	alone := readAll()
+	s.roster.awake.Store(crowd)
+	defer s.roster.awake.Store(0)
+	assert.Equal(s, alone, readAll())
+	if s.shards == nil {
+		assert.True(s, lately(&s.together.heavyAt, nums[5], staysApart))
+		assert.False(s, lately(&s.together.heavyAt, nums[4], staysApart))
+	}
+}

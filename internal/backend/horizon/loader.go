@@ -1,10 +1,10 @@
 package horizon
 
 import (
-	"cmp"
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -61,9 +61,8 @@ func (b *Backend) load(ctx context.Context, places cursors) (cursors, error) {
 		return places, err
 	}
 	oldest := now.Add(-lookBack)
-	moved := make(cursors, len(queues))
-	var failure error
-	for _, queue := range queues {
+	reached := make([]task.Cursor, len(queues))
+	failure := backend.ReadEach(queues, func(i int, queue task.QueueNum) (err error) {
 		place, known := places[queue]
 		if known && place.At < oldest {
 			// After an outage, what is overdue is the dispatcher's to read.
@@ -72,8 +71,12 @@ func (b *Backend) load(ctx context.Context, places cursors) (cursors, error) {
 		if place.At < oldest {
 			place = task.Cursor{At: oldest}
 		}
-		moved[queue], err = b.loadQueue(ctx, queue, place, until)
-		failure = cmp.Or(failure, err)
+		reached[i], err = b.loadQueue(ctx, queue, place, until)
+		return err
+	})
+	moved := make(cursors, len(queues))
+	for i, queue := range queues {
+		moved[queue] = reached[i]
 	}
 	return moved, failure
 }
