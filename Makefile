@@ -34,7 +34,7 @@ test-java: ## Build the Java library, and test it on a real delayd and MySQL; ne
 
 # One test at a time and without the race detector, so that only delayd can make a task late.
 TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock
-TIMED := $(TIMED)|TestBadTasks|TestALockedRow|TestASwitchover|TestAStoreThatRefuses|TestAFullTablespace|TestACrowd|TestSchedulesOnThreeNodes
+TIMED := $(TIMED)|TestBadTasks|TestFlow|TestALockedRow|TestASwitchover|TestAStoreThatRefuses|TestAFullTablespace|TestACrowd|TestSchedulesOnThreeNodes
 TIMED := $(TIMED)|TestSchedulesOnManyQueues|TestSchedulesGoOn
 test-strict: ## Hold delayd to the 5 s promises with no slack; it needs the machine to itself
 	go test -count=1 ./internal/dispatch

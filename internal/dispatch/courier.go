@@ -104,7 +104,7 @@ func (c *courier) run(ctx context.Context) {
 	var background sync.WaitGroup
 	recording, lastRecord := context.WithCancel(context.WithoutCancel(ctx))
 	background.Go(func() { c.finishLoop(recording) })
-	background.Go(func() { c.showHoldLoop(ctx) })
+	background.Go(func() { c.shareLoop(ctx) })
 	background.Go(func() { c.expiryLoop(ctx) })
 	context.AfterFunc(ctx, c.pullers.close)
 	if !c.NoSweep {

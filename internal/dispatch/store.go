@@ -19,7 +19,7 @@ type Store interface {
 	indexStore
 	attemptStore
 	rateStore
-	holdStore
+	sharedStore
 }
 
 type indexStore interface {
@@ -40,7 +40,9 @@ type rateStore interface {
 	ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (in time.Duration, reserved bool, err error)
 }
 
-type holdStore interface {
+type sharedStore interface {
+	ShowLine(ctx context.Context, queue task.QueueNum, spacing time.Duration) error
+	Line(ctx context.Context, queue task.QueueNum, within time.Duration) (spacing time.Duration, err error)
 	BeginHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error)
 	ConfirmHold(ctx context.Context, queue task.QueueNum, reason string) (stands bool, err error)
 	EndHold(ctx context.Context, queue task.QueueNum) (ended bool, err error)

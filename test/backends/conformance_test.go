@@ -58,6 +58,16 @@ func conform(t *testing.T, b backend) {
 				require.Empty(t, e.hintsOf(&e.woken, task.FormatDuration(delay)))
 			}
 		},
+		"in a fair queue, a small group does not wait for a large one": func(t *testing.T, e *engine, q *queue) {
+			settings, err := e.node.GetQueue(t.Context(), &delaydv1.GetQueueRequest{Name: q.name})
+			require.NoError(t, err)
+			settings.Fair, settings.MaxRate = true, 2
+			_, err = e.node.PutQueue(t.Context(), settings)
+			require.NoError(t, err)
+			due := time.Now().Add(2 * time.Second)
+			q.series("large:", 500, due, 0) // which take longer than the test's patience
+			q.await(1, q.series("small:", 2, due.Add(time.Second), 0)...)
+		},
 		"a task that is rescheduled earlier fires at the new time": func(_ *testing.T, _ *engine, q *queue) {
 			q.schedule("earlier", time.Hour)
 			q.reschedule("earlier", 1500*ms)

@@ -124,7 +124,7 @@ func TestAnOutageOfTheTargetSpendsNoRetries(t *testing.T) {
 	q.awaitField("/stats", "hold.reason", "HTTP 503 Service Unavailable")
 	assert.Equal(t, q.name, n.awaitAlerts(t, "queue.hold_started")[0].at("data.queue"))
 
-	// Once both nodes hold, all that they send is probes, and those are sparse.
+	// Once each task has been tried, all that the nodes send is probes, and those are sparse.
 	await(t, "both nodes to hold", func() bool {
 		return strings.Contains(n.nodes[0].Logs(), "holding") && strings.Contains(n.nodes[1].Logs(), "holding")
 	})
@@ -132,8 +132,7 @@ func TestAnOutageOfTheTargetSpendsNoRetries(t *testing.T) {
 		got := q.received()
 		return time.Since(got[len(got)-12].at) > time.Second
 	})
-	assert.Less(t, len(q.received()), tasks)
-	assert.Less(t, len(q.received()), len(q.byID())+100, "probes take different tasks")
+	assert.Less(t, len(q.received()), len(q.byID())+100, "each task is sent once, and a few again")
 
 	q.answerWith(nil)
 	q.awaitAllDelivered(tasks)

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -38,11 +37,7 @@ func (q *queue) requireOnTime(ids []string) {
 
 func TestBadTasksDoNotStopAHealthyQueue(t *testing.T) {
 	q := newQueue(t, start(t, testenv.Store(t)), `"retry": {"max_attempts": 3, "min_backoff": "100ms"}`)
-	q.answerWith(func(c callback, w http.ResponseWriter) {
-		if strings.HasPrefix(c.id, "bad") {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-	})
+	q.answerWith(turnAwayBad)
 	first := time.Now().Add(time.Second)
 	q.fill("bad", 200, first, 0)
 	q.requireOnTime(q.fill("good", 200, first.Add(time.Second), 15*time.Millisecond))

@@ -75,7 +75,7 @@ func (c *Control) Pace(now time.Time) time.Duration {
 func (c *Control) Start(now time.Time) Ticket {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.limit.inFlight++
+	c.limit.start(now)
 	return Ticket{sent: now, wasOpen: c.breaker.open(), successes: c.limit.successes}
 }
 
@@ -99,4 +99,22 @@ func (c *Control) Doubt(now time.Time, within time.Duration) {
 	if now.Sub(c.breaker.failedAt) >= within {
 		c.breaker.openedAt, c.breaker.answered = time.Time{}, now // the requests in flight no longer count
 	}
+}
+
+// Line returns the time between the successes of a target with a line, if this node has measured it since
+// the last call, or else 0. starved says that this node's requests may be too far back in such a line to succeed.
+func (c *Control) Line(now time.Time) (spacing time.Duration, starved bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.limit.news {
+		spacing, c.limit.news = c.limit.spacing, false
+	}
+	return spacing, c.limit.starved(now)
+}
+
+// LearnLine takes the spacing that another node has measured.
+func (c *Control) LearnLine(spacing time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limit.fit(spacing)
 }

@@ -27,12 +27,14 @@ type limit struct {
 	best      time.Duration // what a request takes when it need not wait
 
 	succeededAt time.Time
+	busySince   time.Time // since when a request has been in flight
 	quickSent   time.Time // when the latest request that was quick was sent
 
-	// A request that has timed out is still in the target's line, and takes it one spacing to serve.
-	// Until clearAt, the next would wait behind those and time out too.
+	// A request that has timed out is still in the target's line, and takes it one spacing to serve; or two, with
+	// another node's beside it. The next would wait behind those and time out too, so until clearAt only one is sent.
 	spacing time.Duration
 	clearAt time.Time
+	news    bool // the spacing has been measured since the other nodes were told
 }
 
 func (l *limit) configure(most int, timeout time.Duration) {
@@ -43,9 +45,20 @@ func (l *limit) configure(most int, timeout time.Duration) {
 
 func (l *limit) at(now time.Time) int {
 	if now.Before(l.clearAt) {
-		return 1 // to find out if the target has dropped them
+		return 1 // whose success shows that the line has cleared
 	}
 	return int(l.allowed)
+}
+
+func (l *limit) start(now time.Time) {
+	if l.inFlight++; l.inFlight == 1 {
+		l.busySince = now
+	}
+}
+
+// starved reports whether requests have been out for so long that a success would be slow, and none has come.
+func (l *limit) starved(now time.Time) bool {
+	return l.inFlight > 0 && min(now.Sub(l.busySince), now.Sub(l.succeededAt)).Seconds() > l.slow()
 }
 
 func (l *limit) finish(t Ticket, report task.Report, now time.Time) {
@@ -54,7 +67,7 @@ func (l *limit) finish(t Ticket, report task.Report, now time.Time) {
 	case report.Result != task.Failed:
 		l.succeed(t, now)
 	case now.Sub(t.sent) >= l.timeout && l.allowed < l.most:
-		l.clearAt = now.Add(max(l.clearAt.Sub(now), 0) + l.spacing)
+		l.clearAt = now.Add(max(l.clearAt.Sub(now), 0) + 2*l.spacing)
 	}
 }
 
@@ -66,7 +79,7 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 	l.succeededAt = now
 	l.successes++
 
-	slow := max(slowShare*l.timeout.Seconds(), slowFactor*l.best.Seconds())
+	slow := l.slow()
 	if took.Seconds() <= slow {
 		l.allowed, l.clearAt = min(l.allowed+1-took.Seconds()/slow, l.most), time.Time{}
 		if t.sent.After(l.quickSent) {
@@ -77,8 +90,20 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 	if l.quickSent.Sub(t.sent) > took/10 {
 		return // a line would have held up a request that came well after it
 	}
-	spacing := took / time.Duration(l.successes-t.successes)
-	if fits := slow / slowFactor / spacing.Seconds(); fits < float64(l.inFlight) {
-		l.allowed, l.spacing = min(max(fits, 1), l.most), spacing
+	l.news = l.fit(took/time.Duration(l.successes-t.successes)) || l.news
+}
+
+// slow returns the seconds past which a success is slow.
+func (l *limit) slow() float64 {
+	return max(slowShare*l.timeout.Seconds(), slowFactor*l.best.Seconds())
+}
+
+// fit suits the limit to a target that finishes a request every spacing, and reports whether more than that are in flight.
+func (l *limit) fit(spacing time.Duration) bool {
+	fits := l.slow() / slowFactor / spacing.Seconds()
+	if fits >= float64(l.inFlight) {
+		return false
 	}
+	l.allowed, l.spacing = min(max(fits, 1), l.most), spacing
+	return true
 }

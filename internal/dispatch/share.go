@@ -11,18 +11,39 @@ import (
 // so that a target that flaps makes one alert.
 const holdSettles = 5 * time.Second
 
-// showHoldLoop shows this node's hold in the store, for stats, alerts and the other nodes.
-func (c *courier) showHoldLoop(ctx context.Context) {
+// shareLoop tells the other nodes, through the queue's row, what this one has learnt of the target.
+func (c *courier) shareLoop(ctx context.Context) {
 	var held time.Time
 	var err error
 	for task.Sleep(ctx, time.Second) {
 		if held, err = c.showHold(ctx, held); err != nil {
 			c.warn(ctx, "recording the hold", err)
 		}
+		if err := c.shareLine(ctx); err != nil {
+			c.warn(ctx, "sharing the target's capacity", err)
+		}
 	}
 }
 
-// showHold takes and returns when this node last showed a hold, or zero if that hold is over.
+// shareLine is for a node whose requests all wait behind another node's in the target's line.
+// It sees only timeouts, and so cannot find the target's capacity by itself. A healthy queue costs no statement.
+func (c *courier) shareLine(ctx context.Context) error {
+	spacing, starved := c.flow.Line(time.Now())
+	if spacing > 0 {
+		return c.Store.ShowLine(ctx, c.num, spacing)
+	}
+	if !starved {
+		return nil
+	}
+	spacing, err := c.Store.Line(ctx, c.num, 2*c.queue.Load().Timeout)
+	if spacing > 0 {
+		c.flow.LearnLine(spacing)
+	}
+	return err
+}
+
+// showHold shows this node's hold in the store, for stats and alerts too.
+// It takes and returns when this node last showed a hold, or zero if that hold is over.
 func (c *courier) showHold(ctx context.Context, held time.Time) (time.Time, error) {
 	now, name := time.Now(), c.queue.Load().Name
 	state := c.flow.State(now)
