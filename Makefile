@@ -154,7 +154,7 @@ endif
 # OLD is the commit of the release before, against which drain and lateness are held.
 OLD ?= 85783fc
 .PHONY: bench-targets
-bench-targets: $(TOOLS)/delayd-$(OLD) ## Measure the ratios that are the report's targets, in under ten minutes
+bench-targets: $(TOOLS)/delayd-$(OLD) ## Measure the ratios that are the report's targets, in about ten minutes
 	go build -C bench/peers -o $(BENCH) .
 	$(BENCH) -out bench/out/targets -rows wheel,batch,cron-fast -workloads sale,drain,late-1000 -burst 30000 -window 5s
 	$(BENCH) -out bench/out/old -rows wheel,wheel@old,fair -binary 'old:$<' -workloads drain,late-1000 -burst 30000 -window 5s
