@@ -13,7 +13,7 @@ type Backlog struct {
 	Uncounted *Chunk `json:"uncounted,omitempty"`
 }
 
-// Chunk is a span, and how many of its tasks the operation had changed before it wrote to it.
+// Chunk is a span, and how many of its tasks the operation has changed and counted.
 type Chunk struct {
 	Span
 	Touched int64 `json:"touched"`

@@ -14,6 +14,7 @@ import (
 type work struct {
 	op     *operation.Operation
 	vetoes []*operation.Operation
+	again  bool // an earlier try was cut short
 
 	ids         []string
 	after, next string // the cursor before it and after it; next is "" at the end
@@ -24,6 +25,11 @@ type work struct {
 // choose finds the chunk's tasks, and notes in the operation what recount would need.
 func (r *Runner) choose(ctx context.Context, c *work) (err error) {
 	op, size := c.op, int64(chunk)
+	if c.again { // or max_matched would be spent twice
+		if err := r.recount(ctx, op); err != nil {
+			return err
+		}
+	}
 	if op.MaxMatched != nil {
 		c.atLimit = op.Changed >= *op.MaxMatched
 		if !c.atLimit {
@@ -45,9 +51,36 @@ func (r *Runner) choose(ctx context.Context, c *work) (err error) {
 	if err != nil || len(c.ids) == 0 {
 		return err
 	}
-	uncounted := operation.Chunk{Span: operation.Span{After: c.after, Last: c.ids[len(c.ids)-1]}}
-	uncounted.Touched, err = r.store.CountTouched(ctx, op, uncounted.Span)
-	op.Locked.Uncounted = &uncounted
+	if !c.again {
+		op.Locked.Uncounted = &operation.Chunk{Span: operation.Span{After: c.after, Last: c.after}}
+	}
+	uncounted := op.Locked.Uncounted
+	added := operation.Span{After: uncounted.Last, Last: max(uncounted.Last, c.ids[len(c.ids)-1])}
+	touched, err := r.store.CountTouched(ctx, op, added)
+	uncounted.Last, uncounted.Touched = added.Last, uncounted.Touched+touched
+	return err
+}
+
+// recount asks the store what has been changed in the uncounted chunk since the last time.
+func (r *Runner) recount(ctx context.Context, op *operation.Operation) error {
+	uncounted := op.Locked.Uncounted
+	touched, err := r.store.CountTouched(ctx, op, uncounted.Span)
+	op.Changed, uncounted.Touched = op.Changed+max(touched-uncounted.Touched, 0), touched
+	return err
+}
+
+// tally counts what a chunk has changed.
+func (r *Runner) tally(ctx context.Context, c *work, results []store.Changed) (err error) {
+	for _, result := range results {
+		if result.After != result.Before {
+			c.op.Changed++
+			c.op.Locked.Uncounted.Touched++
+		}
+	}
+	if c.again { // a write of the earlier try may have committed only now
+		err = r.recount(ctx, c.op)
+	}
+	c.op.Locked.Uncounted = nil
 	return err
 }
 
@@ -70,18 +103,13 @@ func (c *work) apply(t *task.Task, by task.Cause) (bool, error) {
 	return changed && !vetoed, err
 }
 
-// advance counts the chunk's results and moves the cursor past it. It reports whether any task was locked.
+// advance moves the cursor past the chunk. It reports whether any task was locked.
 func (c *work) advance(results []store.Changed) (metLock bool) {
 	op := c.op
-	op.Locked.Uncounted = nil
 	var locked operation.Span
 	for i, result := range results {
-		switch {
-		case task.ReasonOf(result.Err) == task.Overloaded, task.ReasonOf(result.Err) == task.StoreUnavailable: // a lock, or a shard that is down
+		if reason := task.ReasonOf(result.Err); reason == task.Overloaded || reason == task.StoreUnavailable { // a lock, or a shard that is down
 			locked.Last, metLock = c.ids[i], true
-		case result.Err != nil:
-		case result.After != result.Before:
-			op.Changed++
 		}
 		if !metLock {
 			c.after = c.ids[i]

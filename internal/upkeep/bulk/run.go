@@ -63,9 +63,6 @@ func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 	if q == nil || op.UndoneBy != "" { // an old node resumes one that was undone
 		return r.stop(ctx, op)
 	}
-	if err := r.recount(ctx, op); err != nil {
-		return err
-	}
 	for goOn := true; goOn && ctx.Err() == nil; {
 		goOn, err = r.step(ctx, q, op)
 		if err != nil {
@@ -73,17 +70,6 @@ func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 		}
 	}
 	return nil
-}
-
-// recount counts what a chunk changed before it was cut short, so that max_matched holds when it is done again.
-func (r *Runner) recount(ctx context.Context, op *operation.Operation) error {
-	cut := op.Locked.Uncounted
-	if cut == nil {
-		return nil
-	}
-	touched, err := r.store.CountTouched(ctx, op, cut.Span)
-	op.Changed, op.Locked.Uncounted = op.Changed+max(touched-cut.Touched, 0), nil
-	return err
 }
 
 func (r *Runner) stop(ctx context.Context, op *operation.Operation) error {
@@ -96,7 +82,7 @@ func (r *Runner) stop(ctx context.Context, op *operation.Operation) error {
 // step does one chunk, and reports whether to go on. It walks through the queue
 // first, and then comes back to the tasks that were locked, for as long as they are.
 func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Operation) (goOn bool, err error) {
-	c := work{op: op}
+	c := work{op: op, again: op.Locked.Uncounted != nil}
 	if op.Action == operation.BulkUndo {
 		var safe bool
 		c.vetoes, safe, err = r.vetoes(ctx, op)
@@ -127,6 +113,9 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 		return false, r.stop(ctx, op)
 	}
 
+	if err := r.tally(ctx, &c, results); err != nil {
+		return false, err
+	}
 	metLock := c.advance(results)
 	done := op.Locked.Walked && len(op.Locked.Spans) == 0
 	goOn, err = r.store.SaveOperation(ctx, op, done)

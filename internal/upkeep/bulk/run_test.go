@@ -28,12 +28,14 @@ type fixture struct {
 	*testing.T
 	*Runner
 	tap *sqltap.Tap
+	url string
 	q   *queue.Queue
 }
 
 func newFixture(t *testing.T) fixture {
 	t.Parallel()
-	tap, url := testenv.Tap(t, testenv.MySQL(t))
+	direct := testenv.MySQL(t)
+	tap, url := testenv.Tap(t, direct)
 	database, err := dburl.Parse(url)
 	require.NoError(t, err)
 	require.NoError(t, store.Migrate(t.Context(), database))
@@ -41,7 +43,7 @@ func newFixture(t *testing.T) fixture {
 	s, err := store.Open(t.Context(), database, log)
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close() })
-	f := fixture{T: t, tap: tap, Runner: New(&intake.Intake{Store: s, Backend: dbpoll.New(s, time.Second, log), Metrics: metrics.New()}, 0, log)}
+	f := fixture{T: t, tap: tap, url: direct, Runner: New(&intake.Intake{Store: s, Backend: dbpoll.New(s, time.Second, log), Metrics: metrics.New()}, 0, log)}
 	f.q, err = s.PutQueue(t.Context(), "q", func(*queue.Settings) (queue.Settings, error) { return queue.Settings{}, nil })
 	require.NoError(t, err)
 	far, near := task.When{Delay: 2 * task.Day}, task.When{Delay: time.Hour}
@@ -118,4 +120,33 @@ func TestAChunkThatIsDoneAgainKeepsToMaxMatched(t *testing.T) {
 			assert.Equal(t, newcomers != nil, op.Stopped)
 		})
 	}
+}
+
+func TestAWriteThatCommitsDuringItsChunksSecondTryIsCounted(t *testing.T) {
+	f := newFixture(t)
+	f.cancelSoon()
+	var late atomic.Pointer[string]
+	f.tap.Before(func(statement string) bool {
+		isWrite := strings.HasPrefix(statement, "UPDATE delayd_tasks")
+		if isWrite {
+			late.Store(&statement)
+		}
+		return !isWrite
+	})
+	op := f.claim()
+	require.Error(t, f.run(t.Context(), op))
+	require.NoError(t, f.store.ReleaseOperation(t.Context(), op, 0))
+
+	db := testenv.OpenApplication(t, f.url, "DO 0", "")
+	f.tap.Before(func(statement string) bool {
+		if strings.HasPrefix(statement, "UPDATE delayd_tasks") {
+			_, err := db.Exec(*late.Load())
+			assert.NoError(t, err)
+		}
+		return true
+	})
+	require.NoError(t, f.run(t.Context(), f.claim()))
+	op, err := f.store.Operation(t.Context(), f.q.Num, "op")
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, op.Changed)
 }
