@@ -33,7 +33,7 @@ test-java: ## Build the Java library, and test it on a real delayd and MySQL; ne
 	go test -tags java -count=1 -v -timeout 20m ./test/java -args -- $(MAVENFLAGS)
 
 # One test at a time and without the race detector, so that only delayd can make a task late.
-TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock
+TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock|TestAClockGlitch
 TIMED := $(TIMED)|TestBadTasks|TestFlow|TestALockedRow|TestASwitchover|TestAStoreThatRefuses|TestAFullTablespace|TestACrowd|TestSchedulesOnThreeNodes
 TIMED := $(TIMED)|TestSchedulesOnManyQueues|TestSchedulesGoOn
 test-strict: ## Hold delayd to the 5 s promises with no slack; it needs the machine to itself

@@ -26,6 +26,7 @@ import (
 	"github.com/delayd/delayd/internal/upkeep/bulk"
 	"github.com/delayd/delayd/internal/upkeep/recurring"
 	"github.com/delayd/delayd/internal/upkeep/retention"
+	"github.com/delayd/delayd/internal/upkeep/rewind"
 )
 
 // Config is a node's flags.
@@ -120,6 +121,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		s.workers.run(service.Recurring.Run)
 		s.workers.run(service.RecordWorkers)
 		s.workers.run(func(ctx context.Context) { retention.Run(ctx, s.store, s.log) })
+		s.workers.run(func(ctx context.Context) { rewind.Run(ctx, in, s.log) })
 	}
 
 	if err := s.front.serve(service, s.store, s.metrics); err != nil {

@@ -169,7 +169,7 @@ func (s suite) reservations() {
 	nodes.Wait()
 	assert.ElementsMatch(s, []int{0, 1, 2, 3, 4, 5, 6, 7}, hours)
 	for range 2 {
-		in, reserved, err := s.ReserveStarts(s.Context(), s.q.Num, time.Hour, time.Hour)
+		in, reserved, err := s.ReserveStarts(s.Context(), s.q.Num, time.Hour, 7*time.Hour)
 		require.NoError(s, err)
 		assert.False(s, reserved, "it is too far off")
 		assert.Equal(s, 8*time.Hour, in.Round(time.Hour))

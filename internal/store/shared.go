@@ -22,6 +22,10 @@ func (s *Store) ReserveStarts(ctx context.Context, queue task.QueueNum, length, 
 			return 0, false, err
 		}
 		read, start := time.Now(), max(free, now)
+		// A stretch begins within the time, and is one start long or no longer than that time. So the clock has gone back.
+		if time.Duration(free-now)*time.Microsecond > 2*within+length {
+			start = now
+		}
 		in = time.Duration(start-now) * time.Microsecond
 		if in > within {
 			return in, false, nil

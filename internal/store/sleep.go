@@ -123,6 +123,7 @@ type checks struct{ unseen, watched, asleep, awake []task.QueueNum }
 
 func (r *roster) checks(round nums, now task.Millis) (c checks) {
 	for num, l := range r.queues {
+		l.watchUntil = min(l.watchUntil, now.Add(stampCovers)) // in case the clock has gone back
 		switch {
 		case l.queue == nil, num <= sleepless:
 		case l.unseen():

@@ -26,6 +26,7 @@ type Store struct {
 	dialect
 	database   *dburl.Database
 	clock      *clock.Clock
+	clockSteps chan clock.Step
 	log        *slog.Logger
 	deployment string
 
@@ -53,7 +54,8 @@ type Store struct {
 
 // Open connects to a database whose schema is current.
 func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Store, error) {
-	s := &Store{dialect: dialectOf(database), database: database, clock: clock.New(), log: log, probe: database.Open(1)}
+	s := &Store{dialect: dialectOf(database), database: database, log: log, probe: database.Open(1)}
+	s.clock, s.clockSteps = clock.New(s.noteStep), make(chan clock.Step, 16)
 	s.main = pool{db: database.Open(s.writers), timeout: 5 * time.Second, health: &s.health}
 	s.reports = pool{db: database.Open(8), timeout: time.Minute, health: &s.health}
 	s.roster.queues = map[task.QueueNum]*listed{}

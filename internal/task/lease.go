@@ -55,12 +55,14 @@ func (t *Task) leaseLost() error {
 		t.ID, t.State)
 }
 
+const leaseRanOut = "the lease ran out before a worker acknowledged the task"
+
 // Abandon ends an attempt whose worker has let the lease run out. That spends a
 // retry, so a task that crashes its workers ends DEAD. It reports whether the lease had run out.
 func (t *Task) Abandon(policy Retry, now Millis) bool {
 	if t.State != Running || t.LeaseUntil > now {
 		return false
 	}
-	t.Conclude(Report{Result: Failed, Error: "the lease ran out before a worker acknowledged the task", Took: t.LeaseUntil.Sub(t.StartedAt)}, policy, now)
+	t.Conclude(Report{Result: Failed, Error: leaseRanOut, Took: t.LeaseUntil.Sub(t.StartedAt)}, policy, now)
 	return true
 }

@@ -171,8 +171,9 @@ func (a *Alerter) send(ctx context.Context, m *message) {
 	}
 }
 
+// ripe does not wait for a time that a step of the clock has left in the future.
 func ripe(now, first, last, told task.Millis) bool {
-	return (now.Sub(last) >= quietFor || now.Sub(first) >= longestRun) && now.Sub(told) >= leastApart
+	return (now.Sub(last).Abs() >= quietFor || now.Sub(first).Abs() >= longestRun) && now.Sub(told).Abs() >= leastApart
 }
 
 // takeQueued returns the holds that are waiting, and the runs of refusals that are ripe.

@@ -3,21 +3,37 @@
 package clock
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
 )
 
+// leastStep is the least change of the offset that is a step, and not drift.
+const leastStep = time.Second
+
+// Step is a sudden change of the store's clock against the node's.
+type Step struct {
+	To task.Millis // the clock was no earlier than this just after
+	By time.Duration
+}
+
 // Clock is the node's monotonic clock plus an offset that readings of the
 // store's clock correct. It errs on the late side.
 type Clock struct {
 	local  func() time.Duration
+	onStep func(Step)
 	offset atomic.Int64
+	steps  atomic.Int64
+
+	mu      sync.Mutex
+	ceiling time.Duration // the most that the true offset can be; 0 before the first reading
+	readAt  time.Duration // when the latest reading was sent
 }
 
-// New returns a clock that needs one reading before it is used.
-func New() *Clock { return &Clock{local: localClock()} }
+// New returns a clock that needs one reading before it is used. onStep must not block.
+func New(onStep func(Step)) *Clock { return &Clock{local: localClock(), onStep: onStep} }
 
 // Now returns the estimate.
 func (c *Clock) Now() task.Millis {
@@ -26,7 +42,7 @@ func (c *Clock) Now() task.Millis {
 
 // Read calls read, which must return the store's clock rounded down, and learns from the result.
 func (c *Clock) Read(read func() (task.Millis, error)) (task.Millis, error) {
-	sent := c.local()
+	sent, steps := c.local(), c.steps.Load()
 	now, err := read()
 	if err != nil {
 		return 0, err
@@ -34,8 +50,20 @@ func (c *Clock) Read(read func() (task.Millis, error)) (task.Millis, error) {
 	// The reading bounds the offset from both sides. An offset inside the bounds
 	// came from a quicker round trip, and stays; one outside is stale.
 	least, most := now.Sub(0)-c.local(), (now+1).Sub(0)-sent
-	if offset := time.Duration(c.offset.Load()); offset < least || offset > most {
-		c.offset.Store(int64(least))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if steps != c.steps.Load() {
+		return now, nil // it may be from before the step that another reading has found since
 	}
+	if offset := time.Duration(c.offset.Load()); offset < least || offset > most {
+		if c.ceiling != 0 && (least-c.ceiling > leastStep || offset-most > leastStep) {
+			c.steps.Add(1)
+			// The length errs on the low side, so that what is moved back by it is never early.
+			c.onStep(Step{To: task.Millis(0).Add(c.readAt + least), By: least - c.ceiling})
+		}
+		c.offset.Store(int64(least))
+		c.ceiling = most
+	}
+	c.ceiling, c.readAt = min(c.ceiling, most), sent
 	return now, nil
 }

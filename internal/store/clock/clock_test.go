@@ -12,7 +12,8 @@ import (
 
 func TestEstimate(t *testing.T) {
 	var local time.Duration
-	c := &Clock{local: func() time.Duration { return local }}
+	var steps []time.Duration
+	c := &Clock{local: func() time.Duration { return local }, onStep: func(s Step) { steps = append(steps, s.By.Round(time.Second)) }}
 	store := task.Millis(1_800_000_000_000)
 	read := func(replyTakes time.Duration) {
 		_, err := c.Read(func() (task.Millis, error) {
@@ -23,8 +24,8 @@ func TestEstimate(t *testing.T) {
 		require.NoError(t, err)
 	}
 
-	read(300 * time.Millisecond)
-	assert.Equal(t, store-300, c.Now(), "a slow reply makes it late, never early")
+	read(3 * time.Second)
+	assert.Equal(t, store-3000, c.Now(), "a slow reply makes it late, never early")
 	read(time.Millisecond)
 	assert.Equal(t, store-1, c.Now(), "a quick one improves it")
 	read(300 * time.Millisecond)
@@ -34,4 +35,5 @@ func TestEstimate(t *testing.T) {
 		read(time.Millisecond)
 		assert.Equal(t, store-1, c.Now(), "it follows a step of %d ms", step)
 	}
+	assert.Equal(t, []time.Duration{time.Minute, -2 * time.Minute}, steps, "a slow reply is no step")
 }

@@ -30,3 +30,9 @@ SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
         ADD KEY delayd_schedules_made (made_at)');
 PREPARE step FROM @alter;
 EXECUTE step;
+
+-- Steps forward of this database's clock, until they have been undone and mended.
+CREATE TABLE IF NOT EXISTS delayd_clock_jumps (
+    jumped_to BIGINT NOT NULL PRIMARY KEY,
+    jumped_by BIGINT NOT NULL
+) ENGINE = InnoDB;

@@ -14,3 +14,8 @@ ALTER TABLE delayd_schedules ADD COLUMN version INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE delayd_schedules ADD COLUMN next_reading INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE delayd_schedules ADD COLUMN caught_up_at INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX delayd_schedules_made ON delayd_schedules (made_at);
+
+CREATE TABLE delayd_clock_jumps (
+    jumped_to INTEGER NOT NULL PRIMARY KEY,
+    jumped_by INTEGER NOT NULL
+);

@@ -1,0 +1,171 @@
+// Package rewind mends what a glitch of the store's clock leaves behind.
+//
+// While the clock is ahead, delayd writes times that lie in the future once it has been corrected: a
+// retry that was to come in a second would wait for an hour. So when a jump forward has been undone,
+// every record that claims to have been written in the future moves back by the length of the jump.
+// Each write is conditional on that claim, so any number of nodes can do this at once.
+//
+// A step back that undoes no jump is left alone. It may be the glitch itself, and then the stored times are right.
+package rewind
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/clock"
+	"github.com/delayd/delayd/internal/task"
+)
+
+const (
+	// shortWait is how far past the glitch the tasks are mended first.
+	shortWait = 2 * time.Minute
+	// settles is how long after the correction writes that read the wrong clock may still commit.
+	settles   = 2 * time.Second
+	lookEvery = time.Second
+)
+
+// Run records the jumps of the store's clock, and mends those that are undone, until ctx ends.
+func Run(ctx context.Context, in *intake.Intake, log *slog.Logger) {
+	persist := func(try func() error) {
+		for err := try(); err != nil && task.Sleep(ctx, lookEvery); err = try() {
+			if in.Store.Err() == nil {
+				log.Warn("following a step of the store's clock failed; trying again", "error", err)
+			}
+		}
+	}
+	var mending sync.WaitGroup
+	defer mending.Wait()
+	// At first there is no step, but a jump may have been undone while no node ran.
+	for step := (clock.Step{}); ctx.Err() == nil; {
+		if seen := step; seen.By > 0 {
+			persist(func() error { return in.Store.RecordJump(ctx, seen) })
+		} else {
+			mending.Go(func() { persist(func() error { return mendUndone(ctx, in, -seen.By, log) }) })
+		}
+		select {
+		case <-ctx.Done():
+		case step = <-in.Store.ClockSteps():
+		}
+	}
+}
+
+func mendUndone(ctx context.Context, in *intake.Intake, back time.Duration, log *slog.Logger) error {
+	for {
+		jump, err := in.Store.UndoneJump(ctx, back)
+		if err != nil || jump.By == 0 {
+			return err
+		}
+		log.Warn("the store's clock was ahead, and has been corrected; moving back the times that were stored meanwhile", "by", jump.By.Round(time.Second).String())
+		m := &mender{Intake: in, jump: jump, queues: map[task.QueueNum]*queue.Queue{}, running: map[task.QueueNum][]string{}}
+		if err := m.mend(ctx); err != nil {
+			return err
+		}
+		if err := in.Store.ForgetJump(ctx, jump); err != nil {
+			return err
+		}
+		back = 0
+	}
+}
+
+// mender mends after one jump.
+type mender struct {
+	*intake.Intake
+	jump   clock.Step
+	queues map[task.QueueNum]*queue.Queue
+	// running is the attempts that began in the glitch. Their results will count from that beginning.
+	running    map[task.QueueNum][]string
+	followedAt time.Time
+}
+
+func (m *mender) mend(ctx context.Context) error {
+	roster, err := m.Store.Roster(ctx)
+	if err != nil {
+		return err
+	}
+	for _, q := range roster {
+		m.queues[q.Num] = q.Queue
+	}
+	began, now := time.Now(), m.Store.Now()
+	from, until := max(m.jump.To, now), now.Add(m.jump.By+shortWait)
+	// First what would be due about now, then the attempts at tasks that were due before the glitch, and last the long waits.
+	if err := cmp.Or(m.Store.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, 0, from)); err != nil {
+		return err
+	}
+	task.Sleep(ctx, settles-time.Since(began))
+	err = cmp.Or(m.Store.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, until, task.Forever))
+	for err == nil && len(m.running) > 0 && task.Sleep(ctx, lookEvery) {
+		err = m.follow(ctx)
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+// walk mends the tasks whose wake times lie between two. The stretches take turns, a page each, so that a long one holds up no other.
+func (m *mender) walk(ctx context.Context, from, until task.Millis) (failure error) {
+	stretches, err := m.Store.Stretches(ctx, slices.Collect(maps.Keys(m.queues)), from, until)
+	if err != nil {
+		return err
+	}
+	for ; len(stretches) > 0; stretches = stretches[1:] {
+		s := stretches[0]
+		if finished := s.State == task.Succeeded || s.State == task.Cancelled || s.State == task.Dead; finished && from == 0 {
+			continue
+		}
+		ids, more, err := m.Store.WrittenAhead(ctx, &s)
+		if more {
+			stretches = append(stretches, s)
+		}
+		failure = cmp.Or(failure, err, m.rewind(ctx, m.queues[s.Queue], ids), m.follow(ctx))
+	}
+	return failure
+}
+
+// follow looks again at the attempts that were running, once in lookEvery.
+func (m *mender) follow(ctx context.Context) (failure error) {
+	if time.Since(m.followedAt) < lookEvery {
+		return nil
+	}
+	running := m.running
+	m.running = map[task.QueueNum][]string{}
+	for num, ids := range running {
+		slices.Sort(ids)
+		for batch := range slices.Chunk(slices.Compact(ids), task.MaxBatch) {
+			failure = cmp.Or(failure, m.rewind(ctx, m.queues[num], batch))
+		}
+	}
+	m.followedAt = time.Now()
+	return failure
+}
+
+func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error {
+	if len(ids) == 0 || q.Unsupported != "" {
+		return nil
+	}
+	changes := make([]store.Change, len(ids))
+	for i, id := range ids {
+		changes[i] = store.Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return t.Rewind(m.jump.By, q.Retry, by.At), nil }}
+	}
+	results, err := m.Store.ChangeAside(ctx, q, changes)
+	m.Rearm(results)
+	var running []string
+	for _, r := range results {
+		switch reason := task.ReasonOf(r.Err); {
+		case reason == task.Overloaded, reason == task.StoreUnavailable: // a lock, or a shard that is down
+			err = cmp.Or(err, r.Err)
+		case r.Err == nil && r.After.State == task.Running && r.After.StartedAt >= m.jump.To && r.After.StartedAt > m.Store.Now():
+			running = append(running, r.After.ID)
+		}
+	}
+	if len(running) == 0 {
+		return err
+	}
+	m.running[q.Num] = append(m.running[q.Num], running...)
+	return cmp.Or(err, m.Store.RewindLeases(ctx, q, running, m.jump.By))
+}
