@@ -33,9 +33,9 @@ func (s *Store) unleased() string {
 	return fmt.Sprintf("lease_until - %s NOT BETWEEN 1 AND %d", s.now, (scheduleLease + recurrence.ClockSlack).Milliseconds())
 }
 
-// DueRecurring returns one batch of the schedules that have work to do and no lease, the longest waiting first,
-// and whether there may be more. Those that were last worked on in what is now the future have work to do.
-func (s *Store) DueRecurring(ctx context.Context) (due []ScheduleKey, more bool, err error) {
+// DueRecurring returns one batch of the schedules that have work to do and no lease, the longest waiting first.
+// Those that were last worked on in what is now the future have work to do.
+func (s *Store) DueRecurring(ctx context.Context) (due []ScheduleKey, err error) {
 	selectBy := func(index, condition, order string) string {
 		return fmt.Sprintf("SELECT * FROM (SELECT queue_num, name, COALESCE(OCTET_LENGTH(payload), 0) FROM %s WHERE %s AND %s AND %s IS NOT NULL ORDER BY %s LIMIT %d) due",
 			index, condition, s.unleased(), scheduleQueue, order, scheduleBatch)
@@ -45,14 +45,13 @@ func (s *Store) DueRecurring(ctx context.Context) (due []ScheduleKey, more bool,
 	err = s.main.query(ctx, query, []any{now, now.Add(recurrence.ClockSlack)}, func(rows *sql.Rows) error {
 		var key ScheduleKey
 		var size int
-		if err := rows.Scan(&key.Queue, &key.Name, &size); err != nil || more {
+		if err := rows.Scan(&key.Queue, &key.Name, &size); err != nil || len(due) == scheduleBatch || bytes > statementBytes {
 			return err
 		}
 		due, bytes = append(due, key), bytes+size
-		more = len(due) == scheduleBatch || bytes > statementBytes
 		return nil
 	})
-	return due, more, err
+	return due, err
 }
 
 // LeaseRecurring takes those of the schedules that still have work to do and no lease. They share one token.

@@ -94,9 +94,9 @@ func TestAFullBatchSpansQueuesAndLeavesALockedRowOut(t *testing.T) {
 		}
 		for worked := true; worked; {
 			var due []store.ScheduleKey
-			due, _, err = w.DueRecurring(w.Context())
+			due, err = w.DueRecurring(w.Context())
 			require.NoError(w, err)
-			worked, err = New(w.in, w.log).work(w.Context(), due, new(streak))
+			worked, err = New(w.in, w.log).work(w.Context(), due, new(uptime))
 			require.NoError(w, err, "%d were due", len(due))
 		}
 		_ = lock.Rollback()
@@ -112,7 +112,7 @@ func TestAScheduleThatWasLeasedInTheFutureGoesOn(t *testing.T) {
 		w.put(rule, "1")
 		hour := time.Hour.Milliseconds()
 		w.exec("UPDATE delayd_schedules SET lease_until = made_at + ?, wake_at = wake_at + ?, next_at = next_at + ?, made_at = made_at + ?", hour, hour, hour, hour)
-		due, _, err := w.DueRecurring(w.Context())
+		due, err := w.DueRecurring(w.Context())
 		require.NoError(w, err)
 		assert.Len(w, due, 1)
 		require.NoError(w, w.work(w.Context(), nil))

@@ -27,8 +27,8 @@ type plan struct {
 }
 
 // planFor also moves s to where it stands once the work is done. Only an active schedule needs a calendar.
-// This node has worked without a break since busySince, so lateness that has built up after that is no downtime.
-func planFor(s *recurrence.Schedule, calendar recurrence.Calendar, busySince, now task.Millis) (p plan) {
+// Lateness that has built up after upSince is lag, and no downtime.
+func planFor(s *recurrence.Schedule, calendar recurrence.Calendar, upSince, now task.Millis) (p plan) {
 	if s.WithdrawAfter != 0 {
 		p.withdraw = append(p.withdraw, span{s.WithdrawAfter, task.Forever})
 	}
@@ -40,7 +40,7 @@ func planFor(s *recurrence.Schedule, calendar recurrence.Calendar, busySince, no
 	calendar, next := calendar.Continue(s)
 	if s.IsBehind(now) {
 		keep := maxCatchUp
-		if s.IsBehind(busySince) && !s.CatchUpAll {
+		if s.IsBehind(upSince) && !s.CatchUpAll {
 			keep = 1
 		}
 		next = p.catchUp(s, calendar.Times, next, keep, now)

@@ -29,9 +29,9 @@ func putAtMidnight(t *testing.T, rule recurrence.Rule) *planned {
 	return s
 }
 
-func (s *planned) at(now task.Millis) plan { return s.busy(now, now) }
+func (s *planned) at(now task.Millis) plan { return s.upSince(now, now) }
 
-func (s *planned) busy(since, now task.Millis) plan {
+func (s *planned) upSince(since, now task.Millis) plan {
 	calendar, err := s.Calendar()
 	require.NoError(s, err)
 	defer func() { s.WithdrawAfter = 0 }()
@@ -50,15 +50,21 @@ func TestPlans(t *testing.T) {
 	assert.Equal(t, []task.Millis{midnight.Add(3 * time.Minute)}, p.make)
 }
 
-func TestABacklogIsNoDowntime(t *testing.T) {
+func TestLagIsNoDowntime(t *testing.T) {
 	for gap, first := range map[time.Duration]time.Duration{5 * time.Second: 25 * time.Second, 30 * time.Second: 70 * time.Second} {
-		s, busy := putAtMidnight(t, recurrence.Rule{Every: 5 * time.Second}), streak{goesOn: true}
+		s, up := putAtMidnight(t, recurrence.Rule{Every: 5 * time.Second}), new(uptime)
 		now := s.WakeAt
 		for ; now < s.WakeAt.Add(time.Minute); now = now.Add(gap) {
-			busy.extend(now)
+			up.extend(now)
 		}
-		assert.Equal(t, midnight.Add(first), s.busy(busy.extend(now), now).make[0], "batches of other schedules, %s apart", gap)
+		assert.Equal(t, midnight.Add(first), s.upSince(up.extend(now), now).make[0], "the node was seen up every %s", gap)
 	}
+
+	up, now := new(uptime), midnight
+	for ; now < midnight.Add(time.Hour); now = now.Add(time.Second) {
+		up.extend(now)
+	}
+	assert.Equal(t, now, putAtMidnight(t, recurrence.Rule{Every: time.Second}).upSince(up.extend(now), now).make[0], "stuck for an hour on a running node")
 }
 
 // Two zones stand in for two nodes' rules for one.

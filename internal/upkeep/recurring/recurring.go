@@ -10,6 +10,7 @@ package recurring
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -46,13 +47,21 @@ func New(in *intake.Intake, log *slog.Logger) *Runner {
 
 // Run makes occurrences until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
-	var busy streak
+	var up uptime
+	var heartbeat sync.WaitGroup
+	defer heartbeat.Wait()
+	heartbeat.Go(func() {
+		for task.Sleep(ctx, lookEvery) {
+			if r.in.Store.Err() == nil {
+				up.extend(r.in.Store.Now())
+			}
+		}
+	})
 	for ctx.Err() == nil {
-		due, more, err := r.in.Store.DueRecurring(ctx)
+		due, err := r.in.Store.DueRecurring(ctx)
 		worked := false
 		if err == nil {
-			worked, err = r.work(ctx, due, &busy)
-			busy.goesOn = more
+			worked, err = r.work(ctx, due, &up)
 		}
 		if err != nil && ctx.Err() == nil && r.in.Store.Err() == nil {
 			r.log.Warn("making the occurrences of a schedule failed, and will be tried again", "error", err)
@@ -63,25 +72,10 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-// streak is a run of batches, each of which left more work waiting.
-type streak struct {
-	since, latest task.Millis
-	goesOn        bool
-}
-
-// extend adds a batch, and returns when its streak began. A long gap, as in an outage or a step of the clock, begins a new one.
-func (s *streak) extend(now task.Millis) task.Millis {
-	if !s.goesOn || now.Sub(s.latest).Abs() >= recurrence.Margin {
-		s.since = now
-	}
-	s.latest = now
-	return s.since
-}
-
 // Settle returns a schedule once its occurrences agree with its latest change. If it fails, any node finishes the work.
 func (r *Runner) Settle(ctx context.Context, q *queue.Queue, name string) (*recurrence.Schedule, error) {
 	for began := time.Now(); time.Since(began) < settleTime; time.Sleep(settleEvery) {
-		_, workErr := r.work(ctx, []store.ScheduleKey{{Queue: q.Num, Name: name}}, new(streak))
+		_, workErr := r.work(ctx, []store.ScheduleKey{{Queue: q.Num, Name: name}}, new(uptime))
 		s, err := r.in.Store.Recurring(ctx, q.Num, name)
 		if err != nil || s.WithdrawAfter == 0 {
 			return s, err

@@ -88,7 +88,7 @@ func (w *world) takeOver() {
 func (w *world) work(ctx context.Context, beforeStep func()) error {
 	r := New(w.in, w.log)
 	r.beforeStep = beforeStep
-	_, err := r.work(ctx, []store.ScheduleKey{{Queue: w.q.Num, Name: "job"}}, new(streak))
+	_, err := r.work(ctx, []store.ScheduleKey{{Queue: w.q.Num, Name: "job"}}, new(uptime))
 	return err
 }
 
@@ -296,7 +296,7 @@ func TestADeletedQueueTakesItsSchedules(t *testing.T) {
 		w := fresh()
 		w.put(rule, "1")
 		require.NoError(w, w.DeleteQueue(w.Context(), w.q.Name, true))
-		due, _, err := w.DueRecurring(w.Context())
+		due, err := w.DueRecurring(w.Context())
 		require.NoError(w, err)
 		assert.Empty(w, due)
 		_, err = w.Purge(w.Context())

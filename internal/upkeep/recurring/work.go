@@ -29,13 +29,13 @@ type occurrence struct {
 	seen store.Sighting
 }
 
-func (r *Runner) work(ctx context.Context, due []store.ScheduleKey, busy *streak) (worked bool, err error) {
+func (r *Runner) work(ctx context.Context, due []store.ScheduleKey, up *uptime) (worked bool, err error) {
 	leased, now, err := r.in.Store.LeaseRecurring(ctx, due)
 	if len(leased) == 0 {
 		return false, err
 	}
 	b := &batch{Runner: r, held: leased, plans: map[*recurrence.Schedule]plan{}, passed: map[*recurrence.Schedule]task.Millis{}}
-	b.plan(busy.extend(now), now)
+	b.plan(up.extend(now), now)
 	if err = b.run(ctx); err != nil {
 		for _, s := range b.held {
 			r.in.Metrics.ScheduleFailures.WithLabelValues(s.QueueName).Inc()
@@ -48,7 +48,7 @@ func (r *Runner) work(ctx context.Context, due []store.ScheduleKey, busy *streak
 	return true, cmp.Or(err, b.failure)
 }
 
-func (b *batch) plan(busySince, now task.Millis) {
+func (b *batch) plan(upSince, now task.Millis) {
 	calendars := map[recurrence.Rule]recurrence.Calendar{}
 	for _, s := range slices.Clone(b.held) {
 		// A series that starts at zero lets Prometheus see its first increase.
@@ -65,7 +65,7 @@ func (b *batch) plan(busySince, now task.Millis) {
 		if s.Rewind(now) {
 			b.complaints.Do(func() { b.log.Warn("the store's clock has gone back, so schedules start again from the present") })
 		}
-		p := planFor(s, calendars[s.Rule], busySince, now)
+		p := planFor(s, calendars[s.Rule], upSince, now)
 		if b.plans[s] = p; p.firstUnmade < p.resumesAt {
 			b.passed[s] = p.firstUnmade
 		}
