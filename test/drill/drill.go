@@ -60,6 +60,7 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 		stop()
 		return nil, err
 	}
+	fmt.Printf("  the load began after %s\n", since(s.began))
 	var watchers, injector sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
 	watchers.Go(func() { h.PeakMemory = s.PeakMemory(watching) })
@@ -72,14 +73,14 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	w.Run(ctx, s.tasks(), s.rate)
 	close(loaded)
 	injector.Wait()
-	fmt.Printf("  healed after %s\n", since(h.Start))
+	fmt.Printf("  healed after %s\n", since(s.began))
 	var last sync.WaitGroup
 	last.Go(stopTrickle)
 	w.Run(ctx, lastTasks, min(s.rate, 200))
 	last.Wait()
 	w.EndSchedules()
 	drain(ctx, s, w)
-	fmt.Printf("  drained after %s\n", since(h.Start))
+	fmt.Printf("  drained after %s\n", since(s.began))
 	stopWatching()
 	watchers.Wait()
 	if ctx.Err() != nil {

@@ -16,18 +16,20 @@ type stage struct {
 	*rig.Rig
 	options
 	setup, dir string
+	began      history.Time // before the servers were started
 }
 
 func staged(ctx context.Context, setup string, o options, perform func(context.Context, stage) (*result, error)) (_ *result, dir string, err error) {
 	if dir, err = os.MkdirTemp("", "delayd-drill-"+setup+"-"); err != nil {
 		return nil, "", err
 	}
+	began := history.Now()
 	r, err := rig.Start(ctx, setup, o.program, dir, workload.Schema())
 	if err != nil {
 		return nil, dir, err
 	}
 	defer r.Close()
-	outcome, err := perform(ctx, stage{r, o, setup, dir})
+	outcome, err := perform(ctx, stage{r, o, setup, dir, began})
 	if err != nil {
 		return outcome, dir, errors.Join(err, r.SaveLogs())
 	}

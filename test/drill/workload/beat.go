@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/internal/task"
@@ -25,10 +26,15 @@ type schedule struct {
 
 // Tick puts a schedule on each of many queues, all with the same times. Those from madeAhead on are checked.
 func (w *Workload) Tick(ctx context.Context) error {
+	var puts errgroup.Group
+	puts.SetLimit(setupCalls)
 	for n := range tickQueues {
-		if err := w.put(ctx, schedule{queue: tickQueue(n), name: fmt.Sprint(accept, ".", n), every: 5 * time.Second}); err != nil {
-			return err
-		}
+		s := schedule{queue: tickQueue(n), name: fmt.Sprint(accept, ".", n), every: 5 * time.Second, put: history.Now()}
+		w.schedules = append(w.schedules, s)
+		puts.Go(func() error { return w.put(ctx, s) })
+	}
+	if err := puts.Wait(); err != nil {
+		return err
 	}
 	now := history.Now()
 	w.owed.Store(&history.Span{From: now.Add(madeAhead), To: now.Add(clockStep / 2)})
@@ -37,7 +43,9 @@ func (w *Workload) Tick(ctx context.Context) error {
 
 // Beat puts a schedule of one a second, which catches up on every time that it misses. Call it after Tick.
 func (w *Workload) Beat(ctx context.Context) error {
-	if err := w.put(ctx, schedule{queue: recurringQueue, name: string(slowly), every: time.Second, catchUp: delaydv1.Schedule_ALL}); err != nil {
+	s := schedule{queue: recurringQueue, name: string(slowly), every: time.Second, catchUp: delaydv1.Schedule_ALL, put: history.Now()}
+	w.schedules = append(w.schedules, s)
+	if err := w.put(ctx, s); err != nil {
 		return err
 	}
 	owed := *w.owed.Load()
@@ -47,13 +55,14 @@ func (w *Workload) Beat(ctx context.Context) error {
 }
 
 func (w *Workload) put(ctx context.Context, s schedule) error {
-	s.put = history.Now()
-	w.schedules = append(w.schedules, s)
-	_, err := delaydv1.NewScheduleServiceClient(w.nodes[0].conn).PutSchedule(ctx, &delaydv1.Schedule{
-		Queue: s.queue, Name: s.name, Every: durationpb.New(s.every), CatchUp: s.catchUp,
-		Payload: w.newOrder(s.queue, task.OccurrenceID(s.name, 0)).payload(history.Original),
-	})
-	return err
+	o := w.newOrder(s.queue, task.OccurrenceID(s.name, 0))
+	request := &delaydv1.Schedule{Queue: s.queue, Name: s.name, Every: durationpb.New(s.every), CatchUp: s.catchUp, Payload: o.payload(history.Original)}
+	for try := 0; ; try++ {
+		_, err := delaydv1.NewScheduleServiceClient(w.nodes[(o.node+try)%len(w.nodes)].conn).PutSchedule(ctx, request)
+		if replyOf(err) != history.NoReply || !w.again(ctx, try+1) {
+			return err
+		}
+	}
 }
 
 // EndSchedules records that each of their times until now is owed a task. Later ones are not checked.

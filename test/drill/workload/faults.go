@@ -108,10 +108,12 @@ func (w *Workload) Wave(ctx context.Context) history.Fault {
 func (w *Workload) StepClock(ctx context.Context, setClock func(time.Duration)) (history.Fault, error) {
 	from := history.Now()
 	setClock(clockStep)
+	var calls sync.WaitGroup
 	for _, queue := range []string{mainQueue, guardedQueue, pullQueue, fairQueue, batchQueue} {
-		w.scheduleAcross(ctx, w.newCrowd(queue, round, from, accept))
+		calls.Go(func() { w.scheduleAcross(ctx, w.newCrowd(queue, round, from, accept)) })
 	}
 	ahead, err := w.storeAhead(ctx)
+	calls.Wait()
 	sleepUntil(ctx, from.Add(stepLasts))
 	setClock(0)
 	if err == nil && ahead < clockStep/2 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/internal/task"
@@ -47,6 +48,8 @@ const (
 	Timeout = 2 * time.Second
 	// Lease is every queue's.
 	Lease = Timeout + task.LeaseMargin
+	// setupCalls is how many queues, or schedules, are put at once.
+	setupCalls = 8
 	// backlog begins the ids of the tasks that only stand in the way, and are not checked. In the fair queue it is their group.
 	backlog = "backlog"
 )
@@ -97,6 +100,8 @@ func (w *Workload) createQueues(ctx context.Context, config Config, secrets []st
 	for name, q := range Queues() {
 		all = append(all, checkedQueue(name, q))
 	}
+	var puts errgroup.Group
+	puts.SetLimit(setupCalls)
 	for _, q := range all {
 		q.Retention = durationpb.New(config.Retention)
 		if q.Name == pullQueue {
@@ -105,9 +110,13 @@ func (w *Workload) createQueues(ctx context.Context, config Config, secrets []st
 			q.Http, q.SigningSecrets = &delaydv1.HttpTarget{Url: w.receiver.urlOf(q.Name)}, secrets
 			q.Timeout = durationpb.New(Timeout)
 		}
-		if _, err := queues.PutQueue(ctx, q); err != nil {
+		puts.Go(func() error {
+			_, err := queues.PutQueue(ctx, q)
 			return err
-		}
+		})
+	}
+	if err := puts.Wait(); err != nil {
+		return err
 	}
 	if _, err := queues.PauseQueue(ctx, &delaydv1.PauseQueueRequest{Name: pausedQueue}); err != nil {
 		return err
