@@ -24,14 +24,24 @@ type request struct {
 	groups []string // in a fair queue, those that it counts against
 }
 
+// perRequest is how many tasks one request may carry. While the breaker is open that is one,
+// so that a good task is not turned away, and parked, with a bad one.
+func (v view) perRequest() int {
+	if v.breakerOpen {
+		return 1
+	}
+	return max(v.MaxBatch, 1)
+}
+
 // pack puts a claim's jobs into requests.
-func pack(q *queue.Queue, jobs []job) (requests []request) {
-	if q.MaxBatch > 0 {
+func pack(v view, jobs []job) (requests []request) {
+	q := v.Queue
+	if v.perRequest() > 1 {
 		for i := range jobs {
 			jobs[i].batchLimit = min(cmp.Or(jobs[i].task.BatchLimit(), q.MaxBatch), q.MaxBatch)
 		}
 		slices.SortStableFunc(jobs, func(a, b job) int {
-			return cmp.Or(b.batchLimit-a.batchLimit, strings.Compare(a.group(), b.group()))
+			return cmp.Or(b.kind()-a.kind(), strings.Compare(a.group(), b.group()))
 		})
 	}
 	for len(jobs) > 0 {
@@ -45,6 +55,14 @@ func pack(q *queue.Queue, jobs []job) (requests []request) {
 		requests, jobs = append(requests, r), jobs[n:]
 	}
 	return requests
+}
+
+// kind is the same for jobs that may share a request. Parked tasks may be bad ones, so they keep to themselves.
+func (j job) kind() int {
+	if j.task.Parked {
+		return -j.batchLimit
+	}
+	return j.batchLimit
 }
 
 // group is "" unless the queue is fair.
@@ -67,7 +85,7 @@ func batchLength(q *queue.Queue, jobs []job) int {
 			max(time.Until(j.notBefore), time.Until(first.notBefore)) > 0
 		// Of the tasks from a batch that failed, one group's may be the cause.
 		apart := first.batchLimit < q.MaxBatch && j.group() != first.group()
-		if bytes > batchBytes || j.batchLimit != first.batchLimit || later || apart {
+		if bytes > batchBytes || j.kind() != first.kind() || later || apart {
 			break
 		}
 	}
@@ -89,10 +107,9 @@ func (r request) reportOf(t *task.Task, reply task.BatchReport, parks bool) task
 	case len(r.jobs) > 1:
 		report.Result, report.BatchLimit = task.Held, (len(r.jobs)+batchSplit-1)/batchSplit
 	case parks:
-		report.Result, report.BatchLimit = task.Held, t.BatchLimit()
+		report.Result, report.Parks, report.BatchLimit = task.Held, true, t.BatchLimit()
 	case report.Result == task.Failed && r.jobs[0].queue.MaxBatch > 0:
 		report.BatchLimit = 1
 	}
-	report.Parks = parks
 	return report
 }

@@ -96,12 +96,26 @@ func TestAnOutageIsHeldForBatches(t *testing.T) {
 			s.schedule("t", 3000, every(0, 0))
 			s.start(1)
 			time.Sleep(time.Minute)
-			assert.Less(s, len(s.batchSizes()), 400)
+			before := len(s.batchSizes())
+			assert.Less(s, before, map[bool]int{false: 3000}[failure.Unreachable]+64+2*60)
 			s.takeBatches("none", failure, 0)
 			s.awaitSucceeded(3000, 5*time.Second)
+			assert.Less(s, len(s.batchSizes())-before, 3000/5, "the backlog goes in batches")
 			assert.Less(s, s.retriesSpent(), flow.RunToOpen)
 		})
 	}
+}
+
+func TestGoodTasksGetOutOfBatchesOfBadOnes(t *testing.T) {
+	long(t)
+	simulate(t, queue.Settings{MaxBatch: 200}, func(s *sim) {
+		s.takeBatches("bad", unavailable, time.Millisecond)
+		s.schedule("bad", 1500, every(0, time.Millisecond/10))
+		s.schedule("good", 2, every(50*time.Millisecond, 90*time.Millisecond))
+		time.Sleep(time.Second)
+		s.start(1)
+		s.awaitSucceeded(2, 8*time.Second)
+	})
 }
 
 func TestMaxRateCountsTheTasksOfABatch(t *testing.T) {

@@ -69,7 +69,8 @@ func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
 	c.workers.resize(state.Concurrency)
 	c.concurrency.Set(float64(state.Concurrency))
 	wanted, look, expected := c.pullers.demand(c.claimSize)
-	noWorker := q.Pull != nil && wanted == 0 && c.fair.empty() // groups keep their turns between leases
+	keepsTurns := !c.fair.empty() && -expected < max(q.Timeout, time.Minute) // for a worker that is busy, and will be back
+	noWorker := q.Pull != nil && wanted == 0 && !keepsTurns
 	switch {
 	case noWorker && expected > 0 && dispatches(q):
 		return expected, nil
@@ -104,7 +105,7 @@ func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
 func (c *courier) lineUp(ctx context.Context, v view, look bool) (next lineup, ready bool, err error) {
 	// Whenever it may have passed tasks over, the courier reads the store from the start.
 	last := c.wakeups.view
-	if last.Queue == nil || last.leaveParked && !v.leaveParked || last.Fair != v.Fair || look && c.fair.empty() {
+	if last.Queue == nil || last.breakerOpen && !v.breakerOpen || last.Fair != v.Fair || look && c.fair.empty() {
 		c.wakeups.readFrom(0)
 	}
 	if v.Fair {
@@ -120,22 +121,20 @@ func (c *courier) lineUp(ctx context.Context, v view, look bool) (next lineup, r
 
 // room returns how many tasks the workers can take.
 func (c *courier) room(q *queue.Queue, state flow.State) int {
-	perRequest := max(q.MaxBatch, 1)
-	room := min(c.workers.room(perRequest, state.Concurrency == q.MaxConcurrency), c.claimSize)
+	room := min(c.workers.room(view{q, state.Open}.perRequest(), state.Concurrency == q.MaxConcurrency), c.claimSize)
 	if state.Open {
 		turns := int((2*lookAgain - state.Booked).Seconds() * flow.OpenRate)
-		room = max(min(room, turns*perRequest), 0)
+		room = max(min(room, turns), 0)
 	}
 	return room
 }
 
 // groupRoom returns how many more of a group's tasks may be claimed. Workers that pull have no slots here.
 func (c *courier) groupRoom(group string) int {
-	q := c.queue.Load()
-	if q.Pull != nil {
+	if c.wakeups.view.Pull != nil {
 		return claimBatch
 	}
-	return c.workers.groupRoom(group) * max(q.MaxBatch, 1)
+	return c.workers.groupRoom(group) * c.wakeups.view.perRequest()
 }
 
 // claimNext claims and starts up to room tasks, as max_rate allows.
@@ -154,12 +153,12 @@ func (c *courier) claimNext(ctx context.Context, v view, next lineup, room int) 
 	if len(hints) == 0 {
 		return 0, err
 	}
-	jobs, err := c.claim(ctx, q, hints, source, v.leaveParked)
+	jobs, err := c.claim(ctx, q, hints, source, v.breakerOpen)
 	if err != nil {
 		c.wakeups.putFirst(hints, source)
 		return 0, err
 	}
-	c.start(q, jobs)
+	c.start(v, jobs)
 	if len(hints) < room {
 		task.Sleep(ctx, claimGap-time.Since(began))
 	} else if len(jobs) == 0 && source == byBackend {
@@ -195,6 +194,9 @@ func (c *courier) passOn(ctx context.Context, woken []task.Hint) {
 }
 
 func (c *courier) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, source source, leaveParked bool) ([]job, error) {
+	if len(hints) == 0 {
+		return nil, nil
+	}
 	ids := make([]string, len(hints))
 	for i, h := range hints {
 		ids[i] = h.ID

@@ -80,8 +80,9 @@ func newCourier(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *courier
 
 // configure applies a queue's latest settings. Attempts in flight keep their target.
 func (c *courier) configure(q *queue.Queue) {
-	old := c.queue.Swap(q)
+	old := c.queue.Load()
 	if old != nil && old.Version == q.Version && old.Paused == q.Paused {
+		c.queue.Store(q)
 		return
 	}
 	if q.Unsupported != "" {
@@ -90,6 +91,7 @@ func (c *courier) configure(q *queue.Queue) {
 		c.workers.retarget(c.NewTarget(q))
 	}
 	c.flow.Configure(q.MaxConcurrency, q.Timeout, !q.DisableHold && q.Pull == nil)
+	c.queue.Store(q) // only now, so that the claim loop finds the rest in place
 	if q.Pull == nil {
 		c.pullers.dismiss(func(*puller) bool { return true })
 	}

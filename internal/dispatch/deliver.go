@@ -32,11 +32,11 @@ func lastTurn(jobs []job) time.Time {
 	return slices.MaxFunc(jobs, func(a, b job) int { return a.notBefore.Compare(b.notBefore) }).notBefore
 }
 
-func (c *courier) start(q *queue.Queue, jobs []job) {
-	if q.Pull != nil {
+func (c *courier) start(v view, jobs []job) {
+	if v.Pull != nil {
 		c.handBack(c.pullers.serve(jobs))
 	} else {
-		c.workers.add(pack(q, jobs))
+		c.workers.add(pack(v, jobs))
 	}
 }
 

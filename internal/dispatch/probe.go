@@ -33,22 +33,20 @@ func (c *courier) probe(ctx context.Context, q *queue.Queue, state flow.State) (
 	if err != nil {
 		return 0, err
 	}
-	if len(rows) == 0 {
-		c.flow.Doubt(time.Now(), holdLapses)
-		c.nextProbe = time.Now().Add(probeGap)
-		return 0, nil
-	}
-	if q.MaxRate > 0 {
+	if len(rows) > 0 && q.MaxRate > 0 {
 		starts, wait, err := c.pacer.allow(ctx, q.MaxRate, 1, func(context.Context, int) (int, error) { return 1, nil })
 		if starts == 0 {
 			return wait, err
 		}
 	}
+	c.nextProbe = time.Now().Add(probeGap)
 	jobs, err := c.claim(ctx, q, store.HintsOf(rows), byBacklog, false)
-	if c.nextProbe = time.Now().Add(probeGap); len(jobs) > 0 {
-		jobs[0].probe = true
-		c.probing.Store(true)
-		c.start(q, jobs)
+	if len(jobs) == 0 {
+		c.flow.Doubt(time.Now(), holdLapses)
+		return 0, err
 	}
-	return 0, err
+	jobs[0].probe = true
+	c.probing.Store(true)
+	c.start(view{q, true}, jobs)
+	return 0, nil
 }

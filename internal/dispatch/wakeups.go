@@ -43,7 +43,7 @@ type wakeups struct {
 // view is what one claim pass goes by.
 type view struct {
 	*queue.Queue
-	leaveParked bool // the breaker is open
+	breakerOpen bool
 }
 
 func (w *wakeups) add(hints []task.Hint) {
@@ -220,7 +220,7 @@ func (w *wakeups) read(ctx context.Context, p *pass, n int) ([]task.Hint, error)
 		return covered
 	})
 	w.mu.Unlock()
-	hints, err := p.next(ctx, w.index, until, w.view.leaveParked, n)
+	hints, err := p.next(ctx, w.index, until, w.view.breakerOpen, n)
 	if err != nil {
 		w.add(dropped) // the mark may have jumped past them
 	}

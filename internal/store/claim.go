@@ -116,7 +116,7 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 				c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
 				started, last = t.StartedAt, max(last, t.NextAttemptAt)
 				delete(rows, taskKey{c.queue, id}) // of two callers that ask for one task, the first wins it
-			case t.State.Waiting() && !(t.Parked && terms.LeaveParked):
+			case t.State.Waiting() && (!t.Parked || !terms.LeaveParked):
 				c.waiting[id] = t.Hint()
 			}
 		}

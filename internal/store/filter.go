@@ -58,12 +58,12 @@ func (s *Store) inStates(q *statement, states []task.State) {
 	for _, state := range states {
 		q.add(before)
 		before = " OR "
-		switch {
-		case state == task.Running:
+		switch state {
+		case task.Running:
 			q.add(unfinishedSQL + " AND wake_at <= " + s.taskNow() + " AND lease_until > 0")
-		case state == task.Retrying:
+		case task.Retrying:
 			q.add("state IN (?, ?) AND lease_until = 0", state, Parked)
-		case state == task.Scheduled:
+		case task.Scheduled:
 			q.add("state = ? AND lease_until = 0", state)
 		default:
 			q.add("state = ?", state)

@@ -40,6 +40,7 @@ type State struct {
 type Ticket struct {
 	sent      time.Time
 	wasOpen   bool
+	testsCut  bool
 	successes int // the count of them when it was sent
 }
 
@@ -75,8 +76,7 @@ func (c *Control) Pace(now time.Time) time.Duration {
 func (c *Control) Start(now time.Time) Ticket {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.limit.start(now)
-	return Ticket{sent: now, wasOpen: c.breaker.open(), successes: c.limit.successes}
+	return Ticket{sent: now, wasOpen: c.breaker.open(), testsCut: c.limit.start(now), successes: c.limit.successes}
 }
 
 // Finish learns from the end of a request for a task, or for a batch that begins with it.

@@ -28,7 +28,13 @@ type limit struct {
 
 	succeededAt time.Time
 	busySince   time.Time // since when a request has been in flight
-	quickSent   time.Time // when the latest request that was quick was sent
+	quickAt     time.Time // of the latest success that was not slow
+
+	// Until timeouts confirm it, a cut is an experiment. If a request that is sent with about cutTo in flight is slow
+	// even so, the target has no line but is uneven: the cut is undone, and that much slowness is tolerated.
+	cutTo     float64
+	confirmed bool
+	tolerated time.Duration
 
 	// A request that has timed out is still in the target's line, and takes it one spacing to serve; or two, with
 	// another node's beside it. The next would wait behind those and time out too, so until clearAt only one is sent.
@@ -50,10 +56,12 @@ func (l *limit) at(now time.Time) int {
 	return int(l.allowed)
 }
 
-func (l *limit) start(now time.Time) {
+// start reports whether the request tests a cut.
+func (l *limit) start(now time.Time) bool {
 	if l.inFlight++; l.inFlight == 1 {
 		l.busySince = now
 	}
+	return l.allowed < l.most && float64(l.inFlight) <= l.cutTo*(1+slowFactor)/2
 }
 
 // starved reports whether requests have been out for so long that a success would be slow, and none has come.
@@ -66,8 +74,10 @@ func (l *limit) finish(t Ticket, report task.Report, now time.Time) {
 	switch {
 	case report.Result != task.Failed:
 		l.succeed(t, now)
-	case now.Sub(t.sent) >= l.timeout && l.allowed < l.most:
-		l.clearAt = now.Add(max(l.clearAt.Sub(now), 0) + 2*l.spacing)
+	case now.Sub(t.sent) >= l.timeout:
+		if l.tolerated = 0; l.allowed < l.most {
+			l.confirmed, l.clearAt = true, now.Add(max(l.clearAt.Sub(now), 0)+2*l.spacing)
+		}
 	}
 }
 
@@ -79,23 +89,20 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 	l.succeededAt = now
 	l.successes++
 
-	slow := l.slow()
-	if took.Seconds() <= slow {
-		l.allowed, l.clearAt = min(l.allowed+1-took.Seconds()/slow, l.most), time.Time{}
-		if t.sent.After(l.quickSent) {
-			l.quickSent = t.sent
-		}
-		return
+	switch slow := l.slow(); {
+	case took.Seconds() <= slow:
+		l.allowed, l.clearAt, l.quickAt = min(l.allowed+1-took.Seconds()/slow, l.most), time.Time{}, now
+		l.confirmed = l.confirmed && l.allowed < l.most
+	case t.testsCut && !l.confirmed:
+		l.allowed, l.tolerated = l.most, took
+	case now.Sub(l.quickAt) > took/4: // a line slows every reply
+		l.news = l.fit(took/time.Duration(l.successes-t.successes)) || l.news
 	}
-	if l.quickSent.Sub(t.sent) > took/10 {
-		return // a line would have held up a request that came well after it
-	}
-	l.news = l.fit(took/time.Duration(l.successes-t.successes)) || l.news
 }
 
 // slow returns the seconds past which a success is slow.
 func (l *limit) slow() float64 {
-	return max(slowShare*l.timeout.Seconds(), slowFactor*l.best.Seconds())
+	return max(slowShare*l.timeout.Seconds(), slowFactor*max(l.best, l.tolerated).Seconds())
 }
 
 // fit suits the limit to a target that finishes a request every spacing, and reports whether more than that are in flight.
@@ -104,6 +111,7 @@ func (l *limit) fit(spacing time.Duration) bool {
 	if fits >= float64(l.inFlight) {
 		return false
 	}
-	l.allowed, l.spacing = min(max(fits, 1), l.most), spacing
+	l.cutTo = min(max(fits, 1), l.most)
+	l.allowed, l.spacing = l.cutTo, spacing
 	return true
 }
