@@ -2,6 +2,7 @@ package inbox_test
 
 import (
 	"context"
+	cryptorand "crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -165,6 +166,29 @@ func TestOnlyVerifiedBatchesAreHandled(t *testing.T) {
 		Key: "a", Payload: []byte("\xff"), ContentType: "text/plain", Queue: "q", TaskID: "order-1",
 		Attempt: 2, DueAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Traceparent: "00-1",
 	}}, got)
+}
+
+func TestTheSignedIDSaysWhatIsABatch(t *testing.T) {
+	const body = `{"tasks": [{"key": "inner"}]}`
+	var got []string
+	handler := newReceiver(t, testenv.SQLite(t)).VerifyOnly(func(_ context.Context, m inbox.Message) error { got = append(got, m.Key); return nil })
+	key := cryptorand.Text()
+	for _, c := range []struct {
+		id, header string
+		status     int
+		handled    []string
+	}{
+		{"batch-" + key, "", http.StatusOK, []string{"inner"}},
+		{"a-test", "1", http.StatusOK, []string{"inner"}},
+		{key, "", http.StatusNoContent, []string{key}},
+		{key, "1", http.StatusBadRequest, nil},
+	} {
+		got = nil
+		request := signed(newSecret, c.id, time.Now(), body)
+		request.Header.Set("Delayd-Batch", c.header)
+		assert.Equal(t, c.status, serve(handler, request).Code, c)
+		assert.Equal(t, c.handled, got, c)
+	}
 }
 
 func grpcBatch(keys ...string) *delaydv1.DeliverBatchRequest {

@@ -51,6 +51,7 @@ type Config struct {
 
 // Handler applies a message through tx, and neither commits nor rolls back.
 // On an error nothing is kept, and delayd calls again; see also Snooze and Never.
+// Return any error of tx at once: after a deadlock, MySQL commits each further statement on its own.
 type Handler func(ctx context.Context, tx *sql.Tx, m Message) error
 
 // BatchHandler applies many messages through tx, whose keys all commit with it. It gets only those

@@ -1,8 +1,10 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,9 +57,10 @@ func (in *Inbox) together(handle BatchHandler) applyFunc {
 
 // bisect applies the messages whose keys are new. If handle fails, it tries each half, until an error has one message to blame.
 func (in *Inbox) bisect(ctx context.Context, messages []Message, handle BatchHandler, failed failures) {
-	tx, fresh, err := in.record(ctx, messages)
+	now := time.Now().UnixMilli()
+	tx, fresh, err := in.record(ctx, messages, now)
 	if tx != nil {
-		err = commit(ctx, tx, fresh, handle)
+		err = in.commit(ctx, tx, fresh, now, handle)
 		if half := len(fresh) / 2; err != nil && half > 0 {
 			in.bisect(ctx, fresh[:half], handle, failed)
 			in.bisect(ctx, fresh[half:], handle, failed)
@@ -71,13 +74,31 @@ func (in *Inbox) bisect(ctx context.Context, messages []Message, handle BatchHan
 	}
 }
 
-func commit(ctx context.Context, tx *sql.Tx, messages []Message, handle BatchHandler) error {
+func (in *Inbox) commit(ctx context.Context, tx *sql.Tx, messages []Message, recordedAt int64, handle BatchHandler) error {
 	defer func() { _ = tx.Rollback() }()
 	// The handler may sort or filter what it is given.
 	if err := handle(ctx, tx, slices.Clone(messages)); err != nil {
 		return err
 	}
+	if err := in.requireRecorded(ctx, tx, messages[0].Key, recordedAt); err != nil {
+		return err
+	}
 	return tx.Commit()
+}
+
+// requireRecorded fails if tx no longer has its keys. A deadlock rolls back the whole transaction, and if
+// the handler went on after it, Commit would still succeed. The time tells this row from a duplicate's.
+func (in *Inbox) requireRecorded(ctx context.Context, tx *sql.Tx, key string, at int64) error {
+	var found bool
+	err := tx.QueryRowContext(ctx,
+		`SELECT 1 FROM delayd_inbox WHERE consumer = ? AND idempotency_key = ? AND received_at_ms = ?`, in.config.Consumer, key, at).Scan(&found)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return errors.New("inbox: the transaction was rolled back while the handler ran, as by a deadlock; let the handler return that error")
+	case err != nil:
+		return fmt.Errorf("inbox: check the key before the commit: %w", err)
+	}
+	return nil
 }
 
 // record returns the messages that are not known to be duplicates, and a
@@ -88,14 +109,15 @@ func commit(ctx context.Context, tx *sql.Tx, messages []Message, handle BatchHan
 // failed is learnt by looking, because each driver words its errors differently.
 // If no key is there, the holder rolled back and this transaction lost the
 // deadlock that MySQL then has among the waiters: it lines up again.
-func (in *Inbox) record(ctx context.Context, messages []Message) (tx *sql.Tx, fresh []Message, err error) {
+// So does one that loses a deadlock while it looks.
+func (in *Inbox) record(ctx context.Context, messages []Message, now int64) (tx *sql.Tx, fresh []Message, err error) {
 	fresh = distinct(messages)
 	for tries := 0; len(fresh) > 0; {
 		if tx, err = in.db.BeginTx(ctx, &sql.TxOptions{Isolation: in.config.Isolation}); err != nil {
 			return nil, fresh, fmt.Errorf("inbox: begin: %w", err)
 		}
 		keys := sortedKeys(fresh)
-		insertErr := in.insert(ctx, tx, keys)
+		insertErr := in.insert(ctx, tx, keys, now)
 		if insertErr == nil {
 			return tx, fresh, nil
 		}
@@ -103,14 +125,14 @@ func (in *Inbox) record(ctx context.Context, messages []Message) (tx *sql.Tx, fr
 
 		seen, err := in.committed(ctx, keys)
 		if err != nil {
-			return nil, fresh, fmt.Errorf("inbox: read delayd_inbox (`delayd inbox schema` prints its DDL): %w", err)
+			err = fmt.Errorf("inbox: read delayd_inbox (`delayd inbox schema` prints its DDL): %w", err)
 		}
 		fresh = slices.DeleteFunc(fresh, func(m Message) bool { return seen[m.Key] })
 		if len(fresh) == len(keys) {
 			tries++
 		}
 		if tries == recordTries {
-			return nil, fresh, fmt.Errorf("inbox: record the key: %w", insertErr)
+			return nil, fresh, cmp.Or(err, fmt.Errorf("inbox: record the key: %w", insertErr))
 		}
 	}
 	return nil, nil, nil
@@ -135,8 +157,8 @@ func sortedKeys(messages []Message) []string {
 	return keys
 }
 
-func (in *Inbox) insert(ctx context.Context, tx *sql.Tx, keys []string) error {
-	var consumer, now any = in.config.Consumer, time.Now().UnixMilli()
+func (in *Inbox) insert(ctx context.Context, tx *sql.Tx, keys []string, at int64) error {
+	var consumer, now any = in.config.Consumer, at
 	values := make([]any, 0, 3*len(keys))
 	for _, key := range keys {
 		values = append(values, consumer, key, now)
@@ -146,14 +168,16 @@ func (in *Inbox) insert(ctx context.Context, tx *sql.Tx, keys []string) error {
 	return err
 }
 
-// committed returns those of the keys that the table has.
+// committed returns those of the keys that the table has. The read locks, so that at no isolation level does it
+// count a key that may yet be rolled back. MySQL and MariaDB obey the /*! comment, and SQLite, which needs no lock, skips it.
 func (in *Inbox) committed(ctx context.Context, keys []string) (map[string]bool, error) {
 	values := []any{in.config.Consumer}
 	for _, key := range keys {
 		values = append(values, key)
 	}
 	rows, err := in.db.QueryContext(ctx,
-		`SELECT idempotency_key FROM delayd_inbox WHERE consumer = ? AND idempotency_key IN (?`+strings.Repeat(`, ?`, len(keys)-1)+`)`, values...)
+		`SELECT idempotency_key FROM delayd_inbox WHERE consumer = ? AND idempotency_key IN (?`+strings.Repeat(`, ?`, len(keys)-1)+`) /*! LOCK IN SHARE MODE */`,
+		values...)
 	if err != nil {
 		return nil, err
 	}

@@ -59,6 +59,7 @@ func TestBatchRequest(t *testing.T) {
 			assert.Equal(t, want, string(body))
 			verifier, _ := webhooks.NewWebhook(batchSecret)
 			assert.NoError(t, verifier.Verify(body, r.Header))
+			assert.Regexp(t, "^batch-", r.Header.Get("Webhook-Id"))
 			ids[r.Header.Get("Webhook-Id")] = true
 			for name, want := range map[string]string{"Content-Type": "application/json", "Delayd-Queue": "orders", "Delayd-Batch": "2", "X-Tenant": "7"} {
 				assert.Equal(t, want, r.Header.Get(name), name)
@@ -70,7 +71,7 @@ func TestBatchRequest(t *testing.T) {
 
 func TestNoPayloadSpoilsItsBatch(t *testing.T) {
 	deep := strings.Repeat("[", 9999) + strings.Repeat("]", 9999)
-	for _, payload := range []string{"", "null", `"text"`, "{", `1}, {"key": "B"`, "\"\xff\"", "\uFEFF{}", deep} {
+	for _, payload := range []string{"", "null", `"text"`, "{", `1}, {"key": "B"`, "\"\xff\"", "\uFEFF{}", deep, "{}\n", " 1", "\t[]\r\n"} {
 		tasks, err := batch.Decode(batch.Encode([]task.Attempt{attemptOf("A", "application/json", payload)}))
 		require.NoError(t, err)
 		require.Len(t, tasks, 1)
@@ -124,9 +125,10 @@ func TestOnlyATaskThatTheReplyNamesHasSucceeded(t *testing.T) {
 		{200, "", named[:20] + strings.Repeat(" ", batchReplyLimit) + named[20:], failed("over 1 MiB")},
 		{200, "Content-Encoding: br", "\x1b", failed("could not be unpacked")},
 		{200, "Content-Length: 99", named[:20], task.Report{Result: task.Failed, Error: "EOF", Unavailable: true}},
-		{200, "Delayd-Snooze: 1h", named, task.Report{Result: task.Snoozed, Snooze: task.When{Delay: time.Hour}}},
+		{200, "Delayd-Snooze: 1h", named, failed("named no task")},
+		{425, "Delayd-Snooze: 1h", "", failed("named no task")},
 		{500, "", named, failed("HTTP 500")},
-		{422, "Delayd-Retry: never", "", task.Report{Result: task.Refused, Error: "HTTP 422"}},
+		{422, "Delayd-Retry: never", "", failed("HTTP 422: the reply named no task")},
 		{503, "Retry-After: 7", "", task.Report{Result: task.Failed, Error: "HTTP 503", Unavailable: true, RetryAfter: 7 * time.Second}},
 	} {
 		report := answerBatch(t, c.status, c.header, c.body)

@@ -78,7 +78,7 @@ func (h *httpTarget) DeliverBatch(ctx context.Context, attempts []task.Attempt) 
 	if err != nil {
 		return task.BatchReport{Rest: failed("%v", err)}
 	}
-	h.seal("batch-"+rand.Text(), now, tasks, request.Header.Set)
+	h.seal(batch.IDPrefix+rand.Text(), now, tasks, request.Header.Set)
 	request.Header.Set(batch.Header, strconv.Itoa(len(attempts)))
 
 	response, failure := h.send(request)

@@ -54,9 +54,15 @@ func judge(response *http.Response, body body, when *queue.SuccessWhen, now task
 }
 
 // judgeBatch says what an HTTP reply to a batch means. A 2xx is a success only for the tasks that its body names.
+// A never or a snooze in a header decides nothing: it may come from a receiver that took the batch for one bad message.
 func judgeBatch(response *http.Response, body body, now task.Millis) task.BatchReport {
 	report := task.BatchReport{Rest: judge(response, body, nil, now)}
-	if report.Rest.Result == task.Accepted {
+	switch report.Rest.Result {
+	case task.Refused, task.Snoozed:
+		report.Rest = failed(`HTTP %d: the reply named no task, so the never or snooze in its header does not count; `+
+			`answer with "results", upgrade the receiver's library, or clear the queue's max_batch`, response.StatusCode)
+		report.Rest.RetryAfter = parseRetryAfter(response.Header.Get("Retry-After"), now)
+	case task.Accepted:
 		var err error
 		switch report.Named, err = body.results(now); {
 		case err == nil:
@@ -66,6 +72,7 @@ func judgeBatch(response *http.Response, body body, now task.Millis) task.BatchR
 		default:
 			report.Rest = failed("%v", err)
 		}
+	default:
 	}
 	report.Rest.Status, report.Rest.Reply = response.StatusCode, body.excerpt()
 	for key, named := range report.Named {

@@ -2,12 +2,14 @@
 package batch
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -15,8 +17,17 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// Header marks a request as a batch, and holds the number of its tasks.
-const Header = "Delayd-Batch"
+const (
+	// Header holds the number of a batch's tasks. It is not signed.
+	Header = "Delayd-Batch"
+	// IDPrefix begins a batch's Webhook-Id, which is signed.
+	IDPrefix = "batch-"
+
+	idHeader = "Webhook-Id"
+)
+
+// taskKey matches every key that delayd gives a task, be it random or made from an outbox's row.
+var taskKey = regexp.MustCompile(`^[A-Z2-7]{26,}$`)
 
 // Encode returns a request's body. It is written by hand because encoding/json would change a payload's bytes.
 func Encode(attempts []task.Attempt) []byte {
@@ -45,7 +56,8 @@ func appendTask(out []byte, a task.Attempt) []byte {
 	if a.Traceparent != "" {
 		out = appendString(append(out, `,"traceparent":`...), a.Traceparent)
 	}
-	if task.IsJSONType(t.ContentType) && task.Embeddable(t.Payload) {
+	// A reader would drop the white space around a value.
+	if len(bytes.TrimSpace(t.Payload)) == len(t.Payload) && task.IsJSONType(t.ContentType) && task.Embeddable(t.Payload) {
 		out = append(append(out, `,"payload":`...), t.Payload...)
 		return append(out, '}')
 	}
@@ -61,13 +73,19 @@ func appendString(out []byte, text string) []byte {
 	return append(append(append(out, '"'), text...), '"')
 }
 
-// Is reports whether a callback is a batch.
-func Is(r *http.Request) bool { return r.Header.Get(Header) != "" }
+// Is reports whether a callback is a batch. Its id is enough, since a proxy may drop the header.
+func Is(r *http.Request) bool {
+	return strings.HasPrefix(r.Header.Get(idHeader), IDPrefix) || r.Header.Get(Header) != ""
+}
 
 // ReadBody returns the body of a callback of either kind, unless it is larger than any that delayd sends.
+// It refuses a task's callback that claims to be a batch, whose signed payload would otherwise be read as tasks.
 func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	what, limit := "a payload of at most 256 KiB", int64(task.MaxPayload)
 	if Is(r) {
+		if taskKey.MatchString(r.Header.Get(idHeader)) {
+			return nil, errors.New("the request has Delayd-Batch, but its Webhook-Id is the key of one task; remove whatever adds that header")
+		}
 		what, limit = "a batch of at most 4 MiB", task.MaxRequest
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))

@@ -14,18 +14,26 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.regex.Pattern;
 
 /** One HTTP request from delayd, which carries a task or a batch. */
 record Callback(Function<String, String> headers, byte[] body) {
     private static final System.Logger LOG = System.getLogger(Inbox.class.getName());
+    /** Matches every key that delayd gives a task, be it random or made from an outbox's row. */
+    private static final Pattern TASK_KEY = Pattern.compile("[A-Z2-7]{26,}");
 
     /** Verifies the request, unless signatures is null, and has the handler take its messages. */
     Reply answer(Signatures signatures, MessageBatchHandler handler) {
-        boolean isBatch = !header("Delayd-Batch").isEmpty();
+        // The id is signed. The header is not, so it must not turn a task's payload into a batch, and a proxy may drop it.
+        String id = header("Webhook-Id");
+        boolean isBatch = id.startsWith("batch-") || !header("Delayd-Batch").isEmpty();
+        if (isBatch && TASK_KEY.matcher(id).matches()) {
+            return failure(400, "the request has Delayd-Batch, but its Webhook-Id is the key of one task; remove whatever adds that header", Map.of());
+        }
         if (body.length > (isBatch ? Limits.MAX_REQUEST : Limits.MAX_PAYLOAD)) {
             return failure(400, "the body is over " + (isBatch ? "4 MiB" : "256 KiB") + ", so it is not delayd's", Map.of());
         }
-        Optional<String> fault = fault(signatures);
+        Optional<String> fault = fault(signatures, id);
         if (fault.isPresent()) {
             return failure(401, "not a verified callback: " + fault.get(), Map.of());
         }
@@ -44,8 +52,7 @@ record Callback(Function<String, String> headers, byte[] body) {
         return isBatch ? results(messages, failures) : reply(messages.get(0), failures.get(messages.get(0).key()));
     }
 
-    private Optional<String> fault(Signatures signatures) {
-        String id = header("Webhook-Id");
+    private Optional<String> fault(Signatures signatures, String id) {
         if (!InboxTable.fitsKey(id)) {
             return Optional.of("Webhook-Id must hold a key of 1 to " + InboxTable.COLUMN_SIZE + " bytes");
         }
@@ -110,6 +117,9 @@ record Callback(Function<String, String> headers, byte[] body) {
         ObjectNode reply = Wire.object();
         var results = reply.putArray("results");
         for (Message message : messages) {
+            if (failures.get(message.key()) == Batches.OUT_OF_TIME) {
+                continue;
+            }
             ObjectNode result = results.addObject().put("key", message.key());
             if (failures.containsKey(message.key())) {
                 judge(message, failures.get(message.key())).addTo(result);

@@ -9,6 +9,7 @@ import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import javax.sql.DataSource;
 
@@ -19,12 +20,17 @@ import javax.sql.DataSource;
  * <p>It needs the table {@code delayd_inbox}, on MySQL or MariaDB. One instance serves every thread.
  */
 public final class Inbox {
+    /** How many bytes of a request to read, as with {@code readNBytes}: one more than any callback has, so that a longer body is refused. */
+    public static final int READ_LIMIT = Limits.MAX_REQUEST + 1;
+
     private final InboxTable table;
     private final Signatures signatures; // null if unsigned
+    private final Duration batchTimeout;
 
-    private Inbox(InboxTable table, Signatures signatures) {
+    private Inbox(InboxTable table, Signatures signatures, Duration batchTimeout) {
         this.table = table;
         this.signatures = signatures;
+        this.batchTimeout = batchTimeout;
     }
 
     /** Begins an inbox on plain JDBC, whose handlers write only through the connection that they get. See also {@link SpringInbox}. */
@@ -61,7 +67,7 @@ public final class Inbox {
 
     /**
      * Takes an HTTP callback. The reply is 204 once the message has taken effect, now or before.
-     * Each message of a batch has a transaction of its own, and the reply is 200 with a result for each.
+     * Each message of a batch has a transaction of its own, and the reply is 200 with a result for each that had its turn.
      *
      * @param headers gives a request header by name, or null, as {@code request::getHeader} does
      * @param body the request's bytes, unparsed; null counts as empty
@@ -72,7 +78,7 @@ public final class Inbox {
 
     /** Is {@link #receive} with one transaction for a whole batch. A callback with a single task is a batch of one. */
     public Reply receiveBatch(Function<String, String> headers, byte[] body, BatchHandler handler) {
-        return answer(headers, body, onceBatch(handler));
+        return answer(headers, body, onceBatch(handler, startClock()));
     }
 
     /**
@@ -80,7 +86,7 @@ public final class Inbox {
      * effect outside the database that is safe to repeat, such as a call that passes on the message's key.
      */
     public Reply verifyOnly(Function<String, String> headers, byte[] body, MessageHandler handler) {
-        return answer(headers, body, Batches.oneByOne(handler));
+        return answer(headers, body, Batches.oneByOne(handler, startClock()));
     }
 
     /** Returns a handler for a {@link Worker}, with which each task has its effect once. It verifies no signature. */
@@ -91,11 +97,15 @@ public final class Inbox {
 
     /** Is {@link #once} for {@link Worker.Builder#startBatch}, with one transaction for a whole batch. */
     public MessageBatchHandler onceBatch(BatchHandler handler) {
+        return onceBatch(handler, Batches.NEVER_LATE);
+    }
+
+    private MessageBatchHandler onceBatch(BatchHandler handler, BooleanSupplier late) {
         Limits.required("handler", handler);
         return Batches.bisecting((messages, begun) -> table.once(messages, (transaction, fresh) -> {
             begun.run();
             handler.handle(transaction, fresh);
-        }));
+        }), late);
     }
 
     /**
@@ -104,6 +114,12 @@ public final class Inbox {
      */
     public long prune(Duration age) throws SQLException {
         return table.prune(Instant.now().minus(Limits.positive("age", age)));
+    }
+
+    /** Returns whether batchTimeout has passed since this call. A callback cannot see that delayd has hung up. */
+    private BooleanSupplier startClock() {
+        long start = System.nanoTime();
+        return () -> Duration.ofNanos(System.nanoTime() - start).compareTo(batchTimeout) >= 0;
     }
 
     private Reply answer(Function<String, String> headers, byte[] body, MessageBatchHandler handler) {
@@ -117,6 +133,7 @@ public final class Inbox {
         private boolean unsigned;
         private String consumer = "";
         private int isolation = Transactions.DEFAULT_ISOLATION;
+        private Duration batchTimeout = Duration.ofSeconds(5);
 
         Builder(Transactions transactions) {
             this.transactions = transactions;
@@ -153,12 +170,21 @@ public final class Inbox {
             return this;
         }
 
+        /**
+         * Sets how long a callback goes on starting further parts of its batch. delayd sends the rest again, at no cost to their retries.
+         * Keep it well below the queue's timeout. The default is 5 seconds, half of that setting's default.
+         */
+        public Builder batchTimeout(Duration timeout) {
+            batchTimeout = Limits.positive("batchTimeout", timeout);
+            return this;
+        }
+
         /** Returns the inbox. It does not touch the database yet. */
         public Inbox build() {
             if (unsigned != secrets.isEmpty()) {
                 throw Limits.invalid("secrets", "call either secrets(), with the queue's signing secrets, or unsigned()");
             }
-            return new Inbox(new InboxTable(transactions, isolation, consumer), unsigned ? null : new Signatures(secrets));
+            return new Inbox(new InboxTable(transactions, isolation, consumer), unsigned ? null : new Signatures(secrets), batchTimeout);
         }
     }
 }

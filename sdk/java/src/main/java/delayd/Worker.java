@@ -230,7 +230,7 @@ public final class Worker implements AutoCloseable {
          * @throws DelaydException if delayd refuses the first lease, as for a wrong queue or token; a later refusal is logged, and tried again
          */
         public Worker start(MessageHandler handler) {
-            return start(new Worker(this, Batches.oneByOne(handler), 1));
+            return start(new Worker(this, Batches.oneByOne(handler, Batches.NEVER_LATE), 1));
         }
 
         /** Is {@link #start} for a handler that takes the tasks that are due together. Nothing waits for a batch to fill. */

@@ -19,6 +19,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
@@ -39,7 +40,7 @@ class BatchTest extends OnServers {
 
     @Test
     void eachVerdictEndsUpOnItsOwnMessage() {
-        Inbox spring = SpringInbox.builder(database, new DataSourceTransactionManager(database)).unsigned().consumer(queue).build();
+        Inbox spring = patient(SpringInbox.builder(database, new DataSourceTransactionManager(database))).build();
         JsonNode results = deliver(spring, List.of("a", "fails", "b", "never", "c", "snoozes", "d", "overflows"), (transaction, messages) -> {
             for (Message message : messages) {
                 jdbc.update("INSERT INTO effects (queue, what) VALUES (?, ?)", queue, message.key());
@@ -120,6 +121,33 @@ class BatchTest extends OnServers {
     }
 
     @Test
+    void aLateCallbackStartsNoFurtherPartAndLeavesTheRestOut() {
+        Inbox late = patient(Inbox.builder(database)).batchTimeout(Duration.ofNanos(1)).build();
+        Inbox.BatchHandler failing = (transaction, messages) -> {
+            apply(transaction, messages);
+            throw new SQLException("slow and broken");
+        };
+        assertEquals("[]", deliver(late, keys(0, 4), failing).toString());
+        assertEquals(List.of("java.sql.SQLException: slow and broken"), deliver(late, keys(0, 1), failing).findValuesAsText("error"));
+        assertEquals(List.of(keys(0, 4), keys(0, 1)), calls);
+
+        Inbox.Reply reply = late.receive(BatchTest::header, body(keys(0, 4)), (transaction, message) -> effect(transaction, message.key()));
+        assertEquals("{\"results\":[{\"key\":\"k0\"}]}", reply.body());
+        assertEquals(List.of("k0"), effects());
+    }
+
+    @Test
+    void theSignedIdSaysWhatIsABatch() {
+        String key = delayd.schedule(queue, TaskSpec.of("a", Duration.ofHours(1))).task().key();
+        var handled = new ArrayList<String>();
+        List<Integer> statuses = Stream.of(Map.of("Webhook-Id", "batch-" + key), Map.of("Webhook-Id", "a-test", "Delayd-Batch", "1"),
+                        Map.of("Webhook-Id", key), Map.of("Webhook-Id", key, "Delayd-Batch", "1"))
+                .map(headers -> inbox().verifyOnly(headers::get, body(List.of("inner")), message -> handled.add(message.key())).status()).toList();
+        assertEquals(List.of(200, 200, 204, 400), statuses);
+        assertEquals(List.of("inner", "inner", key), handled);
+    }
+
+    @Test
     void payloadsKeepTheirBytes() {
         String json = " {\"payload\": 1.10, \"n\": [9007199254740993, \"}\\\"\"]}\n";
         var payloads = new ArrayList<byte[]>();
@@ -140,7 +168,12 @@ class BatchTest extends OnServers {
     }
 
     private Inbox inbox() {
-        return Inbox.builder(database).unsigned().consumer(queue).build();
+        return patient(Inbox.builder(database)).build();
+    }
+
+    /** A slow machine must not cut a batch short. */
+    private Inbox.Builder patient(Inbox.Builder builder) {
+        return builder.unsigned().consumer(queue).batchTimeout(Duration.ofHours(1));
     }
 
     private void apply(Connection transaction, List<Message> messages) throws SQLException {

@@ -3,6 +3,7 @@ package delayd;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetSocketAddress;
@@ -29,7 +30,7 @@ class SpringWebTest extends OnServers {
     public record Receiver(Inbox inbox, Inbox.Handler handler) {
         @PostMapping("/timeout")
         public ResponseEntity<String> timeout(@RequestHeader HttpHeaders headers, InputStream body) throws IOException {
-            Inbox.Reply reply = inbox.receive(headers::getFirst, body.readAllBytes(), handler);
+            Inbox.Reply reply = inbox.receive(headers::getFirst, body.readNBytes(Inbox.READ_LIMIT), handler);
             var response = ResponseEntity.status(reply.status());
             reply.headers().forEach(response::header);
             return response.body(reply.body());
@@ -49,6 +50,16 @@ class SpringWebTest extends OnServers {
         await("an answer", () -> delayd.get(queue, "a").finishedAt() != null || !delayd.get(queue, "a").lastError().isEmpty());
         assertEquals("", delayd.get(queue, "a").lastError());
         assertEquals(List.of(form), effects());
+    }
+
+    @Test
+    void aBodyThatIsTooLongIsRefusedBeforeItsEnd() throws IOException {
+        var headers = new HttpHeaders();
+        headers.set("Webhook-Id", "batch-1");
+        var body = new ByteArrayInputStream(new byte[Inbox.READ_LIMIT + 7]);
+        var reply = new Receiver(Inbox.builder(database).secrets(SECRET).build(), (transaction, message) -> { }).timeout(headers, body);
+        assertEquals("the body is over 4 MiB, so it is not delayd's", reply.getBody());
+        assertEquals(7, body.available());
     }
 
     private String serve(Receiver receiver) throws Exception {
