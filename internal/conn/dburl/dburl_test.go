@@ -24,6 +24,10 @@ func TestURLsAsPeoplePasteThem(t *testing.T) {
 		"mysql+pymysql://u:p@db/shop?charset=utf8":                               {"u", "p", "db:3306", "shop"},
 		"jdbc:mysql://db/shop?user=u&password=p&useSSL=false&serverTimezone=UTC": {"u", "p", "db:3306", "shop"},
 		"jdbc:mysql://db/shop?user=u&password=p@ss":                              {"u", "p@ss", "db:3306", "shop"},
+		"mysql://h/db?user=a&password=p@x/y":                                     {"a", "p@x/y", "h:3306", "db"},
+		"mysql://a@h/db?timeout=1s&password=p@x/y?z":                             {"a", "p@x/y?z", "h:3306", "db"},
+		"jdbc:mysql://h/db?user=a@azure&password=p":                              {"a@azure", "p", "h:3306", "db"},
+		"mysql://u:p?a=b@db/shop":                                                {"u", "p?a=b", "db:3306", "shop"},
 		"u:p@ss://@tcp(db:3307)/shop?parseTime=true":                             {"u", "p@ss://", "db:3307", "shop"},
 		"u:p@unix(/run/mysqld.sock)/shop":                                        {"u", "p", "/run/mysqld.sock", "shop"},
 	} {
@@ -45,6 +49,8 @@ func TestMistakesNameTheCauseAndHideThePassword(t *testing.T) {
 		"mysql://u:hunter2@db/shop?ssl-mode=yes":  "VERIFY_IDENTITY",
 		"mysql://u:hunter2@db/shop?ssl-ca=/nope":  "ssl-ca",
 		"mysql://u:hunter2@db/shop?timeout=never": "option",
+		"mysql://u:p@db/shop?pwd=p@hunter2/y":     "%40",
+		"mysql://db?user=u&password=p@hunter2/y":  "names no database",
 		"sqlite:":                                 "needs a file",
 	} {
 		_, err := Parse(text)
@@ -54,11 +60,7 @@ func TestMistakesNameTheCauseAndHideThePassword(t *testing.T) {
 }
 
 func queryOne(t *testing.T, text, query string) (value string, err error) {
-	database, err := Parse(text)
-	require.NoError(t, err)
-	db := database.Open(1)
-	defer db.Close()
-	err = db.QueryRowContext(t.Context(), query).Scan(&value)
+	err = openPool(t, text).QueryRowContext(t.Context(), query).Scan(&value)
 	return value, err
 }
 
@@ -82,6 +84,11 @@ func TestAgainstMySQL(t *testing.T) {
 			name, err := queryOne(t, primary+option, cipher)
 			require.NoError(t, err, option)
 			assert.Equal(t, encrypted, name != "", option)
+		}
+		for option, encrypted := range map[string]bool{"": true, "?sslMode=trust": true, "?useSSL=false": false, "?sslMode=disable": false, "?tls=false": false} {
+			name, err := queryOne(t, "jdbc:"+primary+option, cipher)
+			require.NoError(t, err, option)
+			assert.Equal(t, encrypted, name != "", "JDBC, %s", option)
 		}
 		for _, option := range []string{"?ssl-mode=VERIFY_CA", "?ssl-mode=VERIFY_IDENTITY", "?tls=true"} {
 			_, err := queryOne(t, primary+option, cipher)

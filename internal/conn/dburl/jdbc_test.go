@@ -44,7 +44,7 @@ func TestTheTLSOptionsOfJDBC(t *testing.T) {
 	const jdbc = "jdbc:mysql:replication://a,b/shop?"
 	for options, encrypted := range map[string]bool{
 		"requireSSL=true": true, "useSsl=true&trustServerCertificate=true": true,
-		"useSSL=false&verifyServerCertificate=true": false, "verifyServerCertificate=false": false,
+		"useSSL=false&verifyServerCertificate=true": false, "verifyServerCertificate=false": true,
 	} {
 		config, err := mysqlConfig(jdbc + options)
 		require.NoError(t, err, options)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ func parseMySQL(text string) (*Database, error) {
 	}
 	config.InterpolateParams = true // one round trip for a statement instead of three
 	config.ClientFoundRows = false  // the affected count tells who won a write
-	config.RejectReadOnly = true    // leave a server that a failover has demoted
+	config.RejectReadOnly = false   // a session does this itself, and keeps the words of other errors
 	config.ParseTime = true         // the migration lock reads a DATETIME
 	config.MaxAllowedPacket = 0     // ask the server, which hangs up on a larger one as if it were down
 	config.Timeout = cmp.Or(config.Timeout, 2*time.Second)
@@ -64,10 +65,9 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 		return nil, fmt.Errorf("%q is not supported; write %s or sqlite:delayd.db", scheme, mysqlForm)
 	}
 
-	// Cut by hand, since people paste passwords with an unescaped # / ? or @.
-	at := strings.LastIndexByte(rest, '@')
-	if isJDBC && strings.Contains(rest[:max(at, 0)], "password=") {
-		at = -1 // JDBC has the password among the options
+	at, err := endOfUser(rest)
+	if err != nil {
+		return nil, err
 	}
 	user, password, _ := strings.Cut(rest[:max(at, 0)], ":")
 	location, query, _ := strings.Cut(rest[at+1:], "?")
@@ -87,7 +87,7 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 	if err := translateJDBC(options); err != nil {
 		return nil, err
 	}
-	tlsConfig, err := takeTLS(options, address)
+	tlsConfig, err := takeTLS(options, address, isJDBC)
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +110,24 @@ func mysqlConfig(text string) (*mysql.Config, error) {
 	}
 	setVariables(config, variables)
 	return config, nil
+}
+
+var (
+	loginOption = regexp.MustCompile(`(?i)\?([^?]*[&;])?(user|password)=`)
+	anyOption   = regexp.MustCompile(`/[^@]*\?[\w.-]+=`)
+)
+
+// endOfUser returns the place of the @ before the host, or -1. It is found by hand,
+// since people paste passwords with an unescaped # / ? or @, before the host or among the options.
+func endOfUser(rest string) (int, error) {
+	if options := loginOption.FindStringIndex(rest); options != nil {
+		rest = rest[:options[0]]
+	}
+	at := strings.LastIndexByte(rest, '@')
+	if anyOption.MatchString(rest[:max(at, 0)]) {
+		return 0, errors.New("the URL's last @ could end the password or belong to an option; write ? in a password as %3F, and @ in an option as %40")
+	}
+	return at, nil
 }
 
 // withPorts gives each of a list of hosts its port.

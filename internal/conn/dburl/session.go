@@ -4,7 +4,10 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"regexp"
 	"time"
+
+	"github.com/go-sql-driver/mysql"
 )
 
 // ErrReadOnly is the error for a server that is not the primary.
@@ -13,6 +16,8 @@ var ErrReadOnly = errors.New("the server is read-only; name the primary, or list
 // Aurora's readers set only innodb_read_only, and MariaDB may give a word in place of a number.
 const writableSQL = "(CONCAT(@@read_only) IN ('0', 'OFF') AND CONCAT(@@innodb_read_only) IN ('0', 'OFF'))"
 
+var readOnlyOption = regexp.MustCompile(`(?i)read.?only`)
+
 // recheckEvery bounds how long a user that only reads stays on a demoted server.
 const recheckEvery = time.Second
 
@@ -20,7 +25,9 @@ const recheckEvery = time.Second
 var sessionSetup = []string{
 	// The gap locks of REPEATABLE READ block inserts and deadlock with them.
 	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-	"SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1",
+	"SET SESSION autocommit = 1, innodb_lock_wait_timeout = 1, sql_safe_updates = 0",
+	// The driver's escaping is wrong in a character set such as GBK, which init_connect may have chosen.
+	"SET NAMES utf8mb4",
 }
 
 // mysqlConn is what database/sql uses of the driver's connection.
@@ -52,7 +59,26 @@ func (s *session) QueryContext(ctx context.Context, query string, args []driver.
 	if !s.IsValid() {
 		return nil, driver.ErrBadConn
 	}
-	return s.mysqlConn.QueryContext(ctx, query, args)
+	rows, err := s.mysqlConn.QueryContext(ctx, query, args)
+	return rows, s.leaveIfDemoted(err)
+}
+
+// ExecContext runs a statement, unless the server has been demoted.
+func (s *session) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	result, err := s.mysqlConn.ExecContext(ctx, query, args)
+	return result, s.leaveIfDemoted(err)
+}
+
+// leaveIfDemoted has database/sql take another connection after a read-only server's refusal. The driver's
+// rejectReadOnly would do so after every error 1290, which is also how a hosted server reports a full disk.
+func (s *session) leaveIfDemoted(err error) error {
+	const optionPrevents, readOnlyTransaction, readOnlyMode = 1290, 1792, 1836
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	if ok && (e.Number == readOnlyTransaction || e.Number == readOnlyMode || e.Number == optionPrevents && readOnlyOption.MatchString(e.Message)) {
+		s.Close()
+		return driver.ErrBadConn
+	}
+	return err
 }
 
 // ResetSession runs before each use of a pooled connection. After ErrBadConn, database/sql takes another.

@@ -48,3 +48,49 @@ func TestInnoDBReadOnlyCountsAsReadOnly(t *testing.T) {
 	_, err := queryOne(t, testenv.StartMariaDB(t, "--innodb-read-only").URL, "SELECT 1")
 	assert.ErrorIs(t, err, ErrReadOnly)
 }
+
+func TestAServersDefaultsChangeNoBytesAndStopNoStatement(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartMariaDB(t, "--init-connect=SET NAMES gbk, sql_safe_updates = 1")
+	admin := openPool(t, server.URL)
+	// init_connect passes over an administrator.
+	for _, statement := range []string{"CREATE USER app@'127.0.0.1' IDENTIFIED BY 'secret'", "GRANT ALL ON delayd.* TO app@'127.0.0.1'", "CREATE TABLE notes (body BLOB)"} {
+		_, err := admin.ExecContext(t.Context(), statement)
+		require.NoError(t, err)
+	}
+	db := openPool(t, "mysql://app:secret@"+server.Addr+"/delayd")
+	const payload = `{"a":"中"}`
+	_, err := db.ExecContext(t.Context(), "INSERT INTO notes VALUES (?)", []byte(payload))
+	require.NoError(t, err)
+	var stored string
+	require.NoError(t, db.QueryRowContext(t.Context(), "SELECT body FROM notes").Scan(&stored))
+	assert.Equal(t, payload, stored)
+	_, err = db.ExecContext(t.Context(), "DELETE FROM notes")
+	assert.NoError(t, err)
+}
+
+func TestOnlyAReadOnlyServersError1290CostsTheConnection(t *testing.T) {
+	db := openPool(t, testenv.MySQL(t))
+	connection := func() (id int) {
+		require.NoError(t, db.QueryRowContext(t.Context(), "SELECT CONNECTION_ID()").Scan(&id))
+		return id
+	}
+	refuse := func(option string) error {
+		_, err := db.ExecContext(t.Context(), "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1290, MESSAGE_TEXT = ?",
+			"The MySQL server is running with the "+option+" option so it cannot execute this statement")
+		return err
+	}
+	first := connection()
+	require.ErrorContains(t, refuse("LOCK_WRITE_GROWTH"), "LOCK_WRITE_GROWTH")
+	assert.Equal(t, first, connection())
+	require.Error(t, refuse("--super-read-only"))
+	assert.NotEqual(t, first, connection())
+}
+
+func openPool(t *testing.T, text string) *sql.DB {
+	database, err := Parse(text)
+	require.NoError(t, err)
+	db := database.Open(1)
+	t.Cleanup(func() { db.Close() })
+	return db
+}

@@ -13,7 +13,7 @@ import (
 
 // takeTLS translates the TLS options of MySQL's own clients: into
 // the driver's tls option or, where that cannot say it, into a configuration.
-func takeTLS(options url.Values, addresses string) (*tls.Config, error) {
+func takeTLS(options url.Values, addresses string, isJDBC bool) (*tls.Config, error) {
 	mode := take(options, "ssl-mode", "ssl_mode", "sslmode", "sslMode", "ssl")
 	caFile := take(options, "ssl-ca", "ssl_ca", "sslrootcert")
 	certFile, keyFile := take(options, "ssl-cert", "ssl_cert"), take(options, "ssl-key", "ssl_key")
@@ -35,6 +35,9 @@ func takeTLS(options url.Values, addresses string) (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 
+	if isJDBC && mode+caFile+certFile == "" && !options.Has("tls") {
+		mode = "PREFERRED" // as in Connector/J
+	}
 	switch strings.ReplaceAll(strings.ToUpper(mode), "-", "_") {
 	case "":
 		if caFile == "" && certFile == "" {
@@ -45,7 +48,7 @@ func takeTLS(options url.Values, addresses string) (*tls.Config, error) {
 	case "PREFERRED", "PREFER":
 		options.Set("tls", "preferred")
 		return nil, nil
-	case "REQUIRED", "REQUIRE", "TRUE":
+	case "REQUIRED", "REQUIRE", "TRUE", "TRUST":
 		config.InsecureSkipVerify = true // encrypted but unverified, as in MySQL's clients
 		if caFile != "" {
 			config.VerifyConnection = verifyChain(config.RootCAs)
