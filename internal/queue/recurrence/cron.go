@@ -17,6 +17,7 @@ var (
 		cron.Descriptor | cron.Extended | cron.DowOrDom).WithMaxSearchYears(40)
 
 	numberedWeekday = regexp.MustCompile(`(^|[^#])\d`)
+	namedRangeStep  = regexp.MustCompile(`(?i)[a-z]{3}-[a-z]{3}/\d+`)
 	lastWeekday     = regexp.MustCompile(`(?i)(\w)L\b`) // Spring's FRIL, which the library spells FRI#L
 )
 
@@ -89,6 +90,9 @@ func parseCron(expression string) (*cron.SpecSchedule, error) {
 		return nil, task.Invalid("cron", "%s "+format, append([]any{task.Quote(expression)}, args...)...)
 	}
 	fields := strings.Fields(expression)
+	if len(fields) == 7 && fields[6] == "*" {
+		fields = fields[:6] // Quartz's "every year"
+	}
 	switch n := len(fields); {
 	case strings.Contains(expression, "TZ="):
 		return refuse("names a zone; give that as time_zone")
@@ -100,17 +104,14 @@ func parseCron(expression string) (*cron.SpecSchedule, error) {
 	default:
 		day, weekday := fields[n-3], fields[n-1]
 		switch both := restricts(day) && restricts(weekday); {
-		case n == 6 && numberedWeekday.MatchString(weekday):
+		case n == 6 && numberedWeekday.MatchString(namedRangeStep.ReplaceAllString(weekday, "")):
 			return refuse("numbers its weekday, and 1 is MON in Spring but SUN in Quartz; use names, as in MON-FRI, FRI#3 or FRIL")
 		case both && (n == 6 || day[0] == '*' || weekday[0] == '*'):
 			return refuse("has both a day of the month and a weekday, which dialects combine differently; make one of them *, " +
 				"and write MON#1 for a month's first Monday, or two schedules for either day")
 		}
-		// The library refuses a step as long as its field, which Unix and Spring read as once.
-		for i, whole := range []string{"60", "60", "24"}[6-n:] {
-			if fields[i] == "*/"+whole || fields[i] == "0/"+whole {
-				fields[i] = "0"
-			}
+		for i, values := range fieldValues[6-n:] {
+			fields[i] = values.withoutIdleSteps(fields[i])
 		}
 		fields[n-1] = lastWeekday.ReplaceAllString(weekday, "$1#L")
 	}

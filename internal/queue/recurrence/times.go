@@ -35,6 +35,9 @@ func (r Rule) Check(name string, payload []byte, now task.Millis) error {
 	if err := task.CheckQueueName("name", name); err != nil {
 		return err
 	}
+	if err := checkQuestionMarks(r.Cron); err != nil {
+		return err
+	}
 	calendar, err := r.Calendar()
 	if err != nil {
 		return err

@@ -69,9 +69,11 @@ function edit(old) {
     if (!old.name && await getSchedule(queue, name).catch(unless("SCHEDULE_NOT_FOUND"))) {
       throw new Error(`name: there is already a schedule ${name}; choose another name, or edit that one`);
     }
-    const times = /^@|[*?]|(\s\S+){4}/.test(rule)
-      ? { cron: rule, time_zone: valueOf(form, "time_zone") }
-      : { every: `${inField("rule", () => readDuration(rule.replace(/^every\s/i, "")))}ms` };
+    const zone = valueOf(form, "time_zone"), isCron = /^@|[*?]|(\s\S+){4}/.test(rule);
+    const every = isCron ? 0 : inField("rule", () => readDuration(rule.replace(/^every\s/i, "")));
+    // The server refuses an interval with a zone. One that the form filled in is left out if the interval is too short to mean a time of day.
+    const isZoneIdle = every <= 3_600_000 && zone === old.time_zone;
+    const times = isCron ? { cron: rule, time_zone: zone } : { every: `${every}ms`, time_zone: isZoneIdle ? "" : zone };
     await putSchedule({ queue, name, ...times, catch_up: valueOf(form, "catch_up") ? "ALL" : "LATEST", overlap: old.overlap, ...payload.read(form) });
     return { say: `Saved ${name}.` };
   });
