@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ const maxQueueFile = 4 << 20
 
 func (a *app) queueApply() *cobra.Command {
 	var file string
+	var encoding textEncoding
 	var dryRun, prune bool
 	cmd := &cobra.Command{
 		Use: "apply", Short: "Create or update the queues in a YAML or JSON file",
@@ -48,6 +50,7 @@ refuses a queue, the others are still applied and the command fails.`,
 	cmd.Flags().StringVarP(&file, "file", "f", "", "the `FILE` to read, or - for the standard input")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "have the server check the file, and print what would change")
 	cmd.Flags().BoolVar(&prune, "prune", false, "delete the schedules of the file's queues that the file leaves out")
+	encoding.addFlag(cmd)
 	return a.define(cmd, func(ctx context.Context, _ []string) error {
 		if file == "" {
 			return errors.New("--file is missing, as in: delayd queue apply -f queues.yaml")
@@ -56,7 +59,11 @@ refuses a queue, the others are still applied and the command fails.`,
 		if err != nil {
 			return err
 		}
-		entries, err := parseQueueFile(data)
+		text, err := encoding.decode(bytes.NewReader(data))
+		if err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		entries, err := parseQueueFile(text)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/delayd/delayd/internal/cli/taskfile"
-	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -26,6 +25,7 @@ type canceller struct {
 func (a *app) taskCancel() *cobra.Command {
 	c := &canceller{app: a}
 	var from string
+	var encoding textEncoding
 	cmd := &cobra.Command{
 		Use: "cancel QUEUE ID...", Short: "Cancel a task, and say whether that came in time",
 		Long: `Cancel a task, and say whether that came in time: PREVENTED, MAYBE_DELIVERED,
@@ -40,11 +40,12 @@ It prints those that were not PREVENTED, and the count of each outcome.`,
 	cmd.Flags().BoolVar(&c.allowMissing, "allow-missing", false, "for an unknown id, leave a marker that stops a late schedule")
 	filterFlag(cmd, &from, "from", "take the ids from a `FILE`, or - for the standard input")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "with --from: check and count the rows, and change nothing")
+	encoding.addFlag(cmd)
 	a.define(cmd, func(ctx context.Context, args []string) error {
 		if from == "" {
 			return a.forIDs(ctx, args, c.cancelOne)
 		}
-		return a.withRows(ctx, args[0], from, func(f *rowFile) error { return c.cancelRows(ctx, args[0], f) })
+		return a.withRows(ctx, args[0], from, encoding, func(f *rowFile) error { return c.cancelRows(ctx, args[0], f) })
 	})
 	checkNames := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -54,7 +55,7 @@ It prints those that were not PREVENTED, and the count of each outcome.`,
 		case from != "" && len(args) > 1:
 			return errors.New("give either ids or --from")
 		case from != "" && len(args) == 1:
-			return task.CheckQueueName("queue", args[0])
+			return checkQueue(args[0])
 		}
 		return checkNames(cmd, args)
 	}

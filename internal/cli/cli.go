@@ -120,11 +120,19 @@ func checkArgs(cmd *cobra.Command, words, args []string) error {
 		} else if i > 0 {
 			err = task.CheckID("id", arg)
 		} else if arg != allQueues || words[0] != "[QUEUE]" {
-			err = task.CheckQueueName("queue", arg)
+			err = checkQueue(arg)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkQueue checks the name of one queue.
+func checkQueue(name string) error {
+	if name == allQueues {
+		return task.Invalid("queue", "only lists take - for every queue; name one queue")
+	}
+	return task.CheckQueueName("queue", name)
 }

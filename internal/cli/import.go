@@ -23,15 +23,18 @@ type importer struct {
 	*rowFile
 	queue, name          string
 	options              taskfile.Options
+	encoding             textEncoding
 	ifExists             delaydv1.ScheduleTaskRequest_IfExists
 	dryRun, withFinished bool
+
+	firstRows map[[16]byte]firstRow // by a hash of the id, which is smaller
 
 	sound, overdue, passedOver                        int // rows
 	scheduled, replaced, unchanged, unchangedAndEnded int // replies
 }
 
 func (a *app) taskImport() *cobra.Command {
-	m := &importer{ifExists: delaydv1.ScheduleTaskRequest_KEEP}
+	m := &importer{ifExists: delaydv1.ScheduleTaskRequest_KEEP, firstRows: map[[16]byte]firstRow{}}
 	cmd := &cobra.Command{
 		Use: "import QUEUE FILE", Short: "Schedule the tasks in a file, or in the standard input for -",
 		Long: `Schedule the tasks in a file: what "task export" wrote, JSON lines, or a table from
@@ -53,6 +56,9 @@ again is safe: a row that has been applied changes nothing a second time.`,
 		m.options.Zone, err = taskfile.ParseZone(text)
 		return err
 	})
+	choiceFlag(cmd, "date-order", "in a date such as 1/2/2030, the day is first, or the month", []string{taskfile.DayFirst, taskfile.MonthFirst},
+		func(choice string) { m.options.DateOrder = choice })
+	m.encoding.addFlag(cmd)
 	flags.BoolVar(&m.withFinished, "include-finished", false, "also schedule the rows whose state is SUCCEEDED, CANCELLED or DEAD")
 	choiceFlag(cmd, "backslashes", "in a payload between tabs, a backslash is the mysql client's escape, or text", []string{taskfile.Escapes, taskfile.Text},
 		func(choice string) { m.options.Backslashes = choice })
@@ -61,7 +67,7 @@ again is safe: a row that has been applied changes nothing a second time.`,
 		return task.CheckID("request_id", text)
 	})
 	a.define(cmd, func(ctx context.Context, args []string) error {
-		return a.withRows(ctx, args[0], args[1], func(f *rowFile) error {
+		return a.withRows(ctx, args[0], args[1], m.encoding, func(f *rowFile) error {
 			m.rowFile, m.queue = f, args[0]
 			return m.run(ctx)
 		})
@@ -69,7 +75,7 @@ again is safe: a row that has been applied changes nothing a second time.`,
 	checkNames := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 2 {
-			return task.CheckQueueName("queue", args[0]) // and FILE is no id
+			return checkQueue(args[0]) // and FILE is no id
 		}
 		return checkNames(cmd, args)
 	}
@@ -120,6 +126,9 @@ func (m *importer) request(row *taskfile.Row) (*delaydv1.ScheduleTaskRequest, st
 	if err != nil {
 		return nil, "", 0, err
 	}
+	if err := m.checkRepeat(row.Line, spec); err != nil {
+		return nil, "", 0, err
+	}
 	m.sound++
 	now := task.MillisOf(time.Now())
 	if spec.When.From(now) <= now {
@@ -134,6 +143,28 @@ func (m *importer) request(row *taskfile.Row) (*delaydv1.ScheduleTaskRequest, st
 		request.Delay = durationpb.New(spec.When.Delay)
 	}
 	return request, spec.ID, len(spec.Payload), nil
+}
+
+// firstRow is where a file first has an id, and with what time.
+type firstRow struct {
+	line int
+	when task.When
+}
+
+// checkRepeat refuses a second time for an id, which the server would answer with "unchanged". A replace applies both in order.
+func (m *importer) checkRepeat(line int, spec task.Spec) error {
+	if m.ifExists == delaydv1.ScheduleTaskRequest_REPLACE {
+		return nil
+	}
+	sum := sha256.Sum256([]byte(spec.ID))
+	switch first, ok := m.firstRows[[16]byte(sum[:])]; {
+	case !ok:
+		m.firstRows[[16]byte(sum[:])] = firstRow{line, spec.When}
+	case first.when != spec.When:
+		return task.Invalid("id", "%s is also on line %d, with another time; keep one row, or, if a spreadsheet has rounded long ids, load the column as text",
+			task.Quote(spec.ID), first.line)
+	}
+	return nil
 }
 
 // requestID depends on what a row asks for and not on its place, so the row applies once even

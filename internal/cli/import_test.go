@@ -99,7 +99,15 @@ func TestAnInterruptedImportCanBeRunAgain(t *testing.T) {
 	}
 	const line = "task import q - --if-exists replace"
 
-	out, err := u.pipe(io.MultiReader(strings.NewReader(file[:len(file)-2]), iotest.ErrReader(io.ErrUnexpectedEOF)), line)
+	cut := func(text string) io.Reader {
+		return io.MultiReader(strings.NewReader(text[:len(text)-2]), iotest.ErrReader(io.ErrUnexpectedEOF))
+	}
+	out, err := u.pipe(cut(file), line)
+	assert.ErrorContains(t, err, "cannot be read to its end")
+	assert.Empty(t, out, "a pipe that breaks while it is checked schedules nothing")
+
+	blankLines := strings.Repeat(strings.Repeat(" ", 1<<20)+"\n", pipeCheck>>20)
+	out, err = u.pipe(cut(blankLines+file), line)
 	assert.ErrorContains(t, err, "cannot be read to its end")
 	assert.Equal(t, "998 scheduled, 2 replaced, 0 unchanged\n", out)
 	replaced := u.json("task get q 0")
@@ -137,4 +145,22 @@ func TestIfExistsAndBy(t *testing.T) {
 	u.fails("SCHEDULED", "task schedule q a --delay 1d --if-exists fail")
 	assert.Regexp(t, `^replaced a, .*: PREVENTED\n`, u.run("task schedule q a --delay 1d --if-exists Replace"))
 	u.fails("keep, fail, replace", "task schedule q a --delay 1d --if-exists update")
+}
+
+func TestTwoTimesForOneIDAreABadRow(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --url " + unused)
+	const row = "1582917533873850000,25/1/2031 15:04"
+	out, notes, err := u.try("task import q --date-order dmy --time-zone UTC", u.file("id,due_at\n"+row+":05\n"+row+":06\n"+row+":05\n"))
+	assert.EqualError(t, err, "1 of 3 rows failed")
+	assert.Equal(t, "1 scheduled, 0 replaced, 1 unchanged\n", out)
+	assert.Regexp(t, "^line 3: id: .* is also on line 2, with another time", notes)
+	assert.Equal(t, "2031-01-25T15:04:05.000Z", u.json("task get q 1582917533873850000")["due_at"])
+}
+
+func TestOnlyListsTakeEveryQueue(t *testing.T) {
+	u := newUser(t)
+	for _, line := range []string{"task export -", "task import - file", "task cancel - --from file"} {
+		u.fails("only lists take -", line)
+	}
 }

@@ -89,7 +89,7 @@ http: {success_when: {field: code, equals: "0"}}
 ---
 `
 	for _, text := range []string{file, "\uFEFF" + strings.ReplaceAll(file, "\n", "\r\n")} {
-		entries, err := parseQueueFile([]byte(text))
+		entries, err := parseQueueFile(strings.NewReader(text))
 		require.NoError(t, err)
 		require.Len(t, entries, 2)
 		q := entries[0].queue
@@ -103,7 +103,7 @@ http: {success_when: {field: code, equals: "0"}}
 func TestAVariableInEqualsIsTypedUnlessQuoted(t *testing.T) {
 	t.Setenv("CODE", "0")
 	for written, want := range map[string]any{`${CODE}`: 0.0, `"${CODE}"`: "0", `v${CODE}`: "v0"} {
-		entries, err := parseQueueFile([]byte("name: a\nhttp:\n  success_when:\n    equals: " + written))
+		entries, err := parseQueueFile(strings.NewReader("name: a\nhttp:\n  success_when:\n    equals: " + written))
 		require.NoError(t, err)
 		assert.Equal(t, want, entries[0].queue.Http.SuccessWhen.Equals.AsInterface())
 	}
@@ -126,7 +126,7 @@ func TestQueueFileRefusals(t *testing.T) {
 		"name: ${EMPTY":                         "no closing }",
 		"queues:\n\t- name: a":                  "indent with spaces",
 	} {
-		_, err := parseQueueFile([]byte(text))
+		_, err := parseQueueFile(strings.NewReader(text))
 		assert.ErrorContains(t, err, message, text)
 	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -31,8 +30,8 @@ type queueEntry struct {
 }
 
 // parseQueueFile reads YAML documents that each hold "queues:", a bare list, or one queue.
-func parseQueueFile(data []byte) (entries []queueEntry, err error) {
-	documents := yaml.NewDecoder(bytes.NewReader(data))
+func parseQueueFile(text io.Reader) (entries []queueEntry, err error) {
+	documents := yaml.NewDecoder(text)
 	for {
 		var document yaml.Node
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {

@@ -22,7 +22,7 @@ type rowFile struct {
 }
 
 // withRows opens a file, or the standard input for "-", of tasks for a queue that exists.
-func (a *app) withRows(ctx context.Context, queue, name string, use func(*rowFile) error) (err error) {
+func (a *app) withRows(ctx context.Context, queue, name string, encoding textEncoding, use func(*rowFile) error) (err error) {
 	in := a.in
 	if name != "-" {
 		file, err := os.Open(name)
@@ -34,7 +34,9 @@ func (a *app) withRows(ctx context.Context, queue, name string, use func(*rowFil
 	}
 	f := &rowFile{app: a}
 	f.file, _ = in.(*os.File)
-	f.Reader, err = taskfile.NewReader(in)
+	if in, err = encoding.decode(in); err == nil {
+		f.Reader, err = taskfile.NewReader(in)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

@@ -22,7 +22,7 @@ type cell struct {
 	bareTab bool
 }
 
-// splitCells splits a row, and calls more for its next line while a quote is open.
+// splitCells splits a row, and calls more for the line break and the next line while a quote is open.
 //
 // encoding/csv will not do: after one stray quote it takes the rest of the file for
 // one value, and it hides whether a value had quotes, which tells NULL from "NULL".
@@ -60,7 +60,6 @@ func cutQuoted(text string, more func() (string, bool)) (value, rest string, err
 			if !found {
 				return "", "", errQuote
 			}
-			whole.WriteByte('\n')
 		case strings.HasPrefix(after, `"`):
 			whole.WriteByte('"')
 			text = after[1:]

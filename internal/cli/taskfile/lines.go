@@ -18,6 +18,7 @@ const maxRow = 2 << 20
 type line struct {
 	number  int
 	text    string
+	ending  string
 	tooLong bool // text is then only its end
 	unended bool // the file stops in it
 }
@@ -48,7 +49,9 @@ func (l *lines) next() (line, error) {
 	if !l.scanner.Scan() || l.scanner.Err() != nil {
 		return line{}, cmp.Or(l.scanner.Err(), io.EOF)
 	}
-	l.scanned.text = strings.TrimRight(l.scanner.Text(), "\r")
+	whole := l.scanner.Text()
+	l.scanned.text = strings.TrimRight(strings.TrimSuffix(whole, "\n"), "\r")
+	l.scanned.ending = whole[len(l.scanned.text):]
 	return l.scanned, nil
 }
 
@@ -61,7 +64,7 @@ func (l *lines) split(data []byte, atEOF bool) (advance int, token []byte, err e
 	at := bytes.IndexByte(data, cmp.Or(l.end, '\n'))
 	switch {
 	case at >= 0:
-		return at + 1, data[:at], nil
+		return at + 1, data[:at+1], nil
 	case atEOF && len(data) > 0:
 		l.scanned.unended = true
 		return len(data), data, nil

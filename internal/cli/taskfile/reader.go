@@ -159,13 +159,18 @@ func (r *Reader) cellsFrom(first line) (cells []cell, last line, err error) {
 		if err != nil {
 			return "", false
 		}
-		read, size = append(read, l), size+len(l.text)+1
-		return l.text, size <= maxRow && !l.tooLong
+		text := read[len(read)-1].ending + l.text
+		read, size = append(read, l), size+len(text)
+		return text, size <= maxRow && !l.tooLong
 	})
 	// A program that left the header bare quotes only where it must. Other quotes are the value's own, as in a JSON string.
-	needless := func(c cell) bool { return c.quoted && !strings.ContainsAny(c.text, "\"\t\n,") }
-	if err == nil && (!r.bare || !slices.ContainsFunc(cells, needless)) {
-		return cells, read[len(read)-1], nil
+	needless := func(c cell) bool { return c.quoted && !strings.ContainsAny(c.text, "\"\t\r\n,") }
+	// The mysql client quotes nothing, so two stray quotes can seem to join values or rows that are whole without them.
+	isWhole := func(l line) bool { return strings.Count(l.text, tab)+1 == len(r.columns) }
+	last = read[len(read)-1]
+	joined := (len(read) > 1 || len(cells) < len(r.columns)) && isWhole(first) && isWhole(last)
+	if err == nil && (!r.bare || !joined && !slices.ContainsFunc(cells, needless)) {
+		return cells, last, nil
 	}
 	if len(read) > 1 {
 		r.lines.unread(read[1:]...)

@@ -26,12 +26,20 @@ type Options struct {
 	Zone *time.Location // of a time that names none
 	// Backslashes between tabs are Escapes or Text. Otherwise a payload that could be either is refused.
 	Backslashes string
+	// DateOrder is DayFirst or MonthFirst. Otherwise a date such as 1/2/2030 is refused.
+	DateOrder string
 }
 
 // The values of Options.Backslashes.
 const (
 	Escapes = "escape"
 	Text    = "text"
+)
+
+// The values of Options.DateOrder.
+const (
+	DayFirst   = "dmy"
+	MonthFirst = "mdy"
 )
 
 func (r *Row) text(c column) string { return strings.TrimSpace(r.cells[c].text) }
@@ -72,7 +80,7 @@ func (r *Row) Spec(queue string, o Options) (spec task.Spec, err error) {
 	spec.ContentType = unguard(r.text(colContentType))
 	var idErr, whenErr, payloadErr error
 	spec.ID, idErr = r.ID(queue)
-	spec.When, whenErr = r.when(o.Zone)
+	spec.When, whenErr = r.when(o)
 	spec.Payload, payloadErr = r.payload(o.Backslashes)
 	return spec, cmp.Or(idErr, whenErr, payloadErr, spec.Check(task.MillisOf(time.Now())))
 }

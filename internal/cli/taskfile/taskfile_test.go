@@ -185,3 +185,36 @@ func TestATaskThatWaitsForItsNextAttemptIsReadBackWaiting(t *testing.T) {
 	assert.Equal(t, "a 2030-01-03T15:04:00.000Z ", rows[0])
 	assert.Contains(t, rows[1], "line 3: next_attempt_at: ")
 }
+
+func TestStrayQuotesFromTheMySQLClientJoinNothing(t *testing.T) {
+	const at = " 1970-01-01T00:00:01.000Z "
+	for _, file := range []string{
+		"id\tdelay\tnote\na\t1s\t\"urgent\nb\t1s\tx\nc\t1s\tmonitor 27\"\n",
+		"id\tnote\tdelay\na\t\"urgent\t1s\nb\tx\t1s\nc\tmonitor 27\"\t1s\n",
+		"id\tnote\titem\tdelay\na\t\"urgent\t27\"\t1s\nb\t\t\t1s\nc\t\t\t1s\n",
+		"id\tdelay\tnote\na\t1s\t\"a spreadsheet's\ntwo lines\"\nb\t1s\tx\nc\t1s\t\n",
+	} {
+		assert.Equal(t, []string{"a" + at, "b" + at, "c" + at}, read(t, strings.NewReader(file), Options{}), file)
+	}
+}
+
+func TestALineBreakInQuotesKeepsItsBytes(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n"} {
+		file := "id,delay,content_type,payload" + end + "a,1s,text/plain,\"1\r\n2\n3\r4\r\n\"" + end
+		assert.Equal(t, []string{"a 1970-01-01T00:00:01.000Z 1\r\n2\n3\r4\r\n"}, read(t, strings.NewReader(file), Options{}))
+	}
+}
+
+func TestDatesInChineseAndWithTheYearLast(t *testing.T) {
+	for _, c := range []struct{ text, order, want string }{
+		{"2030年1月2日 15:04", "", "2030-01-02T15:04:00"},
+		{"2030年01月02日15时04分05秒", "", "2030-01-02T15:04:05"},
+		{"25/1/2030 15:04:05", "", "--date-order dmy"},
+		{"25/1/2030 15:04:05", DayFirst, "2030-01-25T15:04:05"},
+		{"25/1/2030 15:04:05", MonthFirst, "not a date in the order mdy"},
+		{"1/2/2030 3:04 PM", MonthFirst, "2030-01-02T15:04:00"},
+		{"1/2/30 15:04", DayFirst, "four-digit year"},
+	} {
+		assert.Contains(t, read(t, strings.NewReader("id,due_at\na,"+c.text), Options{Zone: time.UTC, DateOrder: c.order})[0], c.want)
+	}
+}

@@ -27,35 +27,35 @@ func ParseZone(text string) (*time.Location, error) {
 
 // when is the row's time, or its next attempt if that is later, as it is after a snooze or a failure.
 // A SCHEDULED task has had neither, so its time can be edited to an earlier one.
-func (r *Row) when(zone *time.Location) (task.When, error) {
+func (r *Row) when(o Options) (task.When, error) {
 	given := slices.DeleteFunc(slices.Clone(timeColumns), func(c column) bool { return r.text(c) == "" })
 	if len(given) != 1 {
 		return task.When{}, task.Invalid("due_at", "give exactly one of due_at, due_at_ms, delay and delay_ms; the row has %d", len(given))
 	}
-	when, err := r.whenIn(given[0], zone)
+	when, err := r.whenIn(given[0], o)
 	if err != nil || r.text(colNextAttemptAt) == "" || strings.EqualFold(r.text(colState), task.Scheduled.String()) {
 		return when, err
 	}
-	next, err := r.whenIn(colNextAttemptAt, zone)
+	next, err := r.whenIn(colNextAttemptAt, o)
 	if next.At > when.From(task.MillisOf(time.Now())) {
 		when = next
 	}
 	return when, err
 }
 
-func (r *Row) whenIn(c column, zone *time.Location) (task.When, error) {
+func (r *Row) whenIn(c column, o Options) (task.When, error) {
 	text, _ := cutTextMark(r.text(c))
-	when, err := parseWhen(c, text, zone)
+	when, err := parseWhen(c, text, o)
 	if err != nil {
 		return when, task.Invalid(c.String(), "%v", err)
 	}
 	return when, nil
 }
 
-func parseWhen(c column, text string, zone *time.Location) (task.When, error) {
+func parseWhen(c column, text string, o Options) (task.When, error) {
 	switch c {
 	case colDueAt, colNextAttemptAt:
-		t, err := parseTime(text, zone)
+		t, err := parseTime(text, o)
 		return task.At(t), err
 	case colDelay:
 		delay, err := task.ParseDuration(text)
@@ -73,26 +73,32 @@ func parseWhen(c column, text string, zone *time.Location) (task.When, error) {
 
 var (
 	// The dates that can be read in one way only.
-	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2-Jan-2006", "2 Jan 2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"}
-	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", " 3:04:05 PM", " 3:04 PM"}
-	yearLast     = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d+`)
+	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2006年1月2日", "2-Jan-2006", "2 Jan 2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"}
+	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", " 3:04:05 PM", " 3:04 PM", " 15时4分5秒", " 15时4分"}
+	// The layouts with the year last, for each DateOrder. Dots are used only with the day first.
+	orderedLayouts = map[string][]string{"": {"2.1.2006"}, DayFirst: {"2/1/2006", "2-1-2006", "2.1.2006"}, MonthFirst: {"1/2/2006", "1-2-2006", "1.2.2006"}}
+	yearLast       = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d+`)
 )
 
-func parseTime(text string, zone *time.Location) (time.Time, error) {
+func parseTime(text string, o Options) (time.Time, error) {
 	if t, err := task.ParseTime(text); err == nil {
 		return t, nil
 	}
-	clean := strings.ToUpper(strings.Join(strings.Fields(text), " "))
-	for _, date := range dateLayouts {
+	clean := strings.ToUpper(strings.Join(strings.Fields(strings.Replace(text, "日", "日 ", 1)), " "))
+	for _, date := range slices.Concat(dateLayouts, orderedLayouts[o.DateOrder]) {
 		for _, clock := range clockLayouts {
 			if wall, err := time.Parse(date+clock, clean); err == nil {
-				return inZone(text, wall, zone)
+				return inZone(text, wall, o.Zone)
 			}
 		}
 	}
 	mend := "is not a date with a time of day; write it as in 2030-01-02 15:04:05 or 2030-01-02T15:04:05+08:00, or put Unix milliseconds in due_at_ms"
-	if yearLast.MatchString(clean) {
-		mend = "could have the day or the month first; format the column as yyyy-mm-dd hh:mm:ss"
+	switch {
+	case !yearLast.MatchString(clean):
+	case o.DateOrder == "":
+		mend = "could have the day or the month first; add --date-order dmy or --date-order mdy"
+	default:
+		mend = "is not a date in the order " + o.DateOrder + " with a four-digit year and a time of day; check --date-order, or format the column as yyyy-mm-dd hh:mm:ss"
 	}
 	return time.Time{}, fmt.Errorf("%s %s", task.Quote(text), mend)
 }
