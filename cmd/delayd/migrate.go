@@ -11,7 +11,7 @@ import (
 )
 
 func migrateCommand() *cobra.Command {
-	var storeURL string
+	var storeURL, keyspace string
 	var printSQL, printVSchema bool
 	cmd := &cobra.Command{
 		Use:     "migrate",
@@ -21,6 +21,9 @@ func migrateCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flagsFromEnv(cmd.Flags()); err != nil {
 				return err
+			}
+			if keyspace != "" && (!printSQL || keyspace != "main" && keyspace != "tasks") {
+				return errors.New("--keyspace: write --print-sql --keyspace main, or --print-sql --keyspace tasks")
 			}
 			if printVSchema {
 				_, err := io.WriteString(cmd.OutOrStdout(), store.VSchema)
@@ -34,7 +37,7 @@ func migrateCommand() *cobra.Command {
 				return errors.New("--print-sql is for MySQL and MariaDB; a SQLite store needs no privilege, so leave the flag out")
 			}
 			if printSQL {
-				return printMigration(cmd.OutOrStdout())
+				return printMigration(cmd.OutOrStdout(), keyspace)
 			}
 			if err := store.Migrate(cmd.Context(), database); err != nil {
 				return fmt.Errorf("--store %w", err)
@@ -46,12 +49,16 @@ func migrateCommand() *cobra.Command {
 	addStoreFlag(cmd.Flags(), &storeURL)
 	cmd.Flags().BoolVar(&printSQL, "print-sql", false, "connect to nothing, and print the SQL for a DBA to run on MySQL or MariaDB")
 	cmd.Flags().BoolVar(&printVSchema, "print-vschema", false, "connect to nothing, and print the VSchema of the task keyspace on Vitess")
+	cmd.Flags().StringVar(&keyspace, "keyspace", "", "with --print-sql, print plain statements for one keyspace on Vitess: main or tasks")
 	cmd.MarkFlagsMutuallyExclusive("print-sql", "print-vschema")
 	return cmd
 }
 
-func printMigration(out io.Writer) error {
+func printMigration(out io.Writer, keyspace string) error {
 	script, err := store.MigrationSQL()
+	if keyspace != "" {
+		script, err = store.VitessSQL(keyspace == "tasks")
+	}
 	if err == nil {
 		_, err = io.WriteString(out, script)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"runtime"
@@ -83,7 +84,7 @@ func refuseEmpty(flags *pflag.FlagSet) (err error) {
 
 func (f *serveFlags) parse() (err error) {
 	f.config.Version = programVersion()
-	if f.config.Log, err = newLogger(f.logFormat, f.logLevel); err != nil {
+	if f.config.Log, err = newLogger(os.Stderr, f.logFormat, f.logLevel); err != nil {
 		return err
 	}
 	if err := f.security.parse(&f.config); err != nil {
@@ -131,7 +132,15 @@ func parseStore(text string) (*dburl.Database, error) {
 	return database, nil
 }
 
-func newLogger(format, levelName string) (*slog.Logger, error) {
+// durationInMillis names a duration's unit, where slog's JSON has bare nanoseconds.
+func durationInMillis(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() != slog.KindDuration {
+		return attr
+	}
+	return slog.Float64(attr.Key+"_ms", float64(attr.Value.Duration().Microseconds())/1000)
+}
+
+func newLogger(out io.Writer, format, levelName string) (*slog.Logger, error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(levelName)) != nil {
 		return nil, task.Invalid("--log-level", "%s is unknown; use debug, info, warn or error", task.Quote(levelName))
@@ -139,9 +148,10 @@ func newLogger(format, levelName string) (*slog.Logger, error) {
 	options := &slog.HandlerOptions{Level: level}
 	switch format {
 	case "text":
-		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+		return slog.New(slog.NewTextHandler(out, options)), nil
 	case "json":
-		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+		options.ReplaceAttr = durationInMillis
+		return slog.New(slog.NewJSONHandler(out, options)), nil
 	default:
 		return nil, task.Invalid("--log-format", "%s is unknown; use text or json", task.Quote(format))
 	}

@@ -57,6 +57,18 @@ func direct(query string, partial bool) string {
 // plainStatement finds the statements of a migration that change something. An ALTER is taken out of the guard around it.
 var plainStatement = regexp.MustCompile(`(?ms)^(?:CREATE TABLE|INSERT INTO) .*?;$|ALTER TABLE [^']*`)
 
+// VitessSQL is the script of MigrationSQL for the task keyspace or the main one, without the guards that a vtgate does not run.
+func VitessSQL(forTasks bool) (string, error) {
+	script, err := MigrationSQL()
+	var plain strings.Builder
+	for _, statement := range plainStatement.FindAllString(script, -1) {
+		if strings.Contains(statement, "EXISTS delayd_tasks") == forTasks {
+			plain.WriteString(strings.TrimSuffix(statement, ";") + ";\n\n")
+		}
+	}
+	return plain.String(), err
+}
+
 // migrateVitess runs the script of MigrationSQL a statement at a time, since a vtgate runs
 // neither its guards nor goose. Each can be run again, so nodes that start together need no lock.
 func migrateVitess(ctx context.Context, db *sql.DB, keyspace string) error {

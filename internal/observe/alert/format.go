@@ -29,8 +29,8 @@ type chat struct {
 	body    func(text string) map[string]any
 	// sign is the service's own way of signing, if it has one.
 	sign func(secret []byte, now task.Millis, body map[string]any, query url.Values)
-	// codeField is where the reply, a 200 either way, has 0 for a message that was taken.
-	codeField string
+	// codeFields are where the reply, a 200 either way, has 0 for a message that was taken. The first that it has counts.
+	codeFields []string
 }
 
 // noTags is for services that read tags in a text, but no entities.
@@ -41,10 +41,10 @@ var chats = map[string]*chat{
 		gap: time.Second, escaper: strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;"),
 		body: func(text string) map[string]any { return map[string]any{"text": text, "mrkdwn": false} },
 	},
-	"dingtalk": {gap: robotGap, escaper: strings.NewReplacer(), body: textMessage, sign: signDingTalk, codeField: "errcode"},
-	"wecom":    {gap: robotGap, escaper: noTags, body: textMessage, codeField: "errcode"},
+	"dingtalk": {gap: robotGap, escaper: strings.NewReplacer(), body: textMessage, sign: signDingTalk, codeFields: []string{"errcode"}},
+	"wecom":    {gap: robotGap, escaper: noTags, body: textMessage, codeFields: []string{"errcode"}},
 	"feishu": {
-		gap: robotGap, escaper: noTags, sign: signFeishu, codeField: "code",
+		gap: robotGap, escaper: noTags, sign: signFeishu, codeFields: []string{"code", "StatusCode"},
 		body: func(text string) map[string]any {
 			return map[string]any{"msg_type": "text", "content": map[string]string{"text": text}}
 		},
@@ -77,5 +77,10 @@ func mac(key, message []byte) string {
 func (c *chat) refuses(reply []byte) bool {
 	var fields map[string]any
 	_ = json.Unmarshal(reply, &fields) // anything else has no fields
-	return c.codeField != "" && (bytes.HasPrefix(reply, []byte("<")) || len(fields) > 0 && fmt.Sprint(fields[c.codeField]) != "0")
+	for _, name := range c.codeFields {
+		if code, ok := fields[name]; ok {
+			return fmt.Sprint(code) != "0"
+		}
+	}
+	return c.codeFields != nil && (bytes.HasPrefix(reply, []byte("<")) || len(fields) > 0)
 }

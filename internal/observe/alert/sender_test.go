@@ -41,6 +41,7 @@ func TestFormats(t *testing.T) {
 		// printf '' | openssl dgst -sha256 -hmac "$(printf '1800000000\nSECabc')" -binary | base64
 		{"feishu", "SECabc\n", `{"msg_type": "text", "content": {"text": "‹!channel› & co"}, "timestamp": "1800000000", "sign": "C9CS4U/7ctJ0Ea5EnmeM3Y1YFHOLBBtiJqM0dqsRJpU="}`,
 			"", `{"code": 0, "data": {}, "msg": "success"}`},
+		{"feishu", "", `{"msg_type": "text", "content": {"text": "‹!channel› & co"}}`, "", `{"StatusCode":0,"StatusMessage":"success"}`},
 		{"wecom", "", `{"msgtype": "text", "text": {"content": "‹!channel› & co"}}`, "", `{"errcode": 0, "errmsg": "ok"}`},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -64,6 +65,7 @@ func TestARefusalInA200IsAFailureAndEveryTryKeepsTheGap(t *testing.T) {
 		{"dingtalk", `{"status": 1111, "wait": 5, "punish": "deny"}`},
 		{"dingtalk", `<html>too fast</html>`},
 		{"wecom", `{"errcode": 45009, "errmsg": "api freq out of limit"}`},
+		{"feishu", `{"code": 9499, "StatusCode": 0}`},
 		{"feishu", `{"code": 19024, "msg": "Key Words Not Found"}`},
 	} {
 		synctest.Test(t, func(t *testing.T) {
