@@ -101,7 +101,9 @@ func (w *Workload) auditTasks(ctx context.Context, shard int, db *sql.DB) error 
 			final.State = task.Retrying
 		}
 		for i, e := range final.Events {
-			final.Events[i].At = unstepped(e.At)
+			if final.Events[i].At = unstepped(e.At); e.NewTime != 0 {
+				final.Events[i].NewTime -= e.At - final.Events[i].At
+			}
 		}
 		queue := w.queueNames[num]
 		final.Payload = w.newOrder(queue, id).recognise(payload)

@@ -108,9 +108,12 @@ func (w *Workload) Wave(ctx context.Context) history.Fault {
 func (w *Workload) StepClock(ctx context.Context, setClock func(time.Duration)) (history.Fault, error) {
 	from := history.Now()
 	setClock(clockStep)
+	// The inbox refuses a signature from the future, so tasks that start now are waiting to retry at the correction.
+	sleepUntil(ctx, from.Add(stepLasts/2))
+	due := history.Now()
 	var calls sync.WaitGroup
 	for _, queue := range []string{mainQueue, guardedQueue, pullQueue, fairQueue, batchQueue} {
-		calls.Go(func() { w.scheduleAcross(ctx, w.newCrowd(queue, round, from, accept)) })
+		calls.Go(func() { w.scheduleAcross(ctx, w.newCrowd(queue, round, due, accept)) })
 	}
 	ahead, err := w.storeAhead(ctx)
 	calls.Wait()
