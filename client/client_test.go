@@ -71,6 +71,16 @@ func TestATasksLife(t *testing.T) {
 	}
 	assert.Equal(t, codes.NotFound, status.Code(errOf(c.Cancel(ctx, "q", "c"))))
 
+	assert.ErrorIs(t, errOf(c.Erase(ctx, "q", "c")), client.ErrTaskNotFound)
+	for id, want := range map[string]client.Outcome{"a": client.Prevented, "c": client.NotScheduled} {
+		outcome, err = c.Erase(ctx, "q", id, client.AllowMissing())
+		require.NoError(t, err)
+		assert.Equal(t, want, outcome)
+	}
+	stored, err = c.Get(ctx, "q", "a")
+	require.NoError(t, err)
+	assert.Empty(t, stored.Payload)
+
 	require.NoError(t, c.Close())
 	assert.Equal(t, codes.Canceled, status.Code(errOf(c.Cancel(ctx, "q", "a"))), "a closed client fails at once")
 }

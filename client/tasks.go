@@ -49,13 +49,21 @@ func ContentType(mediaType string) ScheduleOption {
 	return func(o *scheduleOptions) { o.contentType = mediaType }
 }
 
-// CancelOption varies a cancel.
+// CancelOption varies a cancel or an erasure.
 type CancelOption func(*cancelGroup)
 
 // cancelGroup is what the cancels in one batch have in common.
 type cancelGroup struct {
 	queue        string
 	allowMissing bool
+}
+
+func groupOf(queue string, opts []CancelOption) cancelGroup {
+	group := cancelGroup{queue: queue}
+	for _, set := range opts {
+		set(&group)
+	}
+	return group
 }
 
 // AllowMissing makes the cancel of an unknown id succeed, and stop a schedule
@@ -109,16 +117,26 @@ func (c *Client) Cancel(ctx context.Context, queue, id string, opts ...CancelOpt
 	if err := check(queue, task.Spec{ID: id}); err != nil {
 		return 0, err
 	}
-	group := cancelGroup{queue: queue}
-	for _, set := range opts {
-		set(&group)
-	}
+	group := groupOf(queue, opts)
 	return retry(ctx, c.timeout, func(ctx context.Context, _ time.Duration) (Outcome, error) {
 		result, err := c.cancels.do(ctx, group, id, 0)
 		if err != nil {
 			return 0, err
 		}
 		return result.GetOutcome(), itemError(result.GetError())
+	})
+}
+
+// Erase cancels a task unless it has succeeded, and removes its payload and every reply and error text.
+// It cannot be undone. Repeating it gives the same outcome, which is that of a cancel.
+func (c *Client) Erase(ctx context.Context, queue, id string, opts ...CancelOption) (Outcome, error) {
+	if err := check(queue, task.Spec{ID: id}); err != nil {
+		return 0, err
+	}
+	request := &delaydv1.EraseTaskRequest{Queue: queue, Id: id, AllowMissing: groupOf(queue, opts).allowMissing}
+	return retry(ctx, c.timeout, func(ctx context.Context, _ time.Duration) (Outcome, error) {
+		reply, err := c.tasks.EraseTask(ctx, request, promptly{})
+		return reply.GetOutcome(), err
 	})
 }
 

@@ -57,6 +57,12 @@ http:
     - selector: delayd.v1.TaskService.ReplayTask
       post: /v1/queues/{queue}/tasks/{id}:replay
       body: "*"
+    - selector: delayd.v1.TaskService.EraseTask
+      post: /v1/queues/{queue}/tasks/{id}:erase
+      body: "*"
+    - selector: delayd.v1.TaskService.CheckTasks
+      post: /v1/queues/{queue}/tasks:check
+      body: "*"
     - selector: delayd.v1.TaskService.BatchScheduleTasks
       post: /v1/queues/{queue}/tasks:batchSchedule
       body: "*"

@@ -21,8 +21,8 @@ const (
 	// AllQueues is the queue name that lists across queues.
 	AllQueues       = "-"
 	defaultPageSize = 100
-	// pagePayloads keeps a page within the 4 MiB that a gRPC client takes by default.
-	pagePayloads = 2 << 20
+	// pageDetails keeps a page within the 4 MiB that a gRPC client takes by default.
+	pageDetails = 2 << 20
 	// searchTime is how long a list goes on looking for tasks to fill its page.
 	searchTime = time.Second
 )
@@ -35,7 +35,8 @@ var (
 // ListTasks implements TaskService.
 func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (*delaydv1.ListTasksResponse, error) {
 	filter, filterErr := listFilterFrom(r)
-	byTime, orderErr := orderFrom(r.OrderBy, filter.States)
+	order, orderErr := orderFrom(r.OrderBy, filter)
+	byTime := order != byID
 	size, sizeErr := pageSizeFrom(r.PageSize)
 	after, tokenErr := placeFrom(r.PageToken, byTime)
 	if err := cmp.Or(filterErr, orderErr, sizeErr, tokenErr); err != nil {
@@ -49,8 +50,12 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 		return nil, err
 	}
 	search := s.Store.SearchByID
-	if byTime {
+	switch order {
+	case byNextAttempt:
 		search = s.Store.SearchByTime
+	case byFinish:
+		search = s.Store.SearchByFinish
+	case byID:
 	}
 	// Callers that give only a state and a prefix may take a short page for the last.
 	mayBeShort := byTime || filter.NeedsScan()
@@ -71,8 +76,8 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 			break
 		}
 	}
-	if r.IncludePayload {
-		whole, looked, err := s.Store.WithPayloads(ctx, page, pagePayloads)
+	if r.IncludePayload || r.IncludeHistory {
+		whole, looked, err := s.Store.WithDetails(ctx, page, store.Details{Payload: r.IncludePayload, History: r.IncludeHistory}, pageDetails)
 		if err != nil {
 			return nil, err
 		}
@@ -83,9 +88,7 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 	}
 	reply := &delaydv1.ListTasksResponse{NextPageToken: tokenOf(after)}
 	for _, found := range page {
-		t := summaryOf(found.Queue, found.Task)
-		t.Payload = found.Task.Payload
-		reply.Tasks = append(reply.Tasks, t)
+		reply.Tasks = append(reply.Tasks, taskOf(found.Queue, found.Task))
 	}
 	return reply, nil
 }
@@ -97,20 +100,47 @@ func listFilterFrom(r *delaydv1.ListTasksRequest) (task.Filter, error) {
 		return filter, task.Invalid("id_contains", "%s cannot be part of an id; use up to 128 of A-Z a-z 0-9 . _ - :", task.Quote(r.IdContains))
 	}
 	filter.ChangedBy = r.ChangedBy
-	return filter, cmp.Or(err, task.CheckOptionalID("changed_by", r.ChangedBy))
+	var fromErr, beforeErr error
+	filter.FinishedFrom, fromErr = boundFrom("finished_from", r.FinishedFrom)
+	filter.FinishedBefore, beforeErr = boundFrom("finished_before", r.FinishedBefore)
+	if filter.FinishedBefore != 0 && filter.FinishedFrom >= filter.FinishedBefore {
+		return filter, task.Invalid("finished_before", "is not after finished_from; swap them")
+	}
+	return filter, cmp.Or(err, fromErr, beforeErr, task.CheckOptionalID("changed_by", r.ChangedBy))
 }
 
-func orderFrom(orderBy string, states []task.State) (byTime bool, err error) {
+type listOrder int
+
+const (
+	byID listOrder = iota
+	byNextAttempt
+	byFinish
+)
+
+// orderFrom also refuses a list that asks for finished and unfinished tasks at once, and so could have none.
+func orderFrom(orderBy string, filter task.Filter) (order listOrder, err error) {
 	switch strings.ToLower(strings.TrimSpace(orderBy)) {
-	case "", "id":
-		return false, nil
-	case "next_attempt_at", "nextattemptat":
-		if len(states) > 0 && states[0].Finished() {
-			return true, task.Invalid("order_by", "%s tasks have no next_attempt_at; leave out the order or the state", states[0])
+	case "":
+		if filter.BoundsFinish() {
+			order = byFinish // in which the tasks of other times cost nothing
 		}
-		return true, nil
+	case "id":
+	case "next_attempt_at", "nextattemptat":
+		order = byNextAttempt
+	case "finished_at", "finishedat":
+		order = byFinish
+	default:
+		return order, task.Invalid("order_by", "%s is not an order; use id, next_attempt_at or finished_at", task.Quote(orderBy))
 	}
-	return false, task.Invalid("order_by", "%s is not an order; use id or next_attempt_at", task.Quote(orderBy))
+	switch hasState := len(filter.States) > 0; {
+	case order == byNextAttempt && filter.BoundsFinish():
+		err = task.Invalid("order_by", "finished tasks have no next_attempt_at; leave out the order, or finished_from and finished_before")
+	case order == byNextAttempt && hasState && filter.States[0].Finished():
+		err = task.Invalid("order_by", "%s tasks have no next_attempt_at; leave out the order or the state", filter.States[0])
+	case (order == byFinish || filter.BoundsFinish()) && hasState && !filter.States[0].Finished():
+		err = task.Invalid("state", "%s tasks have no finished_at; use SUCCEEDED, CANCELLED or DEAD, or leave out the state", filter.States[0])
+	}
+	return order, err
 }
 
 func pageSizeFrom(size int32) (int, error) {

@@ -105,6 +105,15 @@ func (s *Service) ReplayTask(ctx context.Context, r *delaydv1.ReplayTaskRequest)
 	return taskOf(r.Queue, t), nil
 }
 
+// EraseTask implements TaskService.
+func (s *Service) EraseTask(ctx context.Context, r *delaydv1.EraseTaskRequest) (*delaydv1.EraseTaskResponse, error) {
+	t, err := s.Intake.Erase(ctx, r.Queue, r.Id, r.AllowMissing, intake.Caller{Actor: actor(ctx)})
+	if err != nil {
+		return nil, err
+	}
+	return &delaydv1.EraseTaskResponse{Outcome: delaydv1.CancelOutcome(t.Outcome()), Task: taskOf(r.Queue, t)}, nil
+}
+
 func (s *Service) applyOne(ctx context.Context, queue string, request intake.Request) (*task.Task, error) {
 	results, err := s.Intake.Apply(ctx, queue, []intake.Request{request}, intake.Caller{Actor: actor(ctx), WantPayload: true})
 	if err != nil {

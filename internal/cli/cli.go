@@ -32,7 +32,7 @@ func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 			a.queuePut(), a.queueApply(), a.queueGet(), a.queueList(), a.queueStats(), a.queuePause(), a.queueResume(), a.queueDelete()),
 		a.group("task", "Schedule, inspect and change tasks",
 			a.taskSchedule(), a.taskGet(), a.taskList(), a.taskDead(), a.taskCancel(), a.taskReschedule(), a.taskReplay(),
-			a.taskExport(), a.taskImport()),
+			a.taskErase(), a.taskExport(), a.taskImport(), a.taskCheck()),
 		a.group("schedule", "Make tasks at recurring times",
 			a.schedulePut(), a.scheduleGet(), a.scheduleList(), a.schedulePause(), a.scheduleResume(), a.scheduleDelete()),
 		a.group("bulk", "Change every task that meets a filter",
@@ -72,11 +72,14 @@ func (a *app) connectionFlags(cmd *cobra.Command) {
 }
 
 // define completes a command that calls the server. The words of its Use say
-// which arguments it takes: QUEUE, NAME, ID, ID... or [QUEUE].
+// which arguments it takes: QUEUE, NAME, FILE, ID, ID... or [QUEUE].
 func (a *app) define(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	words := strings.Fields(cmd.Use)[1:]
 	cmd.Args = func(cmd *cobra.Command, args []string) error { return checkArgs(cmd, words, args) }
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) < len(words) && words[len(args)] == "FILE" {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
 		if len(words) == 0 || len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
@@ -115,11 +118,13 @@ func checkArgs(cmd *cobra.Command, words, args []string) error {
 	// Checked here, because an empty name or ".." would lead to another route.
 	for i, arg := range args {
 		var err error
-		if i > 0 && words[len(words)-1] == "NAME" {
+		switch last := words[len(words)-1]; {
+		case i > 0 && last == "FILE":
+		case i > 0 && last == "NAME":
 			err = task.CheckQueueName("name", arg)
-		} else if i > 0 {
+		case i > 0:
 			err = task.CheckID("id", arg)
-		} else if arg != allQueues || words[0] != "[QUEUE]" {
+		case arg != allQueues || words[0] != "[QUEUE]":
 			err = checkQueue(arg)
 		}
 		if err != nil {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"encoding/base64"
+	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,4 +55,26 @@ func TestCancelledTasksComeBackThroughAFile(t *testing.T) {
 	back := u.json("task get q order-2")
 	assert.Equal(t, []any{"SCHEDULED", "2031-01-02T00:00:00.000Z", []any{1.0}}, []any{back["state"], back["due_at"], back["payload"]})
 	assert.Contains(t, u.run("task cancel q --from", u.file(u.run("task export q --state scheduled --json"))), "2 PREVENTED")
+}
+
+func TestADaysFinishedTasksAreExportedWithTheirHistories(t *testing.T) {
+	u := newUser(t)
+	u.run("queue put q --url " + unused)
+	u.run(`task schedule q waiting paid forgotten --delay 1h --payload "555-0100"`)
+	u.run("task cancel q paid")
+	assert.Equal(t, "erased forgotten; as a cancel: PREVENTED\n", u.run("task erase q forgotten"))
+	u.fails("has no task", "task erase q absent")
+
+	const since = "task export q --include-history --finished-from 2020-01-01T00:00:00Z"
+	table, err := csv.NewReader(strings.NewReader(u.run(since))).ReadAll()
+	require.NoError(t, err)
+	require.Len(t, table, 3)
+	assert.Equal(t, "history", table[0][12])
+	assert.Regexp(t, `^paid,CANCELLED,.*555-0100.*,\[\{"type":"CANCEL"[^{]*\]$`, strings.Join(table[1], ","))
+	assert.Regexp(t, `^forgotten,CANCELLED,.*json,,,\[\{"type":"CANCEL".*\{"type":"ERASE"`, strings.Join(table[2], ","))
+
+	var paid struct{ History []struct{ Type string } }
+	require.NoError(t, json.Unmarshal([]byte(u.run(since+" --id-prefix paid --format jsonl")), &paid))
+	assert.Equal(t, []struct{ Type string }{{"CANCEL"}}, paid.History)
+	assert.Empty(t, u.run(since+" --finished-before 2020-01-02T00:00:00Z --format jsonl"))
 }

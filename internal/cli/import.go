@@ -6,7 +6,6 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,12 +51,7 @@ again is safe: a row that has been applied changes nothing a second time.`,
 	flags := cmd.Flags()
 	ifExistsFlag(cmd, &m.ifExists)
 	flags.BoolVar(&m.dryRun, "dry-run", false, "check and count the rows, and change nothing")
-	flags.Func("time-zone", "the `ZONE` of times that name none: Asia/Shanghai, UTC, +08:00", func(text string) (err error) {
-		m.options.Zone, err = taskfile.ParseZone(text)
-		return err
-	})
-	choiceFlag(cmd, "date-order", "in a date such as 1/2/2030, the day is first, or the month", []string{taskfile.DayFirst, taskfile.MonthFirst},
-		func(choice string) { m.options.DateOrder = choice })
+	fileTimeFlags(cmd, &m.options)
 	m.encoding.addFlag(cmd)
 	flags.BoolVar(&m.withFinished, "include-finished", false, "also schedule the rows whose state is SUCCEEDED, CANCELLED or DEAD")
 	choiceFlag(cmd, "backslashes", "in a payload between tabs, a backslash is the mysql client's escape, or text", []string{taskfile.Escapes, taskfile.Text},
@@ -66,36 +60,19 @@ again is safe: a row that has been applied changes nothing a second time.`,
 		m.name = text
 		return task.CheckID("request_id", text)
 	})
-	a.define(cmd, func(ctx context.Context, args []string) error {
+	return a.define(cmd, func(ctx context.Context, args []string) error {
 		return a.withRows(ctx, args[0], args[1], m.encoding, func(f *rowFile) error {
 			m.rowFile, m.queue = f, args[0]
 			return m.run(ctx)
 		})
 	})
-	checkNames := cmd.Args
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 2 {
-			return checkQueue(args[0]) // and FILE is no id
-		}
-		return checkNames(cmd, args)
-	}
-	completeQueue := cmd.ValidArgsFunction
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) == 1 {
-			return nil, cobra.ShellCompDirectiveDefault
-		}
-		return completeQueue(cmd, args, prefix)
-	}
-	return cmd
 }
 
 func (m *importer) run(ctx context.Context) error {
 	if err := m.CheckTimes(); err != nil {
 		return err
 	}
-	if len(m.Unread) > 0 {
-		m.note("these columns are passed over: %s", strings.Join(m.Unread, ", "))
-	}
+	m.noteUnread()
 	err := rowSender[*delaydv1.ScheduleTaskRequest]{m.request, m.send}.run(ctx, m.rowFile)
 
 	if m.passedOver > 0 {

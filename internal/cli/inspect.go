@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
@@ -96,9 +97,11 @@ func listFlags(cmd *cobra.Command, r *delaydv1.ListTasksRequest) {
 	filterFlag(cmd, &r.IdContains, "id-contains", "only ids with this `TEXT` anywhere, in any case")
 	timeFlag(cmd, &r.DueFrom, "due-from", "only tasks due at or after this `TIME`")
 	timeFlag(cmd, &r.DueBefore, "due-before", "only tasks due before this `TIME`")
+	timeFlag(cmd, &r.FinishedFrom, "finished-from", "only tasks that finished at or after this `TIME`")
+	timeFlag(cmd, &r.FinishedBefore, "finished-before", "only tasks that finished before this `TIME`")
 	filterFlag(cmd, &r.LastError, "last-error", "only tasks whose last error, or group in \"task dead\", is exactly this `TEXT`")
 	filterFlag(cmd, &r.ChangedBy, "changed-by", "only tasks that this bulk `OPERATION` changed")
-	filterFlag(cmd, &r.OrderBy, "order-by", "`ORDER`: id, or next_attempt_at for the unfinished tasks, soonest first")
+	filterFlag(cmd, &r.OrderBy, "order-by", "`ORDER`: id, next_attempt_at for the unfinished tasks, or finished_at for the finished ones")
 }
 
 func listQuery(r *delaydv1.ListTasksRequest) url.Values {
@@ -107,11 +110,11 @@ func listQuery(r *delaydv1.ListTasksRequest) url.Values {
 	if r.State != 0 {
 		query.Set("state", r.State.String())
 	}
-	if r.DueFrom != nil {
-		query.Set("due_from", r.DueFrom.AsTime().Format(time.RFC3339Nano))
-	}
-	if r.DueBefore != nil {
-		query.Set("due_before", r.DueBefore.AsTime().Format(time.RFC3339Nano))
+	times := map[string]*timestamppb.Timestamp{"due_from": r.DueFrom, "due_before": r.DueBefore, "finished_from": r.FinishedFrom, "finished_before": r.FinishedBefore}
+	for name, at := range times {
+		if at != nil {
+			query.Set(name, at.AsTime().Format(time.RFC3339Nano))
+		}
 	}
 	return query
 }

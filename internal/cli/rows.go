@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/delayd/delayd/internal/cli/taskfile"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -19,6 +21,7 @@ type rowFile struct {
 
 	rows, failed int
 	drawn        bool // the progress bar is on the screen
+	countsAside  bool // the standard output is for other results
 }
 
 // withRows opens a file, or the standard input for "-", of tasks for a queue that exists.
@@ -49,6 +52,22 @@ func (a *app) withRows(ctx context.Context, queue, name string, encoding textEnc
 	return use(f)
 }
 
+// fileTimeFlags adds the flags that say how a file's times are written.
+func fileTimeFlags(cmd *cobra.Command, into *taskfile.Options) {
+	cmd.Flags().Func("time-zone", "the `ZONE` of times that name none: Asia/Shanghai, UTC, +08:00", func(text string) (err error) {
+		into.Zone, err = taskfile.ParseZone(text)
+		return err
+	})
+	choiceFlag(cmd, "date-order", "in a date such as 1/2/2030, the day is first, or the month", []string{taskfile.DayFirst, taskfile.MonthFirst},
+		func(choice string) { into.DateOrder = choice })
+}
+
+func (f *rowFile) noteUnread() {
+	if len(f.Unread) > 0 {
+		f.note("these columns are passed over: %s", strings.Join(f.Unread, ", "))
+	}
+}
+
 // place is the lines of a row.
 type place struct{ first, last int }
 
@@ -67,7 +86,7 @@ func (f *rowFile) conclude(stopped error, format string, counts ...any) error {
 	if stopped == nil && f.rows == 0 {
 		f.note("the file has no rows; if it should, check the command that made it")
 	}
-	if f.json {
+	if f.json || f.countsAside {
 		f.note(format, counts...)
 	} else {
 		f.say(format, counts...)

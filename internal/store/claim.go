@@ -63,7 +63,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, te
 
 	c.Early = early
 	// If the sizes cannot be read, the tasks count as early, and so are woken again.
-	sizes, _ := s.payloadSizes(ctx, queue, slices.Collect(maps.Keys(c.waiting)))
+	sizes, _ := s.sizes(ctx, queue, slices.Collect(maps.Keys(c.waiting)), "payload")
 	for _, id := range ids {
 		switch hint, waits := c.waiting[id]; {
 		case !waits:
@@ -171,12 +171,17 @@ func (s *Store) lease(ctx context.Context, terms Terms, parts []part, token int6
 	return rows, err
 }
 
-func (s *Store) payloadSizes(ctx context.Context, queue task.QueueNum, ids []string) (map[string]int, error) {
+// sizes returns how many bytes each task has in some columns.
+func (s *Store) sizes(ctx context.Context, queue task.QueueNum, ids []string, columns ...string) (map[string]int, error) {
 	sizes := map[string]int{}
 	if len(ids) == 0 {
 		return sizes, nil
 	}
-	q := new(statement).add("SELECT id, COALESCE(OCTET_LENGTH(payload), 0) FROM "+s.byID).whereIDs(queue, ids)
+	q := new(statement).add("SELECT id, 0")
+	for _, name := range columns {
+		q.add(" + COALESCE(OCTET_LENGTH(" + name + "), 0)")
+	}
+	q.add(" FROM "+s.byID).whereIDs(queue, ids)
 	return sizes, s.main.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 		var id string
 		var size int

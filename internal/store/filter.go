@@ -1,6 +1,10 @@
 package store
 
-import "github.com/delayd/delayd/internal/task"
+import (
+	"cmp"
+
+	"github.com/delayd/delayd/internal/task"
+)
 
 // These find a field of an event in a history's JSON. Inside a string, the quotes would be escaped.
 const (
@@ -40,6 +44,10 @@ func (s *Store) meets(q *statement, f task.Filter) *statement {
 	}
 	if f.DueBefore != 0 {
 		q.add(" AND due_at > 0 AND due_at < ?", f.DueBefore)
+	}
+	if f.BoundsFinish() {
+		s.inStates(q.add(" AND "), finishedStates)
+		q.add(" AND wake_at >= ? AND wake_at < ?", f.FinishedFrom, cmp.Or(f.FinishedBefore, task.Forever))
 	}
 	if f.CreatedBy != 0 {
 		q.add(" AND created_at <= ?", f.CreatedBy)

@@ -6,11 +6,27 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// WithPayloads reads the first of a list's tasks again, whole: as many as have payloads of up to
-// limit bytes in all, and at least one. It returns those that still exist, and how many it looked at.
-func (s *Store) WithPayloads(ctx context.Context, list []Found, limit int) (found []Found, looked int, err error) {
+// Details says which of a task's large parts a list is to have.
+type Details struct{ Payload, History bool }
+
+// columns returns the two columns that follow a summary's.
+func (d Details) columns() (history, payload string) {
+	history, payload = "NULL", "NULL"
+	if d.History {
+		history = "history"
+	}
+	if d.Payload {
+		payload = "payload"
+	}
+	return history, payload
+}
+
+// WithDetails reads the first of a list's tasks again: as many as have details of up to limit
+// bytes in all, and at least one. It returns those that are still in their places, and how many it looked at.
+func (s *Store) WithDetails(ctx context.Context, list []Found, details Details, limit int) (found []Found, looked int, err error) {
+	history, payload := details.columns()
 	sizes, err := perQueue(list, func(queue task.QueueNum, ids []string) (map[string]int, error) {
-		return s.payloadSizes(ctx, queue, ids)
+		return s.sizes(ctx, queue, ids, history, payload)
 	})
 	if err != nil {
 		return nil, 0, err
@@ -22,13 +38,13 @@ func (s *Store) WithPayloads(ctx context.Context, list []Found, limit int) (foun
 			break
 		}
 	}
-	// The rest of each row is read with its payload, since a replace may have come between.
+	// The rest of each row is read with its details, since a replace may have come between.
 	tasks, err := perQueue(list[:looked], func(queue task.QueueNum, ids []string) (map[string]*task.Task, error) {
-		return s.read(ctx, queue, ids, summaryColumns+", NULL, payload")
+		return s.read(ctx, queue, ids, summaryColumns+", "+history+", "+payload)
 	})
 	for _, item := range list[:looked] {
 		item.Task = tasks[item.Task.Queue][item.Task.ID]
-		if item.Task != nil {
+		if item.holds(item.Task) {
 			found = append(found, item)
 		}
 	}

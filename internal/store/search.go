@@ -21,6 +21,9 @@ func (p Place) compare(other Place) int {
 	return cmp.Or(cmp.Compare(p.At, other.At), strings.Compare(p.Queue, other.Queue), strings.Compare(p.ID, other.ID))
 }
 
+// holds reports whether a task that has been read again has not moved from its place, or been deleted.
+func (p Place) holds(t *task.Task) bool { return t != nil && (p.At == 0 || int64(p.At) == wakeAt(t)) }
+
 // Found is a task's summary, and its place in a list.
 type Found struct {
 	Place
@@ -68,11 +71,26 @@ func (s *Store) SearchByID(ctx context.Context, queues []*queue.Queue, filter ta
 
 // SearchByTime is SearchByID for unfinished tasks, in the order of their next attempts.
 func (s *Store) SearchByTime(ctx context.Context, queues []*queue.Queue, filter task.Filter, after Place, limit int) (found []Found, next Place, err error) {
+	return s.searchWakeIndex(ctx, queues, UnfinishedStates[:], filter, after, limit)
+}
+
+var finishedStates = []task.State{task.Succeeded, task.Cancelled, task.Dead}
+
+// SearchByFinish is SearchByID for finished tasks, in the order in which they finished. It reads none outside the filter's times.
+func (s *Store) SearchByFinish(ctx context.Context, queues []*queue.Queue, filter task.Filter, after Place, limit int) (found []Found, next Place, err error) {
+	if after.At < filter.FinishedFrom {
+		after = Place{At: filter.FinishedFrom}
+	}
+	return s.searchWakeIndex(ctx, queues, finishedStates, filter, after, limit)
+}
+
+// searchWakeIndex merges the ranges that the wake index has for some stored states.
+func (s *Store) searchWakeIndex(ctx context.Context, queues []*queue.Queue, states []task.State, filter task.Filter, after Place, limit int) (found []Found, next Place, err error) {
 	look := max(limit, scanWindow/10/max(len(queues), 1))
 	var ahead []candidate
 	for _, q := range queues {
-		for _, state := range UnfinishedStates {
-			if len(filter.States) > 0 && !slices.Contains(filter.States, shownState(state)) && !slices.Contains(filter.States, task.Running) {
+		for _, state := range states {
+			if len(filter.States) > 0 && !slices.ContainsFunc(filter.States, func(shown task.State) bool { return slices.Contains(storedAs(shown), state) }) {
 				continue
 			}
 			more, err := s.candidates(ctx, q, state, filter, after, look)
@@ -105,7 +123,7 @@ func (s *Store) SearchByTime(ctx context.Context, queues []*queue.Queue, filter 
 	}
 	for _, c := range ahead {
 		t := tasks[c.num][c.ID]
-		if t != nil && t.NextAttemptAt == c.At { // or else it has moved between the two reads
+		if c.holds(t) {
 			found = append(found, Found{c.Place, t})
 		}
 	}
@@ -128,7 +146,8 @@ func (s *Store) candidates(ctx context.Context, of *queue.Queue, state task.Stat
 	}
 	afterSQL, afterArgs := s.after(cursor)
 	q := s.meets(new(statement).add("SELECT id, wake_at, COALESCE("), filter)
-	q.add(", 0) FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND ", of.Num, state).add(afterSQL, afterArgs...).add(" ORDER BY wake_at, id LIMIT ?", limit)
+	q.add(", 0) FROM "+s.byWake+" WHERE queue_num = ? AND state = ? AND ", of.Num, state).add(afterSQL, afterArgs...)
+	q.add(" AND wake_at < ? ORDER BY wake_at, id LIMIT ?", cmp.Or(filter.FinishedBefore, task.Forever), limit)
 	err = s.reports.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
 		c := candidate{Place: Place{Queue: of.Name}, num: of.Num}
 		err := rows.Scan(&c.ID, &c.At, &c.meets)

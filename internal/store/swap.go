@@ -18,11 +18,11 @@ type Swap struct {
 	history []byte
 }
 
-// keepsKey is false for a replace, which alone writes a payload.
-func (w Swap) keepsKey() bool { return w.Old.Key == w.New.Key }
+// keepsPayload is false for a replace and for an erasure, which alone write a payload.
+func (w Swap) keepsPayload() bool { return w.Old.Key == w.New.Key && !w.New.IsErased() }
 
 func (w Swap) size() int {
-	if w.keepsKey() {
+	if w.keepsPayload() {
 		return len(w.history)
 	}
 	return len(w.history) + len(w.New.Payload)
@@ -156,7 +156,7 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 			}
 		}
 		q.add(", history = ").perRow(rows, func(w Swap) any { return w.history })
-		if replaced := slices.DeleteFunc(slices.Clone(rows), Swap.keepsKey); len(replaced) > 0 {
+		if replaced := slices.DeleteFunc(slices.Clone(rows), Swap.keepsPayload); len(replaced) > 0 {
 			// The other rows may have been read without their payloads.
 			q.add(", payload = CASE")
 			for _, w := range replaced {

@@ -51,9 +51,19 @@ func (s *Store) Troubles(ctx context.Context) (troubles []Trouble, err error) {
 	return troubles, err
 }
 
-// BeginStreak records a streak, unless the queue has one.
+// ErasedError stands for a streak's error from an erasure until the next failure.
+const ErasedError = "(erased)"
+
+// BeginStreak records a streak, unless the queue has one. One whose error was erased gets the new error.
 func (s *Store) BeginStreak(ctx context.Context, queue task.QueueNum, k Streak) error {
-	_, err := s.main.exec(ctx, "UPDATE delayd_queues SET failing_since = ?, failing_error = ? WHERE num = ? AND failing_since = 0", k.Since, k.Error, queue)
+	_, err := s.main.exec(ctx, "UPDATE delayd_queues SET failing_since = COALESCE(NULLIF(failing_since, 0), ?), failing_error = ? "+
+		"WHERE num = ? AND (failing_since = 0 OR failing_error = ?)", k.Since, k.Error, queue, ErasedError)
+	return err
+}
+
+// EraseStreakError removes the one copy of an error's text that the store has outside its task. The row does not say whose it is.
+func (s *Store) EraseStreakError(ctx context.Context, queue task.QueueNum) error {
+	_, err := s.main.exec(ctx, "UPDATE delayd_queues SET failing_error = ? WHERE num = ? AND failing_since > 0", ErasedError, queue)
 	return err
 }
 

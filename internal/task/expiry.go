@@ -7,7 +7,7 @@ import "time"
 // task must be one whose attempt has not been sent: that attempt is taken back.
 func (t *Task) ExpireAfter(limit time.Duration, now Millis) bool {
 	from := t.DueAt
-	if at := t.lastReplay(); at >= 0 {
+	if at := t.latest(Replayed); at >= 0 {
 		from = max(from, t.History[at].At)
 	}
 	if limit == 0 || t.State.Finished() || now < from.Add(limit) {
@@ -20,14 +20,4 @@ func (t *Task) ExpireAfter(limit time.Duration, now Millis) bool {
 	t.record(Event{Type: Attempted, At: now, Result: Expired, Error: t.LastError})
 	t.finish(Dead, now)
 	return true
-}
-
-// lastReplay returns where in the history the latest replay of this key is, or -1.
-func (t *Task) lastReplay() int {
-	for i := len(t.History) - 1; i >= 0 && t.History[i].Type != Replaced; i-- {
-		if t.History[i].Type == Replayed {
-			return i
-		}
-	}
-	return -1
 }

@@ -18,6 +18,7 @@ const (
 	Created  EventType = 5
 	Replaced EventType = 6
 	Undone   EventType = 7
+	Erased   EventType = 8
 	// The notes only remember an outbox's row that came for a finished task. The API does not show them.
 	CancelNoted EventType = 9
 	MoveNoted   EventType = 10
@@ -71,6 +72,16 @@ func (t *Task) BatchLimit() int {
 	return 0
 }
 
+// latest returns where in the history this key's latest event of a kind is, or -1.
+func (t *Task) latest(kind EventType) int {
+	for i := len(t.History) - 1; i >= 0 && t.History[i].Type != Replaced; i-- {
+		if t.History[i].Type == kind {
+			return i
+		}
+	}
+	return -1
+}
+
 // Cause says when, and for whom, a task is being changed.
 type Cause struct {
 	At        Millis
@@ -95,8 +106,9 @@ func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
 func (t *Task) record(e Event) {
 	dropped := max(0, len(t.History)-historyLength+1)
 	kept := t.History[dropped:]
-	if replay := t.lastReplay(); replay >= 0 && replay < dropped {
-		kept = slices.Concat(t.History[replay:replay+1], kept[1:]) // expire_after counts from it
+	// An erasure must be remembered, and so must a replay, from which expire_after counts.
+	if needed := max(t.latest(Erased), t.latest(Replayed)); needed >= 0 && needed < dropped {
+		kept = slices.Concat(t.History[needed:needed+1], kept[1:])
 	}
 	t.History = append(slices.Clip(kept), e)
 	if e.Type == Attempted || e.Type == Replaced {

@@ -29,7 +29,7 @@ func (t *Task) Refuses(spec *Spec) error {
 		return nil
 	case spec.IfExists == Fail:
 		return Refuse(TaskExists, "id: task %q exists, and is %s; use a new id, or if_exists REPLACE to arm this one again", t.ID, t.State)
-	case t.IsMarker() || bytes.Equal(t.Payload, spec.Payload):
+	case t.IsMarker() || t.IsErased() || bytes.Equal(t.Payload, spec.Payload):
 		return nil
 	default:
 		return Refuse(PayloadConflict, "id: task %q exists with another payload; use a new id, send the same payload bytes, or replace it", t.ID)

@@ -111,7 +111,7 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 		}
 		walked++
 		audit, namesNoQueue := name == "ListAuditEvents", name == "ListQueues" || name == "ListRelays" || name == "GetCaller"
-		reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") && !audit
+		reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") && !audit || name == "CheckTasks"
 		writes := rpc.Parent().Name() == "TaskService" && !audit
 		for _, c := range []struct {
 			token, queue string

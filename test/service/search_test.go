@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/testenv"
+	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
 // listed follows a list to its end, and returns one field of each of its items.
@@ -59,10 +60,83 @@ func TestTasksAreFoundByTimeAndByAnyPartOfTheirID(t *testing.T) {
 		assert.Equal(t, "many10099", q.ids("id_contains=Y10099"))
 		assert.Equal(t, "many10099", q.ids("id_contains=Y10099&order_by=next_attempt_at"))
 
-		q.refused("GET /tasks?order_by=due", "", 400, "INVALID_ARGUMENT", "use id or next_attempt_at")
+		q.refused("GET /tasks?order_by=due", "", 400, "INVALID_ARGUMENT", "use id, next_attempt_at or finished_at")
 		q.refused("GET /tasks?order_by=next_attempt_at&state=DEAD", "", 400, "INVALID_ARGUMENT", "have no next_attempt_at")
 		q.refused("GET /tasks?id_contains=a%25", "", 400, "INVALID_ARGUMENT", "id_contains: ")
 		q.refused("GET /tasks?order_by=next_attempt_at&page_token="+q.ok("GET /tasks", "").at("next_page_token"), "", 400, "INVALID_ARGUMENT", "page_token: ")
+	})
+}
+
+func TestFinishedTasksAreFoundByTime(t *testing.T) {
+	t.Parallel()
+	testenv.EachStore(t, func(t *testing.T, store string) {
+		t.Parallel()
+		n := start(t, store)
+		q, other := newQueue(t, n, `"retry": {"max_attempts": 1}`), newQueue(t, n, "")
+		q.answerWith(func(c callback, w http.ResponseWriter) {
+			if c.id == "c-dead" {
+				http.Error(w, "no such SKU", http.StatusInternalServerError)
+			}
+		})
+		q.ok("POST /tasks", `{"id": "waiting", "delay": "1h"}`)
+		at := map[string]string{}
+		for _, step := range [][2]string{{"e-first", "SUCCEEDED"}, {"d-marker", "CANCELLED"}, {"c-dead", "DEAD"}, {"b-done", "SUCCEEDED"}, {"a-last", "SUCCEEDED"}} {
+			id, state := step[0], step[1]
+			if state == "CANCELLED" {
+				q.ok("POST /tasks/"+id+":cancel", `{"allow_missing": true}`)
+			} else {
+				q.ok("POST /tasks", fmt.Sprintf(`{"id": %q, "delay": "0s", "payload": 1}`, id))
+			}
+			finished := q.awaitState(id, state)
+			at[id] = finished.at("finished_at")
+			// A node's estimate of the store's clock stamps a success, and may be a little off.
+			await(t, "a later time", func() bool { return time.Since(finished.time(t, "finished_at")) > 200*time.Millisecond })
+		}
+		other.ok("POST /tasks/elsewhere:cancel", `{"allow_missing": true}`)
+
+		day := "finished_from=" + at["d-marker"] + "&finished_before=" + at["a-last"]
+		assert.Equal(t, "e-first d-marker c-dead b-done a-last", q.ids("order_by=finished_at"))
+		assert.Equal(t, "d-marker c-dead b-done", q.ids(day))
+		assert.Equal(t, "b-done c-dead d-marker", q.ids(day+"&order_by=id"))
+		assert.Equal(t, "b-done", q.ids(day+"&state=SUCCEEDED"))
+		assert.Equal(t, "e-first", q.ids("finished_before="+at["d-marker"]))
+		assert.Equal(t, "a-last", q.ids("order_by=id&finished_from="+at["a-last"]), "a waiting task's time is no finish")
+		assert.Equal(t, []string{"a-last", "elsewhere"}, n.listed(t, "/v1/queues/-/tasks?page_size=1&finished_from="+at["a-last"], "tasks", "id"))
+
+		dead := "GET /tasks?state=DEAD&" + day
+		assert.Equal(t, "|", q.ok(dead, "").at("tasks.0.history.0.reply")+"|"+q.ok(dead+"&include_history=true", "").at("tasks.0.payload"))
+		assert.Equal(t, "1 no such SKU\n", q.ok(dead+"&include_history=true&include_payload=true", "").all("tasks.0.payload", "tasks.0.history.0.reply"))
+
+		q.refused("GET /tasks?state=RETRYING&"+day, "", 400, "INVALID_ARGUMENT", "have no finished_at")
+		q.refused("GET /tasks?order_by=next_attempt_at&"+day, "", 400, "INVALID_ARGUMENT", "have no next_attempt_at")
+		q.refused("GET /tasks?finished_from="+at["a-last"]+"&finished_before="+at["e-first"], "", 400, "INVALID_ARGUMENT", "swap them")
+	})
+}
+
+func TestAPageOfLongHistoriesFitsAReply(t *testing.T) {
+	t.Parallel()
+	testenv.EachStore(t, func(t *testing.T, store string) {
+		t.Parallel()
+		q := newQueue(t, start(t, store), "")
+		ids := q.fill("t", 500, time.Now().Add(time.Hour), 0)
+		q.ok("POST /tasks:batchCancel", `{"ids": ["`+strings.Join(ids, `","`)+`"]}`) // all in one millisecond
+		text := strings.Repeat("x", 256)
+		history := "[" + strings.Repeat(fmt.Sprintf(`{"t":1,"r":2,"body":%q,"err":%q},`, text, text), 19) + `{"t":3}]`
+		_, err := testenv.OpenApplication(t, store, "SELECT 1", "").Exec("UPDATE delayd_tasks SET history = ? WHERE queue_num > 0", []byte(history))
+		require.NoError(t, err)
+
+		var got []string
+		request := &delaydv1.ListTasksRequest{Queue: q.name, OrderBy: "finished_at", IncludeHistory: true, PageSize: 1000}
+		for more := true; more; more = request.PageToken != "" {
+			page, err := q.tasks.ListTasks(t.Context(), request)
+			require.NoError(t, err)
+			for _, task := range page.Tasks {
+				require.Len(t, task.History, 20)
+				got = append(got, task.Id)
+			}
+			request.PageToken = page.NextPageToken
+		}
+		assert.Equal(t, ids, got)
 	})
 }
 

@@ -48,6 +48,7 @@ var needs = map[string]role{
 	delaydv1.QueueService_GetQueueStats_FullMethodName: read,
 	delaydv1.TaskService_GetTask_FullMethodName:        read,
 	delaydv1.TaskService_ListTasks_FullMethodName:      read,
+	delaydv1.TaskService_CheckTasks_FullMethodName:     read,
 	delaydv1.TaskService_ListDeadGroups_FullMethodName: read,
 	delaydv1.TaskService_GetOperation_FullMethodName:   read,
 	delaydv1.TaskService_ListOperations_FullMethodName: read,
@@ -59,6 +60,7 @@ var needs = map[string]role{
 	delaydv1.TaskService_CancelTask_FullMethodName:           write,
 	delaydv1.TaskService_RescheduleTask_FullMethodName:       write,
 	delaydv1.TaskService_ReplayTask_FullMethodName:           write,
+	delaydv1.TaskService_EraseTask_FullMethodName:            write,
 	delaydv1.TaskService_BatchScheduleTasks_FullMethodName:   write,
 	delaydv1.TaskService_BatchCancelTasks_FullMethodName:     write,
 	delaydv1.TaskService_BatchRescheduleTasks_FullMethodName: write,
@@ -89,9 +91,10 @@ func isBulk(method string) bool {
 	return needs[method] == write && (strings.Contains(method, "/Bulk") || strings.HasSuffix(method, "Operation"))
 }
 
-// IsAudited reports whether calls of an RPC go in the audit trail: bulk calls, and the changes that only an admin may make.
+// IsAudited reports whether calls of an RPC go in the audit trail: bulk calls, erasures, and the changes that only an admin may make.
 func IsAudited(method string) bool {
-	return isBulk(method) || needs[method] == admin && method != delaydv1.TaskService_ListAuditEvents_FullMethodName
+	return isBulk(method) || method == delaydv1.TaskService_EraseTask_FullMethodName ||
+		needs[method] == admin && method != delaydv1.TaskService_ListAuditEvents_FullMethodName
 }
 
 // IsOpen reports whether an RPC needs no token.

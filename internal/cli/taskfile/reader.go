@@ -92,7 +92,7 @@ func (r *Reader) setColumns(names []string) (err error) {
 		return fmt.Errorf("line %d: %w", r.HeaderLine, err)
 	}
 	for i, name := range names {
-		isOurs := slices.ContainsFunc(exportedColumns, func(exported string) bool { return fold(exported) == fold(name) })
+		isOurs := fold(name) == historyColumn || slices.ContainsFunc(exportedColumns, func(exported string) bool { return fold(exported) == fold(name) })
 		if r.columns[i] == colOther && name != "" && !isOurs {
 			r.Unread = append(r.Unread, name)
 		}

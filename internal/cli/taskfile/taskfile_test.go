@@ -141,7 +141,7 @@ func TestWhatIsWrittenIsReadBackAndStaysText(t *testing.T) {
 		want = append(want, id+" 2030-01-02T07:04:00.123Z "+payload)
 	}
 	var table, objects bytes.Buffer
-	require.NoError(t, errors.Join(WriteCSVHeader(&table, false), WriteCSV(&table, tasks), WriteJSONLines(&objects, tasks)))
+	require.NoError(t, errors.Join(Table{}.WriteHeader(&table), Table{}.Write(&table, tasks), WriteJSONLines(&objects, tasks)))
 	assert.NotRegexp(t, "[\r\t\u009b]", table.String()+objects.String())
 
 	records, err := csv.NewReader(bytes.NewReader(table.Bytes())).ReadAll()
@@ -177,7 +177,7 @@ func TestATaskThatWaitsForItsNextAttemptIsReadBackWaiting(t *testing.T) {
 	}
 	want := []string{fmt.Sprint("snoozed ", later, " "), fmt.Sprint("edited-to-later ", later, " "), fmt.Sprint("edited-to-sooner ", soon, " ")}
 	var table, objects bytes.Buffer
-	require.NoError(t, errors.Join(WriteCSVHeader(&table, false), WriteCSV(&table, tasks), WriteJSONLines(&objects, tasks)))
+	require.NoError(t, errors.Join(Table{}.WriteHeader(&table), Table{}.Write(&table, tasks), WriteJSONLines(&objects, tasks)))
 	assert.Equal(t, want, read(t, &table, Options{}))
 	assert.Equal(t, want, read(t, &objects, Options{}))
 

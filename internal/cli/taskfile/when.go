@@ -28,11 +28,7 @@ func ParseZone(text string) (*time.Location, error) {
 // when is the row's time, or its next attempt if that is later, as it is after a snooze or a failure.
 // A SCHEDULED task has had neither, so its time can be edited to an earlier one.
 func (r *Row) when(o Options) (task.When, error) {
-	given := slices.DeleteFunc(slices.Clone(timeColumns), func(c column) bool { return r.text(c) == "" })
-	if len(given) != 1 {
-		return task.When{}, task.Invalid("due_at", "give exactly one of due_at, due_at_ms, delay and delay_ms; the row has %d", len(given))
-	}
-	when, err := r.whenIn(given[0], o)
+	when, err := r.Due(o)
 	if err != nil || r.text(colNextAttemptAt) == "" || strings.EqualFold(r.text(colState), task.Scheduled.String()) {
 		return when, err
 	}
@@ -41,6 +37,22 @@ func (r *Row) when(o Options) (task.When, error) {
 		when = next
 	}
 	return when, err
+}
+
+// HasTime reports whether the row gives a time, well written or not.
+func (r *Row) HasTime() bool { return len(r.timesGiven()) > 0 }
+
+func (r *Row) timesGiven() []column {
+	return slices.DeleteFunc(slices.Clone(timeColumns), func(c column) bool { return r.text(c) == "" })
+}
+
+// Due returns the row's deadline, whatever it says of a next attempt.
+func (r *Row) Due(o Options) (task.When, error) {
+	given := r.timesGiven()
+	if len(given) != 1 {
+		return task.When{}, task.Invalid("due_at", "give exactly one of due_at, due_at_ms, delay and delay_ms; the row has %d", len(given))
+	}
+	return r.whenIn(given[0], o)
 }
 
 func (r *Row) whenIn(c column, o Options) (task.When, error) {

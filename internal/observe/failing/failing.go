@@ -38,8 +38,8 @@ type Watcher struct {
 }
 
 type failure struct {
-	at   time.Time
-	text string
+	at       time.Time
+	id, text string
 }
 
 // New returns a Watcher that is yet to Run.
@@ -80,7 +80,7 @@ func (w *Watcher) Note(t *task.Task) {
 		delete(w.failures, t.Queue)
 	case task.Failed, task.Held:
 		if _, noted := w.failures[t.Queue]; !noted {
-			w.failures[t.Queue] = failure{time.Now(), event.Error}
+			w.failures[t.Queue] = failure{time.Now(), t.ID, event.Error}
 		}
 	}
 }
@@ -115,14 +115,26 @@ func (w *Watcher) pass(ctx context.Context, checkLeftovers bool) error {
 		}
 		if over {
 			err = cmp.Or(err, w.EndStreak(ctx, t.Num, t.Since))
-		} else {
+		} else if t.Error != store.ErasedError {
 			delete(failures, t.Num)
 		}
 	}
 	for num, f := range failures {
-		err = cmp.Or(err, w.BeginStreak(ctx, num, store.Streak{Since: w.inStoreTime(f.at), Error: f.text}))
+		err = cmp.Or(err, w.begin(ctx, num, f))
 	}
 	return err
+}
+
+// begin writes a failure down. Its task may have been erased since it was noted, so begin then looks at
+// the task, as an erasure looks at the streak afterwards: whichever comes second removes the text.
+func (w *Watcher) begin(ctx context.Context, num task.QueueNum, f failure) error {
+	if err := w.BeginStreak(ctx, num, store.Streak{Since: w.inStoreTime(f.at), Error: f.text}); err != nil {
+		return err
+	}
+	if found, err := w.Lookup(ctx, num, []string{f.id}); err != nil || found[f.id] != nil && found[f.id].IsErased() {
+		return w.EraseStreakError(ctx, num)
+	}
+	return nil
 }
 
 func (w *Watcher) take() (successes map[task.QueueNum]time.Time, failures map[task.QueueNum]failure) {

@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A change to a queue, or a bulk call. It is kept for 90 days, even if its queue is deleted.
+// A change to a queue, a bulk call or an erasure. It is kept for 90 days, even if its queue is deleted.
 type AuditEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`

@@ -160,6 +160,8 @@ const (
 	Event_REPLACE Event_Type = 6
 	// A bulk cancel or postpone was taken back.
 	Event_UNDO Event_Type = 7
+	// The payload was removed, and so was the text of every earlier reply and error.
+	Event_ERASE Event_Type = 8
 )
 
 // Enum value maps for Event_Type.
@@ -172,6 +174,7 @@ var (
 		4: "REPLAY",
 		6: "REPLACE",
 		7: "UNDO",
+		8: "ERASE",
 	}
 	Event_Type_value = map[string]int32{
 		"TYPE_UNSPECIFIED": 0,
@@ -181,6 +184,7 @@ var (
 		"REPLAY":           4,
 		"REPLACE":          6,
 		"UNDO":             7,
+		"ERASE":            8,
 	}
 )
 
@@ -305,7 +309,7 @@ type Task struct {
 	FinishedAt  *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
 	// Why the latest failed attempt failed.
 	LastError string `protobuf:"bytes,12,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
-	// The latest 20 events, oldest first. Left out of list and batch replies.
+	// The latest 20 events, oldest first. Left out of batch replies, and of lists without include_history.
 	History []*Event `protobuf:"bytes,13,rep,name=history,proto3" json:"history,omitempty"`
 	// Only in a lease: the W3C trace for the worker to continue.
 	Traceparent   *string `protobuf:"bytes,14,opt,name=traceparent,proto3,oneof" json:"traceparent,omitempty"`
@@ -677,7 +681,7 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\tSUCCEEDED\x10\x04\x12\r\n" +
 	"\tCANCELLED\x10\x05\x12\b\n" +
 	"\x04DEAD\x10\x06B\x0e\n" +
-	"\f_traceparent\"\xa9\x06\n" +
+	"\f_traceparent\"\xb4\x06\n" +
 	"\x05Event\x12)\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x15.delayd.v1.Event.TypeR\x04type\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1d\n" +
@@ -691,7 +695,7 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\foperation_id\x18\n" +
 	" \x01(\tH\x05R\voperationId\x88\x01\x01\x125\n" +
 	"\bold_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\aoldTime\x125\n" +
-	"\bnew_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\anewTime\"n\n" +
+	"\bnew_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\anewTime\"y\n" +
 	"\x04Type\x12\x14\n" +
 	"\x10TYPE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aATTEMPT\x10\x01\x12\x0e\n" +
@@ -702,7 +706,8 @@ const file_delayd_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"\x06REPLAY\x10\x04\x12\v\n" +
 	"\aREPLACE\x10\x06\x12\b\n" +
-	"\x04UNDO\x10\a\"\x04\b\x05\x10\x05\"\x87\x01\n" +
+	"\x04UNDO\x10\a\x12\t\n" +
+	"\x05ERASE\x10\b\"\x04\b\x05\x10\x05\"\x87\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSUCCEEDED\x10\x01\x12\n" +

@@ -327,16 +327,23 @@ type ListTasksRequest struct {
 	DueBefore *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=due_before,json=dueBefore,proto3" json:"due_before,omitempty"`
 	// As in TaskFilter.
 	LastError string `protobuf:"bytes,8,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
-	// "id", the default, or "next_attempt_at", which lists only unfinished tasks, the soonest first.
+	// "id"; "next_attempt_at", which lists only unfinished tasks; or "finished_at", which lists only finished ones.
+	// Times go from the earliest on. The default is "finished_at" with finished_from or finished_before, and otherwise "id".
 	OrderBy string `protobuf:"bytes,9,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
 	// Any part of the id, in any case.
 	IdContains string `protobuf:"bytes,10,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
 	// Gives each task its payload. A page then ends early, at about 2 MiB of them.
 	IncludePayload bool `protobuf:"varint,11,opt,name=include_payload,json=includePayload,proto3" json:"include_payload,omitempty"`
 	// The id of a bulk operation that the task's history names.
-	ChangedBy     string `protobuf:"bytes,12,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ChangedBy string `protobuf:"bytes,12,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	// The task is SUCCEEDED, CANCELLED or DEAD, and finished_at is at or after this time.
+	FinishedFrom *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=finished_from,json=finishedFrom,proto3" json:"finished_from,omitempty"`
+	// The task is SUCCEEDED, CANCELLED or DEAD, and finished_at is before this time.
+	FinishedBefore *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=finished_before,json=finishedBefore,proto3" json:"finished_before,omitempty"`
+	// Gives each task its history, which counts toward a page's 2 MiB as payloads do.
+	IncludeHistory bool `protobuf:"varint,15,opt,name=include_history,json=includeHistory,proto3" json:"include_history,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListTasksRequest) Reset() {
@@ -451,6 +458,27 @@ func (x *ListTasksRequest) GetChangedBy() string {
 		return x.ChangedBy
 	}
 	return ""
+}
+
+func (x *ListTasksRequest) GetFinishedFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FinishedFrom
+	}
+	return nil
+}
+
+func (x *ListTasksRequest) GetFinishedBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FinishedBefore
+	}
+	return nil
+}
+
+func (x *ListTasksRequest) GetIncludeHistory() bool {
+	if x != nil {
+		return x.IncludeHistory
+	}
+	return false
 }
 
 type ListTasksResponse struct {
@@ -621,6 +649,120 @@ func (x *CancelTaskResponse) GetTask() *Task {
 	return nil
 }
 
+type EraseTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Id    string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// As in CancelTaskRequest. The marker also keeps out the payload of a schedule that is still on its way.
+	AllowMissing  bool `protobuf:"varint,3,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseTaskRequest) Reset() {
+	*x = EraseTaskRequest{}
+	mi := &file_delayd_v1_task_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseTaskRequest) ProtoMessage() {}
+
+func (x *EraseTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_task_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseTaskRequest.ProtoReflect.Descriptor instead.
+func (*EraseTaskRequest) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *EraseTaskRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *EraseTaskRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EraseTaskRequest) GetAllowMissing() bool {
+	if x != nil {
+		return x.AllowMissing
+	}
+	return false
+}
+
+type EraseTaskResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What a cancel would have answered.
+	Outcome       CancelOutcome `protobuf:"varint,1,opt,name=outcome,proto3,enum=delayd.v1.CancelOutcome" json:"outcome,omitempty"`
+	Task          *Task         `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseTaskResponse) Reset() {
+	*x = EraseTaskResponse{}
+	mi := &file_delayd_v1_task_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseTaskResponse) ProtoMessage() {}
+
+func (x *EraseTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_task_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseTaskResponse.ProtoReflect.Descriptor instead.
+func (*EraseTaskResponse) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *EraseTaskResponse) GetOutcome() CancelOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return CancelOutcome_CANCEL_OUTCOME_UNSPECIFIED
+}
+
+func (x *EraseTaskResponse) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 type RescheduleTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be left out in a batch.
@@ -639,7 +781,7 @@ type RescheduleTaskRequest struct {
 
 func (x *RescheduleTaskRequest) Reset() {
 	*x = RescheduleTaskRequest{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[7]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +793,7 @@ func (x *RescheduleTaskRequest) String() string {
 func (*RescheduleTaskRequest) ProtoMessage() {}
 
 func (x *RescheduleTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[7]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +806,7 @@ func (x *RescheduleTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescheduleTaskRequest.ProtoReflect.Descriptor instead.
 func (*RescheduleTaskRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{7}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RescheduleTaskRequest) GetQueue() string {
@@ -721,7 +863,7 @@ type ReplayTaskRequest struct {
 
 func (x *ReplayTaskRequest) Reset() {
 	*x = ReplayTaskRequest{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[8]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +875,7 @@ func (x *ReplayTaskRequest) String() string {
 func (*ReplayTaskRequest) ProtoMessage() {}
 
 func (x *ReplayTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[8]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +888,7 @@ func (x *ReplayTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayTaskRequest.ProtoReflect.Descriptor instead.
 func (*ReplayTaskRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{8}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReplayTaskRequest) GetQueue() string {
@@ -780,7 +922,7 @@ type BatchScheduleTasksRequest struct {
 
 func (x *BatchScheduleTasksRequest) Reset() {
 	*x = BatchScheduleTasksRequest{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[9]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +934,7 @@ func (x *BatchScheduleTasksRequest) String() string {
 func (*BatchScheduleTasksRequest) ProtoMessage() {}
 
 func (x *BatchScheduleTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[9]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +947,7 @@ func (x *BatchScheduleTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchScheduleTasksRequest.ProtoReflect.Descriptor instead.
 func (*BatchScheduleTasksRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{9}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *BatchScheduleTasksRequest) GetQueue() string {
@@ -832,7 +974,7 @@ type BatchScheduleTasksResponse struct {
 
 func (x *BatchScheduleTasksResponse) Reset() {
 	*x = BatchScheduleTasksResponse{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[10]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +986,7 @@ func (x *BatchScheduleTasksResponse) String() string {
 func (*BatchScheduleTasksResponse) ProtoMessage() {}
 
 func (x *BatchScheduleTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[10]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +999,7 @@ func (x *BatchScheduleTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchScheduleTasksResponse.ProtoReflect.Descriptor instead.
 func (*BatchScheduleTasksResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{10}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BatchScheduleTasksResponse) GetResults() []*BatchScheduleTasksResponse_Result {
@@ -878,7 +1020,7 @@ type BatchCancelTasksRequest struct {
 
 func (x *BatchCancelTasksRequest) Reset() {
 	*x = BatchCancelTasksRequest{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[11]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +1032,7 @@ func (x *BatchCancelTasksRequest) String() string {
 func (*BatchCancelTasksRequest) ProtoMessage() {}
 
 func (x *BatchCancelTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[11]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1045,7 @@ func (x *BatchCancelTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCancelTasksRequest.ProtoReflect.Descriptor instead.
 func (*BatchCancelTasksRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{11}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BatchCancelTasksRequest) GetQueue() string {
@@ -937,7 +1079,7 @@ type BatchCancelTasksResponse struct {
 
 func (x *BatchCancelTasksResponse) Reset() {
 	*x = BatchCancelTasksResponse{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[12]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1091,7 @@ func (x *BatchCancelTasksResponse) String() string {
 func (*BatchCancelTasksResponse) ProtoMessage() {}
 
 func (x *BatchCancelTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[12]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1104,7 @@ func (x *BatchCancelTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCancelTasksResponse.ProtoReflect.Descriptor instead.
 func (*BatchCancelTasksResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{12}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BatchCancelTasksResponse) GetResults() []*BatchCancelTasksResponse_Result {
@@ -982,7 +1124,7 @@ type BatchRescheduleTasksRequest struct {
 
 func (x *BatchRescheduleTasksRequest) Reset() {
 	*x = BatchRescheduleTasksRequest{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[13]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1136,7 @@ func (x *BatchRescheduleTasksRequest) String() string {
 func (*BatchRescheduleTasksRequest) ProtoMessage() {}
 
 func (x *BatchRescheduleTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[13]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1149,7 @@ func (x *BatchRescheduleTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRescheduleTasksRequest.ProtoReflect.Descriptor instead.
 func (*BatchRescheduleTasksRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{13}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BatchRescheduleTasksRequest) GetQueue() string {
@@ -1034,7 +1176,7 @@ type BatchRescheduleTasksResponse struct {
 
 func (x *BatchRescheduleTasksResponse) Reset() {
 	*x = BatchRescheduleTasksResponse{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[14]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1188,7 @@ func (x *BatchRescheduleTasksResponse) String() string {
 func (*BatchRescheduleTasksResponse) ProtoMessage() {}
 
 func (x *BatchRescheduleTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[14]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1201,7 @@ func (x *BatchRescheduleTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRescheduleTasksResponse.ProtoReflect.Descriptor instead.
 func (*BatchRescheduleTasksResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{14}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *BatchRescheduleTasksResponse) GetResults() []*BatchRescheduleTasksResponse_Result {
@@ -1078,7 +1220,7 @@ type ListDeadGroupsRequest struct {
 
 func (x *ListDeadGroupsRequest) Reset() {
 	*x = ListDeadGroupsRequest{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[15]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1232,7 @@ func (x *ListDeadGroupsRequest) String() string {
 func (*ListDeadGroupsRequest) ProtoMessage() {}
 
 func (x *ListDeadGroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[15]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1245,7 @@ func (x *ListDeadGroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadGroupsRequest.ProtoReflect.Descriptor instead.
 func (*ListDeadGroupsRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{15}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListDeadGroupsRequest) GetQueue() string {
@@ -1125,7 +1267,7 @@ type ListDeadGroupsResponse struct {
 
 func (x *ListDeadGroupsResponse) Reset() {
 	*x = ListDeadGroupsResponse{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[16]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1279,7 @@ func (x *ListDeadGroupsResponse) String() string {
 func (*ListDeadGroupsResponse) ProtoMessage() {}
 
 func (x *ListDeadGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[16]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1292,7 @@ func (x *ListDeadGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadGroupsResponse.ProtoReflect.Descriptor instead.
 func (*ListDeadGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{16}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListDeadGroupsResponse) GetGroups() []*ListDeadGroupsResponse_Group {
@@ -1180,7 +1322,7 @@ type BatchScheduleTasksResponse_Result struct {
 
 func (x *BatchScheduleTasksResponse_Result) Reset() {
 	*x = BatchScheduleTasksResponse_Result{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1334,7 @@ func (x *BatchScheduleTasksResponse_Result) String() string {
 func (*BatchScheduleTasksResponse_Result) ProtoMessage() {}
 
 func (x *BatchScheduleTasksResponse_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1347,7 @@ func (x *BatchScheduleTasksResponse_Result) ProtoReflect() protoreflect.Message 
 
 // Deprecated: Use BatchScheduleTasksResponse_Result.ProtoReflect.Descriptor instead.
 func (*BatchScheduleTasksResponse_Result) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{10, 0}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *BatchScheduleTasksResponse_Result) GetTask() *Task {
@@ -1248,7 +1390,7 @@ type BatchCancelTasksResponse_Result struct {
 
 func (x *BatchCancelTasksResponse_Result) Reset() {
 	*x = BatchCancelTasksResponse_Result{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1402,7 @@ func (x *BatchCancelTasksResponse_Result) String() string {
 func (*BatchCancelTasksResponse_Result) ProtoMessage() {}
 
 func (x *BatchCancelTasksResponse_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1415,7 @@ func (x *BatchCancelTasksResponse_Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCancelTasksResponse_Result.ProtoReflect.Descriptor instead.
 func (*BatchCancelTasksResponse_Result) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{12, 0}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *BatchCancelTasksResponse_Result) GetOutcome() CancelOutcome {
@@ -1308,7 +1450,7 @@ type BatchRescheduleTasksResponse_Result struct {
 
 func (x *BatchRescheduleTasksResponse_Result) Reset() {
 	*x = BatchRescheduleTasksResponse_Result{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1462,7 @@ func (x *BatchRescheduleTasksResponse_Result) String() string {
 func (*BatchRescheduleTasksResponse_Result) ProtoMessage() {}
 
 func (x *BatchRescheduleTasksResponse_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1475,7 @@ func (x *BatchRescheduleTasksResponse_Result) ProtoReflect() protoreflect.Messag
 
 // Deprecated: Use BatchRescheduleTasksResponse_Result.ProtoReflect.Descriptor instead.
 func (*BatchRescheduleTasksResponse_Result) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{14, 0}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *BatchRescheduleTasksResponse_Result) GetTask() *Task {
@@ -1366,7 +1508,7 @@ type ListDeadGroupsResponse_Group struct {
 
 func (x *ListDeadGroupsResponse_Group) Reset() {
 	*x = ListDeadGroupsResponse_Group{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1378,7 +1520,7 @@ func (x *ListDeadGroupsResponse_Group) String() string {
 func (*ListDeadGroupsResponse_Group) ProtoMessage() {}
 
 func (x *ListDeadGroupsResponse_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1391,7 +1533,7 @@ func (x *ListDeadGroupsResponse_Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadGroupsResponse_Group.ProtoReflect.Descriptor instead.
 func (*ListDeadGroupsResponse_Group) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{16, 0}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *ListDeadGroupsResponse_Group) GetLastError() string {
@@ -1426,7 +1568,7 @@ var File_delayd_v1_task_service_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x15delayd/v1/audit.proto\x1a\x15delayd/v1/lease.proto\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x03\n" +
+	"\x1cdelayd/v1/task_service.proto\x12\tdelayd.v1\x1a\x15delayd/v1/audit.proto\x1a\x15delayd/v1/check.proto\x1a\x15delayd/v1/lease.proto\x1a\x19delayd/v1/operation.proto\x1a\x14delayd/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x03\n" +
 	"\x13ScheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
@@ -1450,7 +1592,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\t_replaced\"6\n" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xc3\x03\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xf2\x04\n" +
 	"\x10ListTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.delayd.v1.Task.StateR\x05state\x12\x1b\n" +
@@ -1469,7 +1611,10 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"idContains\x12'\n" +
 	"\x0finclude_payload\x18\v \x01(\bR\x0eincludePayload\x12\x1d\n" +
 	"\n" +
-	"changed_by\x18\f \x01(\tR\tchangedBy\"b\n" +
+	"changed_by\x18\f \x01(\tR\tchangedBy\x12?\n" +
+	"\rfinished_from\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\ffinishedFrom\x12C\n" +
+	"\x0ffinished_before\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\x0efinishedBefore\x12'\n" +
+	"\x0finclude_history\x18\x0f \x01(\bR\x0eincludeHistory\"b\n" +
 	"\x11ListTasksResponse\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.delayd.v1.TaskR\x05tasks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"^\n" +
@@ -1478,6 +1623,13 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12#\n" +
 	"\rallow_missing\x18\x03 \x01(\bR\fallowMissing\"m\n" +
 	"\x12CancelTaskResponse\x122\n" +
+	"\aoutcome\x18\x01 \x01(\x0e2\x18.delayd.v1.CancelOutcomeR\aoutcome\x12#\n" +
+	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"]\n" +
+	"\x10EraseTaskRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12#\n" +
+	"\rallow_missing\x18\x03 \x01(\bR\fallowMissing\"l\n" +
+	"\x11EraseTaskResponse\x122\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x18.delayd.v1.CancelOutcomeR\aoutcome\x12#\n" +
 	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"\xeb\x01\n" +
 	"\x15RescheduleTaskRequest\x12\x14\n" +
@@ -1535,7 +1687,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x127\n" +
 	"\tlatest_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\blatestAt\x12\x1d\n" +
 	"\n" +
-	"example_id\x18\x04 \x01(\tR\texampleId2\xcc\f\n" +
+	"example_id\x18\x04 \x01(\tR\texampleId2\xdf\r\n" +
 	"\vTaskService\x12O\n" +
 	"\fScheduleTask\x12\x1e.delayd.v1.ScheduleTaskRequest\x1a\x1f.delayd.v1.ScheduleTaskResponse\x125\n" +
 	"\aGetTask\x12\x19.delayd.v1.GetTaskRequest\x1a\x0f.delayd.v1.Task\x12F\n" +
@@ -1544,7 +1696,10 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"CancelTask\x12\x1c.delayd.v1.CancelTaskRequest\x1a\x1d.delayd.v1.CancelTaskResponse\x12C\n" +
 	"\x0eRescheduleTask\x12 .delayd.v1.RescheduleTaskRequest\x1a\x0f.delayd.v1.Task\x12;\n" +
 	"\n" +
-	"ReplayTask\x12\x1c.delayd.v1.ReplayTaskRequest\x1a\x0f.delayd.v1.Task\x12a\n" +
+	"ReplayTask\x12\x1c.delayd.v1.ReplayTaskRequest\x1a\x0f.delayd.v1.Task\x12F\n" +
+	"\tEraseTask\x12\x1b.delayd.v1.EraseTaskRequest\x1a\x1c.delayd.v1.EraseTaskResponse\x12I\n" +
+	"\n" +
+	"CheckTasks\x12\x1c.delayd.v1.CheckTasksRequest\x1a\x1d.delayd.v1.CheckTasksResponse\x12a\n" +
 	"\x12BatchScheduleTasks\x12$.delayd.v1.BatchScheduleTasksRequest\x1a%.delayd.v1.BatchScheduleTasksResponse\x12[\n" +
 	"\x10BatchCancelTasks\x12\".delayd.v1.BatchCancelTasksRequest\x1a#.delayd.v1.BatchCancelTasksResponse\x12g\n" +
 	"\x14BatchRescheduleTasks\x12&.delayd.v1.BatchRescheduleTasksRequest\x1a'.delayd.v1.BatchRescheduleTasksResponse\x12U\n" +
@@ -1575,7 +1730,7 @@ func file_delayd_v1_task_service_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_task_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_task_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_delayd_v1_task_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_delayd_v1_task_service_proto_goTypes = []any{
 	(ScheduleTaskRequest_IfExists)(0),           // 0: delayd.v1.ScheduleTaskRequest.IfExists
 	(*ScheduleTaskRequest)(nil),                 // 1: delayd.v1.ScheduleTaskRequest
@@ -1585,118 +1740,130 @@ var file_delayd_v1_task_service_proto_goTypes = []any{
 	(*ListTasksResponse)(nil),                   // 5: delayd.v1.ListTasksResponse
 	(*CancelTaskRequest)(nil),                   // 6: delayd.v1.CancelTaskRequest
 	(*CancelTaskResponse)(nil),                  // 7: delayd.v1.CancelTaskResponse
-	(*RescheduleTaskRequest)(nil),               // 8: delayd.v1.RescheduleTaskRequest
-	(*ReplayTaskRequest)(nil),                   // 9: delayd.v1.ReplayTaskRequest
-	(*BatchScheduleTasksRequest)(nil),           // 10: delayd.v1.BatchScheduleTasksRequest
-	(*BatchScheduleTasksResponse)(nil),          // 11: delayd.v1.BatchScheduleTasksResponse
-	(*BatchCancelTasksRequest)(nil),             // 12: delayd.v1.BatchCancelTasksRequest
-	(*BatchCancelTasksResponse)(nil),            // 13: delayd.v1.BatchCancelTasksResponse
-	(*BatchRescheduleTasksRequest)(nil),         // 14: delayd.v1.BatchRescheduleTasksRequest
-	(*BatchRescheduleTasksResponse)(nil),        // 15: delayd.v1.BatchRescheduleTasksResponse
-	(*ListDeadGroupsRequest)(nil),               // 16: delayd.v1.ListDeadGroupsRequest
-	(*ListDeadGroupsResponse)(nil),              // 17: delayd.v1.ListDeadGroupsResponse
-	(*BatchScheduleTasksResponse_Result)(nil),   // 18: delayd.v1.BatchScheduleTasksResponse.Result
-	(*BatchCancelTasksResponse_Result)(nil),     // 19: delayd.v1.BatchCancelTasksResponse.Result
-	(*BatchRescheduleTasksResponse_Result)(nil), // 20: delayd.v1.BatchRescheduleTasksResponse.Result
-	(*ListDeadGroupsResponse_Group)(nil),        // 21: delayd.v1.ListDeadGroupsResponse.Group
-	(*durationpb.Duration)(nil),                 // 22: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),               // 23: google.protobuf.Timestamp
-	(*Task)(nil),                                // 24: delayd.v1.Task
-	(CancelOutcome)(0),                          // 25: delayd.v1.CancelOutcome
-	(Task_State)(0),                             // 26: delayd.v1.Task.State
-	(*ItemError)(nil),                           // 27: delayd.v1.ItemError
-	(*LeaseTasksRequest)(nil),                   // 28: delayd.v1.LeaseTasksRequest
-	(*AckTasksRequest)(nil),                     // 29: delayd.v1.AckTasksRequest
-	(*BulkRequest)(nil),                         // 30: delayd.v1.BulkRequest
-	(*BulkPostponeRequest)(nil),                 // 31: delayd.v1.BulkPostponeRequest
-	(*GetOperationRequest)(nil),                 // 32: delayd.v1.GetOperationRequest
-	(*StopOperationRequest)(nil),                // 33: delayd.v1.StopOperationRequest
-	(*UndoOperationRequest)(nil),                // 34: delayd.v1.UndoOperationRequest
-	(*ListOperationsRequest)(nil),               // 35: delayd.v1.ListOperationsRequest
-	(*ListAuditEventsRequest)(nil),              // 36: delayd.v1.ListAuditEventsRequest
-	(*LeaseTasksResponse)(nil),                  // 37: delayd.v1.LeaseTasksResponse
-	(*AckTasksResponse)(nil),                    // 38: delayd.v1.AckTasksResponse
-	(*Operation)(nil),                           // 39: delayd.v1.Operation
-	(*ListOperationsResponse)(nil),              // 40: delayd.v1.ListOperationsResponse
-	(*ListAuditEventsResponse)(nil),             // 41: delayd.v1.ListAuditEventsResponse
+	(*EraseTaskRequest)(nil),                    // 8: delayd.v1.EraseTaskRequest
+	(*EraseTaskResponse)(nil),                   // 9: delayd.v1.EraseTaskResponse
+	(*RescheduleTaskRequest)(nil),               // 10: delayd.v1.RescheduleTaskRequest
+	(*ReplayTaskRequest)(nil),                   // 11: delayd.v1.ReplayTaskRequest
+	(*BatchScheduleTasksRequest)(nil),           // 12: delayd.v1.BatchScheduleTasksRequest
+	(*BatchScheduleTasksResponse)(nil),          // 13: delayd.v1.BatchScheduleTasksResponse
+	(*BatchCancelTasksRequest)(nil),             // 14: delayd.v1.BatchCancelTasksRequest
+	(*BatchCancelTasksResponse)(nil),            // 15: delayd.v1.BatchCancelTasksResponse
+	(*BatchRescheduleTasksRequest)(nil),         // 16: delayd.v1.BatchRescheduleTasksRequest
+	(*BatchRescheduleTasksResponse)(nil),        // 17: delayd.v1.BatchRescheduleTasksResponse
+	(*ListDeadGroupsRequest)(nil),               // 18: delayd.v1.ListDeadGroupsRequest
+	(*ListDeadGroupsResponse)(nil),              // 19: delayd.v1.ListDeadGroupsResponse
+	(*BatchScheduleTasksResponse_Result)(nil),   // 20: delayd.v1.BatchScheduleTasksResponse.Result
+	(*BatchCancelTasksResponse_Result)(nil),     // 21: delayd.v1.BatchCancelTasksResponse.Result
+	(*BatchRescheduleTasksResponse_Result)(nil), // 22: delayd.v1.BatchRescheduleTasksResponse.Result
+	(*ListDeadGroupsResponse_Group)(nil),        // 23: delayd.v1.ListDeadGroupsResponse.Group
+	(*durationpb.Duration)(nil),                 // 24: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),               // 25: google.protobuf.Timestamp
+	(*Task)(nil),                                // 26: delayd.v1.Task
+	(CancelOutcome)(0),                          // 27: delayd.v1.CancelOutcome
+	(Task_State)(0),                             // 28: delayd.v1.Task.State
+	(*ItemError)(nil),                           // 29: delayd.v1.ItemError
+	(*CheckTasksRequest)(nil),                   // 30: delayd.v1.CheckTasksRequest
+	(*LeaseTasksRequest)(nil),                   // 31: delayd.v1.LeaseTasksRequest
+	(*AckTasksRequest)(nil),                     // 32: delayd.v1.AckTasksRequest
+	(*BulkRequest)(nil),                         // 33: delayd.v1.BulkRequest
+	(*BulkPostponeRequest)(nil),                 // 34: delayd.v1.BulkPostponeRequest
+	(*GetOperationRequest)(nil),                 // 35: delayd.v1.GetOperationRequest
+	(*StopOperationRequest)(nil),                // 36: delayd.v1.StopOperationRequest
+	(*UndoOperationRequest)(nil),                // 37: delayd.v1.UndoOperationRequest
+	(*ListOperationsRequest)(nil),               // 38: delayd.v1.ListOperationsRequest
+	(*ListAuditEventsRequest)(nil),              // 39: delayd.v1.ListAuditEventsRequest
+	(*CheckTasksResponse)(nil),                  // 40: delayd.v1.CheckTasksResponse
+	(*LeaseTasksResponse)(nil),                  // 41: delayd.v1.LeaseTasksResponse
+	(*AckTasksResponse)(nil),                    // 42: delayd.v1.AckTasksResponse
+	(*Operation)(nil),                           // 43: delayd.v1.Operation
+	(*ListOperationsResponse)(nil),              // 44: delayd.v1.ListOperationsResponse
+	(*ListAuditEventsResponse)(nil),             // 45: delayd.v1.ListAuditEventsResponse
 }
 var file_delayd_v1_task_service_proto_depIdxs = []int32{
-	22, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
-	23, // 1: delayd.v1.ScheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
+	24, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
+	25, // 1: delayd.v1.ScheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
 	0,  // 2: delayd.v1.ScheduleTaskRequest.if_exists:type_name -> delayd.v1.ScheduleTaskRequest.IfExists
-	24, // 3: delayd.v1.ScheduleTaskResponse.task:type_name -> delayd.v1.Task
-	25, // 4: delayd.v1.ScheduleTaskResponse.replaced:type_name -> delayd.v1.CancelOutcome
-	26, // 5: delayd.v1.ListTasksRequest.state:type_name -> delayd.v1.Task.State
-	23, // 6: delayd.v1.ListTasksRequest.due_from:type_name -> google.protobuf.Timestamp
-	23, // 7: delayd.v1.ListTasksRequest.due_before:type_name -> google.protobuf.Timestamp
-	24, // 8: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
-	25, // 9: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
-	24, // 10: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
-	22, // 11: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
-	23, // 12: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
-	22, // 13: delayd.v1.RescheduleTaskRequest.by:type_name -> google.protobuf.Duration
-	1,  // 14: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
-	18, // 15: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
-	19, // 16: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
-	8,  // 17: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
-	20, // 18: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
-	21, // 19: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
-	24, // 20: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	27, // 21: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	25, // 22: delayd.v1.BatchScheduleTasksResponse.Result.replaced:type_name -> delayd.v1.CancelOutcome
-	25, // 23: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
-	24, // 24: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
-	27, // 25: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	24, // 26: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	27, // 27: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	23, // 28: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
-	1,  // 29: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
-	3,  // 30: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
-	4,  // 31: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
-	6,  // 32: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
-	8,  // 33: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
-	9,  // 34: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
-	10, // 35: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
-	12, // 36: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
-	14, // 37: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
-	16, // 38: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
-	28, // 39: delayd.v1.TaskService.LeaseTasks:input_type -> delayd.v1.LeaseTasksRequest
-	29, // 40: delayd.v1.TaskService.AckTasks:input_type -> delayd.v1.AckTasksRequest
-	30, // 41: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
-	30, // 42: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
-	30, // 43: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
-	31, // 44: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
-	32, // 45: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
-	33, // 46: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
-	34, // 47: delayd.v1.TaskService.UndoOperation:input_type -> delayd.v1.UndoOperationRequest
-	35, // 48: delayd.v1.TaskService.ListOperations:input_type -> delayd.v1.ListOperationsRequest
-	36, // 49: delayd.v1.TaskService.ListAuditEvents:input_type -> delayd.v1.ListAuditEventsRequest
-	2,  // 50: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
-	24, // 51: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
-	5,  // 52: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
-	7,  // 53: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
-	24, // 54: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
-	24, // 55: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
-	11, // 56: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
-	13, // 57: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
-	15, // 58: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
-	17, // 59: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
-	37, // 60: delayd.v1.TaskService.LeaseTasks:output_type -> delayd.v1.LeaseTasksResponse
-	38, // 61: delayd.v1.TaskService.AckTasks:output_type -> delayd.v1.AckTasksResponse
-	39, // 62: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
-	39, // 63: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
-	39, // 64: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
-	39, // 65: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
-	39, // 66: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
-	39, // 67: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
-	39, // 68: delayd.v1.TaskService.UndoOperation:output_type -> delayd.v1.Operation
-	40, // 69: delayd.v1.TaskService.ListOperations:output_type -> delayd.v1.ListOperationsResponse
-	41, // 70: delayd.v1.TaskService.ListAuditEvents:output_type -> delayd.v1.ListAuditEventsResponse
-	50, // [50:71] is the sub-list for method output_type
-	29, // [29:50] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	26, // 3: delayd.v1.ScheduleTaskResponse.task:type_name -> delayd.v1.Task
+	27, // 4: delayd.v1.ScheduleTaskResponse.replaced:type_name -> delayd.v1.CancelOutcome
+	28, // 5: delayd.v1.ListTasksRequest.state:type_name -> delayd.v1.Task.State
+	25, // 6: delayd.v1.ListTasksRequest.due_from:type_name -> google.protobuf.Timestamp
+	25, // 7: delayd.v1.ListTasksRequest.due_before:type_name -> google.protobuf.Timestamp
+	25, // 8: delayd.v1.ListTasksRequest.finished_from:type_name -> google.protobuf.Timestamp
+	25, // 9: delayd.v1.ListTasksRequest.finished_before:type_name -> google.protobuf.Timestamp
+	26, // 10: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
+	27, // 11: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
+	26, // 12: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
+	27, // 13: delayd.v1.EraseTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
+	26, // 14: delayd.v1.EraseTaskResponse.task:type_name -> delayd.v1.Task
+	24, // 15: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
+	25, // 16: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
+	24, // 17: delayd.v1.RescheduleTaskRequest.by:type_name -> google.protobuf.Duration
+	1,  // 18: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
+	20, // 19: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
+	21, // 20: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
+	10, // 21: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
+	22, // 22: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
+	23, // 23: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
+	26, // 24: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	29, // 25: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	27, // 26: delayd.v1.BatchScheduleTasksResponse.Result.replaced:type_name -> delayd.v1.CancelOutcome
+	27, // 27: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
+	26, // 28: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
+	29, // 29: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	26, // 30: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	29, // 31: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	25, // 32: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
+	1,  // 33: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
+	3,  // 34: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
+	4,  // 35: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
+	6,  // 36: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
+	10, // 37: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
+	11, // 38: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
+	8,  // 39: delayd.v1.TaskService.EraseTask:input_type -> delayd.v1.EraseTaskRequest
+	30, // 40: delayd.v1.TaskService.CheckTasks:input_type -> delayd.v1.CheckTasksRequest
+	12, // 41: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
+	14, // 42: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
+	16, // 43: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
+	18, // 44: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
+	31, // 45: delayd.v1.TaskService.LeaseTasks:input_type -> delayd.v1.LeaseTasksRequest
+	32, // 46: delayd.v1.TaskService.AckTasks:input_type -> delayd.v1.AckTasksRequest
+	33, // 47: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
+	33, // 48: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
+	33, // 49: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
+	34, // 50: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
+	35, // 51: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
+	36, // 52: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
+	37, // 53: delayd.v1.TaskService.UndoOperation:input_type -> delayd.v1.UndoOperationRequest
+	38, // 54: delayd.v1.TaskService.ListOperations:input_type -> delayd.v1.ListOperationsRequest
+	39, // 55: delayd.v1.TaskService.ListAuditEvents:input_type -> delayd.v1.ListAuditEventsRequest
+	2,  // 56: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
+	26, // 57: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
+	5,  // 58: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
+	7,  // 59: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
+	26, // 60: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
+	26, // 61: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
+	9,  // 62: delayd.v1.TaskService.EraseTask:output_type -> delayd.v1.EraseTaskResponse
+	40, // 63: delayd.v1.TaskService.CheckTasks:output_type -> delayd.v1.CheckTasksResponse
+	13, // 64: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
+	15, // 65: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
+	17, // 66: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
+	19, // 67: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
+	41, // 68: delayd.v1.TaskService.LeaseTasks:output_type -> delayd.v1.LeaseTasksResponse
+	42, // 69: delayd.v1.TaskService.AckTasks:output_type -> delayd.v1.AckTasksResponse
+	43, // 70: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
+	43, // 71: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
+	43, // 72: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
+	43, // 73: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
+	43, // 74: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
+	43, // 75: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
+	43, // 76: delayd.v1.TaskService.UndoOperation:output_type -> delayd.v1.Operation
+	44, // 77: delayd.v1.TaskService.ListOperations:output_type -> delayd.v1.ListOperationsResponse
+	45, // 78: delayd.v1.TaskService.ListAuditEvents:output_type -> delayd.v1.ListAuditEventsResponse
+	56, // [56:79] is the sub-list for method output_type
+	33, // [33:56] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_task_service_proto_init() }
@@ -1705,18 +1872,19 @@ func file_delayd_v1_task_service_proto_init() {
 		return
 	}
 	file_delayd_v1_audit_proto_init()
+	file_delayd_v1_check_proto_init()
 	file_delayd_v1_lease_proto_init()
 	file_delayd_v1_operation_proto_init()
 	file_delayd_v1_task_proto_init()
 	file_delayd_v1_task_service_proto_msgTypes[1].OneofWrappers = []any{}
-	file_delayd_v1_task_service_proto_msgTypes[17].OneofWrappers = []any{}
+	file_delayd_v1_task_service_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_task_service_proto_rawDesc), len(file_delayd_v1_task_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

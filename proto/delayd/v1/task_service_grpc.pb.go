@@ -25,6 +25,8 @@ const (
 	TaskService_CancelTask_FullMethodName           = "/delayd.v1.TaskService/CancelTask"
 	TaskService_RescheduleTask_FullMethodName       = "/delayd.v1.TaskService/RescheduleTask"
 	TaskService_ReplayTask_FullMethodName           = "/delayd.v1.TaskService/ReplayTask"
+	TaskService_EraseTask_FullMethodName            = "/delayd.v1.TaskService/EraseTask"
+	TaskService_CheckTasks_FullMethodName           = "/delayd.v1.TaskService/CheckTasks"
 	TaskService_BatchScheduleTasks_FullMethodName   = "/delayd.v1.TaskService/BatchScheduleTasks"
 	TaskService_BatchCancelTasks_FullMethodName     = "/delayd.v1.TaskService/BatchCancelTasks"
 	TaskService_BatchRescheduleTasks_FullMethodName = "/delayd.v1.TaskService/BatchRescheduleTasks"
@@ -52,7 +54,7 @@ type TaskServiceClient interface {
 	ScheduleTask(ctx context.Context, in *ScheduleTaskRequest, opts ...grpc.CallOption) (*ScheduleTaskResponse, error)
 	// Returns a task with its payload and history.
 	GetTask(ctx context.Context, in *GetTaskRequest, opts ...grpc.CallOption) (*Task, error)
-	// Lists tasks by queue name and id, or by their next attempts.
+	// Lists tasks by queue name and id, by their next attempts, or by when they finished.
 	ListTasks(ctx context.Context, in *ListTasksRequest, opts ...grpc.CallOption) (*ListTasksResponse, error)
 	// Cancels a task, and says whether that came in time.
 	CancelTask(ctx context.Context, in *CancelTaskRequest, opts ...grpc.CallOption) (*CancelTaskResponse, error)
@@ -60,6 +62,10 @@ type TaskServiceClient interface {
 	RescheduleTask(ctx context.Context, in *RescheduleTaskRequest, opts ...grpc.CallOption) (*Task, error)
 	// Tries a DEAD task again now, with the same key and a new retry budget.
 	ReplayTask(ctx context.Context, in *ReplayTaskRequest, opts ...grpc.CallOption) (*Task, error)
+	// Cancels a task unless it has succeeded, and removes its payload and every reply and error text. It cannot be undone.
+	EraseTask(ctx context.Context, in *EraseTaskRequest, opts ...grpc.CallOption) (*EraseTaskResponse, error)
+	// Compares up to 1,000 tasks with what the caller's own records say of them. It changes nothing.
+	CheckTasks(ctx context.Context, in *CheckTasksRequest, opts ...grpc.CallOption) (*CheckTasksResponse, error)
 	// Schedules up to 1,000 tasks, in order. A refused item fails alone.
 	BatchScheduleTasks(ctx context.Context, in *BatchScheduleTasksRequest, opts ...grpc.CallOption) (*BatchScheduleTasksResponse, error)
 	// Cancels up to 1,000 tasks, in order. A refused item fails alone.
@@ -88,7 +94,7 @@ type TaskServiceClient interface {
 	UndoOperation(ctx context.Context, in *UndoOperationRequest, opts ...grpc.CallOption) (*Operation, error)
 	// Lists bulk operations, newest first.
 	ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error)
-	// Lists the changes to queues and the bulk calls, newest first. It needs the role admin.
+	// Lists the changes to queues, the bulk calls and the erasures, newest first. It needs the role admin.
 	ListAuditEvents(ctx context.Context, in *ListAuditEventsRequest, opts ...grpc.CallOption) (*ListAuditEventsResponse, error)
 }
 
@@ -154,6 +160,26 @@ func (c *taskServiceClient) ReplayTask(ctx context.Context, in *ReplayTaskReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Task)
 	err := c.cc.Invoke(ctx, TaskService_ReplayTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) EraseTask(ctx context.Context, in *EraseTaskRequest, opts ...grpc.CallOption) (*EraseTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EraseTaskResponse)
+	err := c.cc.Invoke(ctx, TaskService_EraseTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) CheckTasks(ctx context.Context, in *CheckTasksRequest, opts ...grpc.CallOption) (*CheckTasksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckTasksResponse)
+	err := c.cc.Invoke(ctx, TaskService_CheckTasks_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -320,7 +346,7 @@ type TaskServiceServer interface {
 	ScheduleTask(context.Context, *ScheduleTaskRequest) (*ScheduleTaskResponse, error)
 	// Returns a task with its payload and history.
 	GetTask(context.Context, *GetTaskRequest) (*Task, error)
-	// Lists tasks by queue name and id, or by their next attempts.
+	// Lists tasks by queue name and id, by their next attempts, or by when they finished.
 	ListTasks(context.Context, *ListTasksRequest) (*ListTasksResponse, error)
 	// Cancels a task, and says whether that came in time.
 	CancelTask(context.Context, *CancelTaskRequest) (*CancelTaskResponse, error)
@@ -328,6 +354,10 @@ type TaskServiceServer interface {
 	RescheduleTask(context.Context, *RescheduleTaskRequest) (*Task, error)
 	// Tries a DEAD task again now, with the same key and a new retry budget.
 	ReplayTask(context.Context, *ReplayTaskRequest) (*Task, error)
+	// Cancels a task unless it has succeeded, and removes its payload and every reply and error text. It cannot be undone.
+	EraseTask(context.Context, *EraseTaskRequest) (*EraseTaskResponse, error)
+	// Compares up to 1,000 tasks with what the caller's own records say of them. It changes nothing.
+	CheckTasks(context.Context, *CheckTasksRequest) (*CheckTasksResponse, error)
 	// Schedules up to 1,000 tasks, in order. A refused item fails alone.
 	BatchScheduleTasks(context.Context, *BatchScheduleTasksRequest) (*BatchScheduleTasksResponse, error)
 	// Cancels up to 1,000 tasks, in order. A refused item fails alone.
@@ -356,7 +386,7 @@ type TaskServiceServer interface {
 	UndoOperation(context.Context, *UndoOperationRequest) (*Operation, error)
 	// Lists bulk operations, newest first.
 	ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error)
-	// Lists the changes to queues and the bulk calls, newest first. It needs the role admin.
+	// Lists the changes to queues, the bulk calls and the erasures, newest first. It needs the role admin.
 	ListAuditEvents(context.Context, *ListAuditEventsRequest) (*ListAuditEventsResponse, error)
 	mustEmbedUnimplementedTaskServiceServer()
 }
@@ -385,6 +415,12 @@ func (UnimplementedTaskServiceServer) RescheduleTask(context.Context, *Reschedul
 }
 func (UnimplementedTaskServiceServer) ReplayTask(context.Context, *ReplayTaskRequest) (*Task, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReplayTask not implemented")
+}
+func (UnimplementedTaskServiceServer) EraseTask(context.Context, *EraseTaskRequest) (*EraseTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EraseTask not implemented")
+}
+func (UnimplementedTaskServiceServer) CheckTasks(context.Context, *CheckTasksRequest) (*CheckTasksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckTasks not implemented")
 }
 func (UnimplementedTaskServiceServer) BatchScheduleTasks(context.Context, *BatchScheduleTasksRequest) (*BatchScheduleTasksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method BatchScheduleTasks not implemented")
@@ -556,6 +592,42 @@ func _TaskService_ReplayTask_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(TaskServiceServer).ReplayTask(ctx, req.(*ReplayTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_EraseTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EraseTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).EraseTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_EraseTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).EraseTask(ctx, req.(*EraseTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_CheckTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckTasksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).CheckTasks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_CheckTasks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).CheckTasks(ctx, req.(*CheckTasksRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -860,6 +932,14 @@ var TaskService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReplayTask",
 			Handler:    _TaskService_ReplayTask_Handler,
+		},
+		{
+			MethodName: "EraseTask",
+			Handler:    _TaskService_EraseTask_Handler,
+		},
+		{
+			MethodName: "CheckTasks",
+			Handler:    _TaskService_CheckTasks_Handler,
 		},
 		{
 			MethodName: "BatchScheduleTasks",
