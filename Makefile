@@ -29,7 +29,7 @@ test: ## Run every test, with the race detector, on throwaway servers
 # Where Debian's Java packages are installed, Maven builds from those and needs no network.
 DEBIAN_MAVEN := --settings debian-settings.xml '-Dmaven.repo.local=$(CURDIR)/.tools/maven'
 MAVENFLAGS ?= $(if $(wildcard /usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin/2.22.3),$(DEBIAN_MAVEN))
-test-java: ## Build the Java library, and test it on a real delayd and MySQL; needs JDK 17 and Maven
+test-java: ## Build the Java library, and test it on a real delayd, MySQL and PostgreSQL; needs JDK 17 and Maven
 	go test -tags java -count=1 -v -timeout 20m ./test/java -args -- $(MAVENFLAGS)
 
 # One test at a time and without the race detector, so that only delayd can make a task late.

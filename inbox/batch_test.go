@@ -86,7 +86,7 @@ func (r receiver) assertEffects(t *testing.T, want int) {
 }
 
 func TestABatchHandlerGetsTheNewMessagesInOneCall(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		var calls [][]string
 		handler := newReceiver(t, url).BatchHandler(func(_ context.Context, _ *sql.Tx, messages []inbox.Message) error {
 			var keys []string
@@ -110,21 +110,24 @@ func TestAVerdictEndsUpOnTheMessageThatCausedIt(t *testing.T) {
 		"key0": errors.New("broken"), "key7": inbox.Never(errors.New("no such SKU")),
 		"key8": inbox.Snooze(time.Minute), "key19": inbox.SnoozeUntil(time.Date(2100, 1, 2, 3, 0, 0, 0, time.UTC)),
 	}
-	for _, handlerOf := range []func(receiver) http.Handler{
-		func(r receiver) http.Handler { return r.Handler(v.one) },
-		func(r receiver) http.Handler { return r.BatchHandler(v.many) },
-	} {
-		r := newReceiver(t, testenv.SQLite(t))
-		assert.Equal(t, []batch.Result{
-			{Key: "key0", Error: new("broken")}, {Key: "key7", Error: new("refused for good: no such SKU"), Never: true},
-			{Key: "key8", SnoozeFor: "60000ms"}, {Key: "key19", SnoozeUntil: "2100-01-02T03:00:00Z"},
-		}, postBatch(t, handlerOf(r), numbered(20)))
-		r.assertEffects(t, 20-len(v))
-	}
+	testenv.EachApplication(t, func(t *testing.T, url string) {
+		r := newReceiver(t, url)
+		for _, handler := range []http.Handler{r.Handler(v.one), r.BatchHandler(v.many)} {
+			assert.Equal(t, []batch.Result{
+				{Key: "key0", Error: new("broken")}, {Key: "key7", Error: new("refused for good: no such SKU"), Never: true},
+				{Key: "key8", SnoozeFor: "60000ms"}, {Key: "key19", SnoozeUntil: "2100-01-02T03:00:00Z"},
+			}, postBatch(t, handler, numbered(20)))
+			r.assertEffects(t, 20-len(v))
+			for _, table := range []string{"effects", "delayd_inbox"} {
+				_, err := r.db.Exec(`DELETE FROM ` + table)
+				require.NoError(t, err)
+			}
+		}
+	})
 }
 
 func TestBatchesThatOverlapGiveEachKeyOneEffect(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		r, v := newReceiver(t, url), verdicts{"key13": errors.New("rolled back")}
 		random := rand.New(rand.NewPCG(1, 2))
 		var callbacks sync.WaitGroup
@@ -214,33 +217,35 @@ func TestAnOutageInAGRPCBatchIsNoTasksResult(t *testing.T) {
 }
 
 func TestABatchWorkersTasksShareTransactions(t *testing.T) {
-	r, keys := newReceiver(t, testenv.MySQL(t)), numbered(100)
-	v := verdicts{"key50": inbox.Snooze(time.Minute), "key60": inbox.Never(nil)}
-	var arrived sync.WaitGroup
-	arrived.Add(len(keys))
-	var calls, largest atomic.Int32
-	work := r.BatchWorker(func(ctx context.Context, tx *sql.Tx, messages []inbox.Message) error {
-		if calls.Add(1) <= merge.MaxSenders {
-			arrived.Wait()
-		}
-		if size := int32(len(messages)); size > largest.Load() {
-			largest.Store(size)
-		}
-		if slices.ContainsFunc(messages, func(m inbox.Message) bool { return m.Key == "key70" }) {
-			panic("bug")
-		}
-		return v.many(ctx, tx, messages)
-	})
-
-	want := map[string]error{"key50": worker.Snooze{For: time.Minute}, "key60": worker.Never{Reason: inbox.ErrNever}, "key70": errors.New("panic: bug")}
-	var tasks sync.WaitGroup
-	for _, key := range keys {
-		tasks.Go(func() {
-			arrived.Done()
-			assert.Equal(t, want[key], work(t.Context(), &delaydv1.Task{Key: key, Payload: []byte(key)}), key)
+	testenv.EachServer(t, func(t *testing.T, url string) {
+		r, keys := newReceiver(t, url), numbered(100)
+		v := verdicts{"key50": inbox.Snooze(time.Minute), "key60": inbox.Never(nil)}
+		var arrived sync.WaitGroup
+		arrived.Add(len(keys))
+		var calls, largest atomic.Int32
+		work := r.BatchWorker(func(ctx context.Context, tx *sql.Tx, messages []inbox.Message) error {
+			if calls.Add(1) <= merge.MaxSenders {
+				arrived.Wait()
+			}
+			if size := int32(len(messages)); size > largest.Load() {
+				largest.Store(size)
+			}
+			if slices.ContainsFunc(messages, func(m inbox.Message) bool { return m.Key == "key70" }) {
+				panic("bug")
+			}
+			return v.many(ctx, tx, messages)
 		})
-	}
-	tasks.Wait()
-	r.assertEffects(t, len(keys)-len(want))
-	assert.Greater(t, largest.Load(), int32(1))
+
+		want := map[string]error{"key50": worker.Snooze{For: time.Minute}, "key60": worker.Never{Reason: inbox.ErrNever}, "key70": errors.New("panic: bug")}
+		var tasks sync.WaitGroup
+		for _, key := range keys {
+			tasks.Go(func() {
+				arrived.Done()
+				assert.Equal(t, want[key], work(t.Context(), &delaydv1.Task{Key: key, Payload: []byte(key)}), key)
+			})
+		}
+		tasks.Wait()
+		r.assertEffects(t, len(keys)-len(want))
+		assert.Greater(t, largest.Load(), int32(1))
+	})
 }

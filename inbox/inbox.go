@@ -2,8 +2,8 @@
 // arrives. It verifies the signature, then records the callback's key in the
 // same transaction as the handler's writes.
 //
-// It works on MySQL, MariaDB and SQLite through database/sql, with any driver.
-// Open SQLite with a busy timeout.
+// It works on MySQL, MariaDB, PostgreSQL and SQLite through database/sql, with any driver.
+// Set Config.Postgres for PostgreSQL, and open SQLite with a busy timeout.
 package inbox
 
 import (
@@ -16,6 +16,8 @@ import (
 	"time"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/delayd/delayd/internal/conn/pgsql"
 )
 
 // MySQLSchema creates the delayd_inbox table on MySQL or MariaDB, if it is missing.
@@ -27,6 +29,11 @@ var MySQLSchema string
 //
 //go:embed sqlite.sql
 var SQLiteSchema string
+
+// PostgresSchema creates the delayd_inbox table and its index on PostgreSQL, if they are missing.
+//
+//go:embed postgres.sql
+var PostgresSchema string
 
 const (
 	// columnSize bounds a key and a consumer's name. A lax sql_mode would cut a
@@ -47,6 +54,8 @@ type Config struct {
 	Consumer string
 	// Isolation is that of the handler's transaction. The default is the database's.
 	Isolation sql.IsolationLevel
+	// Postgres says that the database is PostgreSQL.
+	Postgres bool
 }
 
 // Handler applies a message through tx, and neither commits nor rolls back.
@@ -85,6 +94,14 @@ func New(db *sql.DB, config Config) (*Inbox, error) {
 	return in, nil
 }
 
+// bind gives a statement the database's placeholders.
+func (in *Inbox) bind(statement string) string {
+	if in.config.Postgres {
+		return pgsql.Number(statement)
+	}
+	return statement
+}
+
 // Prune forgets this consumer's keys that are older than age, and returns how
 // many. A callback whose key is forgotten takes effect again, so keep keys for
 // as long as a task could be retried, or replayed from DEAD.
@@ -98,13 +115,13 @@ func (in *Inbox) Prune(ctx context.Context, age time.Duration) (int64, error) {
 		// In short transactions, and without DELETE … LIMIT, which SQLite lacks.
 		through := last
 		err := in.db.QueryRowContext(ctx,
-			`SELECT received_at_ms FROM delayd_inbox WHERE consumer = ? AND received_at_ms <= ? ORDER BY received_at_ms LIMIT 1 OFFSET ?`,
+			in.bind(`SELECT received_at_ms FROM delayd_inbox WHERE consumer = ? AND received_at_ms <= ? ORDER BY received_at_ms LIMIT 1 OFFSET ?`),
 			in.config.Consumer, last, pruneBatch).Scan(&through)
 		if more = !errors.Is(err, sql.ErrNoRows); more && err != nil {
 			return pruned, fmt.Errorf("inbox: prune: %w", err)
 		}
 		result, err := in.db.ExecContext(ctx,
-			`DELETE FROM delayd_inbox WHERE consumer = ? AND received_at_ms <= ?`, in.config.Consumer, through)
+			in.bind(`DELETE FROM delayd_inbox WHERE consumer = ? AND received_at_ms <= ?`), in.config.Consumer, through)
 		if err != nil {
 			return pruned, fmt.Errorf("inbox: prune: %w", err)
 		}

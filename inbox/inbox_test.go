@@ -3,6 +3,7 @@ package inbox_test
 import (
 	"context"
 	"database/sql"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
@@ -30,16 +31,17 @@ const (
 
 type receiver struct {
 	*inbox.Inbox
-	db *sql.DB
+	db  *sql.DB
+	url string
 }
 
 func newReceiver(t *testing.T, url string) receiver {
-	db := testenv.OpenApplication(t, url, inbox.MySQLSchema, inbox.SQLiteSchema)
+	db := testenv.OpenApplication(t, url, testenv.Either(url, inbox.MySQLSchema, inbox.PostgresSchema), inbox.SQLiteSchema)
 	_, err := db.Exec(`CREATE TABLE effects (payload TEXT)`)
 	require.NoError(t, err)
-	in, err := inbox.New(db, inbox.Config{Secrets: []string{oldSecret, newSecret + "\n"}})
+	in, err := inbox.New(db, inbox.Config{Secrets: []string{oldSecret, newSecret + "\n"}, Postgres: testenv.IsPostgres(url)})
 	require.NoError(t, err)
-	return receiver{in, db}
+	return receiver{in, db, url}
 }
 
 func (r receiver) count(t *testing.T, table string) (n int) {
@@ -47,10 +49,10 @@ func (r receiver) count(t *testing.T, table string) (n int) {
 	return n
 }
 
-// effectThen writes one effect, and then returns verdict.
+// effectThen writes one effect, and then returns verdict. Its statement has no placeholder, and so suits every database.
 func effectThen(verdict error) inbox.Handler {
 	return func(ctx context.Context, tx *sql.Tx, m inbox.Message) error {
-		if _, err := tx.ExecContext(ctx, `INSERT INTO effects VALUES (?)`, string(m.Payload)); err != nil {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO effects VALUES ('`+hex.EncodeToString(m.Payload)+`')`); err != nil {
 			return err
 		}
 		return verdict
@@ -78,7 +80,7 @@ func (r receiver) post(key string, handle inbox.Handler) *httptest.ResponseRecor
 }
 
 func TestKeysTakeEffectOnceAndCompareAsBytes(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		r := newReceiver(t, url)
 		keys := []string{"key", "KEY", "key ", "007", "7"}
 		for range 2 {
@@ -88,15 +90,15 @@ func TestKeysTakeEffectOnceAndCompareAsBytes(t *testing.T) {
 		}
 		assert.Equal(t, len(keys), r.count(t, "effects"))
 
-		other, err := inbox.New(r.db, inbox.Config{Unsigned: true, Consumer: "audit"})
+		other, err := inbox.New(r.db, inbox.Config{Unsigned: true, Consumer: "audit", Postgres: testenv.IsPostgres(url)})
 		require.NoError(t, err)
-		receiver{other, r.db}.post("key", effectThen(nil))
+		receiver{other, r.db, url}.post("key", effectThen(nil))
 		assert.Equal(t, len(keys)+1, r.count(t, "effects"), "another consumer has keys of its own")
 	})
 }
 
 func TestConcurrentDuplicatesWaitForTheFirst(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		r := newReceiver(t, url)
 		const duplicates = 6
 		for round, verdict := range []error{nil, errors.New("rolled back")} {
@@ -115,7 +117,7 @@ func TestConcurrentDuplicatesWaitForTheFirst(t *testing.T) {
 			}
 			r.post(key, func(ctx context.Context, tx *sql.Tx, m inbox.Message) error {
 				close(began)
-				assert.Eventually(t, func() bool { return r.waiting(url) >= duplicates }, time.Minute, 5*time.Millisecond)
+				assert.Eventually(t, func() bool { return r.waiting() >= duplicates }, time.Minute, 5*time.Millisecond)
 				return effectThen(verdict)(ctx, tx, m)
 			})
 			callbacks.Wait()
@@ -126,11 +128,13 @@ func TestConcurrentDuplicatesWaitForTheFirst(t *testing.T) {
 }
 
 // waiting counts the callbacks that are held up behind the first.
-func (r receiver) waiting(url string) (n int) {
-	if strings.HasPrefix(url, "sqlite:") {
+func (r receiver) waiting() (n int) {
+	if strings.HasPrefix(r.url, "sqlite:") {
 		return r.db.Stats().InUse - 1
 	}
-	_ = r.db.QueryRow(`SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO delayd_inbox%'`).Scan(&n)
+	_ = r.db.QueryRow(testenv.Either(r.url,
+		`SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO delayd_inbox%'`,
+		`SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)).Scan(&n)
 	return n
 }
 
@@ -202,16 +206,21 @@ func TestMistakesInTheSetUpAreNamed(t *testing.T) {
 		_, err := inbox.New(nil, config)
 		assert.ErrorContains(t, err, want)
 	}
-	r := newReceiver(t, testenv.SQLite(t))
-	_, err := r.db.Exec(`DROP TABLE delayd_inbox`)
+	testenv.EachApplication(t, func(t *testing.T, url string) {
+		r := newReceiver(t, url)
+		_, err := r.db.Exec(`DROP TABLE delayd_inbox`)
+		require.NoError(t, err)
+		reply := r.post("key", effectThen(nil))
+		assert.Equal(t, http.StatusInternalServerError, reply.Code)
+		assert.Contains(t, reply.Body.String(), "delayd inbox schema")
+	})
+	untold, err := inbox.New(newReceiver(t, testenv.Postgres(t)).db, inbox.Config{Unsigned: true})
 	require.NoError(t, err)
-	reply := r.post("key", effectThen(nil))
-	assert.Equal(t, http.StatusInternalServerError, reply.Code)
-	assert.Contains(t, reply.Body.String(), "delayd inbox schema")
+	assert.Contains(t, receiver{Inbox: untold}.post("key", effectThen(nil)).Body.String(), "set Config.Postgres")
 }
 
 func TestPruneForgetsOnlyItsOwnOldKeys(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		r := newReceiver(t, url)
 		rows := []string{`('audit', 'old', 1)`}
 		for i := range 2500 {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/delayd/delayd/internal/conn/pgsql"
 )
 
 // recordTries bounds the deadlocks that one callback sits through.
@@ -91,7 +93,7 @@ func (in *Inbox) commit(ctx context.Context, tx *sql.Tx, messages []Message, rec
 func (in *Inbox) requireRecorded(ctx context.Context, tx *sql.Tx, key string, at int64) error {
 	var found bool
 	err := tx.QueryRowContext(ctx,
-		`SELECT 1 FROM delayd_inbox WHERE consumer = ? AND idempotency_key = ? AND received_at_ms = ?`, in.config.Consumer, key, at).Scan(&found)
+		in.bind(`SELECT 1 FROM delayd_inbox WHERE consumer = ? AND idempotency_key = ? AND received_at_ms = ?`), in.config.Consumer, key, at).Scan(&found)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return errors.New("inbox: the transaction was rolled back while the handler ran, as by a deadlock; let the handler return that error")
@@ -124,7 +126,9 @@ func (in *Inbox) record(ctx context.Context, messages []Message, now int64) (tx 
 		_ = tx.Rollback()
 
 		seen, err := in.committed(ctx, keys)
-		if err != nil {
+		if pgsql.State(err) == pgsql.SyntaxError {
+			return nil, fresh, fmt.Errorf("inbox: %w; on PostgreSQL, set Config.Postgres", err)
+		} else if err != nil {
 			err = fmt.Errorf("inbox: read delayd_inbox (`delayd inbox schema` prints its DDL): %w", err)
 		}
 		fresh = slices.DeleteFunc(fresh, func(m Message) bool { return seen[m.Key] })
@@ -164,19 +168,19 @@ func (in *Inbox) insert(ctx context.Context, tx *sql.Tx, keys []string, at int64
 		values = append(values, consumer, key, now)
 	}
 	_, err := tx.ExecContext(ctx,
-		`INSERT INTO delayd_inbox (consumer, idempotency_key, received_at_ms) VALUES (?, ?, ?)`+strings.Repeat(`, (?, ?, ?)`, len(keys)-1), values...)
+		in.bind(`INSERT INTO delayd_inbox (consumer, idempotency_key, received_at_ms) VALUES (?, ?, ?)`+strings.Repeat(`, (?, ?, ?)`, len(keys)-1)), values...)
 	return err
 }
 
 // committed returns those of the keys that the table has. The read locks, so that at no isolation level does it
-// count a key that may yet be rolled back. MySQL and MariaDB obey the /*! comment, and SQLite, which needs no lock, skips it.
+// count a key that may yet be rolled back. MySQL and MariaDB obey the /*! comment, and the others, which need no lock, skip it.
 func (in *Inbox) committed(ctx context.Context, keys []string) (map[string]bool, error) {
 	values := []any{in.config.Consumer}
 	for _, key := range keys {
 		values = append(values, key)
 	}
 	rows, err := in.db.QueryContext(ctx,
-		`SELECT idempotency_key FROM delayd_inbox WHERE consumer = ? AND idempotency_key IN (?`+strings.Repeat(`, ?`, len(keys)-1)+`) /*! LOCK IN SHARE MODE */`,
+		in.bind(`SELECT idempotency_key FROM delayd_inbox WHERE consumer = ? AND idempotency_key IN (?`+strings.Repeat(`, ?`, len(keys)-1)+`) /*! LOCK IN SHARE MODE */`),
 		values...)
 	if err != nil {
 		return nil, err

@@ -68,6 +68,20 @@ func TestASwallowedDeadlockIsNoSuccess(t *testing.T) {
 	})
 }
 
+func TestASwallowedErrorOnPostgresIsNoSuccess(t *testing.T) {
+	r := newReceiver(t, testenv.Postgres(t))
+	assert.Len(t, postBatch(t, r.BatchHandler(func(ctx context.Context, tx *sql.Tx, messages []inbox.Message) error {
+		first := messages[0].Key
+		assert.NoError(t, verdicts{}.many(ctx, tx, messages))
+		if first == "key0" {
+			_, err := tx.Exec(`SELECT 1 / 0`) // any error aborts the transaction
+			assert.Error(t, err)
+		}
+		return nil
+	}), numbered(4)), 1)
+	r.assertEffects(t, 3)
+}
+
 func TestAKeyThatIsNotYetCommittedDoesNotPassForDone(t *testing.T) {
 	onBothServers(t, func(t *testing.T, r receiver) {
 		handler := r.BatchHandler(verdicts{}.many)

@@ -2,8 +2,8 @@
 // application's own transaction, so that an order and its timeout commit
 // together or not at all.
 //
-// Each call inserts one row into the table delayd_outbox, on MySQL, MariaDB or
-// SQLite. `delayd serve --outbox URL` applies the row once it is committed.
+// Each call inserts one row into the table delayd_outbox, on MySQL, MariaDB, SQLite or,
+// through [Postgres], PostgreSQL. `delayd serve --outbox URL` applies the row once it is committed.
 package outbox
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/delayd/delayd/internal/conn/pgsql"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -109,10 +110,17 @@ func insert(ctx context.Context, tx Tx, op, queue string, spec task.Spec) error 
 	} else if op != "cancel" {
 		delay = int64(spec.When.From(0))
 	}
-	_, err := tx.ExecContext(ctx, `
+	statement := `
 		INSERT INTO delayd_outbox (op, queue, task_id, delay_ms, due_at_ms, payload, content_type, traceparent)
-		VALUES (?, ?, ?, ?, ?, ?, NULLIF(?, ''), NULLIF(?, ''))`,
-		op, queue, spec.ID, delay, dueAt, spec.Payload, spec.ContentType, spec.Traceparent)
+		VALUES (?, ?, ?, ?, ?, ?, NULLIF(?, ''), NULLIF(?, ''))`
+	var payload any = spec.Payload
+	if _, ok := tx.(postgresTx); ok {
+		statement, payload = pgsql.Number(statement), postgresPayload(spec.Payload)
+	}
+	_, err := tx.ExecContext(ctx, statement, op, queue, spec.ID, delay, dueAt, payload, spec.ContentType, spec.Traceparent)
+	if pgsql.State(err) == pgsql.SyntaxError {
+		err = fmt.Errorf("%w; on PostgreSQL, pass outbox.Postgres(tx)", err)
+	}
 	if err != nil {
 		return fmt.Errorf("outbox: %s %s: %w", op, spec.ID, err)
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func begin(t *testing.T, url string) *sql.Tx {
-	tx, err := testenv.OpenApplication(t, url, outbox.MySQLSchema, outbox.SQLiteSchema).Begin()
+	tx, err := testenv.OpenApplication(t, url, testenv.Either(url, outbox.MySQLSchema, outbox.PostgresSchema), outbox.SQLiteSchema).Begin()
 	require.NoError(t, err)
 	t.Cleanup(func() { tx.Rollback() })
 	return tx
@@ -23,17 +23,18 @@ func begin(t *testing.T, url string) *sql.Tx {
 
 func TestEachCallWritesOneRow(t *testing.T) {
 	const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		tx, at := begin(t, url), time.UnixMilli(1800000000000).Add(time.Microsecond)
 		ctx := propagation.TraceContext{}.Extract(t.Context(), propagation.MapCarrier{"traceparent": traceparent})
-		require.NoError(t, outbox.Schedule(ctx, tx, "q", "a", 30*time.Minute, []byte("\xff'"), outbox.ContentType("image/png")))
-		require.NoError(t, outbox.ScheduleAt(t.Context(), tx, "q", "007", at, nil))
-		require.NoError(t, outbox.Reschedule(ctx, tx, "q", "a", time.Nanosecond))
-		require.NoError(t, outbox.RescheduleAt(ctx, tx, "q", "a", at))
-		require.NoError(t, outbox.Cancel(ctx, tx, "q", "a"))
+		marked := testenv.Either[outbox.Tx](url, tx, outbox.Postgres(tx))
+		require.NoError(t, outbox.Schedule(ctx, marked, "q", "a", 30*time.Minute, []byte("\xff'"), outbox.ContentType("image/png")))
+		require.NoError(t, outbox.ScheduleAt(t.Context(), marked, "q", "007", at, nil))
+		require.NoError(t, outbox.Reschedule(ctx, marked, "q", "a", time.Nanosecond))
+		require.NoError(t, outbox.RescheduleAt(ctx, marked, "q", "a", at))
+		require.NoError(t, outbox.Cancel(ctx, marked, "q", "a"))
 
-		rows, err := tx.Query(`SELECT CONCAT_WS(' ', op, queue, task_id, COALESCE(delay_ms, '-'), COALESCE(due_at_ms, '-'),
-			NULLIF(HEX(payload), ''), content_type, traceparent) FROM delayd_outbox ORDER BY lane, id`)
+		rows, err := tx.Query(`SELECT CONCAT_WS(' ', op, queue, task_id, COALESCE(delay_ms, -1), COALESCE(due_at_ms, -1), ` +
+			testenv.Either(url, `NULLIF(HEX(payload), '')`, `UPPER(SUBSTR(payload, 3))`) + `, content_type, traceparent) FROM delayd_outbox ORDER BY lane, id`)
 		require.NoError(t, err)
 		var got []string
 		for rows.Next() {
@@ -42,11 +43,11 @@ func TestEachCallWritesOneRow(t *testing.T) {
 		}
 		require.NoError(t, rows.Err())
 		assert.Equal(t, []string{
-			"cancel q a - -",
-			"schedule q a 1800000 - FF27 image/png " + traceparent,
-			"schedule q 007 - 1800000000001",
-			"reschedule q a 1 -",
-			"reschedule q a - 1800000000001",
+			"cancel q a -1 -1",
+			"schedule q a 1800000 -1 FF27 image/png " + traceparent,
+			"schedule q 007 -1 1800000000001",
+			"reschedule q a 1 -1",
+			"reschedule q a -1 1800000000001",
 		}, got)
 	})
 }
@@ -67,15 +68,16 @@ func TestBadArgumentsFailBeforeTheCommit(t *testing.T) {
 	require.NoError(t, tx.QueryRow(`SELECT COUNT(*) FROM delayd_outbox`).Scan(&written))
 	assert.Zero(t, written)
 
+	assert.ErrorContains(t, outbox.Cancel(ctx, begin(t, testenv.Postgres(t)), "q", "a"), "pass outbox.Postgres(tx)")
 	assert.NotImplements(t, (*outbox.Tx)(nil), new(sql.DB))
 	assert.NotImplements(t, (*outbox.Tx)(nil), new(sql.Conn))
 }
 
 func TestARowIsStampedInUTCWhateverTheSession(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		tx := begin(t, url)
 		if !strings.HasPrefix(url, "sqlite:") {
-			_, err := tx.Exec(`SET time_zone = '+08:00', sql_mode = 'ANSI'`)
+			_, err := tx.Exec(testenv.Either(url, `SET time_zone = '+08:00', sql_mode = 'ANSI'`, `SET TIME ZONE 8; SELECT pg_sleep(0.01)`))
 			require.NoError(t, err)
 		}
 		before := time.Now()

@@ -15,6 +15,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/delayd/delayd/bench/internal/harness"
+	"github.com/delayd/delayd/internal/testenv/throwaway"
 )
 
 // riverSettings are 0 where River's default holds.
@@ -38,7 +39,9 @@ func (s riverSettings) row(row harness.Row) harness.Row {
 	// River's scheduler looks 5 s ahead every 5 s, and is late for a job that it first sees after its time.
 	row.Notice, row.Work = 5500*time.Millisecond, s.work
 	row.Open = func([]string) (harness.System, error) {
-		postgres, err := startPostgres()
+		// Default durability, and 1 GB of cache and of log, as MySQL has. Autovacuum
+		// looks every second, so that no trial runs on the plans of an empty table.
+		postgres, err := throwaway.Postgres.Start("--shared-buffers=1GB", "--max-wal-size=1GB", "--max-connections=200", "--autovacuum-naptime=1")
 		if err != nil {
 			return nil, err
 		}
@@ -158,5 +161,5 @@ func (r *riverSystem) Close() {
 	if r.pool != nil {
 		r.pool.Close()
 	}
-	stopPostgres(r.Store)
+	r.Store.Close()
 }

@@ -21,16 +21,18 @@ func execute(line string) (string, error) {
 
 func TestSchemaCommands(t *testing.T) {
 	for line, want := range map[string]string{
-		"outbox schema":                  outbox.MySQLSchema,
-		"outbox schema --dialect SQLite": outbox.SQLiteSchema,
-		"inbox schema --dialect mariadb": inbox.MySQLSchema,
-		"inbox schema --dialect sqlite":  inbox.SQLiteSchema,
+		"outbox schema":                     outbox.MySQLSchema,
+		"outbox schema --dialect SQLite":    outbox.SQLiteSchema,
+		"outbox schema --dialect postgres":  outbox.PostgresSchema,
+		"inbox schema --dialect PostgreSQL": inbox.PostgresSchema,
+		"inbox schema --dialect mariadb":    inbox.MySQLSchema,
+		"inbox schema --dialect sqlite":     inbox.SQLiteSchema,
 	} {
 		printed, err := execute(line)
 		assert.NoError(t, err)
 		assert.Equal(t, want, printed, line)
 	}
-	for line, want := range map[string]string{"outbox schema --dialect postgres": "use mysql, mysql57, mariadb or sqlite", "inbox shema": "unknown command"} {
+	for line, want := range map[string]string{"outbox schema --dialect oracle": "use mysql, mysql57, mariadb, postgres or sqlite", "inbox shema": "unknown command"} {
 		printed, err := execute(line)
 		assert.ErrorContains(t, err, want)
 		assert.Empty(t, printed)

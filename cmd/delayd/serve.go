@@ -63,7 +63,7 @@ After SIGTERM it starts no more attempts, lets those in flight finish, and recor
 	flags.BoolVar(&f.config.NoMigrate, "no-migrate", false, "do not create or upgrade the schema at start")
 	flags.BoolVar(&f.config.NoDispatch, "no-dispatch", false, "take calls, but fire nothing and delete nothing")
 	f.backend.add(flags)
-	flags.StringArrayVar(&f.config.Outboxes, "outbox", nil, "an application's database to relay from, as for --store; add ?queue_prefix=P to confine it; repeatable")
+	flags.StringArrayVar(&f.config.Outboxes, "outbox", nil, "an application's database to relay from: a postgres:// URL, or as for --store; add ?queue_prefix=P to confine it; repeatable")
 	flags.StringVar(&f.alertURL, "alert-url", "", "where to POST when tasks die, a queue holds or an outbox refuses rows")
 	flags.StringVar(&f.alertFormat, "alert-format", "json", alert.Formats)
 	flags.StringVar(&f.alertSecret, "alert-secret", "", "signs alerts: a whsec_ secret, or a DingTalk or Feishu robot's")

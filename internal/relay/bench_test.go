@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"flag"
 	"slices"
 	"strconv"
 	"sync"
@@ -15,11 +16,16 @@ import (
 	"github.com/delayd/delayd/internal/testenv/throwaway"
 )
 
-// durableFixture has the outbox and the store on one MySQL that syncs every commit.
+var onPostgres = flag.Bool("postgres", false, "put the benchmarks' outbox on PostgreSQL")
+
+// durableFixture has the outbox and the store on one MySQL that syncs every commit. With -args -postgres, the outbox is on such a PostgreSQL.
 func durableFixture(b *testing.B) *fixture {
 	server := testenv.StartMySQL(b)
 	storeURL, err := throwaway.NewDatabase(server.URL)
 	require.NoError(b, err)
+	if *onPostgres {
+		server = testenv.StartPostgres(b)
+	}
 	return newFixtureOn(b, server.URL, storeURL)
 }
 

@@ -53,7 +53,7 @@ func newFixtureOn(t testing.TB, url, storeURL string) *fixture {
 	t.Cleanup(func() { s.Close() })
 	f := &fixture{
 		TB: t, url: url, store: s, metrics: metrics.New(), backend: &armings{on: func([]task.Hint) {}},
-		app: testenv.OpenApplication(t, url, outbox.MySQLSchema, outbox.SQLiteSchema),
+		app: testenv.OpenApplication(t, url, testenv.Either(url, outbox.MySQLSchema, outbox.PostgresSchema), outbox.SQLiteSchema),
 	}
 	f.putQueue("q")
 	return f
@@ -91,7 +91,7 @@ func (f *fixture) drain(r *Relay) {
 
 func (f *fixture) exec(statement string, args ...any) {
 	f.Helper()
-	_, err := f.app.Exec(statement, args...)
+	_, err := f.app.Exec(testenv.Bind(f.url, statement), args...)
 	require.NoError(f, err)
 }
 
@@ -133,8 +133,13 @@ func (f *fixture) left() map[string]string {
 }
 
 func (f *fixture) awaitDrained() {
+	f.await(`SELECT NOT EXISTS (SELECT 1 FROM delayd_outbox WHERE lane < 2)`)
+}
+
+// await waits until a query gives true.
+func (f *fixture) await(query string) {
 	require.Eventually(f, func() bool {
-		var waiting bool
-		return f.app.QueryRow(`SELECT EXISTS (SELECT 1 FROM delayd_outbox WHERE lane < 2)`).Scan(&waiting) == nil && !waiting
+		var holds bool
+		return f.app.QueryRow(query).Scan(&holds) == nil && holds
 	}, 5*time.Minute, 10*time.Millisecond)
 }

@@ -45,8 +45,8 @@ type RefusedRow struct {
 // Status counts the rows, and lists up to limit refused ones, of one queue or for "" of all.
 func (o *Outbox) Status(ctx context.Context, queue string, limit int) (Status, error) {
 	status := Status{Outbox: o.name, Queues: []QueueRows{}}
-	counts := "SELECT queue, SUM(lane < 2), COALESCE(" + o.database.NowSQL() + " - MIN(CASE WHEN lane < 2 THEN created_at_ms END), 0), SUM(lane = 2) " +
-		"FROM delayd_outbox WHERE (? = '' OR queue = ?) GROUP BY queue ORDER BY queue"
+	counts := "SELECT queue, COUNT(CASE WHEN lane < 2 THEN 1 END), COALESCE(" + o.database.NowSQL() + " - MIN(CASE WHEN lane < 2 THEN created_at_ms END), 0), " +
+		"COUNT(CASE WHEN lane = 2 THEN 1 END) FROM delayd_outbox WHERE (? = '' OR queue = ?) GROUP BY queue ORDER BY queue"
 	err := o.eachRow(ctx, inspectTimeout, counts, []any{queue, queue}, func(rows *sql.Rows) error {
 		var q QueueRows
 		err := rows.Scan(&q.Queue, &q.Waiting, &q.OldestMS, &q.Refused)
@@ -100,11 +100,7 @@ func (o *Outbox) Retry(ctx context.Context, queue string) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	// An error that is empty, and not NULL, shows the relay that the row has come back.
-	result, err := o.db.ExecContext(ctx, "UPDATE delayd_outbox "+o.byLane+" SET error = '' WHERE lane = 2 AND (? = '' OR queue = ?)", queue, queue)
-	if err != nil {
-		return 0, o.explain(err)
-	}
-	return result.RowsAffected()
+	return o.exec(ctx, "UPDATE delayd_outbox "+o.byLane+" SET error = '' WHERE lane = 2 AND (? = '' OR queue = ?)", queue, queue)
 }
 
 // checkFile looks for a SQLite database, which connecting would create.
@@ -121,7 +117,7 @@ func (o *Outbox) eachRow(ctx context.Context, timeout time.Duration, query strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	rows, err := o.db.QueryContext(ctx, query, args...)
+	rows, err := o.db.QueryContext(ctx, o.bind(query), args...)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func TestCancelsGoFirstEvenFromBehindABacklog(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		f := newFixture(t, url)
 		f.backend.on = func(hints []task.Hint) {
 			assert.False(t, slices.ContainsFunc(hints, func(h task.Hint) bool { return h.ID == "paid" }), "it could have fired")
@@ -76,30 +76,28 @@ func TestEachTasksRowsGoInOrder(t *testing.T) {
 }
 
 func TestAnOpenTransactionBlocksNothingAndIsNotSkipped(t *testing.T) {
-	for name, database := range map[string]func(testing.TB) string{"mysql": testenv.MySQL, "mariadb": testenv.MariaDB} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, database(t))
-			r := f.relay()
-			f.write(opSchedule, "before", 1)
-			tx, err := f.app.Begin()
-			require.NoError(t, err)
-			defer tx.Rollback()
-			_, err = tx.Exec(insertTimed, opSchedule, "late", int64(f.store.Now()))
-			require.NoError(t, err)
-			f.writeMany("q", 200)
-			f.writeMany("missing", 200)
-			f.drain(r) // a wait for the open row would end in a lock timeout
+	testenv.EachServer(t, func(t *testing.T, url string) {
+		f := newFixture(t, url)
+		r := f.relay()
+		f.write(opSchedule, "before", 1)
+		tx, err := f.app.Begin()
+		require.NoError(t, err)
+		defer tx.Rollback()
+		_, err = tx.Exec(testenv.Bind(url, insertTimed), opSchedule, "late", int64(f.store.Now()))
+		require.NoError(t, err)
+		f.writeMany("q", 200)
+		f.writeMany("missing", 200)
+		f.drain(r) // a wait for the open row would end in a lock timeout
 
-			require.NoError(t, tx.Commit())
-			f.drain(r)
-			assert.Equal(t, task.Scheduled, f.task("late").State)
-			assert.Len(t, f.left(), 200)
-		})
-	}
+		require.NoError(t, tx.Commit())
+		f.drain(r)
+		assert.Equal(t, task.Scheduled, f.task("late").State)
+		assert.Len(t, f.left(), 200)
+	})
 }
 
 func TestAStalledRelayCannotUndoNewerChanges(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		f, ctx := newFixture(t, url), t.Context()
 		stalled, other := f.relay(), f.relay()
 		for _, id := range []string{"by-row", "by-api", "cancelled"} {
@@ -136,46 +134,50 @@ func TestAStalledRelayCannotUndoNewerChanges(t *testing.T) {
 }
 
 func TestRowsThatReuseIDsAreNotTakenForOldOnes(t *testing.T) {
-	f, ctx := newFixture(t, testenv.MySQL(t)), t.Context()
-	stalled, other := f.relay(), f.relay()
-	f.write(opSchedule, "a", 1)
-	f.write(opReschedule, "a", 2)
-	f.exec(`UPDATE delayd_outbox SET created_at_ms = created_at_ms - 1000`)
-	held, err := stalled.read(ctx, batchRows)
-	require.NoError(t, err)
-	f.drain(other)
+	testenv.EachServer(t, func(t *testing.T, url string) {
+		f, ctx := newFixture(t, url), t.Context()
+		stalled, other := f.relay(), f.relay()
+		f.write(opSchedule, "a", 1)
+		f.write(opReschedule, "a", 2)
+		f.exec(`UPDATE delayd_outbox SET created_at_ms = created_at_ms - 1000`)
+		held, err := stalled.read(ctx, batchRows)
+		require.NoError(t, err)
+		f.drain(other)
 
-	f.exec(`TRUNCATE delayd_outbox`)
-	newer := f.write(opReschedule, "a", 3)
-	require.NoError(t, stalled.apply(ctx, held))
-	require.NoError(t, stalled.settle(ctx, held))
-	f.drain(other)
-	assert.Equal(t, newer, f.task("a").DueAt)
+		f.exec(`TRUNCATE delayd_outbox` + testenv.Either(url, "", " RESTART IDENTITY"))
+		newer := f.write(opReschedule, "a", 3)
+		require.NoError(t, stalled.apply(ctx, held))
+		require.NoError(t, stalled.settle(ctx, held))
+		f.drain(other)
+		assert.Equal(t, newer, f.task("a").DueAt)
+	})
 }
 
 func TestSeveralRelaysLeaveEachTaskAtItsLastReschedule(t *testing.T) {
-	f := newFixtureOn(t, testenv.MySQL(t), testenv.MySQL(t))
-	stops := []func(){f.run(f.relay()), f.run(f.relay()), f.run(f.relay())}
-	last := make([]task.Millis, 8)
-	var writers sync.WaitGroup
-	for i := range last {
-		writers.Go(func() {
-			for n := range task.Millis(60) {
-				op := map[bool]string{true: opSchedule, false: opReschedule}[n == 0]
-				last[i] = f.store.Now() + hourMS*(1+n*7%10)
-				_, err := f.app.Exec(insertTimed, op, i, int64(last[i]))
-				assert.NoError(t, err)
-				if i == 0 && (n == 20 || n == 40) {
-					stops[n/20]() // wherever in a batch it is
+	testenv.EachServer(t, func(t *testing.T, url string) {
+		f := newFixtureOn(t, url, testenv.MySQL(t))
+		stops := []func(){f.run(f.relay()), f.run(f.relay()), f.run(f.relay())}
+		last := make([]task.Millis, 8)
+		var writers sync.WaitGroup
+		for i := range last {
+			writers.Go(func() {
+				for n := range task.Millis(60) {
+					op := map[bool]string{true: opSchedule, false: opReschedule}[n == 0]
+					last[i] = f.store.Now() + hourMS*(1+n*7%10)
+					_, err := f.app.Exec(testenv.Bind(url, insertTimed), op, fmt.Sprint(i), int64(last[i]))
+					assert.NoError(t, err)
+					if i == 0 && (n == 20 || n == 40) {
+						stops[n/20]() // wherever in a batch it is
+					}
 				}
-			}
-		})
-	}
-	writers.Wait()
-	f.awaitDrained()
-	stops[0]()
-	assert.Empty(t, f.left())
-	for i, want := range last {
-		assert.Equal(t, want, f.task(fmt.Sprint(i)).DueAt)
-	}
+			})
+		}
+		writers.Wait()
+		f.awaitDrained()
+		stops[0]()
+		assert.Empty(t, f.left())
+		for i, want := range last {
+			assert.Equal(t, want, f.task(fmt.Sprint(i)).DueAt)
+		}
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/conn/pgsql"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -29,10 +30,9 @@ type Outbox struct {
 	name     string // without the password
 	prefix   string // of the queues that it may write to
 	file     string // of a SQLite database
-	schema   string // the command that prints the table
 
-	byLane, byID                    string // choose the index
-	selectSQL, deleteSQL, updateSQL string
+	dialect
+	selectSQL string
 }
 
 // Open checks an outbox's URL, and connects to nothing until it is used.
@@ -41,24 +41,18 @@ func Open(url string) (*Outbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	database, err := dburl.Parse(url)
+	database, err := dburl.ParseApplication(url)
 	if err != nil {
 		return nil, err
 	}
-	o := &Outbox{database: database, name: database.String(), prefix: prefix, schema: "`delayd outbox schema`"}
-	// Left to itself, MySQL scans a small table, and waits there for the rows of an open transaction.
-	o.byLane, o.byID = "FORCE INDEX (delayd_outbox_lane)", "FORCE INDEX (PRIMARY)"
-	o.deleteSQL = "DELETE delayd_outbox FROM delayd_outbox " + o.byID
+	o := &Outbox{database: database, name: database.String(), prefix: prefix, dialect: dialectOf(database)}
 	if database.SQLite {
-		o.byLane, o.byID, o.schema = "INDEXED BY delayd_outbox_lane", "NOT INDEXED", "`delayd outbox schema --dialect sqlite`"
-		o.deleteSQL = "DELETE FROM delayd_outbox"
 		o.file = strings.TrimPrefix(o.name, "sqlite:")
 	}
-	o.updateSQL = "UPDATE delayd_outbox " + o.byID
 	o.selectSQL = fmt.Sprintf(`
 		SELECT id, created_at_ms, op, queue, task_id, delay_ms, due_at_ms, COALESCE(content_type, ''), COALESCE(traceparent, ''),
-			CASE WHEN OCTET_LENGTH(payload) <= %d THEN payload END, COALESCE(OCTET_LENGTH(payload), 0), error IS NOT NULL, %s
-		FROM delayd_outbox `, task.MaxPayload, database.NowSQL())
+			CASE WHEN %[1]s <= %[2]d THEN payload END, COALESCE(%[1]s, 0), error IS NOT NULL, %[3]s
+		FROM delayd_outbox `, o.payloadSize, task.MaxPayload, database.NowSQL())
 
 	o.db = database.Open(3) // the head, and the two loops that overtake it
 	return o, nil
@@ -96,7 +90,8 @@ func (o *Outbox) explain(err error) error {
 		return nil
 	case o.file != "":
 		return fmt.Errorf("%w; name the application's database, with the table of %s", err, o.schema)
-	case refused && slices.Contains(aboutTheTable, refusal.Number):
+	case refused && slices.Contains(aboutTheTable, refusal.Number),
+		slices.Contains([]string{pgsql.NoColumn, pgsql.NoRight, pgsql.NoTable}, pgsql.State(err)):
 		return fmt.Errorf("%w; create the table that %s prints, and grant SELECT, UPDATE and DELETE on it", err, o.schema)
 	default:
 		return fmt.Errorf("%w; check that the database is running, and the URL's address, database, user and password", err)
@@ -124,7 +119,7 @@ func (o *Outbox) readRows(ctx context.Context, index, condition string, args ...
 	}
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	found, err := o.db.QueryContext(ctx, o.selectSQL+index+" WHERE lane < 2 "+condition+" ORDER BY lane, id LIMIT ?", args...)
+	found, err := o.db.QueryContext(ctx, o.bind(o.selectSQL+index+" WHERE lane < 2 "+condition+" ORDER BY lane, id "+o.limit), args...)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -136,6 +131,7 @@ func (o *Outbox) readRows(ctx context.Context, index, condition string, args ...
 		if err != nil {
 			return nil, 0, err
 		}
+		r.Payload, r.badPayload = o.payload(r.Payload)
 		rows, size = append(rows, r), size+len(r.Payload)
 	}
 	return rows, now, found.Err()
@@ -155,9 +151,10 @@ func (o *Outbox) refuse(ctx context.Context, rows []*row) (int, error) {
 	return o.inParts(rows, longest, func(rows []*row) (int, error) {
 		var args []any
 		for _, r := range rows {
-			args = append(args, r.id, r.err.Error())
+			args = append(args, r.id, strings.ReplaceAll(r.err.Error(), "…", "...")) // a database in LATIN1 has no ellipsis
 		}
-		return o.write(ctx, o.updateSQL+" SET error = CASE id"+strings.Repeat(" WHEN ? THEN ?", len(rows))+" END WHERE lane < 2 AND", args, rows)
+		// A condition on the lane would say the same, but could lead PostgreSQL to the wrong index.
+		return o.write(ctx, "UPDATE delayd_outbox "+o.byID+" SET error = CASE id"+strings.Repeat(" WHEN ? THEN ?", len(rows))+" END WHERE COALESCE(error, '') = '' AND", args, rows)
 	})
 }
 
@@ -182,11 +179,20 @@ func (o *Outbox) write(ctx context.Context, statement string, args []any, rows [
 	for _, r := range rows {
 		args, newest = append(args, r.id), max(newest, r.createdAt)
 	}
-	statement += " id IN (?" + strings.Repeat(",?", len(rows)-1) + ") AND created_at_ms <= ?"
-	result, err := o.db.ExecContext(ctx, statement, append(args, int64(newest))...)
+	statement += " " + fmt.Sprintf(o.chooseRows, "?"+strings.Repeat(",?", len(rows)-1))
+	written, err := o.exec(ctx, statement, append(args, int64(newest))...)
+	return int(written), err
+}
+
+// exec returns how many rows a statement changed. ctx must have a deadline.
+func (o *Outbox) exec(ctx context.Context, statement string, args ...any) (int64, error) {
+	result, err := o.db.ExecContext(ctx, o.bind(statement), args...)
+	// Where the default isolation is above READ COMMITTED, this says that another node's write came first.
+	for pgsql.State(err) == pgsql.SerializationFailure {
+		result, err = o.db.ExecContext(ctx, o.bind(statement), args...)
+	}
 	if err != nil {
 		return 0, o.explain(err)
 	}
-	written, err := result.RowsAffected()
-	return int(written), err
+	return result.RowsAffected()
 }

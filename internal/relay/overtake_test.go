@@ -39,7 +39,7 @@ func (f *fixture) awaitDue(id string, due task.Millis) {
 }
 
 func TestAReschedulePassesABacklog(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		f := newFixture(t, url)
 		for _, id := range []string{"buried", "late", "newest", "replaced"} {
 			f.write(opSchedule, id, 1)

@@ -68,8 +68,8 @@ func TestEachTaskEndsAsIfItsRowsHadComeInOrder(t *testing.T) {
 }
 
 func TestACancelThatOvertakesAReplaceOfADeliveredTaskStillWins(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
-		f := newFixtureOn(t, url, url)
+	testenv.EachApplication(t, func(t *testing.T, url string) {
+		f := newFixtureOn(t, url, testenv.Either(url, url, testenv.SQLite(t)))
 		r := f.relay()
 		f.write(opSchedule, "a", -1)
 		f.drain(r)
@@ -127,7 +127,7 @@ func TestARowThatChangesNothingIsCountedAsThat(t *testing.T) {
 }
 
 func TestAWritersOwnCreationTimeIsRefusedWhereADelayCountsFromIt(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		f := newFixture(t, url)
 		now := int64(f.store.Now())
 		for id, created := range map[string]int64{"micro": now * 1000, "local": now + 8*hourMS, "seconds": now / 1000, "zero": 0, "right": now} {

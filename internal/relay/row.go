@@ -34,7 +34,8 @@ type row struct {
 	task.Spec
 	// Read as text, because SQLite lets any value into a column of integers.
 	delayMS, dueAtMS sql.NullString
-	payloadSize      int // Payload is left out if this is over the limit
+	payloadSize      int   // Payload is left out if this is over the limit
+	badPayload       error // why the column's value is no payload
 
 	decided bool
 	changed bool  // it has changed its task
@@ -99,6 +100,9 @@ func (r *row) parse(prefix string, now task.Millis, skew time.Duration) error {
 	}
 	if r.op == opReplace {
 		r.IfExists = task.Replace
+	}
+	if r.op != opReschedule && r.badPayload != nil {
+		return r.badPayload
 	}
 	if r.op != opReschedule && r.payloadSize > task.MaxPayload {
 		return task.Refuse(task.LimitExceeded, "payload: is %d bytes, over the limit of 256 KiB; send a reference to the data instead", r.payloadSize)

@@ -14,16 +14,16 @@ import (
 
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
-	"github.com/delayd/delayd/internal/testenv/throwaway"
 )
 
 func TestRowsAsPeopleWriteThem(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		f := newFixture(t, url)
 		const traceID, payload = "0af7651916cd43dd8448eb211c80319c", `{"order_id": 9007199254740993123, "note": "订单 🙂"}`
 		f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, delay_ms, payload, content_type, traceparent) VALUES
 			(' Schedule ', 'q', 9007199254740993123, '1800000', '` + payload + `', '', '00-` + traceID + `-b7ad6b7169203331-01')`)
-		f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, delay_ms, payload) VALUES ('schedule', 'q', '007', 0.6, JSON_OBJECT('id', 7))`)
+		f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, delay_ms, payload) VALUES ('schedule', 'q', '007', 0.6, ` +
+			testenv.Either(url, "JSON_OBJECT", "json_build_object") + `('id', 7))`)
 		f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, delay_ms) VALUES ('schedule', 'q', 'far', ?)`, task.MaxDelay.Milliseconds())
 		f.exec(`INSERT INTO delayd_outbox (op, queue, task_id) VALUES ('CANCEL', 'q', 'paid')`)
 		// As if the relay had been down for ten minutes.
@@ -44,12 +44,12 @@ func TestRowsAsPeopleWriteThem(t *testing.T) {
 }
 
 func TestARefusedRowStaysWithItsReasonAndBlocksNothing(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
 		f := newFixture(t, url)
 		f.url += "?queue_prefix=q"
 		f.putQueue("theirs")
 		f.write(opSchedule, "conflict", 1)
-		if !strings.HasPrefix(url, "sqlite:") {
+		if strings.HasPrefix(url, "mysql:") {
 			f.app.SetMaxOpenConns(1)
 			f.exec(`SET sql_mode = ''`)
 		}
@@ -59,14 +59,14 @@ func TestARefusedRowStaysWithItsReasonAndBlocksNothing(t *testing.T) {
 			"no queue":                {"schedule", "q2", "queue", 0, nil, nil},
 			`start with "q"`:          {"cancel", "theirs", "prefix", nil, nil, nil},
 			"task_id: ":               {"schedule", "q", "order 1", 0, nil, nil},
-			"bytes long":              {"schedule", "q", strings.Repeat("a", 300), 0, nil, nil},
+			"bytes long":              {"schedule", "q", strings.Repeat("a", testenv.Either(url, 300, 255)), 0, nil, nil},
 			"exactly one":             {"schedule", "q", "neither", nil, nil, nil},
 			"leave the other NULL":    {"schedule", "q", "both", 0, 0, nil},
 			`"-1" is not`:             {"schedule", "q", "negative", -1, nil, nil},
 			"0 to 10 years":           {"schedule", "q", "huge", int64(1 << 62), nil, nil},
 			`"0" is not a time`:       {"schedule", "q", "zero", nil, 0, nil},
 			"(not seconds)":           {"schedule", "q", "seconds", nil, time.Now().Unix(), nil},
-			"payload: is 262145 byte": {"schedule", "q", "large", 0, nil, make([]byte, task.MaxPayload+1)},
+			"payload: is 262145 byte": {"schedule", "q", "large", 0, nil, bytes.Repeat([]byte("1"), task.MaxPayload+1)},
 			"another payload":         {"schedule", "q", "conflict", 0, nil, "{}"},
 			"has no task":             {"reschedule", "q", "unknown", 0, nil, nil},
 		}
@@ -106,42 +106,50 @@ func TestARefusedRowStaysWithItsReasonAndBlocksNothing(t *testing.T) {
 }
 
 func TestRefusedRowsAreNeverReadAgain(t *testing.T) {
-	for name, database := range map[string]func(testing.TB) string{"mysql": testenv.MySQL, "mariadb": testenv.MariaDB} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, database(t))
-			f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, error)
-				WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 70) SELECT 'cancel', 'q', 'a', 'refused' FROM n AS a, n AS b`)
-			f.write(opSchedule, "good", 1)
-			r := f.relay()
-			rowsRead := func() (sum int) {
-				for _, counter := range []string{"Handler_read_next", "Handler_read_rnd_next"} {
-					var n int
-					require.NoError(t, r.Outbox.db.QueryRow(`SHOW SESSION STATUS LIKE '`+counter+`'`).Scan(&counter, &n))
-					sum += n
-				}
+	testenv.EachServer(t, func(t *testing.T, url string) {
+		f := newFixture(t, url)
+		f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, error)
+			WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) SELECT 'cancel', 'q', 'a', 'refused' FROM n AS a, n AS b`,
+			testenv.Either(url, 70, 200)) // PostgreSQL rightly scans a small table
+		f.write(opSchedule, "good", 1)
+		r := f.relay()
+		rowsRead := func() (sum int) {
+			if testenv.IsPostgres(url) {
+				_, err := r.Outbox.db.Exec(`SELECT pg_stat_force_next_flush()`)
+				require.NoError(t, err)
+				require.NoError(t, r.Outbox.db.QueryRow(`SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables`).Scan(&sum))
 				return sum
 			}
-			before := rowsRead()
-			f.drain(r)
-			assert.Less(t, rowsRead()-before, 100)
-			assert.NotContains(t, f.left(), "good")
-		})
-	}
+			for _, counter := range []string{"Handler_read_next", "Handler_read_rnd_next"} {
+				var n int
+				require.NoError(t, r.Outbox.db.QueryRow(`SHOW SESSION STATUS LIKE '`+counter+`'`).Scan(&counter, &n))
+				sum += n
+			}
+			return sum
+		}
+		before := rowsRead()
+		f.drain(r)
+		assert.Less(t, rowsRead()-before, 100)
+		assert.NotContains(t, f.left(), "good")
+	})
 }
 
 func TestABatchIsBoundedByBytes(t *testing.T) {
-	f := newFixture(t, testenv.MariaDB(t))
-	payload := bytes.Repeat([]byte{0}, task.MaxPayload)
-	for i := range 20 {
-		f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, delay_ms, payload) VALUES ('schedule', 'q', ?, 0, ?)`, i, payload)
-	}
-	r := f.relay()
-	_, more, err := r.pass(t.Context())
-	require.NoError(t, err)
-	assert.True(t, more)
-	assert.Len(t, f.left(), 20-batchBytes/task.MaxPayload)
-	f.drain(r)
-	assert.Equal(t, payload, f.task("19").Payload)
+	testenv.EachServer(t, func(t *testing.T, url string) {
+		f := newFixture(t, url)
+		payload := bytes.Repeat([]byte{0}, task.MaxPayload)
+		for i := range 20 {
+			f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, delay_ms, payload) VALUES ('schedule', 'q', ?, 0, `+testenv.Either(url, "?)", "CAST(? AS BYTEA))"),
+				fmt.Sprint(i), payload)
+		}
+		r := f.relay()
+		_, more, err := r.pass(t.Context())
+		require.NoError(t, err)
+		assert.True(t, more)
+		assert.Len(t, f.left(), 20-batchBytes/task.MaxPayload)
+		f.drain(r)
+		assert.Equal(t, payload, f.task("19").Payload)
+	})
 }
 
 func TestRowsWaitOutAStoreThatIsDown(t *testing.T) {
@@ -177,29 +185,27 @@ func TestADelayIsCorrectedForAnOutboxWhoseClockIsWrong(t *testing.T) {
 }
 
 func TestAFailureNamesTheMend(t *testing.T) {
-	mysql, missing, empty := testenv.MySQL(t), testenv.SQLite(t), testenv.SQLite(t)
+	missing, empty := testenv.SQLite(t), testenv.SQLite(t)
 	require.NoError(t, os.WriteFile(strings.TrimPrefix(empty, "sqlite:"), nil, 0o600))
-
-	f := newFixture(t, testenv.MySQL(t))
-	reader := "r" + f.url[len(f.url)-20:]
-	admin, err := throwaway.OpenSQL(f.url)
-	require.NoError(t, err)
-	defer admin.Close()
-	for _, statement := range []string{`CREATE USER ` + reader + ` IDENTIFIED BY 'hunter2'`, `GRANT SELECT ON delayd_outbox TO ` + reader} {
-		_, err = admin.Exec(statement)
-		require.NoError(t, err)
+	mends := map[string]string{
+		testenv.MySQL(t):    "create the table that `delayd outbox schema` prints",
+		testenv.Postgres(t): "create the table that `delayd outbox schema --dialect postgres` prints",
+		empty:               "`delayd outbox schema --dialect sqlite`",
+		missing:             "no such file",
 	}
-	_, location, _ := strings.Cut(f.url, "@")
+	for _, url := range []string{testenv.MySQL(t), testenv.Postgres(t)} {
+		f, reader := newFixture(t, url), "r"+url[len(url)-20:]
+		f.exec(`CREATE USER ` + reader + testenv.Either(url, ` IDENTIFIED BY`, ` PASSWORD`) + ` 'hunter2'`)
+		f.exec(`GRANT SELECT ON delayd_outbox TO ` + reader)
+		_, location, _ := strings.Cut(url, "@")
+		login := testenv.Either(url, "mysql://", "postgres://") + reader
+		mends[login+":hunter3@"+location] = "user and password"
+		mends[login+":hunter2@"+location] = "grant SELECT, UPDATE and DELETE"
+		mends[url+"?queue_prefix="] = "queue_prefix: is required"
+		mends[url+"?queue-prefix=q"] = "the URL's address"
+	}
 
-	for url, want := range map[string]string{
-		mysql:   "create the table that `delayd outbox schema` prints",
-		empty:   "`delayd outbox schema --dialect sqlite`",
-		missing: "no such file",
-		"mysql://" + reader + ":hunter3@" + location: "user and password",
-		"mysql://" + reader + ":hunter2@" + location: "grant SELECT, UPDATE and DELETE",
-		f.url + "?queue_prefix=":                     "queue_prefix: is required",
-		f.url + "?queue-prefix=q":                    "the URL's address",
-	} {
+	for url, want := range mends {
 		o, err := Open(url)
 		if err == nil {
 			defer o.Close()

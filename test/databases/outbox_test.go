@@ -62,8 +62,8 @@ func TestOutboxStatusAndRetry(t *testing.T) {
 	t.Parallel()
 	check := func(t *testing.T, url string, db *sql.DB) {
 		variable := "DELAYD_OUTBOX=" + url
-		_, err := db.Exec(`INSERT INTO delayd_outbox (op, queue, task_id, delay_ms) VALUES
-			('schedule', 'q', 'a', 3600000), ('schedule', 'q', 'paid', 0), ('cancel', 'q', 'paid', NULL), ('schedule', 'other', ?, 0)`, "\x1b[2J")
+		_, err := db.Exec(testenv.Bind(url, `INSERT INTO delayd_outbox (op, queue, task_id, delay_ms) VALUES
+			('schedule', 'q', 'a', 3600000), ('schedule', 'q', 'paid', 0), ('cancel', 'q', 'paid', NULL), ('schedule', 'other', ?, 0)`), "\x1b[2J")
 		require.NoError(t, err)
 		assert.Regexp(t, `: 4 waiting, 0 refused\n\nQUEUE.*\nother +1 +\w+s +0\nq +3 `, delayd(t, "outbox status", variable))
 
@@ -81,8 +81,8 @@ func TestOutboxStatusAndRetry(t *testing.T) {
 		assert.Regexp(t, `state +CANCELLED(?s:.*)attempts +0`, delayd(t, "task get q paid", on(node)))
 		assert.Contains(t, delayd(t, "outbox retry", variable), ": 1 to be tried again")
 	}
-	testenv.EachStore(t, func(t *testing.T, url string) {
-		check(t, url, testenv.OpenApplication(t, url, outbox.MySQLSchema, outbox.SQLiteSchema))
+	testenv.EachApplication(t, func(t *testing.T, url string) {
+		check(t, url, testenv.OpenApplication(t, url, testenv.Either(url, outbox.MySQLSchema, outbox.PostgresSchema), outbox.SQLiteSchema))
 	})
 	t.Run("mysql57", func(t *testing.T) {
 		url := testenv.MySQL57(t)

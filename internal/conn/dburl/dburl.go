@@ -16,6 +16,7 @@ import (
 // Database is a parsed URL. It connects to nothing until it is used.
 type Database struct {
 	SQLite    bool
+	Postgres  bool   // only an application's
 	path      string // of a SQLite database
 	display   string
 	connector driver.Connector
@@ -27,6 +28,9 @@ func Parse(text string) (*Database, error) {
 	text = strings.TrimSpace(text)
 	if path, ok := strings.CutPrefix(text, "sqlite:"); ok {
 		return parseSQLite(strings.TrimPrefix(path, "//"))
+	}
+	if postgresScheme.MatchString(text) {
+		return nil, errors.New("PostgreSQL can hold an application's outbox, but not delayd's store; write " + mysqlForm + " or sqlite:delayd.db")
 	}
 	return parseMySQL(text)
 }
@@ -50,6 +54,9 @@ func (d *Database) NowSQL() string {
 	if d.SQLite {
 		return "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)"
 	}
+	if d.Postgres {
+		return "CAST(FLOOR(EXTRACT(EPOCH FROM statement_timestamp()) * 1000) AS BIGINT)"
+	}
 	return "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)"
 }
 
@@ -66,7 +73,7 @@ func (d *Database) WritableSQL() string {
 func (d *Database) MaxStatement() int {
 	servers, ok := d.connector.(*mysqlServers)
 	if !ok {
-		return 1_000_000_000 // SQLite's
+		return 1_000_000_000 // SQLite's, and about PostgreSQL's
 	}
 	return int(servers.maxPacket.Load())
 }

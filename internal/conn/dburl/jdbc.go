@@ -82,13 +82,13 @@ var (
 
 // dropForeignOptions passes over the options of other languages' drivers. It is given what Go's
 // driver does not know, and would set as session variables, whose names are words_with_underscores.
-func dropForeignOptions(options map[string]string, isJDBC bool) error {
+func dropForeignOptions(options map[string]string, isJDBC bool, tlsOptions string) error {
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		lower := strings.ToLower(name)
 		isNear := func(known string) bool { return levenshtein.ComputeDistance(lower, known) <= 2 }
 		switch {
 		case aboutTLS.MatchString(name), slices.ContainsFunc(tlsNames, isNear):
-			return fmt.Errorf("the option %q is unknown, and passing over it could weaken TLS; use ssl-mode, and ssl-ca, ssl-cert and ssl-key with PEM files", name)
+			return fmt.Errorf("the option %q is unknown, and passing over it could weaken TLS; use %s with PEM files", name, tlsOptions)
 		case !strings.Contains(name, "_") && (isJDBC || name != lower):
 			delete(options, name)
 		}

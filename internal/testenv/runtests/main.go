@@ -25,7 +25,7 @@ func main() {
 }
 
 func run(args []string) error {
-	kinds := []throwaway.Kind{throwaway.MySQL, throwaway.MariaDB, throwaway.Redis, throwaway.RabbitMQ}
+	kinds := []throwaway.Kind{throwaway.MySQL, throwaway.MariaDB, throwaway.Postgres, throwaway.Redis, throwaway.RabbitMQ}
 	servers := make([]*throwaway.Server, len(kinds))
 	defer func() {
 		for _, server := range servers {

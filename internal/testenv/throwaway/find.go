@@ -18,6 +18,8 @@ const (
 	MariaDB  Kind = "mariadb"
 	Redis    Kind = "redis"
 	RabbitMQ Kind = "rabbitmq"
+	// Postgres may hold an application's outbox and inbox.
+	Postgres Kind = "postgres"
 	// MySQL57 is an old server that an application may keep its outbox on.
 	MySQL57 Kind = "mysql57"
 	// MySQLClient is MySQL's own mysqldump, with mysql beside it. It is found and installed, never started.
@@ -35,6 +37,8 @@ func (k Kind) source() (program, conda, debian string) {
 		return "mysqldump", "mysql-client=8.4", ""
 	case MariaDB:
 		return "mariadbd", "", "mariadb-server"
+	case Postgres:
+		return "postgres", "postgresql", "postgresql"
 	case Redis:
 		return "redis-server", "redis-server", "redis-server"
 	default:
@@ -74,7 +78,8 @@ func (k Kind) Find() (string, error) {
 		return "", err
 	}
 	program, _, _ := k.source()
-	for _, dir := range []string{"", filepath.Join(tools, string(k), "bin"), "/usr/lib/rabbitmq/bin", "/usr/sbin"} {
+	postgresDirs, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // fails only for a bad pattern
+	for _, dir := range append([]string{"", filepath.Join(tools, string(k), "bin"), "/usr/lib/rabbitmq/bin", "/usr/sbin"}, postgresDirs...) {
 		path, err := exec.LookPath(filepath.Join(dir, program))
 		switch {
 		case err != nil:

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
 )
 
 // setupSQL runs at every start. The server takes one statement a line.
@@ -97,7 +98,7 @@ func dataTemplate(k Kind, program string) (string, error) {
 	return template, nil
 }
 
-// NewDatabase creates an empty database on the server of a mysql:// URL, and returns its URL.
+// NewDatabase creates an empty database on the server of a mysql:// or postgres:// URL, and returns its URL.
 func NewDatabase(serverURL string) (string, error) {
 	u, err := url.Parse(serverURL)
 	if err != nil {
@@ -108,11 +109,14 @@ func NewDatabase(serverURL string) (string, error) {
 	return u.String(), execSQL(serverURL, "CREATE DATABASE "+name)
 }
 
-// OpenSQL opens a mysql:// URL from this package with database/sql.
+// OpenSQL opens a mysql:// or postgres:// URL from this package with database/sql.
 func OpenSQL(databaseURL string) (*sql.DB, error) {
 	u, err := url.Parse(databaseURL)
 	if err != nil {
 		return nil, err
+	}
+	if u.Scheme == "postgres" {
+		return sql.Open("pgx", databaseURL)
 	}
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.DBName = "tcp", u.Host, strings.TrimPrefix(u.Path, "/")

@@ -5,6 +5,7 @@
 package throwaway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -24,6 +25,8 @@ const patience = 3 * time.Minute
 type process struct {
 	name string
 	log  string
+	// killSignal ends the program at once. The default is SIGKILL.
+	killSignal syscall.Signal
 
 	mu      sync.Mutex
 	current *run
@@ -49,7 +52,7 @@ func (p *process) launch(cmd *exec.Cmd, ready func() error) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	disarm, err := onExit(`kill -9 "$1"`, fmt.Sprint(cmd.Process.Pid))
+	disarm, err := onExit(fmt.Sprintf(`kill -%d "$1"`, cmp.Or(p.killSignal, syscall.SIGKILL)), fmt.Sprint(cmd.Process.Pid))
 	if err != nil {
 		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}
@@ -98,10 +101,10 @@ func (p *process) Pid() int { return p.latest().Pid }
 // Signal sends sig and does not wait.
 func (p *process) Signal(sig os.Signal) error { return p.latest().Signal(sig) }
 
-// Kill sends SIGKILL, if the process is running, and waits for its end.
+// Kill crashes the process, if it is running, and waits for its end.
 func (p *process) Kill() {
 	if r := p.latest(); r != nil {
-		_ = r.Kill() // fails only if it has ended
+		_ = r.Signal(cmp.Or(p.killSignal, syscall.SIGKILL)) // fails only if it has ended
 		<-r.done
 	}
 }

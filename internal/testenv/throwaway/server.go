@@ -7,7 +7,7 @@ import (
 
 // Server is a running database or broker with a data folder of its own.
 type Server struct {
-	URL  string // with credentials; for MySQL and MariaDB, of an empty database
+	URL  string // with credentials; for MySQL, MariaDB and PostgreSQL, of an empty database
 	Addr string // 127.0.0.1:port
 
 	process
@@ -34,6 +34,8 @@ func (k Kind) Start(options ...string) (*Server, error) {
 	switch k {
 	case MySQL, MySQL57, MariaDB:
 		err = s.prepareSQL(k, program, options)
+	case Postgres:
+		err = s.preparePostgres(program, options)
 	case Redis:
 		err = s.prepareRedis(program, options)
 	case RabbitMQ:
@@ -53,7 +55,8 @@ func (k Kind) Start(options ...string) (*Server, error) {
 func (k Kind) StartFast() (*Server, error) {
 	sql := []string{"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-file-per-table=0",
 		"--skip-log-bin", "--performance-schema=0", "--max-connections=2000"}
-	return k.Start(map[Kind][]string{MySQL: sql, MySQL57: sql, MariaDB: sql, Redis: {"--save", ""}}[k]...)
+	postgres := []string{"--fsync=off", "--full-page-writes=off", "--max-connections=500"}
+	return k.Start(map[Kind][]string{MySQL: sql, MySQL57: sql, MariaDB: sql, Postgres: postgres, Redis: {"--save", ""}}[k]...)
 }
 
 // Start runs the server again after Kill or Stop, on the same port and data,

@@ -17,9 +17,6 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
 
     private static final int MAX_SETBACKS = 10;
     private static final int PRUNE_BATCH = 1000;
-    private static final int DUPLICATE_KEY = 1062;
-    private static final int NO_SUCH_TABLE = 1146;
-    private static final int DEADLOCK = 1213;
 
     static boolean fitsKey(String key) {
         return key != null && !key.isEmpty() && key.getBytes(UTF_8).length <= COLUMN_SIZE;
@@ -49,13 +46,12 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
                 });
                 return;
             } catch (NotRecorded refusal) {
-                int code = refusal.why.getErrorCode();
-                if (code == NO_SUCH_TABLE) {
+                if (Dialect.isMissingTable(refusal.why)) {
                     throw new SQLException("delayd_inbox is missing; `delayd inbox schema` prints its DDL", refusal.why);
                 }
-                if (code == DUPLICATE_KEY) {
+                if (Dialect.isDuplicateKey(refusal.why)) {
                     committedAmong(keys).forEach(fresh::remove);
-                } else if (code != DEADLOCK) { // when a key's holder rolls back, its waiters deadlock, and the losers line up again
+                } else if (!Dialect.isConflict(refusal.why)) { // when a key's holder rolls back, its waiters deadlock, and the losers line up again
                     throw refusal.why;
                 }
                 if (fresh.size() == keys.size() && ++setbacks == MAX_SETBACKS) {
@@ -69,10 +65,11 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
     private void record(Connection transaction, List<String> keys, long now) throws NotRecorded {
         try (var insert = transaction.prepareStatement("INSERT INTO delayd_inbox (consumer, idempotency_key, received_at_ms) VALUES "
                 + repeat("(?, ?, ?)", keys.size()))) {
+            Dialect dialect = Dialect.of(transaction);
             int parameter = 0;
             for (String key : keys) {
-                insert.setBytes(++parameter, consumer.getBytes(UTF_8));
-                insert.setBytes(++parameter, key.getBytes(UTF_8));
+                dialect.setName(insert, ++parameter, consumer);
+                dialect.setName(insert, ++parameter, key);
                 insert.setLong(++parameter, now);
             }
             insert.executeUpdate();
@@ -90,11 +87,12 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
     }
 
     private List<String> select(Connection transaction, List<String> keys) throws SQLException {
+        Dialect dialect = Dialect.of(transaction);
         try (var select = transaction.prepareStatement("SELECT idempotency_key FROM delayd_inbox WHERE consumer = ? AND idempotency_key IN ("
-                + repeat("?", keys.size()) + ") LOCK IN SHARE MODE")) {
-            select.setBytes(1, consumer.getBytes(UTF_8));
+                + repeat("?", keys.size()) + ")" + dialect.onlyCommitted)) {
+            dialect.setName(select, 1, consumer);
             for (int i = 0; i < keys.size(); i++) {
-                select.setBytes(i + 2, keys.get(i).getBytes(UTF_8));
+                dialect.setName(select, i + 2, keys.get(i));
             }
             var found = new ArrayList<String>();
             try (var rows = select.executeQuery()) {
@@ -104,7 +102,7 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
             }
             return found;
         } catch (SQLException e) {
-            if (e.getErrorCode() == DEADLOCK) {
+            if (Dialect.isConflict(e)) {
                 return List.of(); // the caller lines up again
             }
             throw e;
@@ -118,12 +116,14 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
     /**
      * A deadlock rolls back the whole transaction, and JDBC begins another without a word. If the handler
      * caught that and went on, a commit would keep the rest of its writes, with neither the first nor the key.
-     * The time tells this row from one that a duplicate has committed since.
+     * The time tells this row from one that a duplicate has committed since. On PostgreSQL any error aborts
+     * the transaction, and a commit would then roll back without a word; this read fails instead.
      */
     private void requireRecorded(Connection transaction, String key, long at) throws SQLException {
+        Dialect dialect = Dialect.of(transaction);
         try (var select = transaction.prepareStatement("SELECT 1 FROM delayd_inbox WHERE consumer = ? AND idempotency_key = ? AND received_at_ms = ?")) {
-            select.setBytes(1, consumer.getBytes(UTF_8));
-            select.setBytes(2, key.getBytes(UTF_8));
+            dialect.setName(select, 1, consumer);
+            dialect.setName(select, 2, key);
             select.setLong(3, at);
             try (var row = select.executeQuery()) {
                 if (!row.next()) {
@@ -151,9 +151,10 @@ record InboxTable(Transactions transactions, int isolation, String consumer) {
     }
 
     private int deleteOldest(Connection transaction, Instant through) throws SQLException {
+        Dialect dialect = Dialect.of(transaction);
         try (var delete = transaction.prepareStatement(
-                "DELETE FROM delayd_inbox WHERE consumer = ? AND received_at_ms <= ? ORDER BY received_at_ms LIMIT " + PRUNE_BATCH)) {
-            delete.setBytes(1, consumer.getBytes(UTF_8));
+                dialect.deleteKeys.formatted("consumer = ? AND received_at_ms <= ? ORDER BY received_at_ms LIMIT " + PRUNE_BATCH))) {
+            dialect.setName(delete, 1, consumer);
             delete.setLong(2, through.toEpochMilli());
             return delete.executeUpdate();
         }

@@ -10,7 +10,7 @@ import java.time.Instant;
  * Schedules and cancels tasks inside an application's own transaction, so that an order and its
  * timeout commit together or not at all. With Spring, use {@link SpringOutbox}.
  *
- * <p>Each call inserts one row into {@code delayd_outbox}, on MySQL or MariaDB, and {@code delayd serve
+ * <p>Each call inserts one row into {@code delayd_outbox}, on MySQL, MariaDB or PostgreSQL, and {@code delayd serve
  * --outbox URL} applies it once it is committed. A connection in auto-commit mode is refused with
  * {@link IllegalStateException}.
  */
@@ -71,7 +71,7 @@ public final class Outbox {
             insert.setString(3, id);
             insert.setObject(4, when.delayMillis(), Types.BIGINT);
             insert.setObject(5, when.dueAtMillis(), Types.BIGINT);
-            insert.setBytes(6, payload);
+            Dialect.of(transaction).setPayload(insert, 6, payload);
             insert.setString(7, contentType);
             insert.setString(8, traceparent);
             insert.executeUpdate();

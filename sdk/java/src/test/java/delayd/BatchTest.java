@@ -92,7 +92,7 @@ class BatchTest extends OnServers {
         Connection holder = holdKey("b");
         Inbox dirty = Inbox.builder(database).unsigned().consumer(queue).isolation(Connection.TRANSACTION_READ_UNCOMMITTED).build();
         var reply = CompletableFuture.supplyAsync(() -> deliver(dirty, List.of("a", "b", "c"), this::apply));
-        await("the batch to wait for the key", () -> reply.isDone() || statementsLike("SELECT idempotency_key%") == 1);
+        await("the batch to wait for the key", () -> reply.isDone() || statementsLike(either("SELECT idempotency_key%", "INSERT INTO delayd_inbox%")) == 1);
         holder.rollback();
         assertEquals(List.of(), reply.get().findValues("error"));
         assertEquals(List.of("a", "b", "c"), effects());

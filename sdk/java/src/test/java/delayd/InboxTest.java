@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -170,6 +171,16 @@ class InboxTest extends OnServers {
         assertEquals(List.of("key"), effects());
     }
 
+    /** MySQL undoes only the statement, and PostgreSQL the whole transaction. */
+    @Test
+    void aHandlerThatSwallowsAnErrorSucceedsOnlyIfItsWritesAreKept() {
+        int status = deliver(unsigned(), "key", (transaction, message) -> {
+            effect(transaction, "written");
+            assertThrows(SQLException.class, () -> effect(transaction, "too long".repeat(100)));
+        }).status();
+        assertEquals(either("204 [written]", "500 []"), status + " " + effects());
+    }
+
     @Test
     void anErrorRollsBackAndThePooledConnectionIsAsItWas() throws Exception {
         Connection pooled = closeLater(database.getConnection());
@@ -208,7 +219,7 @@ class InboxTest extends OnServers {
         apply(unsigned(), "new");
         assertEquals(2001, unsigned().prune(HOUR));
         assertEquals(List.of("new", "old-0"), jdbc.queryForList(
-                "SELECT CAST(idempotency_key AS CHAR) FROM delayd_inbox WHERE consumer LIKE ? ORDER BY 1", String.class, queue + "%"));
+                "SELECT " + either("CAST(idempotency_key AS CHAR)", "idempotency_key") + " FROM delayd_inbox WHERE consumer LIKE ? ORDER BY 1", String.class, queue + "%"));
         assertInvalid("age", () -> unsigned().prune(Duration.ZERO));
     }
 

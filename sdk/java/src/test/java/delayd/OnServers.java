@@ -35,6 +35,7 @@ abstract class OnServers {
     static final Duration HOUR = Duration.ofHours(1);
     static final String SECRET = "whsec_bmV3LW5ldy1uZXctbmV3LW5ldy1uZXct";
     static final String TOKEN = System.getenv("DELAYD_TEST_TOKEN");
+    static final String JDBC_URL = System.getenv("DELAYD_TEST_JDBC_URL");
 
     final String queue = "q" + UUID.randomUUID();
     private final Deque<AutoCloseable> opened = new ArrayDeque<>();
@@ -48,9 +49,9 @@ abstract class OnServers {
         assumeTrue(TOKEN != null, "this test needs the servers of `make test-java`");
         nodes = System.getenv("DELAYD_TEST_NODES").split(" ");
         delayd = client(nodes[0]);
-        database = new DriverManagerDataSource(System.getenv("DELAYD_TEST_JDBC_URL"));
+        database = new DriverManagerDataSource(JDBC_URL);
         jdbc = new JdbcTemplate(database);
-        jdbc.execute("CREATE TABLE IF NOT EXISTS effects (id SERIAL, queue VARCHAR(64), what VARCHAR(128))");
+        jdbc.execute("CREATE TABLE IF NOT EXISTS effects (id SERIAL PRIMARY KEY, queue VARCHAR(64), what VARCHAR(128))");
         createQueue();
     }
 
@@ -111,7 +112,13 @@ abstract class OnServers {
     }
 
     int statementsLike(String pattern) {
-        return jdbc.queryForObject("SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE ?", Integer.class, pattern);
+        return jdbc.queryForObject(either("SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE ?",
+                "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE ?"), Integer.class, pattern);
+    }
+
+    /** Returns whichever text suits the database. */
+    static String either(String onMySql, String onPostgres) {
+        return JDBC_URL.startsWith("jdbc:postgresql:") ? onPostgres : onMySql;
     }
 
     /** Schedules the tasks t0, t1 and so on for one instant that has passed, and returns their ids. */

@@ -91,7 +91,7 @@ class SpringTest extends OnServers {
         assertThrows(IllegalStateException.class, schedule::run);
         assertThrows(IllegalStateException.class, () -> service.call(schedule)); // a transaction, but on another DataSource
         assertThrows(IllegalStateException.class, () -> service.call(() -> {
-            new JdbcTemplate(pool).execute("DO 1"); // Spring now holds a connection of the pool's, but will not commit it
+            new JdbcTemplate(pool).execute("SELECT 1"); // Spring now holds a connection of the pool's, but will not commit it
             schedule.run();
         }));
 

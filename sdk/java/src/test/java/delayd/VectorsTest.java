@@ -34,7 +34,7 @@ class VectorsTest extends OnServers {
                 return;
             }
             schedule(transaction, vector);
-            try (var select = transaction.prepareStatement("SELECT delay_ms, due_at_ms FROM delayd_outbox WHERE id = LAST_INSERT_ID()");
+            try (var select = transaction.prepareStatement("SELECT delay_ms, due_at_ms FROM delayd_outbox WHERE id = " + either("LAST_INSERT_ID()", "lastval()"));
                     var row = select.executeQuery()) {
                 assertTrue(row.next());
                 assertEquals(List.of(vector.path("delay_ms").asLong(), vector.path("due_at_ms").asLong()), List.of(row.getLong(1), row.getLong(2)));
