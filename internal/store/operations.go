@@ -20,9 +20,9 @@ func (s *Store) CreateOperation(ctx context.Context, op operation.Operation) (*o
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.main.exec(ctx, "INSERT INTO delayd_operations (queue_num, id, request, actor, matched, max_matched, reversible, lease_until, created_at) "+
-		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, "+s.now+" + 1)"+s.keepExisting("id"),
-		op.Queue, op.ID, request, op.Actor, op.Matched, op.MaxMatched, op.Action.Reversible(), fence)
+	_, err = s.main.exec(ctx, "INSERT INTO delayd_operations (queue_num, id, request, actor, matched, max_matched, reversible, created_at) "+
+		"VALUES (?, ?, ?, ?, ?, ?, ?, "+s.now+" + 1)"+s.keepExisting("id"),
+		op.Queue, op.ID, request, op.Actor, op.Matched, op.MaxMatched, op.Action.Reversible())
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +68,8 @@ func (s *Store) StopOperation(ctx context.Context, queue task.QueueNum, id strin
 
 // ResumeOperation lets a stopped operation go on from where it was, unless it has been undone. It takes its actor and limit from op.
 func (s *Store) ResumeOperation(ctx context.Context, op operation.Operation) (*operation.Operation, error) {
-	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0, actor = ?, max_matched = ?, "+
-		"claimed_until = CASE WHEN lease_until < ? THEN lease_until ELSE claimed_until END, lease_until = ? "+
-		"WHERE queue_num = ? AND id = ? AND stopped = 1 AND undone_by IS NULL", op.Actor, op.MaxMatched, fence, fence, op.Queue, op.ID)
+	_, err := s.main.exec(ctx, "UPDATE delayd_operations SET stopped = 0, finished_at = 0, actor = ?, max_matched = ? "+
+		"WHERE queue_num = ? AND id = ? AND stopped = 1 AND undone_by IS NULL", op.Actor, op.MaxMatched, op.Queue, op.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +90,7 @@ func (s *Store) MarkUndone(ctx context.Context, op *operation.Operation, undo st
 // ClaimOperation takes the oldest unfinished operation, created since a time,
 // that no node is running. It returns nil if there is none.
 func (s *Store) ClaimOperation(ctx context.Context, since task.Millis) (*operation.Operation, error) {
-	ops, err := s.operationsWhere(ctx, "finished_at = 0 AND claimed_until <= "+s.now+" AND (lease_until = ? OR lease_until <= "+s.now+")"+
-		" AND queue_num <> ? AND created_at >= ? ORDER BY created_at LIMIT 1", fence, baitQueue, since)
+	ops, err := s.operationsWhere(ctx, "finished_at = 0 AND claimed_until <= "+s.now+" AND created_at >= ? ORDER BY created_at LIMIT 1", since)
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
@@ -111,9 +109,9 @@ func (s *Store) SaveOperation(ctx context.Context, op *operation.Operation, done
 	}
 	token := newToken()
 	// A stopped operation still records its last chunk.
-	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, locked = ?, lease_until = ?, claimed_until = "+s.now+" + ?, "+
+	n, err := s.main.exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, locked = ?, claimed_until = "+s.now+" + ?, "+
 		"stopped = stopped AND NOT ?, finished_at = CASE WHEN ? THEN "+s.now+" ELSE finished_at END WHERE queue_num = ? AND id = ? AND token = ?",
-		token, op.Changed, op.After, locked, fence, OperationLease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
+		token, op.Changed, op.After, locked, OperationLease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
 	if err != nil || n == 0 {
 		return false, err
 	}

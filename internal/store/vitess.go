@@ -55,7 +55,7 @@ func direct(query string, partial bool) string {
 }
 
 // plainStatement finds the statements of a migration that change something. An ALTER is taken out of the guard around it.
-var plainStatement = regexp.MustCompile(`(?ms)^(?:CREATE TABLE|INSERT INTO) .*?;$|ALTER TABLE [^']*`)
+var plainStatement = regexp.MustCompile(`(?ms)^(?:CREATE TABLE|INSERT INTO|DELETE FROM) .*?;$|ALTER TABLE [^']*`)
 
 // VitessSQL is the script of MigrationSQL for the task keyspace or the main one, without the guards that a vtgate does not run.
 func VitessSQL(forTasks bool) (string, error) {
@@ -79,10 +79,10 @@ func migrateVitess(ctx context.Context, db *sql.DB, keyspace string) error {
 	if err != nil {
 		return err
 	}
-	const duplicateColumn = 1060
+	const addedAlready, droppedAlready = 1060, 1091
 	for _, statement := range plainStatement.FindAllString(script, -1) {
 		statement = strings.Replace(statement, "EXISTS delayd_tasks", "EXISTS "+quoted(keyspace)+".delayd_tasks", 1)
-		if _, err := db.ExecContext(ctx, statement); err != nil && !isMySQL(err, duplicateColumn) {
+		if _, err := db.ExecContext(ctx, statement); err != nil && !isMySQL(err, addedAlready, droppedAlready) {
 			return fmt.Errorf("migrate: %w", err)
 		}
 	}

@@ -3,6 +3,7 @@
 package compat_test
 
 import (
+	"database/sql"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -157,8 +158,8 @@ func TestEveryFixtureOpensAndFinishes(t *testing.T) {
 	}
 }
 
-func openAndFinish(t *testing.T, fixture, url string) {
-	ctx := t.Context()
+// load fills a database from a fixture.
+func load(t *testing.T, fixture, url string) *sql.DB {
 	dump, err := os.ReadFile(fixture + ".sql")
 	require.NoError(t, err)
 	db := open(t, url)
@@ -166,6 +167,24 @@ func openAndFinish(t *testing.T, fixture, url string) {
 		_, err := db.Exec(statement)
 		require.NoError(t, err)
 	}
+	return db
+}
+
+func TestACancelFromBesideANodeOfSchema1IsNeverUndone(t *testing.T) {
+	for engine, create := range engines() {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			url := create(t)
+			_, err := load(t, "testdata/00002."+engine, url).Exec("UPDATE delayd_operations SET lease_until = created_at + 10000 WHERE id = 'undoable'")
+			require.NoError(t, err)
+			_, err = start(t, "--store", url, "--no-dispatch").UndoOperation(t.Context(), &delaydv1.UndoOperationRequest{Queue: "workers", Id: "undoable"})
+			assert.ErrorContains(t, err, "cannot be undone")
+		})
+	}
+}
+
+func openAndFinish(t *testing.T, fixture, url string) {
+	ctx, db := t.Context(), load(t, fixture, url)
 	var shown map[string]any
 	text, err := os.ReadFile(fixture + ".json")
 	require.NoError(t, err)

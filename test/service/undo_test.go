@@ -129,24 +129,6 @@ func TestAnOperationCarriesOnPastLockedTasks(t *testing.T) {
 	assert.Equal(t, "other", q.ids("state=CANCELLED"))
 }
 
-func TestACancelIsNotUndoneBesideAnOldNode(t *testing.T) {
-	t.Parallel()
-	store := testenv.Store(t)
-	db := testenv.OpenApplication(t, store, "SELECT 1", "")
-	q := newQueue(t, start(t, store), "")
-	q.ok("POST /tasks", `{"id": "a", "delay": "1h"}`)
-	q.finished("POST /tasks:bulkCancel", `{"filter": {}, "operation_id": "op"}`)
-	await(t, "an operation that a node of schema version 1 would claim", func() bool {
-		now := time.Now().UnixMilli()
-		result, err := db.Exec("UPDATE delayd_operations SET lease_until = ? WHERE finished_at = 0 AND lease_until <= ?", now+10_000, now)
-		require.NoError(t, err)
-		claimed, _ := result.RowsAffected()
-		return claimed > 0
-	})
-	q.refused("POST /operations/op:undo", "", 400, "WRONG_STATE", "a node of an earlier version has run")
-	assert.Equal(t, "a", q.ids("state=CANCELLED"))
-}
-
 func TestTheAuditTrail(t *testing.T) {
 	testenv.EachStore(t, func(t *testing.T, store string) {
 		t.Parallel()

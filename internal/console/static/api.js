@@ -88,7 +88,7 @@ const withPayload = (source) => ({ ...JSON.parse(source), payload: memberSource(
 export const getCaller = () => call("GET", "caller");
 
 /** @returns {Promise<Relay[]>} */
-export const listRelays = async () => (await call("GET", "relays").catch(unless("ROUTE_NOT_FOUND")))?.relays ?? [];
+export const listRelays = async () => (await call("GET", "relays")).relays;
 
 /** @param {Query} query @returns {Promise<{events: AuditEvent[], next_page_token: string}>} */
 export const listAudit = (query) => call("GET", asking("audit", query));

@@ -1,15 +1,14 @@
 // Knows what the token may do. delayd enforces it; the console only says so beforehand.
 /** @import { Caller } from "./types.js" */
-import { getCaller, unless } from "./api.js";
+import { getCaller } from "./api.js";
 
 /** @typedef {"write" | "bulk" | "admin"} Need */
 
 /** @type {Caller | undefined} */
 let caller;
 
-/** A node of an earlier version, behind the same address, cannot say. Nothing is disabled then. */
 export async function loadRights() {
-  caller = await getCaller().catch(unless("ROUTE_NOT_FOUND")).catch((error) => {
+  caller = await getCaller().catch((error) => {
     if (error.status === 401) caller = undefined;
     throw error;
   });

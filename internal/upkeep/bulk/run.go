@@ -3,7 +3,6 @@ package bulk
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,7 +10,6 @@ import (
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/store"
-	"github.com/delayd/delayd/internal/task"
 )
 
 const (
@@ -22,9 +20,6 @@ const (
 
 // Run works on operations until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
-	var baiting sync.WaitGroup
-	defer baiting.Wait()
-	baiting.Go(func() { r.bait(ctx) })
 	for ctx.Err() == nil {
 		op, err := r.store.ClaimOperation(ctx, r.since)
 		if op != nil {
@@ -42,13 +37,6 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-func (r *Runner) bait(ctx context.Context) {
-	for ctx.Err() == nil {
-		r.warn(ctx, "looking for nodes of an earlier version failed", r.store.SetBait(ctx))
-		task.Sleep(ctx, store.BaitEvery)
-	}
-}
-
 func (r *Runner) warn(ctx context.Context, message string, err error) {
 	if err != nil && ctx.Err() == nil && r.store.Err() == nil {
 		r.log.Warn(message, "error", err)
@@ -60,7 +48,7 @@ func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 	if err != nil {
 		return err
 	}
-	if q == nil || op.UndoneBy != "" { // an old node resumes one that was undone
+	if q == nil {
 		return r.stop(ctx, op)
 	}
 	for goOn := true; goOn && ctx.Err() == nil; {
@@ -84,13 +72,9 @@ func (r *Runner) stop(ctx context.Context, op *operation.Operation) error {
 func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Operation) (goOn bool, err error) {
 	c := work{op: op, again: op.Locked.Uncounted != nil}
 	if op.Action == operation.BulkUndo {
-		var safe bool
-		c.vetoes, safe, err = r.vetoes(ctx, op)
-		if err != nil {
+		// A bulk cancel leaves no event on a task that is cancelled already, so an undo must ask the later ones.
+		if c.vetoes, err = r.store.ReversibleSince(ctx, op.Queue, op.Undoes.At); err != nil {
 			return false, err
-		}
-		if !safe {
-			return false, r.stop(ctx, op)
 		}
 	}
 	if err := r.choose(ctx, &c); err != nil {

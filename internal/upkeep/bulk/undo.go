@@ -21,8 +21,7 @@ func (r *Runner) PlanUndo(ctx context.Context, queue task.QueueNum, id string) (
 		if err != nil {
 			return operation.Operation{}, err
 		}
-		settled, err := r.checkUndo(ctx, original)
-		if settled || err != nil {
+		if err := checkUndo(original); err != nil || !original.Claimed {
 			// Its count includes the tasks that have been deleted since, or whose histories have moved on.
 			return operation.Operation{Queue: queue, Matched: original.Changed, Bulk: operation.Bulk{
 				Action: operation.BulkUndo, Filter: task.Filter{IDPrefix: original.Filter.IDPrefix}, Undoes: original.Ref(),
@@ -35,25 +34,17 @@ func (r *Runner) PlanUndo(ctx context.Context, queue task.QueueNum, id string) (
 	return operation.Operation{}, task.Refuse(task.Overloaded, "operation %q is still writing its last chunk; try again", id)
 }
 
-// checkUndo refuses what cannot be undone, and reports whether it is too soon to say.
-func (r *Runner) checkUndo(ctx context.Context, op *operation.Operation) (settled bool, err error) {
+func checkUndo(op *operation.Operation) error {
 	switch {
 	case !op.Action.Reversible():
-		return false, task.Refuse(task.WrongState, "operation %q is not a cancel or a postpone, and only those can be undone", op.ID)
+		return task.Refuse(task.WrongState, "operation %q is not a cancel or a postpone, and only those can be undone", op.ID)
 	case !op.Reversible:
-		return false, task.Refuse(task.WrongState, "operation %q cannot be undone: an earlier version of delayd began it, and kept no record of what its tasks were; "+
-			"arm them again with if_exists REPLACE", op.ID)
+		return task.Refuse(task.WrongState, "operation %q cannot be undone: delayd 0.1.0 was still running, and kept no record for that; "+
+			"arm its tasks again with if_exists REPLACE", op.ID)
 	case op.FinishedAt == 0:
-		return false, stillRunning(op.ID)
-	case op.Action != operation.BulkCancel:
-		return !op.Claimed, nil
+		return stillRunning(op.ID)
 	}
-	seen, known, err := r.store.OldNodeSince(ctx, op.CreatedAt)
-	if seen {
-		return false, task.Refuse(task.WrongState, "operation %q cannot be undone: a node of an earlier version has run since it began, "+
-			"and may have answered PREVENTED for its tasks without a record; arm those that are still wanted with if_exists REPLACE", op.ID)
-	}
-	return known && !op.Claimed, err
+	return nil
 }
 
 func stillRunning(id string) error {
@@ -67,23 +58,4 @@ func (r *Runner) retire(ctx context.Context, undo operation.Operation) error {
 		return stillRunning(undo.Undoes.ID)
 	}
 	return err
-}
-
-// vetoes returns the operations that may have asked for a task to stay cancelled. A bulk
-// cancel leaves no event on a task that is cancelled already, so an undo must ask them.
-// It reports false if the undo must stop, because an old node has turned up.
-func (r *Runner) vetoes(ctx context.Context, undo *operation.Operation) (later []*operation.Operation, safe bool, err error) {
-	original, err := r.store.Operation(ctx, undo.Queue, undo.Undoes.ID)
-	if err == nil {
-		_, err = r.checkUndo(ctx, original)
-	}
-	if reason := task.ReasonOf(err); reason == task.WrongState || reason == task.OperationNotFound {
-		r.log.Warn("an undo was stopped", "operation", undo.ID, "error", err)
-		return nil, false, nil
-	}
-	if err != nil {
-		return nil, false, err
-	}
-	later, err = r.store.ReversibleSince(ctx, undo.Queue, undo.Undoes.At)
-	return later, true, err
 }

@@ -1,4 +1,4 @@
--- Only adds, and never rebuilds or locks delayd_tasks.
+-- Never rebuilds or locks delayd_tasks.
 
 -- +goose Up
 -- failing_since is the first failure that no success has followed, or 0, and failing_error is its error.
@@ -36,3 +36,20 @@ CREATE TABLE IF NOT EXISTS delayd_clock_jumps (
     jumped_to BIGINT NOT NULL PRIMARY KEY,
     jumped_by BIGINT NOT NULL
 ) ENGINE = InnoDB;
+
+-- In schema 2, a time in lease_until showed that a node of schema 1 was still running, and a row of queue 0 drew such nodes out.
+-- They could answer a cancel and keep no record of it, so an operation from their time must never be undone.
+SET @update = IF(EXISTS (SELECT 1 FROM information_schema.columns
+        WHERE table_schema = DATABASE() AND table_name = 'delayd_operations' AND column_name = 'lease_until'),
+    'UPDATE delayd_operations SET reversible = 0 WHERE created_at <= (SELECT until_at FROM
+        (SELECT MAX(lease_until) + 15000 AS until_at FROM delayd_operations WHERE lease_until BETWEEN 1 AND 4611686018427387903) latest)', 'DO 0');
+PREPARE step FROM @update;
+EXECUTE step;
+
+DELETE FROM delayd_operations WHERE queue_num = 0;
+
+SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
+        WHERE table_schema = DATABASE() AND table_name = 'delayd_operations' AND column_name = 'lease_until'),
+    'ALTER TABLE delayd_operations DROP COLUMN lease_until', 'DO 0');
+PREPARE step FROM @alter;
+EXECUTE step;

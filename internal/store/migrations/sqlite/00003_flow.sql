@@ -1,4 +1,4 @@
--- The same additions as in ../mysql, where the columns are explained.
+-- The same changes as in ../mysql, where the columns are explained.
 
 -- +goose Up
 ALTER TABLE delayd_queues ADD COLUMN failing_since INTEGER NOT NULL DEFAULT 0;
@@ -19,3 +19,8 @@ CREATE TABLE delayd_clock_jumps (
     jumped_to INTEGER NOT NULL PRIMARY KEY,
     jumped_by INTEGER NOT NULL
 );
+
+UPDATE delayd_operations SET reversible = 0 WHERE created_at <= (SELECT until_at FROM
+    (SELECT MAX(lease_until) + 15000 AS until_at FROM delayd_operations WHERE lease_until BETWEEN 1 AND 4611686018427387903) latest);
+DELETE FROM delayd_operations WHERE queue_num = 0;
+ALTER TABLE delayd_operations DROP COLUMN lease_until;
