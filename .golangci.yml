@@ -23,9 +23,11 @@ linters:
         rules-and-public:
           list-mode: lax
           files: ["**/internal/queue/**", "**/client/*.go", "**/outbox/*.go", "**/inbox/*.go", "!$test"]
-          deny: [{pkg: github.com/delayd/delayd/internal, desc: "queue and the public packages import only task"}]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "queue and the public packages import only task, and the loop of a worker"}]
           allow:
+            - github.com/delayd/delayd/internal/worker
             - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/loop
         conn:
           list-mode: lax
           files: ["**/internal/conn/**", "!$test"]
@@ -38,6 +40,7 @@ linters:
           deny: [{pkg: github.com/delayd/delayd/internal, desc: "a backend knows the store only as a backend.DueSource"}]
           allow:
             - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/loop
             - github.com/delayd/delayd/internal/backend
             - github.com/delayd/delayd/internal/conn
         store-and-target:
@@ -46,15 +49,17 @@ linters:
           deny: [{pkg: github.com/delayd/delayd/internal, desc: "the store and the targets know nothing of their callers, or of each other"}]
           allow:
             - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/loop
             - github.com/delayd/delayd/internal/queue
             - github.com/delayd/delayd/internal/conn
-            - github.com/delayd/delayd/internal/store/clock
+            - github.com/delayd/delayd/internal/store
         engine:
           list-mode: lax
           files: ["**/internal/intake/**", "**/internal/dispatch/**", "!$test"]
           deny: [{pkg: github.com/delayd/delayd/internal, desc: "the engine knows no way in, and no particular backend or target"}]
           allow:
             - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/loop
             - github.com/delayd/delayd/internal/queue
             - github.com/delayd/delayd/internal/store
             - github.com/delayd/delayd/internal/backend$
@@ -66,9 +71,9 @@ linters:
           deny: [{pkg: github.com/delayd/delayd/internal, desc: "only server puts dispatch and the backends together"}]
           allow:
             - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/loop
             - github.com/delayd/delayd/internal/queue
             - github.com/delayd/delayd/internal/store
-            - github.com/delayd/delayd/internal/backend/outage
             - github.com/delayd/delayd/internal/conn
             - github.com/delayd/delayd/internal/intake
             - github.com/delayd/delayd/internal/observe
@@ -81,9 +86,11 @@ linters:
           deny: [{pkg: github.com/delayd/delayd/internal, desc: "the command line and the console reach a node only by REST"}]
           allow:
             - github.com/delayd/delayd/internal/task
+            - github.com/delayd/delayd/internal/loop
             - github.com/delayd/delayd/internal/queue
             - github.com/delayd/delayd/internal/conn
             - github.com/delayd/delayd/internal/api/apijson
+            - github.com/delayd/delayd/internal/worker
             - github.com/delayd/delayd/internal/cli
     errcheck:
       exclude-functions:

@@ -24,8 +24,8 @@ import (
 	"github.com/delayd/delayd/inbox"
 	"github.com/delayd/delayd/internal/task/batch"
 	"github.com/delayd/delayd/internal/task/merge"
-	"github.com/delayd/delayd/internal/task/worker"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/worker"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 

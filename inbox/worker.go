@@ -9,7 +9,7 @@ import (
 	"runtime/debug"
 
 	"github.com/delayd/delayd/internal/task/merge"
-	"github.com/delayd/delayd/internal/task/worker"
+	"github.com/delayd/delayd/internal/worker"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/loop"
 )
 
 const (
@@ -40,7 +40,7 @@ func (a *askedQueues) take() (names map[string]bool) {
 
 // RecordWorkers tells the store, until ctx ends, which queues workers are asking for, so that no lease waits for that write.
 func (s *Service) RecordWorkers(ctx context.Context) {
-	for task.Sleep(ctx, recordAskedEvery) {
+	for loop.Sleep(ctx, recordAskedEvery) {
 		for name := range s.asked.take() {
 			if s.Store.RecordWorkerAsked(ctx, name) != nil {
 				break // the store reports its own outage, and the workers will ask again

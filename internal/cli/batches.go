@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/delayd/delayd/internal/cli/taskfile"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -139,7 +140,7 @@ func patiently(ctx context.Context, call func() error) error {
 	err := call()
 	// Counted from the first failure, since a frozen node takes all of --request-timeout to fail.
 	for failed := time.Now(); isPassing(task.ReasonOf(err)) && time.Since(failed) < patience; err = call() {
-		if !task.Sleep(ctx, pollEvery) {
+		if !loop.Sleep(ctx, pollEvery) {
 			return errors.New("interrupted")
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -78,7 +79,7 @@ func (a *app) watch(ctx context.Context, op *delaydv1.Operation) error {
 	defer draw()
 	for !op.Done {
 		draw()
-		if !task.Sleep(ctx, pollEvery) {
+		if !loop.Sleep(ctx, pollEvery) {
 			return errors.New("interrupted")
 		}
 		if err := patiently(ctx, func() error { return a.get(ctx, path, op) }); err != nil {

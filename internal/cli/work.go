@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/internal/task"
-	"github.com/delayd/delayd/internal/task/worker"
+	"github.com/delayd/delayd/internal/worker"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 

@@ -13,8 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
-	"github.com/delayd/delayd/internal/task/worker"
+	"github.com/delayd/delayd/internal/worker"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -54,7 +55,7 @@ func (r *runner) run(ctx context.Context, t *delaydv1.Task) error {
 func (r *runner) endedByStop(err error) bool {
 	// Go gives -1 for a death by a signal. A shell, or Java, exits with 128 plus its number.
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() < 0 || exit.ExitCode() > 128) {
-		task.Sleep(r.stopping, signalSkew)
+		loop.Sleep(r.stopping, signalSkew)
 	}
 	return r.stopping.Err() != nil
 }

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/backend"
-	"github.com/delayd/delayd/internal/backend/outage"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -35,7 +35,7 @@ const (
 type Backend struct {
 	source   backend.DueSource
 	interval time.Duration
-	polling  *outage.Tracker
+	polling  *loop.Tracker
 
 	// Only Run uses these.
 	listed task.Millis                   // the time of the last poll that could list the queues
@@ -50,7 +50,7 @@ func New(source backend.DueSource, interval time.Duration, log *slog.Logger) *Ba
 	return &Backend{
 		source:   source,
 		interval: interval,
-		polling:  outage.NewTracker(log, "polling the store"),
+		polling:  loop.NewTracker(log, "polling the store"),
 		woken:    map[task.Hint]bool{},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/dispatch/flow"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
@@ -41,7 +42,7 @@ func (c *courier) claimLoop(ctx context.Context) {
 		}
 		if err != nil {
 			c.warn(ctx, "claiming", err)
-			task.Sleep(ctx, storeRetry)
+			loop.Sleep(ctx, storeRetry)
 			continue
 		}
 		wait = min(wait, c.release(startWithin), c.fair.untilPage())
@@ -160,7 +161,7 @@ func (c *courier) claimNext(ctx context.Context, v view, next lineup, room int) 
 	}
 	c.start(v, jobs)
 	if len(hints) < room {
-		task.Sleep(ctx, claimGap-time.Since(began))
+		loop.Sleep(ctx, claimGap-time.Since(began))
 	} else if len(jobs) == 0 && source == byBackend {
 		// Another node is ahead on the same hints. The store knows how far.
 		c.wakeups.fallBehind()
@@ -189,7 +190,7 @@ func (c *courier) passOn(ctx context.Context, woken []task.Hint) {
 	}
 	if earliest != task.Forever {
 		c.Backend.Arm([]task.Hint{{Queue: c.num, At: earliest}})
-		task.Sleep(ctx, passOnGap)
+		loop.Sleep(ctx, passOnGap)
 	}
 }
 

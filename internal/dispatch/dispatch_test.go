@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
@@ -154,7 +155,7 @@ type unpurged struct {
 func (u unpurged) cross(ctx context.Context, from, until task.Millis) {
 	if from <= u.at && u.at <= until {
 		u.crossings.Add(1)
-		task.Sleep(ctx, 20*time.Second)
+		loop.Sleep(ctx, 20*time.Second)
 	}
 }
 

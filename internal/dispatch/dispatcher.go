@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/delayd/delayd/internal/backend"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
@@ -90,7 +91,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 		d.reload(ctx, &running)
 		close(done)
 		if hinted {
-			task.Sleep(ctx, reloadGap)
+			loop.Sleep(ctx, reloadGap)
 		}
 	}
 	running.Wait()

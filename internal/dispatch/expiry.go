@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
@@ -12,7 +13,7 @@ import (
 // paused, held, snoozing or with no worker. It may take its time, since a claim checks too.
 func (c *courier) expiryLoop(ctx context.Context) {
 	var after [len(store.UnfinishedStates)]task.Cursor
-	for task.Sleep(ctx, sweepEvery) {
+	for loop.Sleep(ctx, sweepEvery) {
 		q := c.queue.Load()
 		if q.ExpireAfter == 0 {
 			continue

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -95,9 +96,9 @@ func (c *courier) finishLoop(ctx context.Context) {
 		case <-c.ends.added:
 		}
 		began := time.Now()
-		for c.finishPass() != nil && task.Sleep(ctx, storeRetry) {
+		for c.finishPass() != nil && loop.Sleep(ctx, storeRetry) {
 		}
-		task.Sleep(ctx, finishGap-time.Since(began))
+		loop.Sleep(ctx, finishGap-time.Since(began))
 	}
 	for deadline := time.Now().Add(lastFinish); c.finishPass() != nil; time.Sleep(storeRetry) {
 		if time.Now().After(deadline) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -155,7 +156,7 @@ func (d *Dispatcher) pullCourier(ctx context.Context, name string) (*courier, er
 
 // handOver gives jobs to their worker when the last one's turn has come, or hands them back if it has hung up.
 func (c *courier) handOver(ctx context.Context, jobs []job) ([]*task.Task, error) {
-	if !task.Sleep(ctx, time.Until(lastTurn(jobs))) {
+	if !loop.Sleep(ctx, time.Until(lastTurn(jobs))) {
 		c.handBack(jobs)
 		return nil, ctx.Err()
 	}

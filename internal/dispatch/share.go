@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/loop"
 )
 
 // holdSettles is how long a hold must stay ended before the store shows that,
@@ -15,7 +15,7 @@ const holdSettles = 5 * time.Second
 func (c *courier) shareLoop(ctx context.Context) {
 	var held time.Time
 	var err error
-	for task.Sleep(ctx, time.Second) {
+	for loop.Sleep(ctx, time.Second) {
 		if held, err = c.showHold(ctx, held); err != nil {
 			c.warn(ctx, "recording the hold", err)
 		}

@@ -20,6 +20,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
@@ -231,7 +232,7 @@ func (r receiver) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	r.mu.Lock()
 	report, after := r.answer(r.see(a))
 	r.mu.Unlock()
-	if !task.Sleep(ctx, after) {
+	if !loop.Sleep(ctx, after) {
 		return timedOut
 	}
 	return report
@@ -246,7 +247,7 @@ func (r receiver) DeliverBatch(ctx context.Context, attempts []task.Attempt) tas
 	r.batches = append(r.batches, batch)
 	report, after := r.answerBatch(attempts)
 	r.mu.Unlock()
-	if !task.Sleep(ctx, after) {
+	if !loop.Sleep(ctx, after) {
 		return task.BatchReport{Rest: timedOut}
 	}
 	return report

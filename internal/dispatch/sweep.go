@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
@@ -36,7 +37,7 @@ func graceOf(q *queue.Queue) time.Duration {
 // attempts whose nodes were. In a healthy run it finds nothing.
 func (c *courier) sweepLoop(ctx context.Context) {
 	// Couriers that start together must not all ask the store at one instant.
-	for wait := rand.N(sweepEvery); task.Sleep(ctx, wait); wait = sweepEvery {
+	for wait := rand.N(sweepEvery); loop.Sleep(ctx, wait); wait = sweepEvery {
 		if err := c.sweep(ctx, c.Store.Now().Add(-graceOf(c.queue.Load()))); err != nil {
 			c.warn(ctx, "sweeping", err)
 		}
@@ -98,7 +99,7 @@ func (c *courier) sweepState(ctx context.Context, state task.State, head, until 
 // auditLoop sweeps below the index's mark. That can take minutes, so it is apart from all else.
 func (c *courier) auditLoop(ctx context.Context) {
 	lastFull, rest := time.Now(), sweepEvery
-	for task.Sleep(ctx, rest) {
+	for loop.Sleep(ctx, rest) {
 		if time.Since(lastFull) > fullAuditEvery {
 			c.index.askAudit(0)
 			lastFull = time.Now()

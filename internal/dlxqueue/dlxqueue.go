@@ -24,7 +24,7 @@ import (
 
 	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
-	"github.com/delayd/delayd/internal/backend/outage"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -40,7 +40,7 @@ const (
 type Backend struct {
 	*mirror.Mirror
 	publisher *publisher
-	consuming *outage.Tracker
+	consuming *loop.Tracker
 }
 
 // Open fails only for malformed urls: one amqp:// URL, or those of a cluster's nodes
@@ -54,7 +54,7 @@ func Open(source backend.DueSource, urls string, kind QueueType, log *slog.Logge
 	return &Backend{
 		Mirror:    mirror.Start(source, p, log),
 		publisher: p,
-		consuming: outage.NewTracker(log, "consuming from RabbitMQ"),
+		consuming: loop.NewTracker(log, "consuming from RabbitMQ"),
 	}, nil
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/loop"
 )
 
 const (
@@ -26,7 +26,7 @@ type Relays []*Relay
 func (all Relays) AwaitCancels(ctx context.Context, queue string) {
 	for _, r := range all {
 		for strings.HasPrefix(queue, r.Outbox.prefix) && r.claimsWait() {
-			if !task.Sleep(ctx, awaitEvery) {
+			if !loop.Sleep(ctx, awaitEvery) {
 				return
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/delayd/delayd/internal/backend/outage"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -32,8 +32,8 @@ const (
 
 // whileBehind keeps calling scan, whenever the relay is behind, until ctx ends.
 func (r *Relay) whileBehind(ctx context.Context, scan func(context.Context) error) {
-	failures := outage.NewTracker(r.Log.With("outbox", r.Outbox.name), "looking for reschedules in the outbox's backlog")
-	every(ctx, overtakeEvery, func() {
+	failures := loop.NewTracker(r.Log.With("outbox", r.Outbox.name), "looking for reschedules in the outbox's backlog")
+	loop.Every(ctx, overtakeEvery, func() {
 		if !r.behind.Load() {
 			return
 		}

@@ -18,9 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/intake"
-	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/loop"
 )
 
 const (
@@ -67,20 +66,20 @@ func (r *Relay) Working() bool { return r.working.Load() }
 // Run relays until ctx ends. It outlives any outage.
 func (r *Relay) Run(ctx context.Context) {
 	log := r.Log.With("outbox", r.Outbox.name)
-	failures := outage.New(
+	failures := loop.TrackWith(
 		func(err error) { log.Error("the outbox is not being relayed", "error", err) },
 		func() { log.Info("the outbox is being relayed again") })
 	r.count(0, 0, 0) // so that the first refusal shows as an increase
 	r.progress.begin()
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
-	watchers.Go(func() { every(ctx, watchEvery, r.watch) })
-	watchers.Go(func() { every(ctx, recordEvery, func() { r.record(ctx) }) })
+	watchers.Go(func() { loop.Every(ctx, watchEvery, r.watch) })
+	watchers.Go(func() { loop.Every(ctx, recordEvery, func() { r.record(ctx) }) })
 	watchers.Go(func() { r.whileBehind(ctx, r.overtakeNewest) })
 	watchers.Go(func() { r.whileBehind(ctx, r.overtakeAll) })
 
 	for pause := time.Duration(0); ; {
-		if !task.Sleep(ctx, pause) {
+		if !loop.Sleep(ctx, pause) {
 			return
 		}
 		found, more, err := r.pass(ctx)
@@ -111,14 +110,6 @@ func (r *Relay) Run(ctx context.Context) {
 func (r *Relay) watch() {
 	r.claimsWait() // to notice an outage of the store in which nobody asks
 	r.Intake.Metrics.OutboxLag.WithLabelValues(r.Outbox.name).Set(r.progress.lag().Truncate(time.Millisecond).Seconds())
-}
-
-// every calls do at once, and then at an interval until ctx ends.
-func every(ctx context.Context, interval time.Duration, do func()) {
-	for ctx.Err() == nil {
-		do()
-		task.Sleep(ctx, interval)
-	}
 }
 
 // pass relays one batch. It reports whether there were rows, and whether more are known to wait.

@@ -22,9 +22,9 @@ import (
 	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/api/inflight"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/store"
-	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -163,7 +163,7 @@ func (f *front) reportHealth(st *store.Store) func(context.Context) {
 			for _, service := range services {
 				f.health.SetServingStatus(service, status)
 			}
-			task.Sleep(ctx, time.Second)
+			loop.Sleep(ctx, time.Second)
 		}
 	}
 }

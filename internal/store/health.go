@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -59,7 +60,7 @@ func (s *Store) Err() error {
 
 // Watch probes the store, and keeps Now and Err current, until ctx ends.
 func (s *Store) Watch(ctx context.Context) {
-	for task.Sleep(ctx, probeEvery) {
+	for loop.Sleep(ctx, probeEvery) {
 		// A session keeps the privileges that it began with, so the probe's may differ from one that was refused.
 		if s.health.sawDenied.Swap(false) {
 			s.database.DropSessions()

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/grpc/resolver"
 
-	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/loop"
 )
 
 const (
@@ -48,7 +48,7 @@ func (d pollingDNS) follow(ctx context.Context, host, port string, conn resolver
 			known = found
 			_ = conn.UpdateState(stateOf(found, port)) // it refuses only an empty list
 		}
-		task.Sleep(ctx, lookUpEvery)
+		loop.Sleep(ctx, lookUpEvery)
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
-	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/conn/redisconn"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -34,7 +34,7 @@ type Backend struct {
 	*mirror.Mirror
 	source  backend.DueSource
 	sets    *sets
-	popping *outage.Tracker
+	popping *loop.Tracker
 }
 
 // Open fails only for a malformed url. It joins that Redis whenever it answers.
@@ -47,7 +47,7 @@ func Open(source backend.DueSource, url string, log *slog.Logger) (*Backend, err
 	return &Backend{
 		Mirror: mirror.Start(source, sets, log),
 		source: source, sets: sets,
-		popping: outage.NewTracker(log, "taking due hints from Redis"),
+		popping: loop.NewTracker(log, "taking due hints from Redis"),
 	}, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -79,7 +80,7 @@ func (t *Tokens) load(text []byte) error {
 func (t *Tokens) Watch(ctx context.Context, log *slog.Logger) {
 	previous, handled := t.opened, t.opened
 	for t.file != "" {
-		if !task.Sleep(ctx, rereadEvery) {
+		if !loop.Sleep(ctx, rereadEvery) {
 			return
 		}
 		text, err := os.ReadFile(t.file)

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/backend"
-	"github.com/delayd/delayd/internal/backend/outage"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -40,7 +40,7 @@ type Timers interface {
 // Backend is a backend.Backend over Timers.
 type Backend struct {
 	source  backend.DueSource
-	loading *outage.Tracker
+	loading *loop.Tracker
 	nudge   chan struct{}
 
 	mu     sync.Mutex
@@ -55,7 +55,7 @@ type Backend struct {
 func New(source backend.DueSource, timers Timers, log *slog.Logger) *Backend {
 	return &Backend{
 		source:  source,
-		loading: outage.NewTracker(log, "loading tasks that are due soon"),
+		loading: loop.NewTracker(log, "loading tasks that are due soon"),
 		nudge:   make(chan struct{}, 1),
 		timers:  timers,
 		kept:    map[task.QueueNum]map[task.Cursor]bool{},

@@ -20,8 +20,8 @@ import (
 
 	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/backend/mirror"
-	"github.com/delayd/delayd/internal/backend/outage"
 	"github.com/delayd/delayd/internal/conn/redisconn"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -32,7 +32,7 @@ type Backend struct {
 	*mirror.Mirror
 	source     backend.DueSource
 	keys       *keys
-	listening  *outage.Tracker
+	listening  *loop.Tracker
 	warnHidden func()
 }
 
@@ -46,7 +46,7 @@ func Open(source backend.DueSource, url string, log *slog.Logger) (*Backend, err
 	return &Backend{
 		Mirror: mirror.Start(source, keys, log),
 		source: source, keys: keys,
-		listening: outage.NewTracker(log, "listening for expired keys"),
+		listening: loop.NewTracker(log, "listening for expired keys"),
 		warnHidden: sync.OnceFunc(func() {
 			log.Warn("Redis does not show its settings; make sure that " + setting + " includes Ex")
 		}),

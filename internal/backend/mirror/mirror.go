@@ -18,7 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/internal/backend"
-	"github.com/delayd/delayd/internal/backend/outage"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -54,7 +54,7 @@ type Mirror struct {
 	source  backend.DueSource
 	server  Server
 	log     *slog.Logger
-	writing *outage.Tracker
+	writing *loop.Tracker
 	lost    atomic.Bool
 	tried   chan struct{}
 	junk    atomic.Uint64
@@ -75,7 +75,7 @@ func Start(source backend.DueSource, server Server, log *slog.Logger) *Mirror {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Mirror{
 		source: source, server: server, log: log,
-		writing: outage.NewTracker(log, "writing hints"),
+		writing: loop.NewTracker(log, "writing hints"),
 		tried:   make(chan struct{}),
 		junkLog: rate.Sometimes{Interval: time.Minute},
 		pending: map[task.Hint]bool{},

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -47,7 +48,7 @@ func (m *Mirror) keepFilled(ctx context.Context) {
 		m.writing.Record(err)
 		// A server that keeps losing hints, as a full Redis does, must not keep the store scanning.
 		rest := min(checkInterval+time.Duration(copied)*restPerHint, longestRest)
-		if !task.Sleep(ctx, rest) {
+		if !loop.Sleep(ctx, rest) {
 			return
 		}
 		err = m.check(ctx)

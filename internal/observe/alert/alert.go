@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
@@ -107,7 +108,7 @@ func (a *Alerter) queue(alert Alert) {
 
 // Run sends alerts until ctx ends.
 func (a *Alerter) Run(ctx context.Context) {
-	for a.sender != nil && task.Sleep(ctx, checkEvery) {
+	for a.sender != nil && loop.Sleep(ctx, checkEvery) {
 		a.sendRipe(ctx)
 	}
 }

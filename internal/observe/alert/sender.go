@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
@@ -72,10 +73,10 @@ func (s *Sender) Send(ctx context.Context, alerts []Alert, now func() task.Milli
 	for try := 1; ; try++ {
 		err := s.post(ctx, id, alert, now())
 		if err == nil || try == sendTries {
-			task.Sleep(ctx, gap)
+			loop.Sleep(ctx, gap)
 			return err
 		}
-		if !task.Sleep(ctx, max(gap, time.Second<<try)) {
+		if !loop.Sleep(ctx, max(gap, time.Second<<try)) {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
@@ -87,7 +88,7 @@ func (w *Watcher) Note(t *task.Task) {
 
 // Run brings the store up to date until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
-	for passes := 1; task.Sleep(ctx, passEvery); passes++ {
+	for passes := 1; loop.Sleep(ctx, passEvery); passes++ {
 		if err := w.pass(ctx, passes%int(leftoversEvery/passEvery) == 0); err != nil && ctx.Err() == nil && w.Err() == nil {
 			w.log.Warn("recording which queues are failing failed", "error", err)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -27,7 +28,7 @@ func (r *Runner) PlanUndo(ctx context.Context, queue task.QueueNum, id string) (
 				Action: operation.BulkUndo, Filter: task.Filter{IDPrefix: original.Filter.IDPrefix}, Undoes: original.Ref(),
 			}}, err
 		}
-		if !task.Sleep(ctx, settleEvery) {
+		if !loop.Sleep(ctx, settleEvery) {
 			return operation.Operation{}, ctx.Err()
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/recurrence"
 	"github.com/delayd/delayd/internal/store"
@@ -51,7 +52,7 @@ func (r *Runner) Run(ctx context.Context) {
 	var heartbeat sync.WaitGroup
 	defer heartbeat.Wait()
 	heartbeat.Go(func() {
-		for task.Sleep(ctx, lookEvery) {
+		for loop.Sleep(ctx, lookEvery) {
 			if r.in.Store.Err() == nil {
 				up.extend(r.in.Store.Now())
 			}
@@ -67,7 +68,7 @@ func (r *Runner) Run(ctx context.Context) {
 			r.log.Warn("making the occurrences of a schedule failed, and will be tried again", "error", err)
 		}
 		if !worked {
-			task.Sleep(ctx, lookEvery)
+			loop.Sleep(ctx, lookEvery)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -35,7 +36,7 @@ func Run(ctx context.Context, st Store, log *slog.Logger) {
 	// repeat calls pass, which deletes a batch, at an interval, and sooner while it has more.
 	repeat := func(interval time.Duration, pass func(context.Context) (more bool, err error)) {
 		for wait := passEvery; ; {
-			if !task.Sleep(ctx, wait) {
+			if !loop.Sleep(ctx, wait) {
 				return
 			}
 			began := time.Now()

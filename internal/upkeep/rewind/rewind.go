@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/intake"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/store/clock"
@@ -35,7 +36,7 @@ const (
 // Run records the jumps of the store's clock, and mends those that are undone, until ctx ends.
 func Run(ctx context.Context, in *intake.Intake, log *slog.Logger) {
 	persist := func(try func() error) {
-		for err := try(); err != nil && task.Sleep(ctx, lookEvery); err = try() {
+		for err := try(); err != nil && loop.Sleep(ctx, lookEvery); err = try() {
 			if in.Store.Err() == nil {
 				log.Warn("following a step of the store's clock failed; trying again", "error", err)
 			}
@@ -99,9 +100,9 @@ func (m *mender) mend(ctx context.Context) error {
 	if err := cmp.Or(m.Store.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, 0, from)); err != nil {
 		return err
 	}
-	task.Sleep(ctx, settles-time.Since(began))
+	loop.Sleep(ctx, settles-time.Since(began))
 	err = cmp.Or(m.Store.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, until, task.Forever))
-	for err == nil && len(m.running) > 0 && task.Sleep(ctx, lookEvery) {
+	for err == nil && len(m.running) > 0 && loop.Sleep(ctx, lookEvery) {
 		err = m.follow(ctx)
 	}
 	return cmp.Or(err, ctx.Err())

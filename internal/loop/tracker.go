@@ -1,6 +1,4 @@
-// Package outage remembers whether a piece of a backend, or a relay, works. It
-// logs each cause of an outage once, however often the failing call is tried.
-package outage
+package loop
 
 import (
 	"context"
@@ -10,8 +8,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/delayd/delayd/internal/task"
 )
 
 // maxCauses bounds the lines that one outage puts in the log.
@@ -20,7 +16,8 @@ const maxCauses = 8
 // numbers, such as a connection's port, differ between two failures of one cause.
 var numbers = regexp.MustCompile(`\d+`)
 
-// Tracker follows one activity. It is safe for concurrent use.
+// Tracker remembers whether one activity works. It logs each cause of an outage
+// once, however often the failing call is tried. It is safe for concurrent use.
 type Tracker struct {
 	failing   func(error)
 	recovered func()
@@ -30,15 +27,15 @@ type Tracker struct {
 	causes []string // that this outage has logged
 }
 
-// New returns a tracker that logs through two functions.
-func New(failing func(error), recovered func()) *Tracker {
+// TrackWith returns a tracker that logs through two functions.
+func TrackWith(failing func(error), recovered func()) *Tracker {
 	return &Tracker{failing: failing, recovered: recovered}
 }
 
 // NewTracker returns a tracker for a backend's activity, such as "reading from Redis".
 func NewTracker(log *slog.Logger, activity string) *Tracker {
 	log = log.With("activity", activity)
-	return New(func(err error) { log.Warn("backend is failing", "error", err) }, func() { log.Info("backend has recovered") })
+	return TrackWith(func(err error) { log.Warn("backend is failing", "error", err) }, func() { log.Info("backend has recovered") })
 }
 
 // Record takes the result of the latest try. Being stopped is no failure.
@@ -77,7 +74,7 @@ func (t *Tracker) Persist(ctx context.Context, session func() error) {
 		if err := session(); ctx.Err() == nil {
 			t.Record(err)
 		}
-		if !task.Sleep(ctx, time.Second) {
+		if !Sleep(ctx, time.Second) {
 			return
 		}
 	}

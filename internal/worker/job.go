@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -91,7 +92,7 @@ func (w *Worker) keep(ctx context.Context, lease *delaydv1.Lease, expires time.T
 				"id", lease.Task.Id, "left", time.Until(expires).Round(time.Second), "error", err)
 		}
 		failing = err != nil
-		if !task.Sleep(ctx, pause) {
+		if !loop.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}
@@ -121,7 +122,7 @@ func (w *Worker) report(lease *delaydv1.Lease, verdict error) {
 	defer cancel()
 	result := resultOf(lease, verdict)
 	err := w.Ack(ctx, result)
-	for err != nil && w.Passing(err) && task.Sleep(ctx, retryAfter) {
+	for err != nil && w.Passing(err) && loop.Sleep(ctx, retryAfter) {
 		err = w.Ack(ctx, result)
 	}
 	if err != nil {

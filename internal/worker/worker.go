@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -119,7 +120,7 @@ func (w *Worker) leaseLoop(ctx, leasing context.Context, slots chan struct{}, st
 			if !failing {
 				w.Log.Warn("leasing tasks failed; it will be tried again", "error", err)
 			}
-			task.Sleep(ctx, retryAfter)
+			loop.Sleep(ctx, retryAfter)
 		}
 		failing = err != nil
 	}

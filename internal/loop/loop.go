@@ -1,0 +1,24 @@
+// Package loop has what every background loop needs: a pause that a stop cuts short, and a log that does not repeat itself.
+package loop
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits, unless ctx ends first, and reports whether ctx is still live.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// Every calls do at once, and then with a pause after each call, until ctx ends.
+func Every(ctx context.Context, pause time.Duration, do func()) {
+	for ctx.Err() == nil {
+		do()
+		Sleep(ctx, pause)
+	}
+}
