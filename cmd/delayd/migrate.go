@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 )
 
 func migrateCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func migrateCommand() *cobra.Command {
 				return errors.New("--keyspace: write --print-sql --keyspace main, or --print-sql --keyspace tasks")
 			}
 			if printVSchema {
-				_, err := io.WriteString(cmd.OutOrStdout(), store.VSchema)
+				_, err := io.WriteString(cmd.OutOrStdout(), sqldb.VSchema)
 				return err
 			}
 			database, err := parseStore(storeURL)
@@ -39,7 +39,7 @@ func migrateCommand() *cobra.Command {
 			if printSQL {
 				return printMigration(cmd.OutOrStdout(), keyspace)
 			}
-			if err := store.Migrate(cmd.Context(), database); err != nil {
+			if err := sqldb.Migrate(cmd.Context(), database); err != nil {
 				return fmt.Errorf("--store %w", err)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The schema of %s is up to date.\n", database)
@@ -55,9 +55,9 @@ func migrateCommand() *cobra.Command {
 }
 
 func printMigration(out io.Writer, keyspace string) error {
-	script, err := store.MigrationSQL()
+	script, err := sqldb.MigrationSQL()
 	if keyspace != "" {
-		script, err = store.VitessSQL(keyspace == "tasks")
+		script, err = sqldb.VitessSQL(keyspace == "tasks")
 	}
 	if err == nil {
 		_, err = io.WriteString(out, script)

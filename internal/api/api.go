@@ -12,7 +12,9 @@ import (
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/upkeep/audit"
 	"github.com/delayd/delayd/internal/upkeep/bulk"
 	"github.com/delayd/delayd/internal/upkeep/recurring"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
@@ -43,6 +45,10 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 	delaydv1.RegisterQueueServiceServer(server, s)
 	delaydv1.RegisterScheduleServiceServer(server, s)
 }
+
+func (s *Service) reports() report.Reader { return report.Reader{Store: s.Store} }
+
+func (s *Service) trail() audit.Trail { return audit.Trail{DB: s.Store.DB} }
 
 // queue looks a queue up by the name in a request's field.
 func (s *Service) queue(ctx context.Context, field, name string) (*queue.Queue, error) {

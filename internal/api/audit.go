@@ -11,8 +11,8 @@ import (
 
 	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/upkeep/audit"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -35,7 +35,7 @@ func (s *Service) Audit(ctx context.Context, request any, info *grpc.UnaryServer
 	if err != nil {
 		return nil, err
 	}
-	token, err := s.Store.BeginAudit(ctx, store.AuditEvent{Actor: actor(ctx), Action: path.Base(info.FullMethod), Queue: name, Detail: detail})
+	token, err := s.trail().Begin(ctx, audit.Event{Actor: actor(ctx), Action: path.Base(info.FullMethod), Queue: name, Detail: detail})
 	if err != nil {
 		return nil, err
 	}
@@ -48,9 +48,9 @@ func (s *Service) Audit(ctx context.Context, request any, info *grpc.UnaryServer
 		detail, changed = outcome(ctx, reply)
 	}
 	if !changed {
-		_ = s.Store.WithdrawAudit(ctx, token)
+		_ = s.trail().Withdraw(ctx, token)
 	} else if err == nil {
-		_ = s.Store.ConfirmAudit(ctx, token, detail)
+		_ = s.trail().Confirm(ctx, token, detail)
 	}
 	return reply, err
 }
@@ -105,7 +105,7 @@ func (s *Service) ListAuditEvents(ctx context.Context, r *delaydv1.ListAuditEven
 	if err != nil {
 		return nil, err
 	}
-	filter := store.AuditFilter{Prefixes: access.Prefixes(ctx)}
+	filter := audit.Filter{Prefixes: access.Prefixes(ctx)}
 	if r.Queue != "" && r.Queue != AllQueues {
 		filter.Queue = r.Queue
 		if err := task.CheckQueueName("queue", r.Queue); err != nil {
@@ -118,7 +118,7 @@ func (s *Service) ListAuditEvents(ctx context.Context, r *delaydv1.ListAuditEven
 			return nil, errPageToken
 		}
 	}
-	events, err := s.Store.Audit(ctx, filter, size+1)
+	events, err := s.trail().List(ctx, filter, size+1)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type scheduleCall interface {
 func (s *Service) describeScheduleCall(ctx context.Context, call scheduleCall, q *queue.Queue) (asked string, outcome describer, err error) {
 	before := &recurrence.Schedule{}
 	if q != nil {
-		if before, err = s.Store.Recurring(ctx, q.Num, call.GetName()); err != nil {
+		if before, err = s.Recurring.GetSchedule(ctx, q.Num, call.GetName()); err != nil {
 			return "", nil, err
 		}
 	}

@@ -15,7 +15,7 @@ const defaultTolerance = time.Minute
 func (s *Service) CheckTasks(ctx context.Context, r *delaydv1.CheckTasksRequest) (*delaydv1.CheckTasksResponse, error) {
 	asOf, err := boundFrom("as_of", r.AsOf)
 	if err == nil && asOf == 0 {
-		asOf, err = s.Store.Time(ctx)
+		asOf, err = s.Store.ReadNow(ctx)
 	}
 	if err != nil {
 		return nil, err

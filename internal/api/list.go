@@ -12,7 +12,7 @@ import (
 
 	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -44,24 +44,24 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 	}
 	queues, err := s.queuesToList(ctx, r.Queue)
 	if err == nil && r.Queue == AllQueues {
-		queues, err = s.Store.WithTasks(ctx, queues)
+		queues, err = s.reports().WithTasks(ctx, queues)
 	}
 	if err != nil {
 		return nil, err
 	}
-	search := s.Store.SearchByID
+	search := s.reports().SearchByID
 	switch order {
 	case byNextAttempt:
-		search = s.Store.SearchByTime
+		search = s.reports().SearchByTime
 	case byFinish:
-		search = s.Store.SearchByFinish
+		search = s.reports().SearchByFinish
 	case byID:
 	}
 	// Callers that give only a state and a prefix may take a short page for the last.
 	mayBeShort := byTime || filter.NeedsScan()
 
 	// One task more than the page shows whether there is another page.
-	var page []store.Found
+	var page []report.Found
 	for began := time.Now(); ; {
 		found, next, err := search(ctx, queues, filter, after, size+1-len(page))
 		if err != nil {
@@ -72,12 +72,12 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 			page, after = page[:size], page[size-1].Place
 			break
 		}
-		if after == (store.Place{}) || mayBeShort && time.Since(began) > searchTime {
+		if after == (report.Place{}) || mayBeShort && time.Since(began) > searchTime {
 			break
 		}
 	}
 	if r.IncludePayload || r.IncludeHistory {
-		whole, looked, err := s.Store.WithDetails(ctx, page, store.Details{Payload: r.IncludePayload, History: r.IncludeHistory}, pageDetails)
+		whole, looked, err := s.reports().WithDetails(ctx, page, report.Details{Payload: r.IncludePayload, History: r.IncludeHistory}, pageDetails)
 		if err != nil {
 			return nil, err
 		}
@@ -159,8 +159,8 @@ func (s *Service) queuesToList(ctx context.Context, name string) ([]*queue.Queue
 	return []*queue.Queue{q}, err
 }
 
-func tokenOf(p store.Place) string {
-	if p == (store.Place{}) {
+func tokenOf(p report.Place) string {
+	if p == (report.Place{}) {
 		return ""
 	}
 	text := p.Queue + "/" + p.ID
@@ -171,17 +171,17 @@ func tokenOf(p store.Place) string {
 }
 
 // placeFrom reads a page token, of a list that is in the order of some time or is not.
-func placeFrom(token string, timed bool) (store.Place, error) {
+func placeFrom(token string, timed bool) (report.Place, error) {
 	if token == "" {
-		return store.Place{}, nil
+		return report.Place{}, nil
 	}
 	decoded, _ := base64.RawURLEncoding.DecodeString(token) // whatever is amiss, tokenOf will not give the token back
 	queue, rest, _ := strings.Cut(string(decoded), "/")
 	id, rest, _ := strings.Cut(rest, "/")
 	at, _ := strconv.ParseInt(rest, 10, 64)
-	place := store.Place{At: task.Millis(at), Queue: queue, ID: id}
+	place := report.Place{At: task.Millis(at), Queue: queue, ID: id}
 	if tokenOf(place) != token || timed != (at != 0) || task.CheckQueueName("", queue) != nil || task.CheckOptionalID("", id) != nil {
-		return store.Place{}, errPageToken
+		return report.Place{}, errPageToken
 	}
 	return place, nil
 }
@@ -192,7 +192,7 @@ func (s *Service) ListDeadGroups(ctx context.Context, r *delaydv1.ListDeadGroups
 	if err != nil {
 		return nil, err
 	}
-	groups, capped, err := s.Store.DeadGroups(ctx, q.Num)
+	groups, capped, err := s.reports().DeadGroups(ctx, q.Num)
 	if err != nil {
 		return nil, err
 	}

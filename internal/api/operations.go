@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/internal/queue/operation"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -28,12 +28,12 @@ func (s *Service) operation(ctx context.Context, queue, id string, stop bool) (*
 	}
 	q, err := s.Store.Queue(ctx, queue)
 	if err == nil && stop {
-		err = s.Store.StopOperation(ctx, q.Num, id)
+		err = s.Bulk.StopOperation(ctx, q.Num, id)
 	}
 	if err != nil {
 		return nil, err
 	}
-	op, err := s.Store.Operation(ctx, q.Num, id)
+	op, err := s.Bulk.Operation(ctx, q.Num, id)
 	if err != nil {
 		return nil, err
 	}
@@ -78,14 +78,14 @@ func (s *Service) ListOperations(ctx context.Context, r *delaydv1.ListOperations
 	if r.PageToken != "" {
 		after = &operation.Operation{CreatedAt: place.At, Queue: numOf[place.Queue], ID: place.ID}
 	}
-	ops, err := s.Store.Operations(ctx, nums, after, size+1)
+	ops, err := s.Bulk.Operations(ctx, nums, after, size+1)
 	if err != nil {
 		return nil, err
 	}
 	reply := &delaydv1.ListOperationsResponse{}
 	if len(ops) > size {
 		last := ops[size-1]
-		ops, reply.NextPageToken = ops[:size], tokenOf(store.Place{At: last.CreatedAt, Queue: names[last.Queue], ID: last.ID})
+		ops, reply.NextPageToken = ops[:size], tokenOf(report.Place{At: last.CreatedAt, Queue: names[last.Queue], ID: last.ID})
 	}
 	for _, op := range ops {
 		reply.Operations = append(reply.Operations, operationOf(names[op.Queue], op))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/delayd/delayd/internal/api/access"
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -85,7 +85,7 @@ func (s *Service) pageOfQueues(ctx context.Context, r *delaydv1.ListQueuesReques
 	}
 	size, sizeErr := pageSizeFrom(r.PageSize)
 	after, tokenErr := placeFrom(r.PageToken, false)
-	filter := store.QueueFilter{Prefixes: access.Prefixes(ctx), NameContains: strings.ToLower(strings.TrimSpace(r.NameContains)), Having: store.Having(r.Having)}
+	filter := report.QueueFilter{Prefixes: access.Prefixes(ctx), NameContains: strings.ToLower(strings.TrimSpace(r.NameContains)), Having: report.Having(r.Having)}
 	switch {
 	case !namePart.MatchString(filter.NameContains):
 		err = task.Invalid("name_contains", "%s cannot be part of a queue's name; use up to 64 of A-Z a-z 0-9 . _ -", task.Quote(r.NameContains))
@@ -95,8 +95,8 @@ func (s *Service) pageOfQueues(ctx context.Context, r *delaydv1.ListQueuesReques
 	if err := cmp.Or(sizeErr, tokenErr, err); err != nil {
 		return nil, "", err
 	}
-	queues, last, err := s.Store.FindQueues(ctx, filter, after.Queue, size)
-	return queues, tokenOf(store.Place{Queue: last}), err
+	queues, last, err := s.reports().FindQueues(ctx, filter, after.Queue, size)
+	return queues, tokenOf(report.Place{Queue: last}), err
 }
 
 // DeleteQueue implements QueueService.
@@ -139,11 +139,11 @@ func (s *Service) GetQueueStats(ctx context.Context, r *delaydv1.GetQueueStatsRe
 	if err != nil {
 		return nil, err
 	}
-	stats, err := s.Store.Stats(ctx, q.Num, r.Exact)
+	stats, err := s.reports().Stats(ctx, q.Num, r.Exact)
 	if err != nil {
 		return nil, err
 	}
-	activity, err := s.Store.Activity(ctx, q.Num)
+	activity, err := s.reports().Activity(ctx, q.Num)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (s *Service) GetQueueStats(ctx context.Context, r *delaydv1.GetQueueStatsRe
 	if streak := activity.Streak; streak.Failing(s.Store.Now()) {
 		reply.Failing = &delaydv1.QueueStats_Failing{Since: timestampOf(streak.Since), Error: validText(streak.Error)}
 	}
-	figure := func(name string, count store.Count) int64 {
+	figure := func(name string, count report.Count) int64 {
 		if count.Capped {
 			reply.Capped = append(reply.Capped, name)
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/delayd/delayd/internal/api/apijson"
 	"github.com/delayd/delayd/internal/queue/recurrence"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -58,7 +58,7 @@ func (s *Service) GetSchedule(ctx context.Context, r *delaydv1.GetScheduleReques
 	if err := cmp.Or(task.CheckQueueName("name", r.Name), err); err != nil {
 		return nil, err
 	}
-	schedule, err := s.Store.Recurring(ctx, q.Num, r.Name)
+	schedule, err := s.Recurring.GetSchedule(ctx, q.Num, r.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -79,13 +79,13 @@ func (s *Service) ListSchedules(ctx context.Context, r *delaydv1.ListSchedulesRe
 	if r.PageToken != "" && after.Queue != r.Queue {
 		return nil, errPageToken
 	}
-	page, err := s.Store.ListRecurring(ctx, q.Num, after.ID, size+1)
+	page, err := s.Recurring.ListSchedules(ctx, q.Num, after.ID, size+1)
 	if err != nil {
 		return nil, err
 	}
 	reply := &delaydv1.ListSchedulesResponse{}
 	if len(page) > size {
-		page, reply.NextPageToken = page[:size], tokenOf(store.Place{Queue: r.Queue, ID: page[size-1].Name})
+		page, reply.NextPageToken = page[:size], tokenOf(report.Place{Queue: r.Queue, ID: page[size-1].Name})
 	}
 	reply.Schedules = make([]*delaydv1.Schedule, len(page))
 	reads, ctx := errgroup.WithContext(ctx)
@@ -130,7 +130,7 @@ func (s *Service) changeSchedule(ctx context.Context, queue, name string, change
 	if err := cmp.Or(task.CheckQueueName("name", name), err); err != nil {
 		return nil, err
 	}
-	if err := s.Store.ChangeRecurring(ctx, queue, name, change); err != nil {
+	if err := s.Recurring.ChangeSchedule(ctx, queue, name, change); err != nil {
 		return nil, err
 	}
 	schedule, err := s.Recurring.Settle(ctx, q, name)
@@ -145,7 +145,7 @@ func noSuchSchedule(queue, name string) error {
 }
 
 func (s *Service) scheduleWithLastRun(ctx context.Context, schedule *recurrence.Schedule) (*delaydv1.Schedule, error) {
-	last, err := s.Store.LastRun(ctx, schedule.Queue, schedule.Name)
+	last, err := s.Recurring.LastRun(ctx, schedule.Queue, schedule.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -43,7 +42,7 @@ type courier struct {
 	nextProbe time.Time
 	claimSize int // how many tasks of the size last seen fit one claim
 
-	swept [len(store.UnfinishedStates)]task.Cursor // how far the sweep has walked; only it touches these
+	swept [len(task.UnfinishedStates)]task.Cursor // how far the sweep has walked; only it touches these
 
 	log *slog.Logger
 	// logBudget keeps an outage at thousands of tasks a second from flooding the log.

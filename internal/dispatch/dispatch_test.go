@@ -14,6 +14,7 @@ import (
 	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -117,8 +118,8 @@ type staleQueues struct {
 	queue *queue.Queue
 }
 
-func (s staleQueues) Roster(context.Context) ([]store.Entry, error) {
-	return []store.Entry{{Queue: s.queue}}, nil
+func (s staleQueues) Roster(context.Context) ([]catalog.Entry, error) {
+	return []catalog.Entry{{Queue: s.queue}}, nil
 }
 
 func TestAPauseBindsANodeThatHasNotHeardOfIt(t *testing.T) {

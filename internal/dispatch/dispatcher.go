@@ -20,7 +20,7 @@ import (
 	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -149,7 +149,7 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 }
 
 // forgetDeleted drops the metrics of the queues that have gone. Those of a queue that sleeps stay.
-func (d *Dispatcher) forgetDeleted(queues []store.Entry) {
+func (d *Dispatcher) forgetDeleted(queues []catalog.Entry) {
 	for _, q := range queues {
 		d.known[q.Num] = q.Name
 	}

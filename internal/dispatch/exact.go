@@ -8,7 +8,7 @@ import (
 
 	"github.com/delayd/delayd/internal/backend"
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -29,7 +29,7 @@ type Leads struct {
 	exact atomic.Pointer[map[task.QueueNum]bool]
 }
 
-func (l *Leads) set(queues []store.Entry) {
+func (l *Leads) set(queues []catalog.Entry) {
 	exact := map[task.QueueNum]bool{}
 	for _, q := range queues {
 		if q.Exact {

@@ -12,13 +12,13 @@ import (
 // expiryLoop ends the tasks that pass the queue's expire_after while they wait:
 // paused, held, snoozing or with no worker. It may take its time, since a claim checks too.
 func (c *courier) expiryLoop(ctx context.Context) {
-	var after [len(store.UnfinishedStates)]task.Cursor
+	var after [len(task.UnfinishedStates)]task.Cursor
 	for loop.Sleep(ctx, sweepEvery) {
 		q := c.queue.Load()
 		if q.ExpireAfter == 0 {
 			continue
 		}
-		for i, state := range store.UnfinishedStates {
+		for i, state := range task.UnfinishedStates {
 			if err := c.expireSome(ctx, q, state, &after[i]); err != nil {
 				c.warn(ctx, "expiring tasks", err)
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -304,7 +305,7 @@ func TestAnOpenBreakerSendsEachTaskOnceAtABoundedRate(t *testing.T) {
 		assert.InDelta(s, 2*flow.OpenRate, len(s.requests("")), 100)
 		time.Sleep(8 * time.Second)
 		assert.InDelta(s, 3000+flow.RunToOpen, len(s.requests("")), 10)
-		stats, err := s.store.Stats(s.Context(), s.queue.Num, true)
+		stats, err := (report.Reader{Store: s.store}).Stats(s.Context(), s.queue.Num, true)
 		require.NoError(s, err)
 		assert.Equal(s, []int{3000, 3000}, []int{s.count(task.Retrying) + s.count(task.Running), int(stats.States[task.Retrying].N + stats.Running.N)})
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -118,7 +119,7 @@ func TestMixesOfTroubleStrandNoTask(t *testing.T) {
 				work := tasks * latency / time.Duration(min(workers, 32))
 				s.awaitSucceeded(tasks, outage+work*3/2+15*time.Second)
 				assert.LessOrEqual(s, m.served, tasks+nodes*64, "requests served")
-				good, err := s.store.List(s.Context(), s.queue.Num, task.Filter{IDPrefix: "good"}, "", tasks)
+				good, err := (report.Reader{Store: s.store}).List(s.Context(), s.queue.Num, task.Filter{IDPrefix: "good"}, "", tasks)
 				require.NoError(s, err)
 				spent := 0
 				for _, t := range good {

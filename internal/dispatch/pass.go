@@ -37,7 +37,7 @@ func (p *pass) willRead(h task.Hint) bool {
 
 // next returns up to n tasks, and moves on past them. Fewer than n is the end.
 func (p *pass) next(ctx context.Context, x *index, until task.Millis, leaveParked bool, n int) ([]task.Hint, error) {
-	kinds := [2][]task.State{{task.Scheduled}, {task.Retrying, store.Parked}}
+	kinds := [2][]task.State{{task.Scheduled}, {task.Retrying, task.Parked}}
 	if leaveParked {
 		kinds[1] = []task.State{task.Retrying}
 	}

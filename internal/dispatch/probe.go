@@ -26,7 +26,7 @@ func (c *courier) probe(ctx context.Context, q *queue.Queue, state flow.State) (
 		return wait, nil
 	}
 	// A task that is turned away goes to the back, so each probe takes another.
-	rows, err := c.index.waiting(ctx, []task.State{store.Parked}, task.Cursor{}, c.Store.Now(), 1)
+	rows, err := c.index.waiting(ctx, []task.State{task.Parked}, task.Cursor{}, c.Store.Now(), 1)
 	if err == nil && len(rows) == 0 && state.Unreachable {
 		rows, err = c.index.waiting(ctx, []task.State{task.Scheduled, task.Retrying}, task.Cursor{}, c.Store.Now(), 1)
 	}

@@ -24,6 +24,8 @@ import (
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -94,7 +96,7 @@ func simulateSeed(t *testing.T, seed uint64, settings queue.Settings, test func(
 		time.Sleep(time.Hour)
 		database, err := dburl.Parse("sqlite:" + filepath.Join(t.TempDir(), "delayd.db"))
 		require.NoError(t, err)
-		require.NoError(t, store.Migrate(t.Context(), database))
+		require.NoError(t, sqldb.Migrate(t.Context(), database))
 		s := &sim{T: t, random: rand.New(rand.NewPCG(seed, 1)), broker: &broker{random: rand.New(rand.NewPCG(seed, 2))}}
 		s.store, err = store.Open(t.Context(), database, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
@@ -199,13 +201,13 @@ func (s *sim) requireOnTime(prefix string, n int, within time.Duration) {
 }
 
 func (s *sim) count(state task.State) int {
-	n, err := s.store.Count(s.Context(), s.queue.Num, task.Filter{States: []task.State{state}})
+	n, err := (report.Reader{Store: s.store}).Count(s.Context(), s.queue.Num, task.Filter{States: []task.State{state}})
 	require.NoError(s, err)
 	return int(n)
 }
 
 func (s *sim) retriesSpent() (spent int) {
-	tasks, err := s.store.List(s.Context(), s.queue.Num, task.Filter{}, "", 5000)
+	tasks, err := (report.Reader{Store: s.store}).List(s.Context(), s.queue.Num, task.Filter{}, "", 5000)
 	require.NoError(s, err)
 	for _, t := range tasks {
 		spent += t.Failures

@@ -6,6 +6,7 @@ import (
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -13,7 +14,7 @@ import (
 type Store interface {
 	Now() task.Millis
 	Err() error
-	Roster(ctx context.Context) ([]store.Entry, error)
+	Roster(ctx context.Context) ([]catalog.Entry, error)
 	Rouse(queues ...task.QueueNum)
 	Queue(ctx context.Context, name string) (*queue.Queue, error)
 	indexStore

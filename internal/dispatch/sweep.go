@@ -57,7 +57,7 @@ func (c *courier) sweep(ctx context.Context, until task.Millis) error {
 	if err != nil || head > until {
 		return err
 	}
-	for i, state := range store.UnfinishedStates {
+	for i, state := range task.UnfinishedStates {
 		if err := c.sweepState(ctx, state, head, until, &c.swept[i]); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (c *courier) sweepState(ctx context.Context, state task.State, head, until 
 			return err
 		}
 		expired, err = c.endLeases(ctx, rows)
-		if state != store.Parked || !c.flow.State(time.Now()).Open {
+		if state != task.Parked || !c.flow.State(time.Now()).Open {
 			c.wakeups.found(rows[0].Hint)
 			c.changed.raise()
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	"github.com/delayd/delayd/outbox"
@@ -47,7 +48,7 @@ func newFixture(t testing.TB, url string) *fixture { return newFixtureOn(t, url,
 func newFixtureOn(t testing.TB, url, storeURL string) *fixture {
 	database, err := dburl.Parse(storeURL)
 	require.NoError(t, err)
-	require.NoError(t, store.Migrate(t.Context(), database))
+	require.NoError(t, sqldb.Migrate(t.Context(), database))
 	s, err := store.Open(t.Context(), database, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close() })

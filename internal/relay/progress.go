@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -48,7 +48,7 @@ func (r *Relay) record(ctx context.Context) {
 	if r.progress.readAt > r.Intake.Store.Now().Add(recordEvery) { // the store's clock has gone back
 		r.progress.readAt, r.progress.relayedUntil = 0, 0
 	}
-	outbox := store.Outbox{Name: r.Outbox.name, QueuePrefix: r.Outbox.prefix, ReadAt: r.progress.readAt, RelayedUntil: r.progress.relayedUntil}
+	outbox := catalog.Outbox{Name: r.Outbox.name, QueuePrefix: r.Outbox.prefix, ReadAt: r.progress.readAt, RelayedUntil: r.progress.relayedUntil}
 	r.progress.mu.Unlock()
 	err := r.Intake.Store.RecordOutbox(ctx, outbox)
 	if err != nil && ctx.Err() == nil && r.Intake.Store.Err() == nil {

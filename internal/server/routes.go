@@ -12,6 +12,7 @@ import (
 	"github.com/delayd/delayd/internal/console"
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/proto"
 )
 
@@ -38,7 +39,7 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 			http.Error(w, "the node is stopping", http.StatusServiceUnavailable)
 			return
 		}
-		if outage, ok := errors.AsType[*store.Outage](st.Err()); ok {
+		if outage, ok := errors.AsType[*sqldb.Outage](st.Err()); ok {
 			http.Error(w, "the store is unavailable: "+outage.Cause.Text, http.StatusServiceUnavailable)
 			return
 		}

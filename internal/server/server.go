@@ -21,6 +21,8 @@ import (
 	"github.com/delayd/delayd/internal/observe/metrics"
 	"github.com/delayd/delayd/internal/relay"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/target"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/upkeep/bulk"
@@ -91,7 +93,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.backend = leads.Backend(backend)
-	s.metrics.AddGauges(s.watcher.ctx, config.Version, s.store, backend.Err)
+	s.metrics.AddGauges(s.watcher.ctx, config.Version, report.Reader{Store: s.store}, backend.Err)
 	s.metrics.AddShards(s.store.ShardsDown)
 	s.metrics.AddJunk(backend)
 
@@ -120,7 +122,9 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		s.workers.run(dispatcher.Run)
 		s.workers.run(service.Recurring.Run)
 		s.workers.run(service.RecordWorkers)
-		s.workers.run(func(ctx context.Context) { retention.Run(ctx, s.store, s.log) })
+		s.workers.run(func(ctx context.Context) {
+			retention.Run(ctx, retention.Deleter{Store: s.store, Deletable: service.Recurring.WithoutNeededOccurrences}, s.log)
+		})
 		s.workers.run(func(ctx context.Context) { rewind.Run(ctx, in, s.log) })
 	}
 
@@ -150,7 +154,7 @@ func (s *Server) startRelays(in *intake.Intake, alerts *alert.Alerter) (relays r
 
 func openStore(ctx context.Context, config Config) (*store.Store, error) {
 	if !config.NoMigrate {
-		if err := store.Migrate(ctx, config.Store); err != nil {
+		if err := sqldb.Migrate(ctx, config.Store); err != nil {
 			return nil, err
 		}
 	}

@@ -7,13 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
 const (
-	// A statement's size, where the server's limit allows it.
-	statementRows  = 1000
-	statementBytes = 4 << 20
 	// rowText bounds what a row adds to a statement besides its payload and history: its short columns, and its id beside each.
 	rowText = 4 << 10
 	// What may wait for one queue; more is refused at once.
@@ -27,18 +25,18 @@ const (
 
 var errLineFull = task.Refuse(task.Overloaded, "too many writes are waiting for this queue; slow down and try again")
 
-// batcher is group commit. The first call for a key is flushed at once; the
+// Batcher is group commit. The first call for a key is flushed at once; the
 // calls that arrive meanwhile share the next flush. A caller always
 // waits for its flush, so there is no last one to make.
-type batcher[K comparable, I any] struct {
-	flush func(K, []I) error
-	// overlap is how many more flushes may run beside a key's first, to use the
+type Batcher[K comparable, I any] struct {
+	Flush func(K, []I) error
+	// Overlap is how many more flushes may run beside a key's first, to use the
 	// time in which it waits for the disk. With none, calls are flushed in order.
-	overlap int
-	// gap, if set, is the least time from the start of a flush of these items to the next.
-	gap func([]I) time.Duration
-	// patience, if set, is how long a flush may take before the line goes on without it.
-	patience time.Duration
+	Overlap int
+	// Gap, if set, is the least time from the start of a flush of these items to the next.
+	Gap func([]I) time.Duration
+	// Patience, if set, is how long a flush may take before the line goes on without it.
+	Patience time.Duration
 
 	mu    sync.Mutex
 	lines map[K]*line[I]
@@ -58,11 +56,11 @@ type call[I any] struct {
 	done  chan error
 }
 
-// do has items flushed, in order, and returns that flush's error. If ctx ends
+// Do has items flushed, in order, and returns that flush's error. If ctx ends
 // while they wait, they are never flushed.
-func (b *batcher[K, I]) do(ctx context.Context, key K, items []I, bytes int) error {
+func (b *Batcher[K, I]) Do(ctx context.Context, key K, items []I, bytes int) error {
 	if len(items) == 0 {
-		return b.flush(key, nil)
+		return b.Flush(key, nil)
 	}
 	c := call[I]{ctx: ctx, items: items, bytes: bytes, since: time.Now(), done: make(chan error, 1)}
 	b.mu.Lock()
@@ -78,7 +76,7 @@ func (b *batcher[K, I]) do(ctx context.Context, key K, items []I, bytes int) err
 		return errLineFull
 	}
 	l.calls, l.items, l.bytes = append(l.calls, c), l.items+len(items), l.bytes+bytes
-	if l.flushers == 0 || l.flushers <= b.overlap && l.items >= worthACommit {
+	if l.flushers == 0 || l.flushers <= b.Overlap && l.items >= worthACommit {
 		l.flushers++
 		go b.serve(key, l)
 	}
@@ -86,7 +84,7 @@ func (b *batcher[K, I]) do(ctx context.Context, key K, items []I, bytes int) err
 	return <-c.done
 }
 
-func (b *batcher[K, I]) serve(key K, l *line[I]) {
+func (b *Batcher[K, I]) serve(key K, l *line[I]) {
 	for err := error(nil); ; {
 		calls, items := b.take(key, l, err)
 		if len(calls) == 0 {
@@ -94,31 +92,31 @@ func (b *batcher[K, I]) serve(key K, l *line[I]) {
 		}
 		began := time.Now()
 		var relief *time.Timer
-		if b.patience > 0 {
-			relief = time.AfterFunc(b.patience, func() { b.serve(key, l) })
+		if b.Patience > 0 {
+			relief = time.AfterFunc(b.Patience, func() { b.serve(key, l) })
 		}
-		err = b.flush(key, items)
+		err = b.Flush(key, items)
 		for _, c := range calls {
 			c.done <- err
 		}
 		if relief != nil && !relief.Stop() {
 			return // another flusher has taken this one's place
 		}
-		if b.gap != nil {
-			time.Sleep(b.gap(items) - time.Since(began))
+		if b.Gap != nil {
+			time.Sleep(b.Gap(items) - time.Since(began))
 		}
 	}
 }
 
 // take removes the next batch from l, or retires the flusher. Calls that
 // have waited too long are refused, for the reason that the last flush failed, if it did.
-func (b *batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], items []I) {
+func (b *Batcher[K, I]) take(key K, l *line[I], last error) (calls []call[I], items []I) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	needed := l.flushers == 1 || l.items >= worthACommit
 	for bytes := 0; needed && len(l.calls) > 0; {
 		c := l.calls[0]
-		if len(calls) > 0 && (len(items)+len(c.items) > statementRows || bytes+c.bytes > statementBytes) {
+		if len(calls) > 0 && (len(items)+len(c.items) > sqldb.StatementRows || bytes+c.bytes > sqldb.StatementBytes) {
 			break
 		}
 		l.calls[0], l.calls, l.items, l.bytes = call[I]{}, l.calls[1:], l.items-len(c.items), l.bytes-c.bytes
@@ -147,7 +145,7 @@ func statements[T any](rows []T, most, maxText int, size func(T) int) iter.Seq[[
 			n, bytes := 1, size(rows[0])
 			for ; n < min(len(rows), most); n++ {
 				bytes += size(rows[n])
-				if bytes > statementBytes || 2*bytes+(n+1)*rowText > maxText {
+				if bytes > sqldb.StatementBytes || 2*bytes+(n+1)*rowText > maxText {
 					break
 				}
 			}

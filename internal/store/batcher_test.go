@@ -7,25 +7,27 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/delayd/delayd/internal/store/sqldb"
 )
 
 func TestBatcher(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		flushed, outcome := make(chan []int, 10), make(chan error)
-		b := batcher[string, int]{flush: func(_ string, items []int) error {
+		b := Batcher[string, int]{Flush: func(_ string, items []int) error {
 			flushed <- items
 			return <-outcome
 		}}
 		call := func(item, bytes int) <-chan error {
 			result := make(chan error, 1)
-			go func() { result <- b.do(t.Context(), "q", []int{item}, bytes) }()
+			go func() { result <- b.Do(t.Context(), "q", []int{item}, bytes) }()
 			synctest.Wait()
 			return result
 		}
 
 		lone := call(1, 0)
 		assert.Equal(t, []int{1}, <-flushed, "a lone call waits for nobody")
-		second, third := call(2, statementBytes), call(3, 0)
+		second, third := call(2, sqldb.StatementBytes), call(3, 0)
 		assert.Equal(t, errLineFull, <-call(4, lineBytes))
 		outcome <- nil
 		assert.NoError(t, <-lone)
@@ -44,13 +46,13 @@ func TestBatcher(t *testing.T) {
 func TestFlushesOverlapOnlyForEnoughItems(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sizes, release := make(chan int, 10), make(chan struct{})
-		b := batcher[string, int]{overlap: 1, flush: func(_ string, items []int) error {
+		b := Batcher[string, int]{Overlap: 1, Flush: func(_ string, items []int) error {
 			sizes <- len(items)
 			<-release
 			return nil
 		}}
 		for _, size := range []int{1, worthACommit - 1, 1, worthACommit, 2} {
-			go func() { assert.NoError(t, b.do(t.Context(), "q", make([]int, size), 0)) }()
+			go func() { assert.NoError(t, b.Do(t.Context(), "q", make([]int, size), 0)) }()
 			synctest.Wait()
 		}
 		assert.Equal(t, []int{1, worthACommit, 0}, []int{<-sizes, <-sizes, len(sizes)})
@@ -63,14 +65,14 @@ func TestFlushesOverlapOnlyForEnoughItems(t *testing.T) {
 
 func TestTheLineGoesOnWithoutAFlushThatIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := batcher[string, time.Duration]{patience: time.Second, flush: func(_ string, takes []time.Duration) error {
+		b := Batcher[string, time.Duration]{Patience: time.Second, Flush: func(_ string, takes []time.Duration) error {
 			time.Sleep(takes[0])
 			return nil
 		}}
 		began := time.Now()
-		go func() { assert.NoError(t, b.do(t.Context(), "q", []time.Duration{time.Minute}, 0)) }()
+		go func() { assert.NoError(t, b.Do(t.Context(), "q", []time.Duration{time.Minute}, 0)) }()
 		synctest.Wait()
-		assert.NoError(t, b.do(t.Context(), "q", []time.Duration{0}, 0))
+		assert.NoError(t, b.Do(t.Context(), "q", []time.Duration{0}, 0))
 		assert.Equal(t, time.Second, time.Since(began))
 		time.Sleep(time.Hour)
 		synctest.Wait()

@@ -6,17 +6,14 @@ import (
 	"slices"
 
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
-
-// changeRounds bounds how often a change may lose a race before it is refused.
-const changeRounds = 20
 
 // payloadGuess is what a payload of any size that is yet to be read counts for in a batch.
 const payloadGuess = task.MaxPayload / 8
 
 var (
-	errContended    = task.Refuse(task.Overloaded, "the task keeps changing under this request; try again")
 	errLargePayload = errors.New("the payload is too large to be read with a full batch")
 )
 
@@ -59,7 +56,7 @@ type changeKey struct {
 func (s *Store) Change(ctx context.Context, queue string, changes []Change, wantPayload bool) ([]Changed, error) {
 	return withPending(ctx, changes, func(items []*pendingChange) error {
 		if !wantPayload {
-			return s.changeInLine(ctx, changeKey{queue, withoutPayload}, items, 0)
+			return s.changeInLine(ctx, changeKey{queue, WithoutPayload}, items, 0)
 		}
 		// Most payloads are small, so a full batch can read them. The others wait again, for smaller batches.
 		if err := s.changeInLine(ctx, changeKey{queue, withSmallPayload}, items, smallPayload); err != nil {
@@ -78,7 +75,7 @@ func (s *Store) changeInLine(ctx context.Context, key changeKey, items []*pendin
 	for _, item := range items {
 		bytes += item.Bytes + bytesToRead
 	}
-	return s.changes.do(ctx, key, items, bytes)
+	return s.changes.Do(ctx, key, items, bytes)
 }
 
 // ChangeAside is Change for background work, which callers should not have to wait behind.
@@ -94,11 +91,11 @@ func (s *Store) ChangeAcross(ctx context.Context, changes []Change) ([]Changed, 
 }
 
 func (s *Store) changeAside(ctx context.Context, queueName string, items []*pendingChange) error {
-	now, err := s.readNow(ctx)
+	now, err := s.ReadNow(ctx)
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, changeKey{queueName, withoutPayload}, now, items)
+	return s.change(ctx, changeKey{queueName, WithoutPayload}, now, items)
 }
 
 func inQueue(queue task.QueueNum, items []*pendingChange) []*pendingChange {
@@ -125,11 +122,11 @@ func withPending(ctx context.Context, changes []Change, apply func([]*pendingCha
 
 func (s *Store) flushChanges(key changeKey, items []*pendingChange) error {
 	ctx := context.Background() // a batch belongs to no one caller
-	change := func(q resolved) error { return s.change(ctx, key, q.now, inQueue(q.num, items)) }
+	change := func(q catalog.Resolved) error { return s.change(ctx, key, q.Now, inQueue(q.Num, items)) }
 	if slices.ContainsFunc(items, func(c *pendingChange) bool { return c.Arms }) {
-		return s.whileOpen(ctx, key.queue, change)
+		return s.WhileOpen(ctx, key.queue, change)
 	}
-	q, err := s.resolve(ctx, key.queue)
+	q, err := s.Resolve(ctx, key.queue)
 	if err != nil {
 		return err
 	}

@@ -5,13 +5,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
 // openChanges is the changes that have no result yet, by task.
 type openChanges map[taskKey][]*pendingChange
 
-func (o openChanges) parts() []part { return partsBy(slices.Collect(maps.Keys(o)), taskKey.split) }
+func (o openChanges) parts() []sqldb.Part {
+	return sqldb.PartsBy(slices.Collect(maps.Keys(o)), taskKey.split)
+}
 
 func (k taskKey) split() (task.QueueNum, string) { return k.queue, k.id }
 
@@ -30,25 +33,25 @@ func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, item
 		id := taskKey{item.Queue, item.ID}
 		open[id], ids[i] = append(open[id], item), item.ID
 	}
-	stranded, err := s.stranded(ctx, ids)
+	stranded, err := s.Stranded(ctx, ids)
 	if err != nil {
 		return err
 	}
 	for id := range open {
 		if stranded[id.id] {
-			open.refuse(id, errStranded)
+			open.refuse(id, sqldb.ErrStranded)
 		}
 	}
-	token := newToken()
+	token := sqldb.NewToken()
 	wrote := func(e task.Event) bool { return e.Write == token }
 
 	for round, failures := 0, 0; len(open) > 0; round++ {
-		if round == changeRounds {
-			return errContended
+		if round == sqldb.ChangeRounds {
+			return sqldb.ErrContended
 		}
 		rows := make(map[taskKey]*task.Task, len(open))
-		read := new(statement).add("SELECT " + key.columns + " FROM " + s.byID).whereIn(open.parts())
-		if err := s.eachTask(ctx, s.main, read, func(t *task.Task) { rows[taskKey{t.Queue, t.ID}] = t }); err != nil {
+		read := new(sqldb.Statement).Add("SELECT " + key.columns + " FROM " + s.ByID).WhereIn(open.parts())
+		if err := s.EachTask(ctx, s.Main, read, func(t *task.Task) { rows[taskKey{t.Queue, t.ID}] = t }); err != nil {
 			return err
 		}
 		byQueue := map[task.QueueNum][]Swap{}
@@ -80,7 +83,7 @@ func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, item
 				return err
 			}
 			for _, w := range locked {
-				open.refuse(taskKey{queue, w.Old.ID}, errLocked)
+				open.refuse(taskKey{queue, w.Old.ID}, sqldb.ErrLocked)
 			}
 			swaps = append(swaps, free...)
 		}

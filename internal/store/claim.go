@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -51,9 +52,9 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, te
 	if len(ids) == 0 {
 		return Claimed{Early: early}, err
 	}
-	c := &claim{part: part{queue, ids}}
+	c := &claim{Part: sqldb.Part{Queue: queue, IDs: ids}}
 	if s.mayShare(queue, len(ids)) {
-		err = s.together.claims.do(ctx, terms, []*claim{c}, len(ids)*sharedPayload*statementBytes/ClaimBytes) // so that each task has its share
+		err = s.together.claims.Do(ctx, terms, []*claim{c}, len(ids)*sharedPayload*sqldb.StatementBytes/ClaimBytes) // so that each task has its share
 	} else {
 		err = s.claim(ctx, terms, []*claim{c})
 	}
@@ -63,7 +64,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, te
 
 	c.Early = early
 	// If the sizes cannot be read, the tasks count as early, and so are woken again.
-	sizes, _ := s.sizes(ctx, queue, slices.Collect(maps.Keys(c.waiting)), "payload")
+	sizes, _ := s.Sizes(ctx, queue, slices.Collect(maps.Keys(c.waiting)), "payload")
 	for _, id := range ids {
 		switch hint, waits := c.waiting[id]; {
 		case !waits:
@@ -81,7 +82,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, te
 
 // claim is one caller's part of a statement.
 type claim struct {
-	part
+	sqldb.Part
 	Claimed
 	share   int                  // the largest payload that the statement would take
 	waiting map[string]task.Hint // what it passed over
@@ -93,11 +94,11 @@ type taskKey struct {
 }
 
 func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
-	parts, count := make([]part, len(claims)), 0
+	parts, count := make([]sqldb.Part, len(claims)), 0
 	for i, c := range claims {
-		parts[i], count = c.part, count+len(c.ids)
+		parts[i], count = c.Part, count+len(c.IDs)
 	}
-	token, share := newToken(), ClaimBytes/count
+	token, share := sqldb.NewToken(), ClaimBytes/count
 	rows, err := s.lease(ctx, terms, parts, token, share)
 	if err != nil {
 		return err
@@ -105,17 +106,17 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 	var started, last task.Millis
 	for _, c := range claims {
 		c.share, c.waiting = share, map[string]task.Hint{}
-		for _, id := range c.ids {
-			switch t := rows[taskKey{c.queue, id}]; {
+		for _, id := range c.IDs {
+			switch t := rows[taskKey{c.Queue, id}]; {
 			case t == nil:
 			case t.Unsupported != "":
 				// Left as it was, for a node that understands it. If this fails, the lease runs out.
-				_, _ = s.main.exec(ctx, "UPDATE "+s.tasks+" SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
-					"WHERE queue_num = ? AND id = ? AND token = ?", c.queue, id, token)
+				_, _ = s.Main.Exec(ctx, "UPDATE "+s.Tasks+" SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
+					"WHERE queue_num = ? AND id = ? AND token = ?", c.Queue, id, token)
 			case t.Token == token:
 				c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
 				started, last = t.StartedAt, max(last, t.NextAttemptAt)
-				delete(rows, taskKey{c.queue, id}) // of two callers that ask for one task, the first wins it
+				delete(rows, taskKey{c.Queue, id}) // of two callers that ask for one task, the first wins it
 			case t.State.Waiting() && (!t.Parked || !terms.LeaveParked):
 				c.waiting[id] = t.Hint()
 			}
@@ -126,7 +127,7 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 	}
 	if last > started {
 		// The claim's own time is a commit old by now. If this fails, that will do.
-		roundedUp, _ := s.readNow(ctx)
+		roundedUp, _ := s.ReadNow(ctx)
 		started = max(started, roundedUp-1)
 	}
 	for _, c := range claims {
@@ -136,34 +137,34 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 }
 
 // lease writes token into the rows that may start, and reads all of them back. If the write fails, so does lease, unless it won some.
-func (s *Store) lease(ctx context.Context, terms Terms, parts []part, token int64, share int) (map[taskKey]*task.Task, error) {
-	now, paused, err := s.writeGuards(ctx, parts[0].queue)
+func (s *Store) lease(ctx context.Context, terms Terms, parts []sqldb.Part, token int64, share int) (map[taskKey]*task.Task, error) {
+	now, paused, err := s.WriteGuards(ctx, parts[0].Queue)
 	if err != nil {
 		return nil, err
 	}
-	q := new(statement).add("UPDATE "+s.byID+" SET token = ?, attempts = attempts + 1, started_at = "+now+", lease_until = "+now+" + ?",
+	q := new(sqldb.Statement).Add("UPDATE "+s.ByID+" SET token = ?, attempts = attempts + 1, started_at = "+now+", lease_until = "+now+" + ?",
 		token, terms.Lease.Milliseconds())
-	q.whereIn(parts).add(" AND "+unfinishedSQL+" AND lease_until = 0 AND wake_at <= "+now+" + ?", terms.Lead.Milliseconds())
+	q.WhereIn(parts).Add(" AND "+sqldb.UnfinishedSQL+" AND lease_until = 0 AND wake_at <= "+now+" + ?", terms.Lead.Milliseconds())
 	if terms.LeaveParked {
-		q.add(" AND state <> ?", Parked)
+		q.Add(" AND state <> ?", task.Parked)
 	}
-	q.add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ? AND 0 = "+paused, share)
-	_, writeErr := s.writeTasks(ctx, q, queuesOf(parts)...)
-	if errors.Is(writeErr, errLocked) && s.shards == nil { // of several shards, the others may have committed
+	q.Add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ? AND 0 = "+paused, share)
+	_, writeErr := s.writeTasks(ctx, q, sqldb.QueuesOf(parts)...)
+	if errors.Is(writeErr, sqldb.ErrLocked) && !s.Sharded() { // of several shards, the others may have committed
 		return nil, writeErr
 	}
 
 	// The token finds the winners even if the update's reply was lost. A second
 	// read is worth it, since the alternative is to wait out their leases.
-	q = new(statement).add("SELECT "+summaryColumns+", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END FROM "+s.byID, token, token)
-	q.whereIn(parts)
+	q = new(sqldb.Statement).Add("SELECT "+SummaryColumns+", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END FROM "+s.ByID, token, token)
+	q.WhereIn(parts)
 	rows, won := map[taskKey]*task.Task{}, false
 	keep := func(t *task.Task) { rows[taskKey{t.Queue, t.ID}], won = t, won || t.Token == token }
-	from := s.main
-	from.partial = writeErr != nil // a shard may have gone down since the last probe
-	if err = s.eachTask(ctx, from, q, keep); err != nil && writeErr == nil {
-		from.partial = true
-		err = s.eachTask(ctx, from, q, keep)
+	from := s.Main
+	from.Partial = writeErr != nil // a shard may have gone down since the last probe
+	if err = s.EachTask(ctx, from, q, keep); err != nil && writeErr == nil {
+		from.Partial = true
+		err = s.EachTask(ctx, from, q, keep)
 	}
 	if err == nil && !won {
 		err = writeErr
@@ -171,22 +172,33 @@ func (s *Store) lease(ctx context.Context, terms Terms, parts []part, token int6
 	return rows, err
 }
 
-// sizes returns how many bytes each task has in some columns.
-func (s *Store) sizes(ctx context.Context, queue task.QueueNum, ids []string, columns ...string) (map[string]int, error) {
+// Sizes returns how many bytes each task has in some columns.
+func (s *Store) Sizes(ctx context.Context, queue task.QueueNum, ids []string, columns ...string) (map[string]int, error) {
 	sizes := map[string]int{}
 	if len(ids) == 0 {
 		return sizes, nil
 	}
-	q := new(statement).add("SELECT id, 0")
+	q := new(sqldb.Statement).Add("SELECT id, 0")
 	for _, name := range columns {
-		q.add(" + COALESCE(OCTET_LENGTH(" + name + "), 0)")
+		q.Add(" + COALESCE(OCTET_LENGTH(" + name + "), 0)")
 	}
-	q.add(" FROM "+s.byID).whereIDs(queue, ids)
-	return sizes, s.main.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+	q.Add(" FROM "+s.ByID).WhereIDs(queue, ids)
+	return sizes, s.Main.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
 		var id string
 		var size int
 		err := rows.Scan(&id, &size)
 		sizes[id] = size
 		return err
 	})
+}
+
+// Gate has the last word before a claim. It returns the ids that may be claimed,
+// and hints for those that it holds back only because they are not due within lead.
+type Gate func(ctx context.Context, queue task.QueueNum, ids []string, lead time.Duration) (open []string, early []task.Hint, err error)
+
+// GateClaims makes every claim pass a gate. It must be called before the first.
+func (s *Store) GateClaims(gate Gate) { s.gate = gate }
+
+func openGate(_ context.Context, _ task.QueueNum, ids []string, _ time.Duration) ([]string, []task.Hint, error) {
+	return ids, nil, nil
 }

@@ -1,7 +1,8 @@
-package store
+package store_test
 
 import (
 	"context"
+	. "github.com/delayd/delayd/internal/store"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -31,7 +32,7 @@ func (s suite) claimBounds() {
 func (s suite) strangeRows() {
 	s.add(0, "history", "state", "sound")
 	for id, change := range map[string]string{"history": "history = 'v2'", "state": "state = 9"} {
-		_, err := s.main.exec(s.Context(), "UPDATE delayd_tasks SET "+change+" WHERE queue_num = ? AND id = ?", s.q.Num, id)
+		_, err := s.Main.Exec(s.Context(), "UPDATE delayd_tasks SET "+change+" WHERE queue_num = ? AND id = ?", s.q.Num, id)
 		require.NoError(s, err)
 		assert.ErrorContains(s, s.change(cancel(id))[0].Err, "its "+id)
 		_, err = s.Get(s.Context(), s.q.Name, id)
@@ -40,7 +41,7 @@ func (s suite) strangeRows() {
 	won := s.claim(time.Hour, "history", "sound", "state")
 	require.Len(s, won, 1)
 	assert.Equal(s, "sound", won[0].ID)
-	left, err := s.List(s.Context(), s.q.Num, task.Filter{IDPrefix: "history"}, "", 1)
+	left, err := s.reports().List(s.Context(), s.q.Num, task.Filter{IDPrefix: "history"}, "", 1)
 	require.NoError(s, err)
 	assert.Equal(s, task.Prevented, left[0].Outcome())
 }
@@ -58,7 +59,7 @@ func (s suite) abandonedChanges() {
 	assert.ErrorIs(s, results[1].Err, context.Canceled)
 	_, err = s.Schedule(ctx, s.q.Name, []task.Spec{{ID: "b"}})
 	assert.ErrorIs(s, err, context.Canceled)
-	tasks, err := s.List(s.Context(), s.q.Num, task.Filter{}, "", 10)
+	tasks, err := s.reports().List(s.Context(), s.q.Num, task.Filter{}, "", 10)
 	require.NoError(s, err)
 	require.Len(s, tasks, 1)
 	assert.Equal(s, task.Scheduled, tasks[0].State)

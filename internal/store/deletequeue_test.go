@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -25,6 +26,6 @@ func (s suite) deletionRace() {
 	}
 
 	// An insert that stalls through the whole deletion is not acknowledged.
-	err := s.whileOpen(s.Context(), s.q.Name, func(resolved) error { return s.other.DeleteQueue(s.Context(), s.q.Name, false) })
+	err := s.WhileOpen(s.Context(), s.q.Name, func(catalog.Resolved) error { return s.other.DeleteQueue(s.Context(), s.q.Name, false) })
 	assert.Equal(s, task.QueueNotFound, task.ReasonOf(err))
 }

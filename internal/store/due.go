@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -48,25 +48,25 @@ func (s *Store) Waiting(ctx context.Context, queue task.QueueNum, after task.Cur
 	return HintsOf(rows), err
 }
 
-// WaitingIn is Waiting for some of the UnfinishedStates.
+// WaitingIn is Waiting for some of the task.UnfinishedStates.
 func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, states []task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
 	return s.dueNow(ctx, dueRead{queue, after, until, limit, "0"}, states...)
 }
 
 // Unattended is WaitingIn for one state, with the tasks whose leases have run out.
 func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.dueNow(ctx, dueRead{queue, after, until, limit, s.taskNow()}, state)
+	return s.dueNow(ctx, dueRead{queue, after, until, limit, s.TaskNow()}, state)
 }
 
 // Unfinished is Waiting with every parked or running task. It is for stretches of the
 // index that are slow to read: it may take minutes, and holds up no other work.
 func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
 	if s.ShardsDown() > 0 {
-		return nil, errStranded // so that the stretch is read again, whole
+		return nil, sqldb.ErrStranded // so that the stretch is read again, whole
 	}
-	patient := s.reports
-	patient.timeout = slowCrossing
-	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, UnfinishedStates[:]...)
+	patient := s.Reports
+	patient.Timeout = slowCrossing
+	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, task.UnfinishedStates[:]...)
 }
 
 // HintsOf returns the tasks' hints.
@@ -83,13 +83,13 @@ func (s *Store) dueNow(ctx context.Context, r dueRead, states ...task.State) ([]
 	if g, err := s.glanceAt(ctx, r.queue, r.after.At, r.until); g.whole || err != nil {
 		return g.due(r, states), err
 	}
-	return s.due(ctx, s.main, r, states...)
+	return s.due(ctx, s.Main, r, states...)
 }
 
 func inDueOrder(a, b Due) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) }
 
 // due merges the states' ranges of the wake index.
-func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State) ([]Due, error) {
+func (s *Store) due(ctx context.Context, p sqldb.Pool, r dueRead, states ...task.State) ([]Due, error) {
 	var found []Due
 	for _, state := range states {
 		rows, err := s.reachable(ctx, p, r, state)
@@ -106,13 +106,13 @@ func (s *Store) due(ctx context.Context, p pool, r dueRead, states ...task.State
 }
 
 // reachable reads on past the tasks of a shard that answers reads but takes no writes, which would else fill every page.
-func (s *Store) reachable(ctx context.Context, p pool, r dueRead, state task.State) (found []Due, err error) {
-	p = s.tolerant(p)
-	if !p.partial {
+func (s *Store) reachable(ctx context.Context, p sqldb.Pool, r dueRead, state task.State) (found []Due, err error) {
+	p = s.Tolerant(p)
+	if !p.Partial {
 		return s.dueIn(ctx, p, r, state)
 	}
 	limit := r.limit
-	for r.limit = max(limit, statementRows); ; {
+	for r.limit = max(limit, sqldb.StatementRows); ; {
 		rows, err := s.dueIn(ctx, p, r, state)
 		if err != nil || len(rows) == 0 {
 			return found, err
@@ -121,7 +121,7 @@ func (s *Store) reachable(ctx context.Context, p pool, r dueRead, state task.Sta
 		for i, row := range rows {
 			ids[i] = row.ID
 		}
-		stranded, err := s.stranded(ctx, ids)
+		stranded, err := s.Stranded(ctx, ids)
 		r.after = rows[len(rows)-1].Cursor()
 		found = append(found, slices.DeleteFunc(rows, func(row Due) bool { return stranded[row.ID] })...)
 		if err != nil || len(found) >= limit || len(ids) < r.limit {
@@ -130,12 +130,12 @@ func (s *Store) reachable(ctx context.Context, p pool, r dueRead, state task.Sta
 	}
 }
 
-func (s *Store) dueIn(ctx context.Context, p pool, r dueRead, state task.State) (found []Due, err error) {
-	afterSQL, afterArgs := s.after(r.after)
-	q := new(statement).add("SELECT "+dueColumns(s.taskNow())+" FROM "+s.byWake+
+func (s *Store) dueIn(ctx context.Context, p sqldb.Pool, r dueRead, state task.State) (found []Due, err error) {
+	afterSQL, afterArgs := s.AfterSQL(r.after)
+	q := new(sqldb.Statement).Add("SELECT "+dueColumns(s.TaskNow())+" FROM "+s.ByWake+
 		" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
-	q.add(afterSQL, afterArgs...).add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
-	err = p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+	q.Add(afterSQL, afterArgs...).Add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
+	err = p.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
 		row := Due{Hint: task.Hint{Queue: r.queue}}
 		err := rows.Scan(row.fields()...)
 		found = append(found, row)
@@ -153,42 +153,13 @@ func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.
 	if g, err := s.glanceAt(ctx, queue, from, until); g.whole || err != nil {
 		return g.head(), err
 	}
-	first := "(SELECT wake_at FROM " + s.byWake + " WHERE queue_num = ? AND state = ? AND wake_at BETWEEN ? AND ? ORDER BY wake_at LIMIT 1)"
-	q, separator := new(statement), "SELECT "
-	for _, state := range UnfinishedStates {
-		q.add(separator+"COALESCE("+first+", ?)", queue, state, from, until, until+1)
+	first := "(SELECT wake_at FROM " + s.ByWake + " WHERE queue_num = ? AND state = ? AND wake_at BETWEEN ? AND ? ORDER BY wake_at LIMIT 1)"
+	q, separator := new(sqldb.Statement), "SELECT "
+	for _, state := range task.UnfinishedStates {
+		q.Add(separator+"COALESCE("+first+", ?)", queue, state, from, until, until+1)
 		separator = ", "
 	}
 	var scheduled, retrying, parked task.Millis
-	_, err := s.main.row(ctx, q.String(), q.args, &scheduled, &retrying, &parked)
+	_, err := s.Main.Row(ctx, q.String(), q.Args, &scheduled, &retrying, &parked)
 	return min(scheduled, retrying, parked), err
-}
-
-// edge is the first and last wake times of a queue's tasks in one state.
-type edge struct {
-	queue       task.QueueNum
-	state       task.State
-	first, last task.Millis
-}
-
-// eachEdge calls each for the states in which the queues have tasks.
-func (s *Store) eachEdge(ctx context.Context, p pool, queues []task.QueueNum, each func(edge)) error {
-	for batch := range slices.Chunk(queues, statementRows) {
-		err := p.query(ctx, s.edges(s.byWake, listOf(batch)), nil, func(rows *sql.Rows) error {
-			var e edge
-			err := rows.Scan(&e.queue, &e.state, &e.first, &e.last)
-			if e.state = shownState(e.state); err == nil {
-				each(e)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func listOf(queues []task.QueueNum) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(queues), "[]"), " ", ",")
 }

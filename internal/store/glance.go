@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -16,7 +18,7 @@ const (
 	// crowd is how many queues must be awake.
 	crowd      = 200
 	glanceGap  = 20 * time.Millisecond
-	glanceRows = 4 * statementRows
+	glanceRows = 4 * sqldb.StatementRows
 	// A read that starts longer ago may have to cross entries that MySQL has yet to purge. It shares only with its like.
 	glanceRecent = 2 * time.Minute
 )
@@ -38,10 +40,10 @@ type glimpsed struct {
 // glanceAt returns a glance that is not whole if the caller has to make a read of its own.
 func (s *Store) glanceAt(ctx context.Context, queue task.QueueNum, from, until task.Millis) (*glance, error) {
 	g, now := &glance{queue: queue, from: from, until: until}, s.Now()
-	if s.roster.awake.Load() < crowd || s.shards != nil || until > now.Add(wakeAhead) || lately(&s.together.heavyAt, queue, staysApart) {
+	if s.together.awake() < crowd || s.Sharded() || until > now.Add(catalog.WakeAhead) || lately(&s.together.heavyAt, queue, staysApart) {
 		return g, nil
 	}
-	return g, s.together.glances.do(ctx, from > now.Add(-glanceRecent), []*glance{g}, 0)
+	return g, s.together.glances.Do(ctx, from > now.Add(-glanceRecent), []*glance{g}, 0)
 }
 
 func (s *Store) flushGlances(_ bool, glances []*glance) error {
@@ -50,10 +52,10 @@ func (s *Store) flushGlances(_ bool, glances []*glance) error {
 	for i, g := range glances {
 		queues[i], from, until = g.queue, min(from, g.from), max(until, g.until)
 	}
-	query := "SELECT queue_num, state, " + dueColumns(s.now) + " FROM " + s.byWake + " WHERE queue_num IN (" + listOf(queues) + ") AND " +
-		unfinishedSQL + " AND wake_at BETWEEN ? AND ? LIMIT ?"
+	query := "SELECT queue_num, state, " + dueColumns(s.NowSQL) + " FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(queues) + ") AND " +
+		sqldb.UnfinishedSQL + " AND wake_at BETWEEN ? AND ? LIMIT ?"
 	found, count := map[task.QueueNum][]glimpsed{}, 0
-	err := s.main.query(ctx, query, []any{from, until, glanceRows}, func(rows *sql.Rows) error {
+	err := s.Main.Query(ctx, query, []any{from, until, glanceRows}, func(rows *sql.Rows) error {
 		var row glimpsed
 		err := rows.Scan(append([]any{&row.Queue, &row.state}, row.fields()...)...)
 		found[row.Queue], count = append(found[row.Queue], row), count+1

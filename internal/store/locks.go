@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -18,9 +19,9 @@ const lockMemory = 30 * time.Second
 const lockBreath = 20 * time.Millisecond
 
 // writeTasks runs a write to some queues' tasks, and remembers if it met a lock.
-func (s *Store) writeTasks(ctx context.Context, q *statement, queues ...task.QueueNum) (int, error) {
-	n, err := s.main.exec(ctx, q.String(), q.args...)
-	if errors.Is(err, errLocked) && !s.lacksSkipLocked {
+func (s *Store) writeTasks(ctx context.Context, q *sqldb.Statement, queues ...task.QueueNum) (int, error) {
+	n, err := s.Main.Exec(ctx, q.String(), q.Args...)
+	if errors.Is(err, sqldb.ErrLocked) && !s.LacksSkipLocked {
 		for _, queue := range queues {
 			s.lockedAt.Store(queue, time.Now())
 		}
@@ -33,7 +34,7 @@ func (s *Store) metLock(queue task.QueueNum) bool { return lately(&s.lockedAt, q
 
 // locked returns the ids that a write must leave out, for a lock or for a shard that is down. Usually that takes no statement.
 func (s *Store) locked(ctx context.Context, queue task.QueueNum, ids []string) (map[string]bool, error) {
-	stranded, err := s.stranded(ctx, ids)
+	stranded, err := s.Stranded(ctx, ids)
 	if err != nil || !s.metLock(queue) {
 		return stranded, err
 	}
@@ -47,8 +48,8 @@ func (s *Store) locked(ctx context.Context, queue task.QueueNum, ids []string) (
 			break
 		}
 		time.Sleep(wait)
-		q := new(statement).add("SELECT id FROM "+s.byID).whereIDs(queue, ids).add(" FOR UPDATE SKIP LOCKED")
-		free, err := column[string](ctx, s.main, q.String(), q.args...)
+		q := new(sqldb.Statement).Add("SELECT id FROM "+s.ByID).WhereIDs(queue, ids).Add(" FOR UPDATE SKIP LOCKED")
+		free, err := sqldb.Column[string](ctx, s.Main, q.String(), q.Args...)
 		if err != nil {
 			return nil, err
 		}

@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"fmt"
@@ -9,7 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/operation"
+	. "github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -62,13 +66,13 @@ func (s suite) filters() {
 		for _, id := range numbered(prefix+".", 102) {
 			finished = append(finished, &task.Task{Queue: s.q.Num, ID: id, State: 4, FinishedAt: 1, DueAt: 1, CreatedAt: 1, Key: "k"})
 		}
-		_, err := s.insert(s.Context(), finished)
+		_, err := Insert(s.Store, s.Context(), finished)
 		require.NoError(s, err)
 	}
 	s.oneOfEach()
 	var all []*task.Task
-	for after := ""; len(all)%statementRows == 0; after = all[len(all)-1].ID {
-		page, err := s.List(s.Context(), s.q.Num, task.Filter{}, after, statementRows)
+	for after := ""; len(all)%sqldb.StatementRows == 0; after = all[len(all)-1].ID {
+		page, err := s.reports().List(s.Context(), s.q.Num, task.Filter{}, after, sqldb.StatementRows)
 		require.NoError(s, err)
 		require.NotEmpty(s, page)
 		all = append(all, page...)
@@ -84,10 +88,10 @@ func (s suite) filters() {
 	}
 	for _, filter := range filters {
 		want := slices.DeleteFunc(slices.Clone(all), func(t *task.Task) bool { return !filter.Matches(t) })
-		count, err := s.Count(s.Context(), s.q.Num, filter)
+		count, err := s.reports().Count(s.Context(), s.q.Num, filter)
 		require.NoError(s, err)
 		assert.EqualValues(s, len(want), count, "%+v", filter)
-		got, err := s.List(s.Context(), s.q.Num, filter, "", 200)
+		got, err := s.reports().List(s.Context(), s.q.Num, filter, "", 200)
 		require.NoError(s, err)
 		assert.ElementsMatch(s, want[:min(len(want), 200)], got, "%+v", filter)
 	}
@@ -95,10 +99,10 @@ func (s suite) filters() {
 
 func (s suite) stats() {
 	s.oneOfEach()
-	stats, err := s.Stats(s.Context(), s.q.Num, false)
+	stats, err := s.reports().Stats(s.Context(), s.q.Num, false)
 	require.NoError(s, err)
-	one := Count{N: 1}
-	assert.Equal(s, map[task.State]Count{
+	one := report.Count{N: 1}
+	assert.Equal(s, map[task.State]report.Count{
 		task.Scheduled: {N: 2}, task.Running: one, task.Retrying: one, task.Succeeded: one, task.Cancelled: one, task.Dead: one,
 	}, stats.States)
 	assert.Equal(s, one, stats.Overdue)
@@ -106,13 +110,11 @@ func (s suite) stats() {
 	var chart [60]int64
 	chart[s.get("z-scheduled").DueAt.Sub(stats.FirstMinute)/time.Minute] = 1
 	assert.Equal(s, chart, stats.PerMinute)
-	require.NoError(s, s.chart(s.Context(), s.q.Num, 1, &stats))
-	assert.True(s, stats.ChartCapped)
 
-	groups, capped, err := s.DeadGroups(s.Context(), s.q.Num)
+	groups, capped, err := s.reports().DeadGroups(s.Context(), s.q.Num)
 	require.NoError(s, err)
 	assert.False(s, capped)
-	assert.Equal(s, []DeadGroup{{LastError: "error of z-dead", ExampleID: "z-dead", Count: 1, Latest: s.get("z-dead").FinishedAt}}, groups)
+	assert.Equal(s, []report.DeadGroup{{LastError: "error of z-dead", ExampleID: "z-dead", Count: 1, Latest: s.get("z-dead").FinishedAt}}, groups)
 }
 
 func (s suite) retention() {
@@ -124,10 +126,10 @@ func (s suite) retention() {
 		left      int64
 	}{{time.Hour, 7}, {time.Millisecond, 5}} {
 		for _, state := range []task.State{task.Succeeded, task.Cancelled} {
-			_, _, err := s.DeleteFinished(s.Context(), s.q.Num, state, c.retention, task.Cursor{})
+			_, _, err := s.deleter().DeleteFinished(s.Context(), s.q.Num, state, c.retention, task.Cursor{})
 			require.NoError(s, err)
 		}
-		left, err := s.Count(s.Context(), s.q.Num, task.Filter{})
+		left, err := s.reports().Count(s.Context(), s.q.Num, task.Filter{})
 		require.NoError(s, err)
 		assert.Equal(s, c.left, left)
 	}
@@ -147,10 +149,10 @@ func (s suite) deletion() {
 	require.NoError(s, err)
 	assert.True(s, results[0].Created)
 	for more := true; more; {
-		more, err = s.Purge(s.Context())
+		more, err = s.deleter().Purge(s.Context())
 		require.NoError(s, err)
 	}
-	left, err := s.Count(s.Context(), s.q.Num, task.Filter{})
+	left, err := s.reports().Count(s.Context(), s.q.Num, task.Filter{})
 	require.NoError(s, err)
 	assert.Zero(s, left)
 	assert.Equal(s, results[0].Task.Key, s.get("a").Key)
@@ -177,31 +179,52 @@ func (s suite) reservations() {
 }
 
 func (s suite) operations() {
-	_, err := s.CreateOperation(s.Context(), operation.Operation{Queue: s.q.Num, ID: "op", Bulk: operation.Bulk{Action: operation.BulkRun}})
+	_, err := bulkOf(s.Store).CreateOperation(s.Context(), operation.Operation{Queue: s.q.Num, ID: "op", Bulk: operation.Bulk{Action: operation.BulkRun}})
 	require.NoError(s, err)
-	older, err := s.ClaimOperation(s.Context(), s.Now().Add(time.Hour))
+	older, err := bulkOf(s.Store).ClaimOperation(s.Context(), s.Now().Add(time.Hour))
 	require.NoError(s, err)
 	assert.Nil(s, older)
-	mine, err := s.ClaimOperation(s.Context(), 0)
+	mine, err := bulkOf(s.Store).ClaimOperation(s.Context(), 0)
 	require.NoError(s, err)
-	theirs, err := s.other.ClaimOperation(s.Context(), 0)
+	theirs, err := bulkOf(s.other).ClaimOperation(s.Context(), 0)
 	require.NoError(s, err)
 	assert.Nil(s, theirs)
 
 	stale := *mine
 	mine.After, mine.Changed = "m", 5
-	require.NoError(s, s.other.StopOperation(s.Context(), s.q.Num, "op"))
+	require.NoError(s, bulkOf(s.other).StopOperation(s.Context(), s.q.Num, "op"))
 	for _, op := range []*operation.Operation{mine, &stale} {
-		held, err := s.SaveOperation(s.Context(), op, false)
+		held, err := bulkOf(s.Store).SaveOperation(s.Context(), op, false)
 		require.NoError(s, err)
 		assert.False(s, held)
 	}
-	stored, err := s.Operation(s.Context(), s.q.Num, "op")
+	stored, err := bulkOf(s.Store).Operation(s.Context(), s.q.Num, "op")
 	require.NoError(s, err)
 	assert.True(s, stored.Stopped)
 	assert.EqualValues(s, 5, stored.Changed)
 
-	resumed, err := s.ResumeOperation(s.Context(), operation.Operation{Queue: s.q.Num, ID: "op", Actor: "second"})
+	resumed, err := bulkOf(s.Store).ResumeOperation(s.Context(), operation.Operation{Queue: s.q.Num, ID: "op", Actor: "second"})
 	require.NoError(s, err)
 	assert.Equal(s, "false 0 m second", fmt.Sprint(resumed.Stopped, " ", int64(resumed.FinishedAt), " ", resumed.After, " ", resumed.Actor))
+}
+
+func (s suite) queuesHaving() {
+	found := func(kind report.Having) bool {
+		queues, _, err := s.reports().FindQueues(s.Context(), report.QueueFilter{Having: kind}, "", 1000)
+		require.NoError(s, err)
+		return slices.ContainsFunc(queues, func(q *queue.Queue) bool { return q.Num == s.q.Num })
+	}
+	kinds := func() []bool {
+		return []bool{found(report.HavingOverdue), found(report.HavingDueSoon), found(report.HavingRetrying), found(report.HavingDead)}
+	}
+	s.add(2*time.Hour, "far")
+	assert.Equal(s, []bool{false, false, false, false}, kinds())
+	s.add(0, "due")
+	require.Eventually(s, func() bool { return found(report.HavingOverdue) }, time.Minute, 10*time.Millisecond)
+	require.Len(s, s.claim(time.Hour, "due"), 1)
+	assert.Equal(s, []bool{false, true, false, false}, kinds(), "a running task is not overdue")
+
+	with, err := s.reports().WithTasks(s.Context(), []*queue.Queue{s.put(s.q.Name + "-empty"), s.q})
+	require.NoError(s, err)
+	assert.Equal(s, []*queue.Queue{s.q}, with)
 }

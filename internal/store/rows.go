@@ -8,28 +8,29 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
 // The columns that scanTask reads: a summary, then history and payload or NULL in their place.
 const (
-	summaryColumns = "queue_num, id, state, wake_at, token, attempts, failures, started_at, lease_until, due_at, created_at, " +
+	SummaryColumns = "queue_num, id, state, wake_at, token, attempts, failures, started_at, lease_until, due_at, created_at, " +
 		"task_key, content_type, traceparent, last_error"
-	asSummary      = summaryColumns + ", NULL, NULL"
-	withoutPayload = summaryColumns + ", history, NULL"
-	whole          = summaryColumns + ", history, payload"
+	AsSummary      = SummaryColumns + ", NULL, NULL"
+	WithoutPayload = SummaryColumns + ", history, NULL"
+	whole          = SummaryColumns + ", history, payload"
 	// withSmallPayload cuts a payload at smallPayload bytes.
-	withSmallPayload = summaryColumns + ", history, SUBSTR(payload, 1, 4096)"
+	withSmallPayload = SummaryColumns + ", history, SUBSTR(payload, 1, 4096)"
 	smallPayload     = 4096
 )
 
 // Get returns one whole task.
 func (s *Store) Get(ctx context.Context, queue, id string) (*task.Task, error) {
-	q, err := s.resolve(ctx, queue)
+	q, err := s.Resolve(ctx, queue)
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.read(ctx, q.num, []string{id}, whole)
+	found, err := s.Read(ctx, q.Num, []string{id}, whole)
 	switch t := found[id]; {
 	case err != nil:
 		return nil, err
@@ -46,24 +47,24 @@ func unsupported(t *task.Task) error {
 	return task.Refuse(task.Internal, "this node leaves task %q alone, because %s; if a later version wrote it, upgrade delayd", t.ID, t.Unsupported)
 }
 
-// read returns the tasks that exist, by id.
-func (s *Store) read(ctx context.Context, queue task.QueueNum, ids []string, columns string) (map[string]*task.Task, error) {
+// Read returns the tasks that exist, by id.
+func (s *Store) Read(ctx context.Context, queue task.QueueNum, ids []string, columns string) (map[string]*task.Task, error) {
 	found := make(map[string]*task.Task, len(ids))
 	if len(ids) == 0 {
 		return found, nil
 	}
-	q := new(statement).add("SELECT "+columns+" FROM "+s.byID).whereIDs(queue, ids)
-	return found, s.eachTask(ctx, s.main, q, func(t *task.Task) { found[t.ID] = t })
+	q := new(sqldb.Statement).Add("SELECT "+columns+" FROM "+s.ByID).WhereIDs(queue, ids)
+	return found, s.EachTask(ctx, s.Main, q, func(t *task.Task) { found[t.ID] = t })
 }
 
-func (s *Store) eachTask(ctx context.Context, p pool, q *statement, each func(*task.Task)) error {
-	return p.query(ctx, q.String(), q.args, func(rows *sql.Rows) error {
+func (s *Store) EachTask(ctx context.Context, p sqldb.Pool, q *sqldb.Statement, each func(*task.Task)) error {
+	return p.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
 		t, err := scanTask(rows)
 		if err != nil {
 			return err
 		}
 		if t.Unsupported != "" {
-			s.complaints.Do(func() { s.log.Error("a task is not understood", "queue_num", t.Queue, "error", unsupported(t)) })
+			s.complaints.Do(func() { s.Log.Error("a task is not understood", "queue_num", t.Queue, "error", unsupported(t)) })
 		}
 		each(t)
 		return nil
@@ -83,7 +84,7 @@ func scanTask(rows *sql.Rows) (*task.Task, error) {
 		return t, err
 	}
 	t.Queue, t.Attempts, t.Failures = task.QueueNum(queue), int(attempts), int(failures)
-	t.State, t.Parked = shownState(task.State(state)), state == int64(Parked)
+	t.State, t.Parked = task.ShownState(task.State(state)), state == int64(task.Parked)
 	t.StartedAt, t.LeaseUntil, t.DueAt, t.CreatedAt = task.Millis(startedAt), task.Millis(leaseUntil), task.Millis(due), task.Millis(created)
 	t.ContentType = cmp.Or(string(contentType), task.DefaultContentType)
 	t.Traceparent, t.LastError = string(traceparent), string(lastError)
@@ -93,7 +94,7 @@ func scanTask(rows *sql.Rows) (*task.Task, error) {
 		t.NextAttemptAt = task.Millis(wakeAt)
 	}
 	switch {
-	case state < int64(task.Scheduled) || state > int64(Parked):
+	case state < int64(task.Scheduled) || state > int64(task.Parked):
 		t.Unsupported = fmt.Sprintf("its state, %d, is unknown", state)
 	case len(history) > 0 && json.Unmarshal(history, &t.History) != nil:
 		t.Unsupported = "its history cannot be read"
@@ -104,8 +105,8 @@ func scanTask(rows *sql.Rows) (*task.Task, error) {
 	return t, nil
 }
 
-// wakeAt is the one indexed time: of the next attempt, or of the finish.
-func wakeAt(t *task.Task) int64 { return int64(cmp.Or(t.NextAttemptAt, t.FinishedAt)) }
+// WakeAt is the one indexed time: of the next attempt, or of the finish.
+func WakeAt(t *task.Task) int64 { return int64(cmp.Or(t.NextAttemptAt, t.FinishedAt)) }
 
 // historyRoom holds the one event that most tasks ever have, a cancel or an attempt.
 // Padded to it, the row does not grow, so MySQL updates it in place and splits no page.
@@ -129,4 +130,11 @@ func unless(value, usual string) any {
 		return nil
 	}
 	return value
+}
+
+// Sighting is a task at one moment.
+type Sighting struct {
+	task.Hint
+	Token   int64
+	Running bool
 }

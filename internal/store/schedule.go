@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -30,7 +32,7 @@ func (s *Store) Schedule(ctx context.Context, queue string, specs []task.Spec) (
 	for i, spec := range specs {
 		items[i], size = &insertion{caller: ctx, spec: spec}, size+len(spec.Payload)
 	}
-	if err := s.inserts.do(ctx, queue, items, size); err != nil {
+	if err := s.inserts.Do(ctx, queue, items, size); err != nil {
 		return nil, err
 	}
 	results := make([]Scheduled, len(items))
@@ -42,7 +44,7 @@ func (s *Store) Schedule(ctx context.Context, queue string, specs []task.Spec) (
 
 func (s *Store) flushInserts(queue string, items []*insertion) error {
 	ctx := context.Background() // a batch belongs to no one caller
-	return s.whileOpen(ctx, queue, func(q resolved) error { return s.insertAll(ctx, q.num, q.now, items) })
+	return s.WhileOpen(ctx, queue, func(q catalog.Resolved) error { return s.insertAll(ctx, q.Num, q.Now, items) })
 }
 
 func (s *Store) insertAll(ctx context.Context, num task.QueueNum, now task.Millis, items []*insertion) (err error) {
@@ -53,13 +55,13 @@ func (s *Store) insertAll(ctx context.Context, num task.QueueNum, now task.Milli
 			open.add(item, num, now)
 		}
 	}
-	stranded, err := s.stranded(ctx, slices.Collect(maps.Keys(open)))
+	stranded, err := s.Stranded(ctx, slices.Collect(maps.Keys(open)))
 	if err != nil {
 		return err
 	}
 	for id := range stranded {
 		for _, item := range open[id].items {
-			item.Err = errStranded
+			item.Err = sqldb.ErrStranded
 		}
 		delete(open, id)
 	}
@@ -84,7 +86,7 @@ func (s *Store) insertAll(ctx context.Context, num task.QueueNum, now task.Milli
 			return err
 		}
 	}
-	return cmp.Or(err, errContended)
+	return cmp.Or(err, sqldb.ErrContended)
 }
 
 // offers is the rows that a batch wants to insert and has no answer for yet, by id.
@@ -132,8 +134,8 @@ func (o offers) settle(stored *task.Task) {
 // settleStored settles the offers whose ids are in the table.
 func (s *Store) settleStored(ctx context.Context, num task.QueueNum, open offers) error {
 	// The stored payloads may be large, whatever the offered ones are, so few are read at a time.
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(open)), statementBytes/payloadGuess) {
-		found, err := s.read(ctx, num, ids, whole)
+	for ids := range slices.Chunk(slices.Collect(maps.Keys(open)), sqldb.StatementBytes/payloadGuess) {
+		found, err := s.Read(ctx, num, ids, whole)
 		if err != nil {
 			return err
 		}
@@ -148,22 +150,22 @@ func (s *Store) settleStored(ctx context.Context, num task.QueueNum, open offers
 func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, err error) {
 	// Batches that lock in different orders deadlock.
 	slices.SortFunc(tasks, func(a, b *task.Task) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), strings.Compare(a.ID, b.ID)) })
-	for rows := range statements(tasks, statementRows, s.database.MaxStatement(), func(t *task.Task) int { return len(t.Payload) }) {
-		queues := queuesOf(partsBy(rows, func(t *task.Task) (task.QueueNum, string) { return t.Queue, t.ID }))
-		if err := s.stamp(ctx, queues...); err != nil {
+	for rows := range statements(tasks, sqldb.StatementRows, s.Database.MaxStatement(), func(t *task.Task) int { return len(t.Payload) }) {
+		queues := sqldb.QueuesOf(sqldb.PartsBy(rows, func(t *task.Task) (task.QueueNum, string) { return t.Queue, t.ID }))
+		if err := s.Stamp(ctx, queues...); err != nil {
 			return inserted, err
 		}
-		q := new(statement).add("INSERT INTO " + s.tasks + " (queue_num, id, state, wake_at, token, due_at, created_at, " +
+		q := new(sqldb.Statement).Add("INSERT INTO " + s.Tasks + " (queue_num, id, state, wake_at, token, due_at, created_at, " +
 			"task_key, content_type, traceparent, history, payload) VALUES ")
 		for i, t := range rows {
 			if i > 0 {
-				q.add(",")
+				q.Add(",")
 			}
-			t.Token = newToken()
-			q.add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), wakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
+			t.Token = sqldb.NewToken()
+			q.Add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), WakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
 				t.Key, unless(t.ContentType, task.DefaultContentType), unless(t.Traceparent, ""), encodeHistory(t), t.Payload)
 		}
-		n, err := s.writeTasks(ctx, q.add(s.keepExisting("token")), queues...)
+		n, err := s.writeTasks(ctx, q.Add(s.KeepExisting("token")), queues...)
 		if err != nil {
 			return inserted, err
 		}

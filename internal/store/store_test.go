@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"bytes"
@@ -15,9 +15,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/queue"
+	. "github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/upkeep/bulk"
+	"github.com/delayd/delayd/internal/upkeep/recurring"
+	"github.com/delayd/delayd/internal/upkeep/retention"
 )
 
 // suite is one queue, seen by two nodes.
@@ -75,12 +82,20 @@ func TestStore(t *testing.T) {
 func open(t *testing.T, url string) *Store {
 	database, err := dburl.Parse(url)
 	require.NoError(t, err)
-	require.NoError(t, Migrate(t.Context(), database))
+	require.NoError(t, sqldb.Migrate(t.Context(), database))
 	s, err := Open(t.Context(), database, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
 }
+
+func (s suite) reports() report.Reader { return report.Reader{Store: s.Store} }
+
+func (s suite) deleter() retention.Deleter {
+	return retention.Deleter{Store: s.Store, Deletable: recurring.NewTable(s.Store).WithoutNeededOccurrences}
+}
+
+func bulkOf(s *Store) *bulk.Runner { return bulk.New(&intake.Intake{Store: s}, 0, nil) }
 
 func (s suite) put(name string) *queue.Queue {
 	q, err := s.PutQueue(s.Context(), name, func(*queue.Settings) (queue.Settings, error) { return queue.Settings{}.WithDefaults(), nil })
@@ -171,7 +186,7 @@ func (s suite) idsAndPayloads() {
 func (s suite) changedPayloads() {
 	var specs []task.Spec
 	var changes []Change
-	for _, size := range []int{0, 1, smallPayload - 1, smallPayload, smallPayload + 1, task.MaxPayload} {
+	for _, size := range []int{0, 1, SmallPayload - 1, SmallPayload, SmallPayload + 1, task.MaxPayload} {
 		spec := task.Spec{ID: fmt.Sprint(size), Payload: bytes.Repeat([]byte("é\x00\xff"), size)[:size], When: task.When{Delay: time.Hour}}
 		specs = append(specs, spec)
 		changes = append(changes, Change{ID: spec.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
@@ -293,7 +308,7 @@ func (s suite) perRowValues() {
 	require.Len(s, ends, 1000)
 	_, err := s.Record(s.Context(), s.q.Num, ends)
 	require.NoError(s, err)
-	stored, err := s.read(s.Context(), s.q.Num, ids, whole)
+	stored, err := s.Read(s.Context(), s.q.Num, ids, Whole)
 	require.NoError(s, err)
 	for _, end := range ends {
 		end.New.Token = stored[end.New.ID].Token
@@ -358,28 +373,4 @@ func (s suite) markers() {
 	require.NoError(s, late[0].Err)
 	assert.False(s, late[0].Created)
 	assert.Equal(s, task.Cancelled, late[0].Task.State)
-}
-
-func TestMigrations(t *testing.T) {
-	testenv.EachStore(t, func(t *testing.T, url string) {
-		t.Parallel()
-		database, err := dburl.Parse(url)
-		require.NoError(t, err)
-		_, err = Open(t.Context(), database, slog.New(slog.DiscardHandler))
-		require.ErrorContains(t, err, "run `delayd migrate`")
-
-		if !database.SQLite { // which is for one node
-			var nodes sync.WaitGroup
-			for range 4 {
-				nodes.Go(func() { assert.NoError(t, Migrate(t.Context(), database)) })
-			}
-			nodes.Wait()
-		}
-		s := open(t, url)
-		assert.Len(t, s.Deployment(), 12)
-
-		_, err = s.main.exec(t.Context(), "INSERT INTO delayd_migrations (version_id, is_applied) VALUES (999, 1)")
-		require.NoError(t, err)
-		assert.ErrorContains(t, Migrate(t.Context(), database), "upgrade delayd")
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -37,15 +38,15 @@ func (s *Store) Record(ctx context.Context, queue task.QueueNum, ends []Swap) (l
 	case err != nil:
 		return nil, err
 	case s.mayShare(queue, len(free)):
-		return locked, s.together.records.do(ctx, struct{}{}, free, 0)
+		return locked, s.together.records.Do(ctx, struct{}{}, free, 0)
 	default:
 		return locked, s.record(ctx, free)
 	}
 }
 
 func (s *Store) record(ctx context.Context, ends []Swap) error {
-	for range changeRounds {
-		written, err := s.swap(ctx, ends, newToken())
+	for range sqldb.ChangeRounds {
+		written, err := s.swap(ctx, ends, sqldb.NewToken())
 		if err != nil || written == len(ends) {
 			return err
 		}
@@ -53,16 +54,16 @@ func (s *Store) record(ctx context.Context, ends []Swap) error {
 			return err
 		}
 	}
-	return errContended
+	return sqldb.ErrContended
 }
 
 // stillRunning returns the ends whose attempts are still current, made again from their rows as they now are.
 func (s *Store) stillRunning(ctx context.Context, ends []Swap) (again []Swap, err error) {
 	ends = slices.SortedFunc(slices.Values(ends), func(a, b Swap) int { return cmp.Compare(a.Old.Queue, b.Old.Queue) })
-	for batch := range slices.Chunk(ends, statementRows) {
+	for batch := range slices.Chunk(ends, sqldb.StatementRows) {
 		running := map[taskKey]*task.Task{}
-		q := new(statement).add("SELECT " + withoutPayload + " FROM " + s.byID).whereIn(partsOf(batch)).add(" AND lease_until > 0")
-		if err := s.eachTask(ctx, s.main, q, func(t *task.Task) { running[taskKey{t.Queue, t.ID}] = t }); err != nil {
+		q := new(sqldb.Statement).Add("SELECT " + WithoutPayload + " FROM " + s.ByID).WhereIn(partsOf(batch)).Add(" AND lease_until > 0")
+		if err := s.EachTask(ctx, s.Main, q, func(t *task.Task) { running[taskKey{t.Queue, t.ID}] = t }); err != nil {
 			return nil, err
 		}
 		for _, w := range batch {
@@ -98,13 +99,13 @@ func idsOf(swaps []Swap) []string {
 }
 
 // partsOf takes swaps that are in the order of their queues.
-func partsOf(swaps []Swap) (parts []part) {
+func partsOf(swaps []Swap) (parts []sqldb.Part) {
 	for _, w := range swaps {
-		if len(parts) == 0 || parts[len(parts)-1].queue != w.Old.Queue {
-			parts = append(parts, part{queue: w.Old.Queue})
+		if len(parts) == 0 || parts[len(parts)-1].Queue != w.Old.Queue {
+			parts = append(parts, sqldb.Part{Queue: w.Old.Queue})
 		}
 		last := &parts[len(parts)-1]
-		last.ids = append(last.ids, w.Old.ID)
+		last.IDs = append(last.IDs, w.Old.ID)
 	}
 	return parts
 }
@@ -114,10 +115,10 @@ var swappedColumns = []struct {
 	name  string
 	value func(*task.Task) any
 }{
-	{"state", func(t *task.Task) any { return int64(storedState(t)) }},
+	{"state", func(t *task.Task) any { return int64(task.StoredState(t)) }},
 	{"started_at", func(t *task.Task) any { return int64(t.StartedAt) }},
 	{"lease_until", func(t *task.Task) any { return int64(t.LeaseUntil) }},
-	{"wake_at", func(t *task.Task) any { return wakeAt(t) }},
+	{"wake_at", func(t *task.Task) any { return WakeAt(t) }},
 	{"due_at", func(t *task.Task) any { return int64(t.DueAt) }},
 	{"failures", func(t *task.Task) any { return int64(t.Failures) }},
 	{"last_error", func(t *task.Task) any { return unless(t.LastError, "") }},
@@ -143,28 +144,28 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 		swaps[i].history = encodeHistory(swaps[i].New)
 	}
 
-	for rows := range statements(swaps, s.swapRows, s.database.MaxStatement(), Swap.size) {
+	for rows := range statements(swaps, s.SwapRows, s.Database.MaxStatement(), Swap.size) {
 		parts := partsOf(rows)
-		queues := queuesOf(parts)
-		if err := s.stamp(ctx, queues...); err != nil {
+		queues := sqldb.QueuesOf(parts)
+		if err := s.Stamp(ctx, queues...); err != nil {
 			return written, err
 		}
-		q := new(statement).add("UPDATE "+s.byID+" SET token = ?", token)
+		q := new(sqldb.Statement).Add("UPDATE "+s.ByID+" SET token = ?", token)
 		for _, column := range swappedColumns {
 			if column.name == "state" || slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
-				q.add(", "+column.name+" = ").perRow(rows, func(w Swap) any { return column.value(w.New) })
+				perRow(q.Add(", "+column.name+" = "), rows, func(w Swap) any { return column.value(w.New) })
 			}
 		}
-		q.add(", history = ").perRow(rows, func(w Swap) any { return w.history })
+		perRow(q.Add(", history = "), rows, func(w Swap) any { return w.history })
 		if replaced := slices.DeleteFunc(slices.Clone(rows), Swap.keepsPayload); len(replaced) > 0 {
 			// The other rows may have been read without their payloads.
-			q.add(", payload = CASE")
+			q.Add(", payload = CASE")
 			for _, w := range replaced {
-				q.add(" WHEN queue_num = ? AND id = ? THEN ?", w.Old.Queue, w.Old.ID, w.New.Payload)
+				q.Add(" WHEN queue_num = ? AND id = ? THEN ?", w.Old.Queue, w.Old.ID, w.New.Payload)
 			}
-			q.add(" ELSE payload END")
+			q.Add(" ELSE payload END")
 		}
-		q.whereIn(parts).add(" AND token = ").perRow(rows, func(w Swap) any { return w.Old.Token })
+		perRow(q.WhereIn(parts).Add(" AND token = "), rows, func(w Swap) any { return w.Old.Token })
 		n, err := s.writeTasks(ctx, q, queues...)
 		if err != nil {
 			return written, err
@@ -176,29 +177,38 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 
 // perRow adds an expression that yields each row's own value. Rows are sorted
 // by queue and id, and it searches them by halves: a flat CASE would cost the square of the batch.
-func (s *statement) perRow(rows []Swap, value func(Swap) any) {
+func perRow(s *sqldb.Statement, rows []Swap, value func(Swap) any) {
 	const flat = 16
 	first := value(rows[0])
 	_, isBytes := first.([]byte) // bytes cannot be compared with ==, and hardly ever repeat
 	switch {
 	case len(rows) == 1, !isBytes && !slices.ContainsFunc(rows[1:], func(w Swap) bool { return value(w) != first }):
-		s.add("?", first)
+		s.Add("?", first)
 	case rows[0].Old.Queue != rows[len(rows)-1].Old.Queue:
 		pivot := max(rows[len(rows)/2].Old.Queue, rows[0].Old.Queue+1)
 		half := slices.IndexFunc(rows, func(w Swap) bool { return w.Old.Queue >= pivot })
-		s.add("CASE WHEN queue_num < ? THEN ", pivot).perRow(rows[:half], value)
-		s.add(" ELSE ").perRow(rows[half:], value)
-		s.add(" END")
+		perRow(s.Add("CASE WHEN queue_num < ? THEN ", pivot), rows[:half], value)
+		perRow(s.Add(" ELSE "), rows[half:], value)
+		s.Add(" END")
 	case len(rows) <= flat:
-		s.add("CASE id")
+		s.Add("CASE id")
 		for _, w := range rows {
-			s.add(" WHEN ? THEN ?", w.Old.ID, value(w))
+			s.Add(" WHEN ? THEN ?", w.Old.ID, value(w))
 		}
-		s.add(" END")
+		s.Add(" END")
 	default:
 		half := len(rows) / 2
-		s.add("CASE WHEN id < ? THEN ", rows[half].Old.ID).perRow(rows[:half], value)
-		s.add(" ELSE ").perRow(rows[half:], value)
-		s.add(" END")
+		perRow(s.Add("CASE WHEN id < ? THEN ", rows[half].Old.ID), rows[:half], value)
+		perRow(s.Add(" ELSE "), rows[half:], value)
+		s.Add(" END")
 	}
+}
+
+// DeleteTasks deletes those of the tasks that meet a condition and are not locked.
+func (s *Store) DeleteTasks(ctx context.Context, queue task.QueueNum, ids []string, condition string, args ...any) (int, error) {
+	ids, err := s.unlocked(ctx, queue, ids)
+	if len(ids) == 0 {
+		return 0, err
+	}
+	return s.writeTasks(ctx, new(sqldb.Statement).Add(s.DeleteByID).WhereIDs(queue, ids).Add(condition, args...), queue)
 }

@@ -14,8 +14,8 @@ const (
 	// After a statement that queues shared, the next lets others gather for this long.
 	sharedClaimGap  = 4 * time.Millisecond
 	sharedRecordGap = 20 * time.Millisecond
-	// sharedPatience is how long one statement, stuck on a lock or a dead connection, can keep the next waiting.
-	sharedPatience = 100 * time.Millisecond
+	// SharedPatience is how long one statement, stuck on a lock or a dead connection, can keep the next waiting.
+	SharedPatience = 100 * time.Millisecond
 	// sharedPayload is the most that a task should add to what other queues wait for.
 	sharedPayload = 8 << 10
 	// staysApart is how long a queue that could hold up the others keeps to statements of its own.
@@ -25,23 +25,25 @@ const (
 // together lets queues with few tasks due share their claims and their records,
 // so that a load costs about as many commits on a hundred queues as on one.
 type together struct {
-	claims  batcher[Terms, *claim]
-	records batcher[struct{}, Swap]
-	glances batcher[bool, *glance] // by whether they are of recent tasks only
+	claims  Batcher[Terms, *claim]
+	records Batcher[struct{}, Swap]
+	glances Batcher[bool, *glance] // by whether they are of recent tasks only
 
+	awake    func() int64              // how many queues are
 	failedAt atomic.Pointer[time.Time] // when a shared statement last did
 	heavyAt  sync.Map                  // for each queue, when a claim last met a payload over sharedPayload, or a glance many tasks
 }
 
 func (s *Store) startSharing() {
 	t, ctx := &s.together, context.Background() // a batch belongs to no one caller
-	t.claims.flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
-	t.records.flush = func(_ struct{}, ends []Swap) error { return t.note(s.record(ctx, ends)) }
-	t.claims.patience, t.records.patience = sharedPatience, sharedPatience
-	t.glances.flush, t.glances.patience = s.flushGlances, sharedPatience
-	t.glances.gap = ifShared(glanceGap, func(g *glance) task.QueueNum { return g.queue })
-	t.claims.gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.queue })
-	t.records.gap = ifShared(sharedRecordGap, func(w Swap) task.QueueNum { return w.Old.Queue })
+	t.awake = s.Awake
+	t.claims.Flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
+	t.records.Flush = func(_ struct{}, ends []Swap) error { return t.note(s.record(ctx, ends)) }
+	t.claims.Patience, t.records.Patience = SharedPatience, SharedPatience
+	t.glances.Flush, t.glances.Patience = s.flushGlances, SharedPatience
+	t.glances.Gap = ifShared(glanceGap, func(g *glance) task.QueueNum { return g.queue })
+	t.claims.Gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.Queue })
+	t.records.Gap = ifShared(sharedRecordGap, func(w Swap) task.QueueNum { return w.Old.Queue })
 }
 
 // ifShared spares a queue that is alone the gap, since its courier keeps its own.
@@ -68,11 +70,11 @@ func (s *Store) mayShare(queue task.QueueNum, n int) bool {
 	if failed := s.together.failedAt.Load(); failed != nil && time.Since(*failed) < staysApart {
 		return false
 	}
-	return s.shards == nil && n < worthACommit && !s.metLock(queue) && !lately(&s.together.heavyAt, queue, staysApart)
+	return !s.Sharded() && n < worthACommit && !s.metLock(queue) && !lately(&s.together.heavyAt, queue, staysApart)
 }
 
-// lately reports whether the time that a map has for a queue is less than d ago.
+// lately reports whether the time that a map has for a queue is less than d ago. It forgets an older one.
 func lately(times *sync.Map, queue task.QueueNum, d time.Duration) bool {
 	at, found := times.Load(queue)
-	return found && time.Since(at.(time.Time)) < d
+	return found && (time.Since(at.(time.Time)) < d || !times.CompareAndDelete(queue, at))
 }

@@ -1,7 +1,8 @@
-package store
+package store_test
 
 import (
 	"fmt"
+	. "github.com/delayd/delayd/internal/store"
 	"sync"
 	"time"
 
@@ -46,7 +47,7 @@ func (s suite) queuesTogether() {
 	couriers.Wait()
 
 	for i, num := range nums {
-		rows, err := s.read(s.Context(), num, append([]string{"later"}, ids...), whole)
+		rows, err := s.Read(s.Context(), num, append([]string{"later"}, ids...), Whole)
 		require.NoError(s, err)
 		for id, t := range rows {
 			if i == paused || id == "later" {
@@ -82,7 +83,7 @@ func (s suite) crowdedReads() {
 				}
 				first, err := s.Waiting(s.Context(), num, task.Cursor{}, until, 2)
 				if note(first, err); assert.Len(s, first, 2) {
-					note(s.WaitingIn(s.Context(), num, UnfinishedStates[:], first[0].Cursor(), until, 100))
+					note(s.WaitingIn(s.Context(), num, task.UnfinishedStates[:], first[0].Cursor(), until, 100))
 					note(s.Unattended(s.Context(), num, task.Scheduled, task.Cursor{}, until, 100))
 					note(s.Waiting(s.Context(), num, task.Cursor{}, first[0].At-1, 100))
 					note(s.Head(s.Context(), num, 0, until))
@@ -95,11 +96,11 @@ func (s suite) crowdedReads() {
 	}
 	s.waitUntil(s.Now() + 2)
 	alone := readAll()
-	s.roster.awake.Store(crowd)
-	defer s.roster.awake.Store(0)
+	s.Crowd(func() int64 { return 10_000 })
+	defer s.Crowd(s.Awake)
 	assert.Equal(s, alone, readAll())
-	if s.shards == nil {
-		assert.True(s, lately(&s.together.heavyAt, nums[5], staysApart))
-		assert.False(s, lately(&s.together.heavyAt, nums[4], staysApart))
+	if !s.Sharded() {
+		assert.True(s, s.KeepsApart(nums[5]))
+		assert.False(s, s.KeepsApart(nums[4]))
 	}
 }

@@ -20,10 +20,12 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/delayd/delayd/internal/conn/dburl"
+	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/upkeep/bulk"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -31,7 +33,7 @@ var write = flag.Bool("write", false, "write the fixtures of the current schema 
 
 // fixtures are named after the migrations, oldest first.
 func fixtures(t *testing.T, engine string) (names []string) {
-	migrations, err := filepath.Glob("../../internal/store/migrations/" + engine + "/*.sql")
+	migrations, err := filepath.Glob("../../internal/store/sqldb/migrations/" + engine + "/*.sql")
 	require.NoError(t, err)
 	require.NotEmpty(t, migrations)
 	for _, migration := range migrations {
@@ -150,7 +152,7 @@ func leaveOperationUnfinished(t *testing.T, url string) {
 	defer s.Close()
 	q, err := s.Queue(t.Context(), "paused")
 	require.NoError(t, err)
-	_, err = s.CreateOperation(t.Context(), operation.Operation{
+	_, err = bulk.New(&intake.Intake{Store: s}, 0, nil).CreateOperation(t.Context(), operation.Operation{
 		Queue: q.Num, ID: "unfinished", Matched: 1, Bulk: operation.Bulk{Action: operation.BulkCancel, Filter: task.Filter{IDPrefix: "to-"}}})
 	require.NoError(t, err)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -134,7 +135,7 @@ func (a *Alerter) sendRipe(ctx context.Context) {
 	troubles, troublesErr := a.store.Troubles(ctx)
 	queues, err := a.store.Roster(ctx)
 	for _, t := range troubles {
-		for _, add := range []func(context.Context, store.Trouble, *message) error{a.addExpiredHold, a.addStreak} {
+		for _, add := range []func(context.Context, catalog.Trouble, *message) error{a.addExpiredHold, a.addStreak} {
 			err = cmp.Or(err, add(ctx, t, &m))
 			added()
 		}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
 // addStreak tells that a queue is failing or has recovered. The mark is in the store, so all nodes make one alert.
-func (a *Alerter) addStreak(ctx context.Context, t store.Trouble, m *message) error {
+func (a *Alerter) addStreak(ctx context.Context, t catalog.Trouble, m *message) error {
 	var alert Alert
 	var told task.Millis
 	switch {
@@ -34,7 +34,7 @@ func (a *Alerter) addStreak(ctx context.Context, t store.Trouble, m *message) er
 }
 
 // addExpiredHold ends a hold whose node stopped, if no other node has taken it over.
-func (a *Alerter) addExpiredHold(ctx context.Context, t store.Trouble, m *message) error {
+func (a *Alerter) addExpiredHold(ctx context.Context, t catalog.Trouble, m *message) error {
 	// After a start, or an outage of the store, the couriers first get a pass's time to confirm their holds.
 	if !t.Holding || !a.storeWasUp {
 		return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -116,7 +117,7 @@ func (w *Watcher) pass(ctx context.Context, checkLeftovers bool) error {
 		}
 		if over {
 			err = cmp.Or(err, w.EndStreak(ctx, t.Num, t.Since))
-		} else if t.Error != store.ErasedError {
+		} else if t.Error != catalog.ErasedError {
 			delete(failures, t.Num)
 		}
 	}
@@ -129,7 +130,7 @@ func (w *Watcher) pass(ctx context.Context, checkLeftovers bool) error {
 // begin writes a failure down. Its task may have been erased since it was noted, so begin then looks at
 // the task, as an erasure looks at the streak afterwards: whichever comes second removes the text.
 func (w *Watcher) begin(ctx context.Context, num task.QueueNum, f failure) error {
-	if err := w.BeginStreak(ctx, num, store.Streak{Since: w.inStoreTime(f.at), Error: f.text}); err != nil {
+	if err := w.BeginStreak(ctx, num, catalog.Streak{Since: w.inStoreTime(f.at), Error: f.text}); err != nil {
 		return err
 	}
 	if found, err := w.Lookup(ctx, num, []string{f.id}); err != nil || found[f.id] != nil && found[f.id].IsErased() {

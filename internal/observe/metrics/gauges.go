@@ -8,7 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/report"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -16,9 +18,9 @@ import (
 type Store interface {
 	Err() error
 	Now() task.Millis
-	Troubles(context.Context) ([]store.Trouble, error)
-	Roster(context.Context) ([]store.Entry, error)
-	Backlog(ctx context.Context, queue task.QueueNum, exact bool) (store.Backlog, error)
+	Troubles(context.Context) ([]catalog.Trouble, error)
+	Roster(context.Context) ([]catalog.Entry, error)
+	Backlog(ctx context.Context, queue task.QueueNum, exact bool) (report.Backlog, error)
 }
 
 // AddGauges adds the gauges of a node's state. Their reads of the store end with ctx.
@@ -62,7 +64,7 @@ type outageGauge struct {
 func (g outageGauge) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
 
 func (g outageGauge) Collect(out chan<- prometheus.Metric) {
-	if outage, ok := errors.AsType[*store.Outage](g.store.Err()); ok {
+	if outage, ok := errors.AsType[*sqldb.Outage](g.store.Err()); ok {
 		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, 1, outage.Cause.Name)
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -27,18 +28,18 @@ func (untroubled) Err() error { return nil }
 
 func (untroubled) Now() task.Millis { return 0 }
 
-func (untroubled) Troubles(context.Context) ([]store.Trouble, error) { return nil, nil }
+func (untroubled) Troubles(context.Context) ([]catalog.Trouble, error) { return nil, nil }
 
-func (*timedStore) Roster(context.Context) ([]store.Entry, error) {
-	return []store.Entry{{Queue: &queue.Queue{Name: "orders"}}}, nil
+func (*timedStore) Roster(context.Context) ([]catalog.Entry, error) {
+	return []catalog.Entry{{Queue: &queue.Queue{Name: "orders"}}}, nil
 }
 
-func (s *timedStore) Backlog(ctx context.Context, _ task.QueueNum, _ bool) (store.Backlog, error) {
+func (s *timedStore) Backlog(ctx context.Context, _ task.QueueNum, _ bool) (report.Backlog, error) {
 	n := s.reads.Add(1)
 	if s.hangs.Load() {
 		<-ctx.Done()
 	}
-	return store.Backlog{Dead: store.Count{N: n}}, ctx.Err()
+	return report.Backlog{Dead: report.Count{N: n}}, ctx.Err()
 }
 
 func TestScrapesShareAReadingAndOutliveAHungStore(t *testing.T) {

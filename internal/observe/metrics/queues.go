@@ -9,7 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -113,9 +114,9 @@ func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.Qu
 	for i, q := range queues {
 		switch last := previous[q.Num]; {
 		case q.Asleep && !q.HasDead:
-			readings[i] = g.readingOf(q, store.Backlog{}, last)
+			readings[i] = g.readingOf(q, report.Backlog{}, last)
 		case q.Asleep && time.Since(last.sleptAt) < deadFreshFor:
-			readings[i] = g.readingOf(q, store.Backlog{Dead: store.Count{N: last.dead}}, last)
+			readings[i] = g.readingOf(q, report.Backlog{Dead: report.Count{N: last.dead}}, last)
 			readings[i].sleptAt = last.sleptAt
 		default:
 			awake.Go(func() error {
@@ -134,7 +135,7 @@ func (g *queueGauges) read(previous map[task.QueueNum]queueReading) (map[task.Qu
 
 // listedQueue is what is known of a queue with no statement of its own.
 type listedQueue struct {
-	store.Entry
+	catalog.Entry
 	failing bool
 }
 
@@ -167,7 +168,7 @@ func (g *queueGauges) count(ctx context.Context, q listedQueue, last queueReadin
 }
 
 // readingOf uses the last one's figures again if they are the same, as those of thousands of idle queues are.
-func (g *queueGauges) readingOf(q listedQueue, backlog store.Backlog, last queueReading) queueReading {
+func (g *queueGauges) readingOf(q listedQueue, backlog report.Backlog, last queueReading) queueReading {
 	r := queueReading{at: time.Now(), dead: backlog.Dead.N, figures: last.figures, values: [...]float64{
 		backlog.OldestOverdue.Seconds(), float64(backlog.Overdue.N), float64(backlog.Dead.N),
 		oneIf(q.Paused), oneIf(backlog.Hold.Since != 0), oneIf(q.failing), oneIf(q.Unsupported != ""),

@@ -8,22 +8,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/queue"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 )
 
 // firstUnreadable fails the reads of one queue only, which no real server does on demand.
 type firstUnreadable struct{ untroubled }
 
-func (firstUnreadable) Roster(context.Context) ([]store.Entry, error) {
-	return []store.Entry{{Queue: &queue.Queue{Num: 1, Name: "unreadable"}}, {Queue: &queue.Queue{Num: 2, Name: "orders"}}}, nil
+func (firstUnreadable) Roster(context.Context) ([]catalog.Entry, error) {
+	return []catalog.Entry{{Queue: &queue.Queue{Num: 1, Name: "unreadable"}}, {Queue: &queue.Queue{Num: 2, Name: "orders"}}}, nil
 }
 
-func (firstUnreadable) Backlog(_ context.Context, queue task.QueueNum, _ bool) (store.Backlog, error) {
+func (firstUnreadable) Backlog(_ context.Context, queue task.QueueNum, _ bool) (report.Backlog, error) {
 	if queue == 1 {
-		return store.Backlog{}, errors.New("unreadable")
+		return report.Backlog{}, errors.New("unreadable")
 	}
-	return store.Backlog{Dead: store.Count{N: 7}}, nil
+	return report.Backlog{Dead: report.Count{N: 7}}, nil
 }
 
 func TestAQueueThatCannotBeReadHidesNoOther(t *testing.T) {

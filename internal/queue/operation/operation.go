@@ -121,3 +121,6 @@ func (op *Operation) Cancels(t *task.Task) bool {
 	reached := !op.Stopped || op.Locked.Walked || t.ID <= op.After
 	return op.Action == BulkCancel && op.UndoneBy == "" && reached && op.Selection().Matches(t)
 }
+
+// Kept is how long a finished operation is kept, and so how long its id stays taken.
+const Kept = 30 * task.Day

@@ -11,7 +11,7 @@ import (
 
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/queue/operation"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -19,7 +19,7 @@ const sampleSize = 10
 
 // Runner starts operations, and runs one at a time.
 type Runner struct {
-	store   *store.Store
+	table
 	intake  *intake.Intake
 	log     *slog.Logger
 	since   task.Millis
@@ -28,7 +28,7 @@ type Runner struct {
 
 // New returns a Runner that is yet to Run. It leaves alone the operations created before since.
 func New(in *intake.Intake, since task.Millis, log *slog.Logger) *Runner {
-	return &Runner{store: in.Store, intake: in, log: log, since: since, started: make(chan struct{}, 1)}
+	return &Runner{table: table{report.Reader{Store: in.Store}}, intake: in, log: log, since: since, started: make(chan struct{}, 1)}
 }
 
 // Preview counts the tasks that op would change into op.Matched, and returns a sample.
@@ -36,12 +36,12 @@ func (r *Runner) Preview(ctx context.Context, op *operation.Operation) (sample [
 	if err := r.count(ctx, op); err != nil || op.Matched == 0 {
 		return nil, err
 	}
-	return r.store.List(ctx, op.Queue, op.Selection(), "", sampleSize)
+	return r.List(ctx, op.Queue, op.Selection(), "", sampleSize)
 }
 
 // count raises op.Matched to the number of tasks that meet its filter.
 func (r *Runner) count(ctx context.Context, op *operation.Operation) error {
-	n, err := r.store.Count(ctx, op.Queue, op.Selection())
+	n, err := r.Count(ctx, op.Queue, op.Selection())
 	op.Matched = max(op.Matched, n)
 	if err == nil && op.MaxMatched != nil && n > *op.MaxMatched {
 		return task.Refuse(task.TooManyMatched, "max_matched: is %d, and %d tasks meet the filter, so nothing was changed; narrow the filter, or raise it", *op.MaxMatched, n)
@@ -54,7 +54,7 @@ func (r *Runner) Start(ctx context.Context, op operation.Operation) (*operation.
 	if op.ID == "" {
 		op.ID = strings.ToLower(rand.Text())
 	}
-	stored, err := r.store.Operation(ctx, op.Queue, op.ID)
+	stored, err := r.Operation(ctx, op.Queue, op.ID)
 	if task.ReasonOf(err) == task.OperationNotFound {
 		stored, err = r.create(ctx, op)
 	}
@@ -65,7 +65,7 @@ func (r *Runner) Start(ctx context.Context, op operation.Operation) (*operation.
 		return nil, task.Refuse(task.OperationConflict, "operation_id: %q names an operation with another action, filter or duration; use a new id", op.ID)
 	}
 	if stored.Stopped {
-		stored, err = r.store.ResumeOperation(ctx, op)
+		stored, err = r.ResumeOperation(ctx, op)
 	}
 	if err != nil {
 		return nil, err
@@ -88,5 +88,5 @@ func (r *Runner) create(ctx context.Context, op operation.Operation) (*operation
 	if err != nil {
 		return nil, err
 	}
-	return r.store.CreateOperation(ctx, op)
+	return r.CreateOperation(ctx, op)
 }

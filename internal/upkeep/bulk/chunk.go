@@ -40,7 +40,7 @@ func (r *Runner) choose(ctx context.Context, c *work) (err error) {
 	if op.Locked.Walked {
 		c.after = op.Locked.Spans[0].After
 	}
-	c.ids, c.next, err = r.store.Match(ctx, op.Queue, op.Selection(), c.after, int(size))
+	c.ids, c.next, err = r.Match(ctx, op.Queue, op.Selection(), c.after, int(size))
 	if op.Locked.Walked {
 		last := op.Locked.Spans[0].Last
 		c.ids = slices.DeleteFunc(c.ids, func(id string) bool { return id > last })
@@ -56,7 +56,7 @@ func (r *Runner) choose(ctx context.Context, c *work) (err error) {
 	}
 	uncounted := op.Locked.Uncounted
 	added := operation.Span{After: uncounted.Last, Last: max(uncounted.Last, c.ids[len(c.ids)-1])}
-	touched, err := r.store.CountTouched(ctx, op, added)
+	touched, err := r.CountTouched(ctx, op, added)
 	uncounted.Last, uncounted.Touched = added.Last, uncounted.Touched+touched
 	return err
 }
@@ -64,7 +64,7 @@ func (r *Runner) choose(ctx context.Context, c *work) (err error) {
 // recount asks the store what has been changed in the uncounted chunk since the last time.
 func (r *Runner) recount(ctx context.Context, op *operation.Operation) error {
 	uncounted := op.Locked.Uncounted
-	touched, err := r.store.CountTouched(ctx, op, uncounted.Span)
+	touched, err := r.CountTouched(ctx, op, uncounted.Span)
 	op.Changed, uncounted.Touched = op.Changed+max(touched-uncounted.Touched, 0), touched
 	return err
 }

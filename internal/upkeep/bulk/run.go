@@ -21,7 +21,7 @@ const (
 // Run works on operations until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		op, err := r.store.ClaimOperation(ctx, r.since)
+		op, err := r.ClaimOperation(ctx, r.since)
 		if op != nil {
 			err = r.run(ctx, op)
 			if err == nil {
@@ -38,13 +38,13 @@ func (r *Runner) Run(ctx context.Context) {
 }
 
 func (r *Runner) warn(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && r.store.Err() == nil {
+	if err != nil && ctx.Err() == nil && r.Err() == nil {
 		r.log.Warn(message, "error", err)
 	}
 }
 
 func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
-	q, err := r.store.NumberedQueue(ctx, op.Queue)
+	q, err := r.NumberedQueue(ctx, op.Queue)
 	if err != nil {
 		return err
 	}
@@ -61,10 +61,10 @@ func (r *Runner) run(ctx context.Context, op *operation.Operation) error {
 }
 
 func (r *Runner) stop(ctx context.Context, op *operation.Operation) error {
-	if err := r.store.StopOperation(ctx, op.Queue, op.ID); err != nil {
+	if err := r.StopOperation(ctx, op.Queue, op.ID); err != nil {
 		return err
 	}
-	return r.store.ReleaseOperation(ctx, op, 0)
+	return r.ReleaseOperation(ctx, op, 0)
 }
 
 // step does one chunk, and reports whether to go on. It walks through the queue
@@ -73,7 +73,7 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 	c := work{op: op, again: op.Locked.Uncounted != nil}
 	if op.Action == operation.BulkUndo {
 		// A bulk cancel leaves no event on a task that is cancelled already, so an undo must ask the later ones.
-		if c.vetoes, err = r.store.ReversibleSince(ctx, op.Queue, op.Undoes.At); err != nil {
+		if c.vetoes, err = r.ReversibleSince(ctx, op.Queue, op.Undoes.At); err != nil {
 			return false, err
 		}
 	}
@@ -82,11 +82,11 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 	}
 	ctx = context.WithoutCancel(ctx) // a shutdown waits for the writes, so that their count is kept
 	claimed := time.Now()
-	if goOn, err := r.store.SaveOperation(ctx, op, false); !goOn {
+	if goOn, err := r.SaveOperation(ctx, op, false); !goOn {
 		return false, err
 	}
 	// A node that has stalled past its claim must change nothing: the operation may have been stopped and undone since.
-	within, cancel := context.WithDeadline(ctx, claimed.Add(store.OperationLease-pollEvery))
+	within, cancel := context.WithDeadline(ctx, claimed.Add(Lease-pollEvery))
 	defer cancel()
 	results, err := r.write(within, queue, op.Action, c.changes())
 	if err := cmp.Or(err, within.Err()); err != nil {
@@ -102,12 +102,12 @@ func (r *Runner) step(ctx context.Context, queue *queue.Queue, op *operation.Ope
 	}
 	metLock := c.advance(results)
 	done := op.Locked.Walked && len(op.Locked.Spans) == 0
-	goOn, err = r.store.SaveOperation(ctx, op, done)
+	goOn, err = r.SaveOperation(ctx, op, done)
 	if done && err == nil {
 		r.log.Info("a bulk operation is done", "queue", queue.Name, "operation", op.ID, "changed", op.Changed)
 	}
 	if goOn && metLock && op.Locked.Walked {
-		return false, r.store.ReleaseOperation(ctx, op, pollEvery) // others have the runner meanwhile
+		return false, r.ReleaseOperation(ctx, op, pollEvery) // others have the runner meanwhile
 	}
 	return goOn, err
 }
@@ -118,7 +118,7 @@ func (r *Runner) write(ctx context.Context, queue *queue.Queue, action operation
 	var parts errgroup.Group
 	for from := 0; from < len(changes); from += part {
 		parts.Go(func() error {
-			changed, err := r.store.ChangeAside(ctx, queue, changes[from:min(from+part, len(changes))])
+			changed, err := r.ChangeAside(ctx, queue, changes[from:min(from+part, len(changes))])
 			r.intake.Rearm(changed)
 			for _, result := range changed {
 				if action == operation.BulkCancel && result.After != result.Before {

@@ -18,6 +18,7 @@ import (
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	"github.com/delayd/delayd/internal/testenv/sqltap"
@@ -38,7 +39,7 @@ func newFixture(t *testing.T) fixture {
 	tap, url := testenv.Tap(t, direct)
 	database, err := dburl.Parse(url)
 	require.NoError(t, err)
-	require.NoError(t, store.Migrate(t.Context(), database))
+	require.NoError(t, sqldb.Migrate(t.Context(), database))
 	log := slog.New(slog.DiscardHandler)
 	s, err := store.Open(t.Context(), database, log)
 	require.NoError(t, err)
@@ -55,19 +56,19 @@ func newFixture(t *testing.T) fixture {
 // cancelSoon starts a cancel of up to two tasks that are due within a day.
 func (f fixture) cancelSoon() {
 	_, err := f.Start(f.Context(), operation.Operation{Queue: f.q.Num, ID: "op", MaxMatched: new(int64(2)),
-		Bulk: operation.Bulk{Action: operation.BulkCancel, Filter: task.Filter{DueBefore: f.store.Now().Add(task.Day)}}})
+		Bulk: operation.Bulk{Action: operation.BulkCancel, Filter: task.Filter{DueBefore: f.Now().Add(task.Day)}}})
 	require.NoError(f, err)
 }
 
 func (f fixture) claim() *operation.Operation {
-	op, err := f.store.ClaimOperation(f.Context(), 0)
+	op, err := f.ClaimOperation(f.Context(), 0)
 	require.NoError(f, err)
 	require.NotNil(f, op)
 	return op
 }
 
 func (f fixture) cancelled() []string {
-	ids, _, err := f.store.Match(f.Context(), f.q.Num, task.Filter{States: []task.State{task.Cancelled}}, "", 10)
+	ids, _, err := f.Match(f.Context(), f.q.Num, task.Filter{States: []task.State{task.Cancelled}}, "", 10)
 	require.NoError(f, err)
 	return ids
 }
@@ -84,7 +85,7 @@ func (f fixture) loseChunk() {
 	})
 	require.Error(f, f.run(f.Context(), op))
 	f.tap.Before(func(string) bool { return true })
-	require.NoError(f, f.store.ReleaseOperation(f.Context(), op, 0))
+	require.NoError(f, f.ReleaseOperation(f.Context(), op, 0))
 }
 
 func TestANodeThatStallsAfterItsClaimChangesNothingOnceThatHasRunOut(t *testing.T) {
@@ -92,8 +93,8 @@ func TestANodeThatStallsAfterItsClaimChangesNothingOnceThatHasRunOut(t *testing.
 	f.cancelSoon()
 	stalled := f.claim()
 
-	f.tap.SetClock(store.OperationLease)
-	require.NoError(t, f.store.StopOperation(t.Context(), f.q.Num, "op"))
+	f.tap.SetClock(Lease)
+	require.NoError(t, f.StopOperation(t.Context(), f.q.Num, "op"))
 	require.NoError(t, f.retire(t.Context(), operation.Operation{Queue: f.q.Num, ID: "undo", Bulk: operation.Bulk{Undoes: stalled.Ref()}}))
 
 	require.NoError(t, f.run(t.Context(), stalled))
@@ -113,7 +114,7 @@ func TestAChunkThatIsDoneAgainKeepsToMaxMatched(t *testing.T) {
 			require.NoError(t, f.run(t.Context(), f.claim()))
 
 			assert.Equal(t, []string{"c", "d"}, f.cancelled())
-			op, err := f.store.Operation(t.Context(), f.q.Num, "op")
+			op, err := f.Operation(t.Context(), f.q.Num, "op")
 			require.NoError(t, err)
 			assert.EqualValues(t, 2, op.Changed)
 			assert.NotZero(t, op.FinishedAt)
@@ -135,7 +136,7 @@ func TestAWriteThatCommitsDuringItsChunksSecondTryIsCounted(t *testing.T) {
 	})
 	op := f.claim()
 	require.Error(t, f.run(t.Context(), op))
-	require.NoError(t, f.store.ReleaseOperation(t.Context(), op, 0))
+	require.NoError(t, f.ReleaseOperation(t.Context(), op, 0))
 
 	db := testenv.OpenApplication(t, f.url, "DO 0", "")
 	f.tap.Before(func(statement string) bool {
@@ -146,7 +147,7 @@ func TestAWriteThatCommitsDuringItsChunksSecondTryIsCounted(t *testing.T) {
 		return true
 	})
 	require.NoError(t, f.run(t.Context(), f.claim()))
-	op, err := f.store.Operation(t.Context(), f.q.Num, "op")
+	op, err := f.Operation(t.Context(), f.q.Num, "op")
 	require.NoError(t, err)
 	assert.EqualValues(t, 2, op.Changed)
 }

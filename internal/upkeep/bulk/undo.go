@@ -18,7 +18,7 @@ const (
 // PlanUndo returns the operation that takes one back, for Preview or Start, or says why there can be none.
 func (r *Runner) PlanUndo(ctx context.Context, queue task.QueueNum, id string) (operation.Operation, error) {
 	for began := time.Now(); time.Since(began) < settleWithin; {
-		original, err := r.store.Operation(ctx, queue, id)
+		original, err := r.Operation(ctx, queue, id)
 		if err != nil {
 			return operation.Operation{}, err
 		}
@@ -54,7 +54,7 @@ func stillRunning(id string) error {
 
 // retire makes sure that the operation which undo takes back will change nothing more.
 func (r *Runner) retire(ctx context.Context, undo operation.Operation) error {
-	marked, err := r.store.MarkUndone(ctx, &operation.Operation{Queue: undo.Queue, ID: undo.Undoes.ID}, undo.ID)
+	marked, err := r.MarkUndone(ctx, &operation.Operation{Queue: undo.Queue, ID: undo.Undoes.ID}, undo.ID)
 	if err == nil && !marked {
 		return stillRunning(undo.Undoes.ID)
 	}

@@ -22,7 +22,7 @@ const (
 
 // admit is the gate of every claim. The sweep finds what it holds back.
 func (r *Runner) admit(ctx context.Context, queue task.QueueNum, ids []string, lead time.Duration) (open []string, early []task.Hint, err error) {
-	schedules, err := r.in.Store.SchedulesOf(ctx, queue, ids)
+	schedules, err := r.SchedulesOf(ctx, queue, ids)
 	if len(schedules) == 0 {
 		return ids, nil, err
 	}
@@ -66,7 +66,7 @@ type contest struct {
 }
 
 func (c *contest) round(ctx context.Context) error {
-	found, err := c.in.Store.Contenders(ctx, c.queue, slices.Collect(maps.Keys(c.undecided)), c.dueBy.Add(overlapSight))
+	found, err := c.Contenders(ctx, c.queue, slices.Collect(maps.Keys(c.undecided)), c.dueBy.Add(overlapSight))
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (c *contest) round(ctx context.Context) error {
 }
 
 // surplusOf returns, by schedule, the due occurrences that must not start: all beside one that has started, or else all but the latest.
-func (c *contest) surplusOf(found store.Contenders) map[string][]store.Sighting {
+func (c *contest) surplusOf(found Contenders) map[string][]store.Sighting {
 	due, started := map[string][]store.Sighting{}, map[string]bool{}
 	for _, name := range found.Retrying {
 		started[name] = true

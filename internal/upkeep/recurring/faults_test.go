@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/queue/recurrence"
-	"github.com/delayd/delayd/internal/store"
 )
 
 // piledUp gives a schedule that skips overlaps three occurrences that are due.
@@ -93,7 +92,7 @@ func TestAFullBatchSpansQueuesAndLeavesALockedRowOut(t *testing.T) {
 			require.NoError(w, lock.Rollback())
 		}
 		for worked := true; worked; {
-			var due []store.ScheduleKey
+			var due []ScheduleKey
 			due, err = w.DueRecurring(w.Context())
 			require.NoError(w, err)
 			worked, err = New(w.in, w.log).work(w.Context(), due, new(uptime))

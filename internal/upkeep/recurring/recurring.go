@@ -19,7 +19,6 @@ import (
 	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/recurrence"
-	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -32,6 +31,7 @@ const (
 
 // Runner is safe for concurrent use.
 type Runner struct {
+	*Table
 	in  *intake.Intake
 	log *slog.Logger
 
@@ -41,7 +41,7 @@ type Runner struct {
 
 // New returns a Runner that is yet to Run, and makes it the gate of the store's claims.
 func New(in *intake.Intake, log *slog.Logger) *Runner {
-	r := &Runner{in: in, log: log, complaints: &rate.Sometimes{Interval: 10 * time.Second}}
+	r := &Runner{Table: NewTable(in.Store), in: in, log: log, complaints: &rate.Sometimes{Interval: 10 * time.Second}}
 	in.Store.GateClaims(r.admit)
 	return r
 }
@@ -59,7 +59,7 @@ func (r *Runner) Run(ctx context.Context) {
 		}
 	})
 	for ctx.Err() == nil {
-		due, err := r.in.Store.DueRecurring(ctx)
+		due, err := r.DueRecurring(ctx)
 		worked := false
 		if err == nil {
 			worked, err = r.work(ctx, due, &up)
@@ -76,8 +76,8 @@ func (r *Runner) Run(ctx context.Context) {
 // Settle returns a schedule once its occurrences agree with its latest change. If it fails, any node finishes the work.
 func (r *Runner) Settle(ctx context.Context, q *queue.Queue, name string) (*recurrence.Schedule, error) {
 	for began := time.Now(); time.Since(began) < settleTime; time.Sleep(settleEvery) {
-		_, workErr := r.work(ctx, []store.ScheduleKey{{Queue: q.Num, Name: name}}, new(uptime))
-		s, err := r.in.Store.Recurring(ctx, q.Num, name)
+		_, workErr := r.work(ctx, []ScheduleKey{{Queue: q.Num, Name: name}}, new(uptime))
+		s, err := r.GetSchedule(ctx, q.Num, name)
 		if err != nil || s.WithdrawAfter == 0 {
 			return s, err
 		}

@@ -20,8 +20,10 @@ import (
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/recurrence"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/upkeep/retention"
 )
 
 // period is so long that no time falls due while a test runs.
@@ -30,7 +32,7 @@ const period = 300 * task.Day
 // world is one queue in a real store. Its schedule is named job.
 type world struct {
 	*testing.T
-	*store.Store
+	*Table
 	db  *sql.DB
 	in  *intake.Intake
 	log *slog.Logger
@@ -41,7 +43,7 @@ func eachStore(t *testing.T, test func(fresh func() *world)) {
 	testenv.EachStore(t, func(t *testing.T, url string) {
 		database, err := dburl.Parse(url)
 		require.NoError(t, err)
-		require.NoError(t, store.Migrate(t.Context(), database))
+		require.NoError(t, sqldb.Migrate(t.Context(), database))
 		log := slog.New(slog.DiscardHandler)
 		s, err := store.Open(t.Context(), database, log)
 		require.NoError(t, err)
@@ -52,7 +54,7 @@ func eachStore(t *testing.T, test func(fresh func() *world)) {
 		New(in, log)
 		test(func() *world {
 			made++
-			w := &world{T: t, Store: s, db: db, in: in, log: log}
+			w := &world{T: t, Table: NewTable(s), db: db, in: in, log: log}
 			w.exec("DELETE FROM delayd_schedules")
 			w.exec("INSERT INTO delayd_queues (name, settings, version, created_at, updated_at) VALUES (?, '{}', 1, 1, 1)", fmt.Sprint("q", made))
 			w.q, err = s.Queue(t.Context(), fmt.Sprint("q", made))
@@ -68,7 +70,7 @@ func (w *world) exec(query string, args ...any) {
 }
 
 func (w *world) change(change func(*recurrence.Schedule, task.Millis) bool) {
-	require.NoError(w, w.ChangeRecurring(w.Context(), w.q.Name, "job", func(s *recurrence.Schedule, now task.Millis) (bool, error) { return change(s, now), nil }))
+	require.NoError(w, w.ChangeSchedule(w.Context(), w.q.Name, "job", func(s *recurrence.Schedule, now task.Millis) (bool, error) { return change(s, now), nil }))
 }
 
 func (w *world) put(rule recurrence.Rule, payload string) {
@@ -88,7 +90,7 @@ func (w *world) takeOver() {
 func (w *world) work(ctx context.Context, beforeStep func()) error {
 	r := New(w.in, w.log)
 	r.beforeStep = beforeStep
-	_, err := r.work(ctx, []store.ScheduleKey{{Queue: w.q.Num, Name: "job"}}, new(uptime))
+	_, err := r.work(ctx, []ScheduleKey{{Queue: w.q.Num, Name: "job"}}, new(uptime))
 	return err
 }
 
@@ -154,7 +156,7 @@ func (w *world) purge() {
 	time.Sleep(5 * time.Millisecond) // a finish is stamped with the next millisecond
 	w.exec("UPDATE delayd_schedules SET caught_up_at = 0")
 	for _, state := range []task.State{task.Succeeded, task.Cancelled} {
-		_, _, err := w.DeleteFinished(w.Context(), w.q.Num, state, 0, task.Cursor{})
+		_, _, err := retention.Deleter{Store: w.Store, Deletable: w.WithoutNeededOccurrences}.DeleteFinished(w.Context(), w.q.Num, state, 0, task.Cursor{})
 		require.NoError(w, err)
 	}
 }
@@ -299,9 +301,9 @@ func TestADeletedQueueTakesItsSchedules(t *testing.T) {
 		due, err := w.DueRecurring(w.Context())
 		require.NoError(w, err)
 		assert.Empty(w, due)
-		_, err = w.Purge(w.Context())
+		_, err = retention.Deleter{Store: w.Store}.Purge(w.Context())
 		require.NoError(w, err)
-		s, err := w.Recurring(w.Context(), w.q.Num, "job")
+		s, err := w.GetSchedule(w.Context(), w.q.Num, "job")
 		require.NoError(w, err)
 		assert.Zero(w, s.Token)
 	})

@@ -29,8 +29,8 @@ type occurrence struct {
 	seen store.Sighting
 }
 
-func (r *Runner) work(ctx context.Context, due []store.ScheduleKey, up *uptime) (worked bool, err error) {
-	leased, now, err := r.in.Store.LeaseRecurring(ctx, due)
+func (r *Runner) work(ctx context.Context, due []ScheduleKey, up *uptime) (worked bool, err error) {
+	leased, now, err := r.LeaseRecurring(ctx, due)
 	if len(leased) == 0 {
 		return false, err
 	}
@@ -98,7 +98,7 @@ func (b *batch) run(ctx context.Context) (err error) {
 		}
 	}
 	b.step()
-	return b.in.Store.SaveRecurring(ctx, b.held)
+	return b.SaveRecurring(ctx, b.held)
 }
 
 // gather adds a schedule's unstarted occurrences to stale, and withdraws them whenever they fill a batch.
@@ -109,7 +109,7 @@ func (b *batch) gather(ctx context.Context, s *recurrence.Schedule, times span, 
 	}
 	for {
 		b.step()
-		page, more, err := b.in.Store.Unstarted(ctx, s.Queue, after, before)
+		page, more, err := b.Unstarted(ctx, s.Queue, after, before)
 		if err != nil {
 			return nil, err
 		}
@@ -169,15 +169,15 @@ func (b *batch) fenced(ctx context.Context, seen []occurrence, change func(occur
 		return nil, nil
 	}
 	b.step()
-	keys, err := b.in.Store.RenewRecurring(ctx, b.held)
+	keys, err := b.RenewRecurring(ctx, b.held)
 	if err != nil {
 		return nil, err
 	}
-	ours := make(map[store.ScheduleKey]bool, len(keys))
+	ours := make(map[ScheduleKey]bool, len(keys))
 	for _, key := range keys {
 		ours[key] = true
 	}
-	seen = slices.DeleteFunc(seen, func(o occurrence) bool { return !ours[store.KeyOf(o.of)] })
+	seen = slices.DeleteFunc(seen, func(o occurrence) bool { return !ours[KeyOf(o.of)] })
 	results, err := b.apply(ctx, seen, change)
 	for i, c := range results {
 		if c.Err == nil && c.After.State != c.Before.State {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/loop"
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -26,7 +26,7 @@ const (
 type Store interface {
 	Now() task.Millis
 	Err() error
-	Roster(context.Context) ([]store.Entry, error)
+	Roster(context.Context) ([]catalog.Entry, error)
 	DeleteFinished(ctx context.Context, queue task.QueueNum, state task.State, retention time.Duration, after task.Cursor) (task.Cursor, bool, error)
 	Purge(context.Context) (more bool, err error)
 }
@@ -88,7 +88,7 @@ func (w *walk) pass(ctx context.Context) (more bool, failure error) {
 			case begun:
 			case q.Asleep && !w.fromHead: // its outlook has just been read from the head
 			case !w.fromHead:
-				after.At = w.store.Now().Add(-q.Retention - store.FinishLag)
+				after.At = w.store.Now().Add(-q.Retention - FinishLag)
 			case len(w.cursors) > 0:
 				continue // it is done until the next round
 			}

@@ -12,15 +12,18 @@ import (
 	"github.com/delayd/delayd/internal/conn/dburl"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/upkeep/recurring"
 )
 
 const kept = time.Hour
 
 // troubled is a real store, some of whose reads time out.
 type troubled struct {
-	*store.Store
+	Deleter
 	fails func(task.QueueNum, task.Cursor) bool
 }
 
@@ -28,7 +31,7 @@ func (s troubled) DeleteFinished(ctx context.Context, queue task.QueueNum, state
 	if s.fails(queue, after) {
 		return after, false, context.DeadlineExceeded
 	}
-	return s.Store.DeleteFinished(ctx, queue, state, retention, after)
+	return s.Deleter.DeleteFinished(ctx, queue, state, retention, after)
 }
 
 func TestDeleting(t *testing.T) {
@@ -36,9 +39,10 @@ func TestDeleting(t *testing.T) {
 		ctx := t.Context()
 		database, err := dburl.Parse(url)
 		require.NoError(t, err)
-		require.NoError(t, store.Migrate(ctx, database))
-		s, err := store.Open(ctx, database, slog.New(slog.DiscardHandler))
+		require.NoError(t, sqldb.Migrate(ctx, database))
+		st, err := store.Open(ctx, database, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
+		s := Deleter{Store: st, Deletable: recurring.NewTable(st).WithoutNeededOccurrences}
 		defer s.Close()
 		db := database.Open(1)
 		defer db.Close()
@@ -83,7 +87,7 @@ func TestDeleting(t *testing.T) {
 			assert.Equal(t, stays, exists(id), id)
 		}
 
-		outbox := store.Outbox{Name: "never read", QueuePrefix: "shop."}
+		outbox := catalog.Outbox{Name: "never read", QueuePrefix: "shop."}
 		require.NoError(t, s.RecordOutbox(ctx, outbox))
 		expired("shop.orders", "may-be-needed", 6*task.Day)
 		expired("shop.orders", "given-up-on", 8*task.Day)

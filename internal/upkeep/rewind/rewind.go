@@ -47,7 +47,7 @@ func Run(ctx context.Context, in *intake.Intake, log *slog.Logger) {
 	// At first there is no step, but a jump may have been undone while no node ran.
 	for step := (clock.Step{}); ctx.Err() == nil; {
 		if seen := step; seen.By > 0 {
-			persist(func() error { return in.Store.RecordJump(ctx, seen) })
+			persist(func() error { return table{in.Store}.RecordJump(ctx, seen) })
 		} else {
 			mending.Go(func() { persist(func() error { return mendUndone(ctx, in, -seen.By, log) }) })
 		}
@@ -60,16 +60,16 @@ func Run(ctx context.Context, in *intake.Intake, log *slog.Logger) {
 
 func mendUndone(ctx context.Context, in *intake.Intake, back time.Duration, log *slog.Logger) error {
 	for {
-		jump, err := in.Store.UndoneJump(ctx, back)
+		jump, err := table{in.Store}.UndoneJump(ctx, back)
 		if err != nil || jump.By == 0 {
 			return err
 		}
 		log.Warn("the store's clock was ahead, and has been corrected; moving back the times that were stored meanwhile", "by", jump.By.Round(time.Second).String())
-		m := &mender{Intake: in, jump: jump, queues: map[task.QueueNum]*queue.Queue{}, running: map[task.QueueNum][]string{}}
+		m := &mender{Intake: in, table: table{in.Store}, jump: jump, queues: map[task.QueueNum]*queue.Queue{}, running: map[task.QueueNum][]string{}}
 		if err := m.mend(ctx); err != nil {
 			return err
 		}
-		if err := in.Store.ForgetJump(ctx, jump); err != nil {
+		if err := m.table.ForgetJump(ctx, jump); err != nil {
 			return err
 		}
 		back = 0
@@ -79,6 +79,7 @@ func mendUndone(ctx context.Context, in *intake.Intake, back time.Duration, log 
 // mender mends after one jump.
 type mender struct {
 	*intake.Intake
+	table  table
 	jump   clock.Step
 	queues map[task.QueueNum]*queue.Queue
 	// running is the attempts that began in the glitch. Their results will count from that beginning.
@@ -97,11 +98,11 @@ func (m *mender) mend(ctx context.Context) error {
 	began, now := time.Now(), m.Store.Now()
 	from, until := max(m.jump.To, now), now.Add(m.jump.By+shortWait)
 	// First what would be due about now, then the attempts at tasks that were due before the glitch, and last the long waits.
-	if err := cmp.Or(m.Store.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, 0, from)); err != nil {
+	if err := cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, 0, from)); err != nil {
 		return err
 	}
 	loop.Sleep(ctx, settles-time.Since(began))
-	err = cmp.Or(m.Store.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, until, task.Forever))
+	err = cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, until, task.Forever))
 	for err == nil && len(m.running) > 0 && loop.Sleep(ctx, lookEvery) {
 		err = m.follow(ctx)
 	}
@@ -110,7 +111,7 @@ func (m *mender) mend(ctx context.Context) error {
 
 // walk mends the tasks whose wake times lie between two. The stretches take turns, a page each, so that a long one holds up no other.
 func (m *mender) walk(ctx context.Context, from, until task.Millis) (failure error) {
-	stretches, err := m.Store.Stretches(ctx, slices.Collect(maps.Keys(m.queues)), from, until)
+	stretches, err := m.table.Stretches(ctx, slices.Collect(maps.Keys(m.queues)), from, until)
 	if err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (m *mender) walk(ctx context.Context, from, until task.Millis) (failure err
 		if finished := s.State == task.Succeeded || s.State == task.Cancelled || s.State == task.Dead; finished && from == 0 {
 			continue
 		}
-		ids, more, err := m.Store.WrittenAhead(ctx, &s)
+		ids, more, err := m.table.WrittenAhead(ctx, &s)
 		if more {
 			stretches = append(stretches, s)
 		}
@@ -168,5 +169,5 @@ func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error
 		return err
 	}
 	m.running[q.Num] = append(m.running[q.Num], running...)
-	return cmp.Or(err, m.Store.RewindLeases(ctx, q, running, m.jump.By))
+	return cmp.Or(err, m.table.RewindLeases(ctx, q, running, m.jump.By))
 }

@@ -1,0 +1,138 @@
+package report
+
+import (
+	"context"
+
+	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
+	"github.com/delayd/delayd/internal/task"
+)
+
+// scanWindow is how many rows one statement looks at when it filters in id order.
+const scanWindow = 10_000
+
+// List returns summaries of up to limit tasks that meet a filter, in id order after an id.
+func (s Reader) List(ctx context.Context, queue task.QueueNum, filter task.Filter, after string, limit int) ([]*task.Task, error) {
+	// A common state fills the page from the next few rows. A rare one is
+	// quicker to gather from the wake index and sort.
+	ids, next, err := s.Match(ctx, queue, filter, after, limit)
+	for err == nil && len(ids) < limit && next != "" {
+		var more []string
+		if len(filter.States) == 0 {
+			more, next, err = s.Match(ctx, queue, filter, next, limit-len(ids))
+		} else {
+			more, next, err = s.gather(ctx, queue, filter, next, limit-len(ids))
+		}
+		ids = append(ids, more...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.Read(ctx, queue, ids, store.AsSummary)
+	var tasks []*task.Task
+	for _, id := range ids {
+		if t := found[id]; t != nil {
+			tasks = append(tasks, t)
+		}
+	}
+	if err == nil && len(ids) == limit && len(tasks) < limit {
+		// Retention came between the two reads, and a short page would look like the last.
+		rest, err := s.List(ctx, queue, filter, ids[limit-1], limit-len(tasks))
+		return append(tasks, rest...), err
+	}
+	return tasks, err
+}
+
+// Match looks at a bounded number of tasks in id order, after an id. It returns
+// up to limit that meet a filter, and the id to go on after: "" at the end.
+func (s Reader) Match(ctx context.Context, queue task.QueueNum, filter task.Filter, after string, limit int) (ids []string, next string, err error) {
+	q, next, err := s.window(ctx, "id", queue, filter, after)
+	if err != nil {
+		return nil, "", err
+	}
+	ids, err = sqldb.Column[string](ctx, s.Reports, q.Add(" ORDER BY id LIMIT ?", limit).String(), q.Args...)
+	if len(ids) == limit {
+		next = ids[limit-1]
+	}
+	return ids, next, err
+}
+
+// gather is Match by way of the wake index. It looks at every task in the filter's states.
+func (s Reader) gather(ctx context.Context, queue task.QueueNum, filter task.Filter, after string, limit int) (ids []string, next string, err error) {
+	q := s.filtered(new(sqldb.Statement).Add("SELECT id FROM "+s.ByWake), queue, filter, after).Add(" ORDER BY id LIMIT ?", limit)
+	ids, err = sqldb.Column[string](ctx, s.Reports, q.String(), q.Args...)
+	if len(ids) == limit {
+		next = ids[limit-1]
+	}
+	return ids, next, err
+}
+
+// fewIn reports whether the tasks in some states are few enough to be found without a walk through the queue, as the dead usually are.
+func (s Reader) fewIn(ctx context.Context, queue task.QueueNum, states []task.State) (bool, error) {
+	if len(states) == 0 {
+		return false, nil
+	}
+	q := new(sqldb.Statement).Add("SELECT COUNT(*) FROM (SELECT 1 FROM "+s.ByWake+" WHERE queue_num = ? AND state IN (0", queue)
+	for _, state := range states {
+		for _, stored := range task.StoredAs(state) {
+			q.Add(", ?", stored)
+		}
+	}
+	var n int64
+	_, err := s.Reports.Row(ctx, q.Add(") LIMIT ?) some_tasks", scanWindow).String(), q.Args, &n)
+	return err == nil && n < scanWindow, err
+}
+
+// Count returns how many tasks meet a filter.
+func (s Reader) Count(ctx context.Context, queue task.QueueNum, filter task.Filter) (total int64, err error) {
+	few, err := s.fewIn(ctx, queue, filter.States)
+	if err != nil {
+		return 0, err
+	}
+	if few {
+		q := s.filtered(new(sqldb.Statement).Add("SELECT COUNT(*) FROM "+s.ByWake), queue, filter, "")
+		_, err = s.Reports.Row(ctx, q.String(), q.Args, &total)
+		return total, err
+	}
+	for after := ""; ; {
+		q, next, err := s.window(ctx, "COUNT(*)", queue, filter, after)
+		if err != nil {
+			return 0, err
+		}
+		var n int64
+		if _, err := s.Reports.Row(ctx, q.String(), q.Args, &n); err != nil {
+			return 0, err
+		}
+		total, after = total+n, next
+		if next == "" {
+			return total, nil
+		}
+	}
+}
+
+// CountBetween is Count for the ids after one, up to another.
+func (s Reader) CountBetween(ctx context.Context, queue task.QueueNum, filter task.Filter, after, last string) (n int64, err error) {
+	q := s.between(new(sqldb.Statement).Add("SELECT COUNT(*) FROM "+s.ByID), queue, filter, after, last)
+	_, err = s.Reports.Row(ctx, q.String(), q.Args, &n)
+	return n, err
+}
+
+// between is filtered, up to an id. It gives one bound at each end, since SQLite seeks by only one.
+func (s Reader) between(q *sqldb.Statement, queue task.QueueNum, filter task.Filter, after, last string) *sqldb.Statement {
+	after, filter.IDPrefix = max(after, justBefore(filter.IDPrefix)), ""
+	return s.filtered(q, queue, filter, after).Add(" AND id <= ?", last)
+}
+
+// window returns a query over the next scanWindow rows, and the last of their ids: "" at the end.
+func (s Reader) window(ctx context.Context, columns string, queue task.QueueNum, filter task.Filter, after string) (*sqldb.Statement, string, error) {
+	var last string
+	q := s.filtered(new(sqldb.Statement).Add("SELECT id FROM "+s.ByID), queue, task.Filter{IDPrefix: filter.IDPrefix}, after)
+	if _, err := s.Reports.Row(ctx, q.Add(" ORDER BY id LIMIT 1 OFFSET ?", scanWindow-1).String(), q.Args, &last); err != nil {
+		return nil, "", err
+	}
+	q = new(sqldb.Statement).Add("SELECT " + columns + " FROM " + s.ByID)
+	if last == "" {
+		return s.filtered(q, queue, filter, after), "", nil
+	}
+	return s.between(q, queue, filter, after, last), last, nil
+}

@@ -1,0 +1,27 @@
+package report
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/testenv/storetest"
+)
+
+func TestAChartSaysWhereItStopped(t *testing.T) {
+	testenv.EachStore(t, func(t *testing.T, url string) {
+		t.Parallel()
+		s, q := storetest.Open(t, url, "q")
+		_, err := s.Schedule(t.Context(), "q", []task.Spec{{ID: "a", When: task.When{Delay: time.Minute}}})
+		require.NoError(t, err)
+		for limit, capped := range map[int64]bool{1: true, 2: false} {
+			var stats Stats
+			require.NoError(t, Reader{s}.chart(t.Context(), q.Num, limit, &stats))
+			assert.Equal(t, capped, stats.ChartCapped)
+		}
+	})
+}
