@@ -101,12 +101,12 @@ func (r *Relay) relayAside(ctx context.Context, column string, like []*row, valu
 	}
 	fresh, cancel := context.WithTimeout(ctx, batchLife)
 	defer cancel()
-	before := r.Intake.Store.Now()
+	began := time.Now()
 	rows, outboxNow, err := r.Outbox.readWhere(fresh, column, values)
 	if err != nil {
 		return err
 	}
-	r.parse(rows, before, outboxNow)
+	r.parse(rows, began, outboxNow)
 	err = r.apply(fresh, rows)
 	for _, row := range rows {
 		review(row)

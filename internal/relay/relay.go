@@ -167,7 +167,7 @@ func (r *Relay) read(ctx context.Context, limit int) ([]*row, error) {
 		r.headStart.unreadable()
 		return nil, err
 	}
-	r.parse(rows, before, outboxNow)
+	r.parse(rows, began, outboxNow)
 	var age, cancelAge time.Duration
 	for _, row := range rows {
 		age = max(age, outboxNow.Sub(row.createdAt))

@@ -67,9 +67,11 @@ func (r *row) key() string {
 	return base32.StdEncoding.EncodeToString(sum[:])[:26] // in the form of a random one
 }
 
-// parse refuses the invalid rows of a read that has just ended. It began at before, on the store's clock.
-func (r *Relay) parse(rows []*row, before, outboxNow task.Millis) {
+// parse refuses the invalid rows of a read that has just ended.
+func (r *Relay) parse(rows []*row, began time.Time, outboxNow task.Millis) {
 	now := r.Intake.Store.Now()
+	// Counted back from now, or a step of the store's clock during the read would pass for a slow read, and delays would end early.
+	before := now - task.Millis(time.Since(began).Milliseconds()) - 1
 	for _, row := range rows {
 		if err := row.parse(r.Outbox.prefix, now, skewOf(before, outboxNow, now)); err != nil {
 			row.decide(err)

@@ -67,3 +67,16 @@ func (c *Clock) Read(read func() (task.Millis, error)) (task.Millis, error) {
 	c.ceiling, c.readAt = min(c.ceiling, most), sent
 	return now, nil
 }
+
+// Skip calls move, which must put the store's clock forward by some time. The estimate follows, and no Step is reported.
+func (c *Clock) Skip(by time.Duration, move func() error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := move(); err != nil {
+		return err
+	}
+	c.offset.Add(int64(by))
+	c.ceiling += by
+	c.steps.Add(1) // so that the readings under way are ignored
+	return nil
+}
