@@ -106,3 +106,9 @@ http:
       get: /v1/queues/{queue}/operations
     - selector: delayd.v1.TaskService.ListAuditEvents
       get: /v1/audit
+
+    - selector: delayd.v1.ClockService.GetClock
+      get: /v1/clock
+    - selector: delayd.v1.ClockService.AdvanceClock
+      post: /v1/clock:advance
+      body: "*"

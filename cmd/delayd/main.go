@@ -35,7 +35,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), migrateCommand(), outboxCommand(), inboxCommand())
+	root.AddCommand(serveCommand(), devCommand(), migrateCommand(), outboxCommand(), inboxCommand())
 	root.AddCommand(append(cli.Commands(flagsFromEnv), versionCommand())...)
 	return root
 }

@@ -35,6 +35,8 @@ type Service struct {
 	// QueuesChanged is called after a change to a queue, before the reply.
 	QueuesChanged func(context.Context)
 	Relays        []Relay
+	// Clock is nil except under `delayd dev`.
+	Clock Clock
 
 	asked askedQueues
 }
@@ -44,6 +46,9 @@ func (s *Service) Register(server grpc.ServiceRegistrar) {
 	delaydv1.RegisterTaskServiceServer(server, s)
 	delaydv1.RegisterQueueServiceServer(server, s)
 	delaydv1.RegisterScheduleServiceServer(server, s)
+	if s.Clock != nil {
+		delaydv1.RegisterClockServiceServer(server, clockService{clock: s.Clock})
+	}
 }
 
 func (s *Service) reports() report.Reader { return report.Reader{Store: s.Store} }

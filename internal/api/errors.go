@@ -35,6 +35,7 @@ var codeOf = map[task.Reason]codes.Code{
 	task.TooManyMatched:    codes.FailedPrecondition,
 	task.ScheduleNotFound:  codes.NotFound,
 	task.ScheduleChanged:   codes.Aborted,
+	task.AdvanceStopped:    codes.FailedPrecondition,
 	task.Unauthenticated:   codes.Unauthenticated,
 	task.PermissionDenied:  codes.PermissionDenied,
 	task.Overloaded:        codes.ResourceExhausted,

@@ -17,7 +17,7 @@ import (
 )
 
 func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error) {
-	rest, err := gateway.New(f.innerConn)
+	rest, err := gateway.New(f.innerConn, f.config.NewClock != nil)
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ type Config struct {
 	Alerts             *alert.Sender // nil for none
 	Version            string
 	Log                *slog.Logger
+	// NewClock, which only `delayd dev` sets, gives the node the calls that move its clock.
+	NewClock func(*api.Service, []*relay.Outbox) api.Clock
 }
 
 // Server is a running node.
@@ -126,6 +128,9 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 			retention.Run(ctx, retention.Deleter{Store: s.store, Deletable: service.Recurring.WithoutNeededOccurrences}, s.log)
 		})
 		s.workers.run(func(ctx context.Context) { rewind.Run(ctx, in, s.log) })
+	}
+	if config.NewClock != nil {
+		service.Clock = config.NewClock(service, s.outboxes)
 	}
 
 	if err := s.front.serve(service, s.store, s.metrics); err != nil {

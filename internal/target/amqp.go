@@ -44,13 +44,13 @@ type amqpChannel struct {
 	closed   chan *amqp.Error
 }
 
-func newAMQP(q *queue.Queue, config *tls.Config) *amqpTarget {
+func newAMQP(q *queue.Queue, e envelope, config *tls.Config) *amqpTarget {
 	// Dialling reports a bad URL. To RabbitMQ's own clients, "disable" is no name.
 	if uri, err := amqp.ParseURI(q.AMQP.URL); err == nil && uri.ServerName != "disable" {
 		config.ServerName = uri.ServerName
 	}
 	t := &amqpTarget{
-		envelope: newEnvelope(q), settings: *q.AMQP, tls: config,
+		envelope: e, settings: *q.AMQP, tls: config,
 		turns: make(chan struct{}, maxChannels), link: make(chan *amqpLink, 1),
 	}
 	t.link <- nil

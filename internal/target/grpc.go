@@ -31,7 +31,7 @@ type grpcTarget struct {
 	conn *grpc.ClientConn // nil if the address is not valid
 }
 
-func newGRPC(q *queue.Queue, config *tls.Config, names *net.Resolver) *grpcTarget {
+func newGRPC(q *queue.Queue, e envelope, config *tls.Config, names *net.Resolver) *grpcTarget {
 	security := insecure.NewCredentials()
 	if q.GRPC.TLS {
 		security = credentials.NewTLS(config)
@@ -53,7 +53,7 @@ func newGRPC(q *queue.Queue, config *tls.Config, names *net.Resolver) *grpcTarge
 		grpc.WithUserAgent("delayd"),
 		grpc.WithMaxHeaderListSize(replyLimit),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(replyLimit)))
-	return &grpcTarget{envelope: newEnvelope(q), conn: conn}
+	return &grpcTarget{envelope: e, conn: conn}
 }
 
 func (g *grpcTarget) Close() {
@@ -111,7 +111,7 @@ func (g *grpcTarget) DeliverBatch(ctx context.Context, attempts []task.Attempt) 
 }
 
 func (g *grpcTarget) request(a task.Attempt) *delaydv1.DeliverRequest {
-	t, timestamp := a.Task, a.Now.Time().Unix()
+	t, timestamp := a.Task, g.timestamp(a.Now)
 	return &delaydv1.DeliverRequest{
 		Queue: g.queue, TaskId: t.ID, Key: t.Key, Attempt: int32(t.Attempts), DueAt: timestamppb.New(t.DueAt.Time()),
 		Payload: t.Payload, ContentType: t.ContentType, Traceparent: a.Traceparent,

@@ -27,8 +27,8 @@ type httpTarget struct {
 	fresh     *http.Transport // makes a connection for each request
 }
 
-func newHTTP(q *queue.Queue, config *tls.Config) *httpTarget {
-	h := &httpTarget{envelope: newEnvelope(q), settings: *q.HTTP, transport: newTransport(q, config), fresh: newTransport(q, config)}
+func newHTTP(q *queue.Queue, e envelope, config *tls.Config) *httpTarget {
+	h := &httpTarget{envelope: e, settings: *q.HTTP, transport: newTransport(q, config), fresh: newTransport(q, config)}
 	h.fresh.DisableKeepAlives = true
 	return h
 }

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
@@ -30,21 +31,24 @@ type Factory struct {
 	Resolver *net.Resolver
 	// Log is told of a stored setting that is not used. It may be nil.
 	Log *slog.Logger
+	// RealTime dates signatures by the machine's clock, for a store whose clock has been moved.
+	RealTime bool
 }
 
 // New returns a queue's target. It connects when it is first used.
 func (f Factory) New(q *queue.Queue) task.Target {
+	e := newEnvelope(q, f.RealTime)
 	switch {
 	case q.GRPC != nil:
-		return newGRPC(q, f.tlsConfig(), f.Resolver)
+		return newGRPC(q, e, f.tlsConfig(), f.Resolver)
 	case q.AMQP != nil:
 		// A queue that was stored with such an option keeps running.
 		if err := q.AMQP.CheckTLSOptions(); err != nil && f.Log != nil {
 			f.Log.Warn("a setting is ignored", "queue", q.Name, "error", err)
 		}
-		return newAMQP(q, f.tlsConfig())
+		return newAMQP(q, e, f.tlsConfig())
 	default:
-		return newHTTP(q, f.tlsConfig())
+		return newHTTP(q, e, f.tlsConfig())
 	}
 }
 
@@ -64,12 +68,13 @@ func (f Factory) tlsConfig() *tls.Config {
 
 // envelope is what every kind of target sends along with the payload.
 type envelope struct {
-	queue string
-	keys  [][]byte
+	queue    string
+	keys     [][]byte
+	realTime bool
 }
 
-func newEnvelope(q *queue.Queue) envelope {
-	e := envelope{queue: q.Name}
+func newEnvelope(q *queue.Queue, realTime bool) envelope {
+	e := envelope{queue: q.Name, realTime: realTime}
 	for _, secret := range q.SigningSecrets {
 		key, _ := queue.SigningKey(secret) // checked by PutQueue
 		e.keys = append(e.keys, key)
@@ -77,9 +82,17 @@ func newEnvelope(q *queue.Queue) envelope {
 	return e
 }
 
+// timestamp returns the Unix time for a signature, given the store's time.
+func (e envelope) timestamp(now task.Millis) int64 {
+	if e.realTime {
+		return time.Now().Unix()
+	}
+	return now.Time().Unix()
+}
+
 // seal calls set for the headers that any request has, given its id and its body.
 func (e envelope) seal(id string, now task.Millis, body []byte, set func(name, value string)) {
-	timestamp := now.Time().Unix()
+	timestamp := e.timestamp(now)
 	set("Webhook-Id", id)
 	set("Webhook-Timestamp", strconv.FormatInt(timestamp, 10))
 	if len(e.keys) > 0 {

@@ -29,6 +29,7 @@ const (
 	TooManyMatched    Reason = "TOO_MANY_MATCHED"
 	ScheduleNotFound  Reason = "SCHEDULE_NOT_FOUND"
 	ScheduleChanged   Reason = "SCHEDULE_CHANGED"
+	AdvanceStopped    Reason = "ADVANCE_STOPPED"
 	RouteNotFound     Reason = "ROUTE_NOT_FOUND"
 	Unauthenticated   Reason = "UNAUTHENTICATED"
 	PermissionDenied  Reason = "PERMISSION_DENIED"

@@ -136,7 +136,7 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 			assert.Equal(t, codes.Unauthenticated, overREST(rpc, stranger, "order-1"), name)
 		}
 	}
-	require.Len(t, routes.HTTP.Rules, walked)
+	require.Len(t, routes.HTTP.Rules, walked+len(delaydv1.ClockService_ServiceDesc.Methods)) // which only `delayd dev` serves
 	require.NotContains(t, node.Logs(), "secret-")
 }
 

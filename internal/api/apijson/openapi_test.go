@@ -35,7 +35,7 @@ func TestOpenAPIDescribesWhatTheCodecWrites(t *testing.T) {
 			require.NoError(t, content.Get("application/json").Schema.Value.VisitJSON(value))
 		}
 	}
-	for _, file := range []protoreflect.FileDescriptor{pb.File_delayd_v1_queue_proto, pb.File_delayd_v1_task_service_proto} {
+	for _, file := range []protoreflect.FileDescriptor{pb.File_delayd_v1_queue_proto, pb.File_delayd_v1_task_service_proto, pb.File_delayd_v1_clock_proto} {
 		methods := file.Services().Get(0).Methods()
 		for i := range methods.Len() {
 			method := methods.Get(i)

@@ -28,8 +28,8 @@ type Node interface {
 	Budget() *inflight.Budget
 }
 
-// New returns the handler for /v1/.
-func New(node Node) (http.Handler, error) {
+// New returns the handler for /v1/. withClock adds the routes of ClockService.
+func New(node Node, withClock bool) (http.Handler, error) {
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &replies{}),
 		runtime.WithMiddlewares(setInputAside(node.Budget())),
@@ -48,6 +48,9 @@ func New(node Node) (http.Handler, error) {
 		routes.RegisterScheduleServiceHandlerClient(context.Background(), mux, delaydv1.NewScheduleServiceClient(inputConn{node})),
 		routes.RegisterTaskServiceHandlerClient(context.Background(), mux, delaydv1.NewTaskServiceClient(inputConn{node})),
 	)
+	if withClock {
+		err = errors.Join(err, routes.RegisterClockServiceHandlerClient(context.Background(), mux, delaydv1.NewClockServiceClient(inputConn{node})))
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		setHeaders(w.Header())
 		mux.ServeHTTP(w, r)

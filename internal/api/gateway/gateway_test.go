@@ -56,6 +56,7 @@ func serve(t *testing.T, reply proto.Message, failure error) (http.Handler, chan
 	}))
 	pb.RegisterTaskServiceServer(server, pb.UnimplementedTaskServiceServer{})
 	pb.RegisterQueueServiceServer(server, pb.UnimplementedQueueServiceServer{})
+	pb.RegisterClockServiceServer(server, pb.UnimplementedClockServiceServer{})
 	pb.RegisterScheduleServiceServer(server, pb.UnimplementedScheduleServiceServer{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -64,7 +65,7 @@ func serve(t *testing.T, reply proto.Message, failure error) (http.Handler, chan
 	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	handler, err := gateway.New(node{conn, inflight.New(func(context.Context, error) {})})
+	handler, err := gateway.New(node{conn, inflight.New(func(context.Context, error) {})}, true)
 	require.NoError(t, err)
 	return handler, calls
 }

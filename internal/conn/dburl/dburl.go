@@ -20,6 +20,7 @@ type Database struct {
 	path      string // of a SQLite database
 	display   string
 	connector driver.Connector
+	movedNow  string // the clock of a Throwaway
 }
 
 // Parse reads "sqlite:PATH", a mysql:// URL, or a go-sql-driver DSN.
@@ -51,6 +52,9 @@ func (d *Database) Open(size int) *sql.DB {
 // NowSQL is an expression for the database's clock in Unix milliseconds,
 // rounded down, whatever the zone of the session or the server.
 func (d *Database) NowSQL() string {
+	if d.movedNow != "" {
+		return d.movedNow
+	}
 	if d.SQLite {
 		return "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)"
 	}
