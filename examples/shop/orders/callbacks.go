@@ -12,7 +12,7 @@ import (
 
 // timeOut closes the orders that are unpaid past their deadline, and has their stock returned.
 // It can be called for a paid or a reopened one, because a cancel can lose to the timer.
-func timeOut(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
+func (s *Service) timeOut(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
 	open, err := lockOpen(ctx, tx, service.IDs(orders))
 	if err != nil {
 		return err
@@ -20,7 +20,7 @@ func timeOut(ctx context.Context, tx *sql.Tx, orders ...contract.Order) error {
 	var overdue []contract.Order
 	for _, order := range orders {
 		deadline, isOpen := open[order.ID]
-		if deadline.After(time.Now()) {
+		if deadline.After(s.config.Now()) {
 			// The inbox finds out which order this is for. delayd ignores it from a key that was
 			// replaced. The present key needs it if this machine's clock is behind the store's.
 			return inbox.SnoozeUntil(deadline)

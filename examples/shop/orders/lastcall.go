@@ -16,7 +16,7 @@ type LastCall struct {
 
 // lastCall moves the orders' deadlines and their timeouts in one transaction.
 func (s *Service) lastCall(r *http.Request, call LastCall) (LastCall, error) {
-	if call.PayBy.Before(time.Now()) {
+	if call.PayBy.Before(s.config.Now()) {
 		return call, service.Refuse(http.StatusBadRequest, "pay_by: give a time in the future")
 	}
 	ctx, payBy := r.Context(), call.PayBy.UnixMilli()

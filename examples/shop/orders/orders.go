@@ -61,6 +61,8 @@ type Config struct {
 	StockURL    string
 	PayWithin   time.Duration
 	RemindAfter time.Duration
+	// Now is the clock, such as a delaydtest node's. The default is time.Now.
+	Now func() time.Time
 }
 
 // Order is an order as its buyer sees it.
@@ -91,6 +93,9 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	s := &Service{Service: base, config: config}
 
 	s.Handle("POST /checkouts", service.JSON(s.checkOut))
@@ -101,7 +106,7 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 	s.Handle("POST /internal/inquiries", service.JSON(s.answer))
 	s.Handle("POST /internal/last-calls", service.JSON(s.lastCall))
 
-	s.OnOrders(timeoutQueue, timeOut)
+	s.OnOrders(timeoutQueue, s.timeOut)
 	s.OnOrder(reminderQueue, remind)
 	s.OnOrder(contract.StockDeducted, confirm)
 	s.OnQueue(payBackQueue, s.Inbox.VerifyOnly(s.payBack))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"time"
 
 	"github.com/delayd/delayd/examples/shop/contract"
 	"github.com/delayd/delayd/examples/shop/service"
@@ -23,7 +22,7 @@ func suspend(ctx context.Context, tx *sql.Tx, order contract.Order, payment stri
 
 // reopen gives an order a new deadline, if the payment that failed is the one that it was waiting for.
 func (s *Service) reopen(ctx context.Context, tx *sql.Tx, order contract.Order, payment string) error {
-	payBy := time.Now().Add(s.config.PayWithin)
+	payBy := s.config.Now().Add(s.config.PayWithin)
 	reopened, err := service.Changed(tx.ExecContext(ctx, `UPDATE orders SET state = ?, paid_by = '', pay_by_ms = ? WHERE id = ? AND state = ? AND paid_by = ?`,
 		contract.Unpaid, payBy.UnixMilli(), order.ID, contract.Paying, payment))
 	if err != nil || !reopened {

@@ -24,7 +24,7 @@ func (s *Service) submit(r *http.Request, checkout Checkout) (Order, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), submitTimeout)
 	defer cancel()
 
-	if err := s.admit(ctx, checkout.User, time.Now()); err != nil {
+	if err := s.admit(ctx, checkout.User, s.config.Now()); err != nil {
 		return Order{}, err
 	}
 	if earlier, err := s.find(ctx, checkout.Token); err == nil && earlier.Buyer == checkout.Buyer {
@@ -44,7 +44,7 @@ func (s *Service) submit(r *http.Request, checkout Checkout) (Order, error) {
 		return Order{}, err
 	}
 
-	order := Order{Order: cart, Buyer: checkout.Buyer, State: contract.Confirming, PayBy: time.Now().Add(s.config.PayWithin)}
+	order := Order{Order: cart, Buyer: checkout.Buyer, State: contract.Confirming, PayBy: s.config.Now().Add(s.config.PayWithin)}
 	if taken.Deducted {
 		order.State = contract.Unpaid
 	}
@@ -87,7 +87,7 @@ func (s *Service) place(ctx context.Context, tx *sql.Tx, order Order) error {
 // double submit made it, or a COMMIT failed only in its reply. Claiming the id
 // in the same transaction means that the stock goes back only if it never will.
 func (s *Service) abandon(ctx context.Context, order Order) (Order, error) {
-	order.State, order.PayBy = contract.Abandoned, time.Now()
+	order.State, order.PayBy = contract.Abandoned, s.config.Now()
 	failure := s.InTx(ctx, func(tx *sql.Tx) error {
 		if err := insert(ctx, tx, order); err != nil {
 			return err
@@ -111,9 +111,9 @@ func (s *Service) answer(r *http.Request, inquiries []contract.Inquiry) (map[str
 				continue
 			}
 			order, err = s.abandon(r.Context(), Order{Order: inquiry.Order})
-		} else if err == nil && (order.State == contract.Confirming || order.State == contract.Unpaid) && time.Since(order.PayBy) > timeoutOverdue {
+		} else if err == nil && (order.State == contract.Confirming || order.State == contract.Unpaid) && s.config.Now().Sub(order.PayBy) > timeoutOverdue {
 			// Its timeout is DEAD, or its outbox row was refused.
-			if err = s.InTx(r.Context(), func(tx *sql.Tx) error { return timeOut(r.Context(), tx, order.Order) }); err == nil {
+			if err = s.InTx(r.Context(), func(tx *sql.Tx) error { return s.timeOut(r.Context(), tx, order.Order) }); err == nil {
 				order, err = s.find(r.Context(), order.ID)
 			}
 		}
