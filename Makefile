@@ -32,6 +32,18 @@ MAVENFLAGS ?= $(if $(wildcard /usr/share/maven-repo/org/apache/maven/plugins/mav
 test-java: ## Build the Java library, and test it on a real delayd, MySQL and PostgreSQL; needs JDK 17 and Maven
 	go test -tags java -count=1 -v -timeout 20m ./test/java -args -- $(MAVENFLAGS)
 
+# The examples in other languages get their Node, Python and checkers from conda-forge.
+EXAMPLE_TOOLS := $(CURDIR)/.tools/examples
+.PHONY: test-examples
+test-examples: export PATH := $(TOOLS):$(EXAMPLE_TOOLS)/bin:$(PATH)
+test-examples: $(EXAMPLE_TOOLS)/bin/node ## Lint, type-check and run the TypeScript and Python examples; needs micromamba
+	go build -o "$(TOOLS)/" ./cmd/delayd
+	cd examples/typescript && npm ci --no-audit --no-fund --ignore-scripts && npm run lint && npm test
+	cd examples/python && ruff check --no-cache && ruff format --no-cache --check && mypy --strict --cache-dir /dev/null shop.py && python -B -m unittest --buffer
+
+$(EXAMPLE_TOOLS)/bin/node:
+	micromamba create --yes --quiet --prefix "$(EXAMPLE_TOOLS)" --channel conda-forge nodejs=24 python=3.11 ruff=0.16 mypy=2.3
+
 # One test at a time and without the race detector, so that only delayd can make a task late.
 TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeWhoseClock|TestAClockGlitch
 TIMED := $(TIMED)|TestBadTasks|TestFlow|TestALockedRow|TestASwitchover|TestAStoreThatRefuses|TestAFullTablespace|TestACrowd|TestSchedulesOnThreeNodes

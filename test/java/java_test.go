@@ -48,7 +48,7 @@ func runMaven(t *testing.T, application, outboxSchema, inboxSchema string, optio
 	var output bytes.Buffer
 	maven := exec.CommandContext(t.Context(), "mvn", slices.Concat([]string{"--batch-mode", "--no-transfer-progress", "package"}, options, flag.Args())...)
 	maven.Dir, maven.Stdout, maven.Stderr = "../../sdk/java", io.MultiWriter(os.Stdout, &output), os.Stderr
-	maven.Env = append(os.Environ(),
+	maven.Env = append(os.Environ(), "DELAYD_TEST_PROGRAM="+testenv.Build(t, "./cmd/delayd"),
 		"DELAYD_TEST_NODES="+first.URL+" "+second.URL, "DELAYD_TEST_TOKEN="+token, "DELAYD_TEST_JDBC_URL="+jdbcURL(t, application))
 	require.NoError(t, maven.Run())
 	require.True(t, noneSkipped.Match(output.Bytes()), "some Java tests did not run")
