@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net"
 	"net/http/httptest"
 	"path/filepath"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/delayd/delayd/delaydtest"
@@ -122,6 +124,24 @@ func TestOneAdvanceTakesTasksRetriesAndSnoozesInOrder(t *testing.T) {
 	assert.Equal(t, []string{"snoozes@1", "fails@2", "fails@2", "between@24", "snoozes@73", "last@240"}, a.advance(10*day))
 }
 
+func TestAGRPCReceiverAcceptsTheSignatureAfterAnAdvance(t *testing.T) {
+	a := startApp(t, accept)
+	db := testenv.OpenApplication(t, testenv.SQLite(t), "", inbox.SQLiteSchema)
+	in, err := inbox.New(db, inbox.Config{Secrets: []string{secret}})
+	require.NoError(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	server := grpc.NewServer()
+	delaydv1.RegisterCallbackServiceServer(server, in.CallbackService(func(context.Context, *sql.Tx, inbox.Message) error { return nil }))
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+
+	a.PutQueue(&delaydv1.Queue{Name: "q", Grpc: &delaydv1.GrpcTarget{Address: listener.Addr().String()}, SigningSecrets: []string{secret}})
+	a.schedule("q", "a", day)
+	a.Advance(day)
+	assert.Equal(t, delaydv1.Task_SUCCEEDED, a.get("q", "a").State)
+}
+
 func TestEachOccurrenceOfAScheduleFires(t *testing.T) {
 	a := startApp(t, accept)
 	a.put(&delaydv1.Queue{Name: "q"})
@@ -166,27 +186,31 @@ func TestPausedAndPullQueuesAreNotWaitedFor(t *testing.T) {
 
 func TestOutboxesAreRelayedBeforeAndBetweenTheSteps(t *testing.T) {
 	for name, open := range map[string]func(*testing.T) string{
-		"SQLite": func(t *testing.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "shop.db") },
-		"MySQL":  func(t *testing.T) string { return testenv.MySQL(t) },
+		"SQLite":     func(t *testing.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "shop.db") },
+		"MySQL":      func(t *testing.T) string { return testenv.MySQL(t) },
+		"PostgreSQL": func(t *testing.T) string { return testenv.Postgres(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			url := open(t)
-			db := testenv.OpenApplication(t, url, outbox.MySQLSchema, outbox.SQLiteSchema)
-			commit := func(write func(*sql.Tx) error) error {
+			url, schema, mark := open(t), outbox.MySQLSchema, func(tx outbox.Tx) outbox.Tx { return tx }
+			if name == "PostgreSQL" {
+				schema, mark = outbox.PostgresSchema, outbox.Postgres
+			}
+			db := testenv.OpenApplication(t, url, schema, outbox.SQLiteSchema)
+			commit := func(write func(outbox.Tx) error) error {
 				tx, err := db.Begin()
 				if err != nil {
 					return err
 				}
-				return errors.Join(write(tx), tx.Commit())
+				return errors.Join(write(mark(tx)), tx.Commit())
 			}
 			schedule := func(id string, delay time.Duration) error {
-				return commit(func(tx *sql.Tx) error { return outbox.Schedule(t.Context(), tx, "q", id, delay, nil) })
+				return commit(func(tx outbox.Tx) error { return outbox.Schedule(t.Context(), tx, "q", id, delay, nil) })
 			}
 			a := startApp(t, func(m inbox.Message) error {
 				if len(m.TaskID) < 4 {
 					return schedule(m.TaskID+"x", 0)
 				}
-				return commit(func(tx *sql.Tx) error { return outbox.Cancel(t.Context(), tx, "q", "cancelled") })
+				return commit(func(tx outbox.Tx) error { return outbox.Cancel(t.Context(), tx, "q", "cancelled") })
 			}, delaydtest.Outbox(url))
 			a.put(&delaydv1.Queue{Name: "q"})
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -15,7 +16,7 @@ import (
 const surveyRows = 1000
 
 // unfinished selects the tasks of a queue that are waiting or running.
-var unfinished = fmt.Sprintf(" FROM delayd_tasks WHERE queue_num = ?1 AND state IN (%d, %d, %d)", task.Scheduled, task.Retrying, task.Parked)
+const unfinished = " FROM delayd_tasks WHERE queue_num = ?1 AND " + sqldb.UnfinishedSQL
 
 // survey is one look at the schedules, the tasks and the outboxes. It sets going whatever is due.
 type survey struct {
@@ -132,13 +133,13 @@ func (s *survey) hasCome(at task.Millis) bool {
 // tasks wakes a queue's due tasks. It waits for them and for those that are running, except on a pull queue.
 func (s *survey) tasks(ctx context.Context, q *queue.Queue) error {
 	var hints []task.Hint
-	query := "SELECT id, wake_at, task_key, attempts, lease_until > 0, COALESCE(last_error, '')" + unfinished +
+	query := "SELECT id, wake_at, task_key, attempts, lease_until > 0, state, COALESCE(last_error, '')" + unfinished +
 		" AND (NOT ?2 OR lease_until > 0) ORDER BY lease_until = 0, wake_at LIMIT ?3"
 	err := s.each(ctx, query, []any{q.Num, q.Paused, surveyRows}, func(rows *sql.Rows) (more bool, err error) {
 		var t task.Task
 		var running bool
 		hint := task.Hint{Queue: q.Num}
-		if err := rows.Scan(&hint.ID, &hint.At, &t.Key, &t.Attempts, &running, &t.LastError); err != nil || !running && !s.hasCome(hint.At) {
+		if err := rows.Scan(&hint.ID, &hint.At, &t.Key, &t.Attempts, &running, &t.State, &t.LastError); err != nil || !running && !s.hasCome(hint.At) {
 			return false, err
 		}
 		if t.ID = hint.ID; !running {
@@ -162,6 +163,9 @@ func (s *survey) await(q *queue.Queue, t *task.Task) error {
 	name := fmt.Sprintf("task %q of queue %q", t.ID, q.Name)
 	if t.LastError != "" {
 		name += fmt.Sprintf(" (last error: %s)", t.LastError)
+	}
+	if t.State == task.Parked {
+		name += ", which is held until its receiver is back, as the queue has no disable_hold"
 	}
 	s.waitFor("%s", name)
 	if before, seen := s.attemptsBefore[t.Key]; !seen {
