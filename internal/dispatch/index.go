@@ -7,16 +7,12 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
-const (
-	// quickRead is how long a read may keep the claim loop or the sweep waiting.
-	quickRead = time.Second
-	// slowWrite is how far the mark stays behind the present. A task's wake time is never
-	// written into the past, so only a write that takes longer to commit can land below the mark.
-	slowWrite = 30 * time.Second
-)
+// quickRead is how long a read may keep the claim loop or the sweep waiting.
+const quickRead = time.Second
 
 var errSlowRead = errors.New("the wake index is slow to read, as when an old transaction keeps MySQL from purging it; older tasks may be late")
 
@@ -106,8 +102,8 @@ func (x *index) read(ctx context.Context, after task.Cursor, read func(context.C
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.auditFrom, x.mark = min(x.auditFrom, mark), now
-	if now.Sub(mark) > 2*slowWrite {
-		x.mark = now.Add(-slowWrite) // the latest tasks may yet be quick to read
+	if now.Sub(mark) > 2*sqldb.SlowCommit {
+		x.mark = now.Add(-sqldb.SlowCommit) // the latest tasks may yet be quick to read
 	}
 	return errSlowRead
 }
@@ -119,9 +115,9 @@ func (x *index) advance(began, head task.Millis) {
 	now := x.store.Now()
 	switch {
 	case x.mark > now: // the store's clock has gone back
-		x.mark = now.Add(-slowWrite)
+		x.mark = now.Add(-sqldb.SlowCommit)
 	case x.mark == began:
-		x.mark = max(began, min(head, now.Add(-slowWrite)))
+		x.mark = max(began, min(head, now.Add(-sqldb.SlowCommit)))
 	}
 }
 

@@ -8,14 +8,14 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// slowCommit is how long a writer's transaction is taken to last at most. An older row
+// longestTransaction is how long a writer's transaction is taken to last at most. An older row
 // that turns up behind the relay has come back, as when somebody has cleared its error.
-const slowCommit = 10 * time.Minute
+const longestTransaction = 10 * time.Minute
 
 // refuseOutdated refuses the rows that would arm a task whose cancel retention may have deleted.
 // Retention waits for the relay, so only a row that the relay has once been past can be that old.
 func (r *Relay) refuseOutdated(ctx context.Context, rows []*row) error {
-	old := r.Intake.Store.Now().Add(-slowCommit)
+	old := r.Intake.Store.Now().Add(-longestTransaction)
 	suspects := slices.DeleteFunc(slices.Clone(rows), func(row *row) bool {
 		arms := row.op == opSchedule || row.op == opReplace
 		return row.decided || !arms || row.writtenAt == 0 || !row.retried && row.writtenAt > old

@@ -61,7 +61,7 @@ func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, state task.
 // Unfinished is Waiting with every parked or running task. It is for stretches of the
 // index that are slow to read: it may take minutes, and holds up no other work.
 func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	if s.ShardsDown() > 0 {
+	if !s.Whole() {
 		return nil, sqldb.ErrStranded // so that the stretch is read again, whole
 	}
 	patient := s.Reports
@@ -147,7 +147,7 @@ func (s *Store) dueIn(ctx context.Context, p sqldb.Pool, r dueRead, state task.S
 // Head returns the earliest time, between two, at which an unfinished task
 // was due, whether it is running or not. With none, it returns until+1.
 func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error) {
-	if s.ShardsDown() > 0 {
+	if !s.Whole() {
 		return from, nil // there may be one anywhere, and the mark must not pass it
 	}
 	if g, err := s.glanceAt(ctx, queue, from, until); g.whole || err != nil {

@@ -152,9 +152,6 @@ func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, e
 	slices.SortFunc(tasks, func(a, b *task.Task) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), strings.Compare(a.ID, b.ID)) })
 	for rows := range statements(tasks, sqldb.StatementRows, s.Database.MaxStatement(), func(t *task.Task) int { return len(t.Payload) }) {
 		queues := sqldb.QueuesOf(sqldb.PartsBy(rows, func(t *task.Task) (task.QueueNum, string) { return t.Queue, t.ID }))
-		if err := s.Stamp(ctx, queues...); err != nil {
-			return inserted, err
-		}
 		q := new(sqldb.Statement).Add("INSERT INTO " + s.Tasks + " (queue_num, id, state, wake_at, token, due_at, created_at, " +
 			"task_key, content_type, traceparent, history, payload) VALUES ")
 		for i, t := range rows {

@@ -147,9 +147,6 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 	for rows := range statements(swaps, s.SwapRows, s.Database.MaxStatement(), Swap.size) {
 		parts := partsOf(rows)
 		queues := sqldb.QueuesOf(parts)
-		if err := s.Stamp(ctx, queues...); err != nil {
-			return written, err
-		}
 		q := new(sqldb.Statement).Add("UPDATE "+s.ByID+" SET token = ?", token)
 		for _, column := range swappedColumns {
 			if column.name == "state" || slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {

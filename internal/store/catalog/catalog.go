@@ -3,8 +3,6 @@
 package catalog
 
 import (
-	"sync"
-
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -13,8 +11,7 @@ import (
 type Catalog struct {
 	*sqldb.DB
 
-	roster    roster
-	stampedAt sync.Map
+	roster roster
 }
 
 // New returns the catalog in a database.

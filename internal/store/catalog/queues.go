@@ -3,8 +3,8 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"encoding/json"
+	"slices"
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store/sqldb"
@@ -69,27 +69,39 @@ func (s *Catalog) NumberedQueue(ctx context.Context, num task.QueueNum) (*queue.
 }
 
 func (s *Catalog) queuesWhere(ctx context.Context, condition string, args ...any) (queues []*queue.Queue, err error) {
+	rows, err := s.queueRows(ctx, condition, args...)
+	for _, row := range rows {
+		queues = append(queues, row.decoded())
+	}
+	return queues, err
+}
+
+// queueRow is a queue whose settings are yet to be decoded. A deleted queue's has no name.
+type queueRow struct {
+	queue.Queue
+	settings   []byte
+	deadToldAt task.Millis
+}
+
+func (row queueRow) decoded() *queue.Queue {
+	row.Decode(row.settings)
+	return &row.Queue
+}
+
+func (s *Catalog) queueRows(ctx context.Context, condition string, args ...any) (rows []queueRow, err error) {
 	query := "SELECT " + s.Database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), " +
-		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(hold_reason, ''), " +
+		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(dead_told_at, 0), COALESCE(hold_reason, ''), " +
 		"CASE WHEN hold_seen_at > " + s.NowSQL + " - ? THEN hold_since ELSE 0 END" + queuesOrNull + condition
-	args = append([]any{holdExpiry.Milliseconds()}, args...)
-	err = s.OnPrimary(func(writable *bool) error {
-		queues = nil
-		return s.Main.Query(ctx, query, args, func(rows *sql.Rows) error {
-			var q queue.Queue
-			var settings []byte
-			err := rows.Scan(writable, &q.Num, &q.Name, &settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt, &q.HoldReason, &q.HoldSince)
-			if err == nil && q.Num != 0 {
-				q.Decode(settings)
-				queues = append(queues, &q)
-			}
-			return err
+	err = s.OnPrimary(func(writable *bool) (err error) {
+		rows, err = sqldb.Rows(ctx, s.Main, query, append([]any{holdExpiry.Milliseconds()}, args...), func(q *queueRow) []any {
+			return []any{writable, &q.Num, &q.Name, &q.settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt, &q.deadToldAt, &q.HoldReason, &q.HoldSince}
 		})
+		return err
 	})
 	if err != nil {
 		return nil, sqldb.RefusalOf(err)
 	}
-	return queues, nil
+	return slices.DeleteFunc(rows, func(q queueRow) bool { return q.Num == 0 }), nil
 }
 
 // NextSettings returns a queue's new settings, given the old ones or nil.

@@ -1,8 +1,9 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -16,10 +17,10 @@ import (
 
 // The roster is a node's copy of the queues, kept current by reading only the rows that have changed.
 const (
-	// Each read overlaps the last by quickCommit. Once in roundEvery it overlaps
-	// by slowCommit, and also takes the next roundSize queues, whatever they say.
+	// A change may commit a while after its time was read, so each read overlaps the last by quickCommit.
+	// Once in roundEvery comes a round, which overlaps by sqldb.SlowCommit. It also reads the next
+	// roundSize queues, changed or not, so that the roster mends itself and notices rows that are gone.
 	quickCommit = 2 * time.Second
-	slowCommit  = 30 * time.Second
 	roundEvery  = 900 * time.Millisecond
 	roundSize   = 100
 	lastNum     = math.MaxInt32
@@ -46,23 +47,18 @@ type roster struct {
 
 	awake atomic.Int64 // how many queues were, at the latest listing
 
-	checking  sync.Mutex  // is only ever tried
-	watchedAt task.Millis // when the watch last succeeded; checking guards it
+	looking   sync.Mutex  // is only ever tried
+	scannedAt task.Millis // when wakeDue last succeeded; looking guards it
 }
 
 // listed is what a node knows of one queue.
 type listed struct {
 	queue      *queue.Queue // nil once it is deleted
 	updatedAt  task.Millis
-	reads      int64 // how many had begun when it was last read. Those may have seen less
+	reads      int64 // how many reads had begun when this was last updated
 	deadToldAt task.Millis
-	sleep
-}
-
-type queueRow struct {
-	queue.Queue
-	settings           []byte
-	usedAt, deadToldAt task.Millis
+	outlook    *outlook    // with none, the queue is awake
+	checkedAt  task.Millis // when it was last roused, or its outlook was asked for
 }
 
 // Roster returns every queue, in no order, at a cost to the store that does not grow with the number that are asleep.
@@ -126,38 +122,29 @@ func (s *Catalog) readChanges(ctx context.Context, now task.Millis) error {
 	r.reads++
 	read, since := r.reads, min(r.readAt, now).Add(-quickCommit)
 	if now.Sub(r.roundAt).Abs() >= roundEvery {
-		since, round = min(r.roundAt, now).Add(-slowCommit), r.nextRound()
+		since, round = min(r.roundAt, now).Add(-sqldb.SlowCommit), r.nextRound()
 	}
 	r.mu.Unlock()
 
-	rows, err := s.queueRows(ctx, "num <= ? OR (num > ? AND num <= ?) OR updated_at > ? OR used_at > ?", sleepless, round.after, round.last, since, since)
-	if err != nil {
-		return err
+	rows, err := s.queueRows(ctx, "(num > ? AND num <= ?) OR updated_at > ?", round.after, round.last, since)
+	if err == nil {
+		r.take(rows, read, round, now)
 	}
-	for _, num := range r.take(rows, read, round, now) {
-		s.stampedAt.Delete(num)
-	}
-	return nil
+	return err
 }
 
-// take applies a read, and returns the queues whose rows it shows to have been purged.
-func (r *roster) take(rows []*queueRow, read int64, round nums, now task.Millis) (purged []task.QueueNum) {
+// take applies a read. A queue that its round did not find has been purged.
+func (r *roster) take(rows []queueRow, read int64, round nums, now task.Millis) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, row := range rows {
-		r.update(row, read, now)
+		r.update(row, read)
 	}
 	r.readAt = now
 	if round.last > 0 {
 		r.roundAt, r.round, r.unchecked = now, round.last%lastNum, round
 	}
-	for num, l := range r.queues {
-		if l.reads < read && (num <= sleepless || round.has(num)) {
-			delete(r.queues, num)
-			purged = append(purged, num)
-		}
-	}
-	return purged
+	maps.DeleteFunc(r.queues, func(num task.QueueNum, l *listed) bool { return l.reads < read && round.has(num) })
 }
 
 // nextRound spans the next roundSize queues, and starts again after the last.
@@ -175,45 +162,19 @@ func (r *roster) nextRound() nums {
 	return nums{r.round, later[roundSize-1]}
 }
 
-func (r *roster) update(row *queueRow, read int64, now task.Millis) {
-	l := r.queues[row.Num]
-	if l == nil {
-		l = &listed{sleep: sleep{usedAt: row.usedAt, watchUntil: row.usedAt.Add(stampCovers)}}
-		r.queues[row.Num] = l
+func (r *roster) update(row queueRow, read int64) {
+	l := cmp.Or(r.queues[row.Num], &listed{})
+	if l.reads >= read && row.UpdatedAt <= l.updatedAt {
+		return // a read that overlapped this one may have seen more
 	}
-	if l.reads >= read && row.UpdatedAt <= l.updatedAt && row.usedAt <= l.usedAt {
-		return
-	}
-	l.reads, l.updatedAt, l.deadToldAt = r.reads, row.UpdatedAt, row.deadToldAt
-	if l.usedAt != row.usedAt {
-		l.usedAt, l.watchUntil = row.usedAt, now.Add(stampCovers)
-	}
+	r.queues[row.Num], l.reads, l.updatedAt, l.deadToldAt = l, r.reads, row.UpdatedAt, row.deadToldAt
 	switch old := l.queue; {
 	case row.Name == "":
 		l.queue = nil
 	case old == nil || old.Version != row.Version || old.Paused != row.Paused || old.UpdatedAt != row.UpdatedAt:
-		q := row.Queue
-		q.Decode(row.settings)
-		l.queue = &q
+		l.queue = row.decoded()
+		l.queue.HoldSince, l.queue.HoldReason = 0, "" // they would not be kept current
 	}
-}
-
-// queueRows includes those of deleted queues, which have no name.
-func (s *Catalog) queueRows(ctx context.Context, condition string, args ...any) (found []*queueRow, err error) {
-	query := "SELECT " + s.Database.WritableSQL() + ", COALESCE(num, 0), COALESCE(name, ''), settings, COALESCE(version, 0), COALESCE(paused, 0), " +
-		"COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(used_at, 0), COALESCE(dead_told_at, 0)" + queuesOrNull + condition
-	err = s.OnPrimary(func(writable *bool) error {
-		found = nil
-		return s.Main.Query(ctx, query, args, func(rows *sql.Rows) error {
-			var q queueRow
-			err := rows.Scan(writable, &q.Num, &q.Name, &q.settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt, &q.usedAt, &q.deadToldAt)
-			if err == nil && q.Num != 0 {
-				found = append(found, &q)
-			}
-			return err
-		})
-	})
-	return found, sqldb.RefusalOf(err)
 }
 
 // Awake returns how many queues were awake at the latest listing.

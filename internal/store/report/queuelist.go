@@ -87,14 +87,16 @@ func (s Reader) queuesNamed(ctx context.Context, f QueueFilter, after string, li
 // having returns the first limit of the queues that hold a kind of task.
 func (s Reader) having(ctx context.Context, queues []task.QueueNum, kind Having, limit int) (found []task.QueueNum, err error) {
 	now, may := s.Now(), map[task.QueueNum]bool{}
-	err = s.EachEdge(ctx, s.Reports, queues, func(e sqldb.Edge) {
+	edges, err := s.Edges(ctx, s.Reports, queues)
+	for _, e := range edges {
+		e.State = task.ShownState(e.State)
 		may[e.Queue] = may[e.Queue] || map[Having]bool{
 			HavingOverdue:  e.State.Waiting() && e.First <= now,
 			HavingDueSoon:  e.State.Waiting() && e.First <= now.Add(time.Hour),
 			HavingRetrying: e.State == task.Retrying,
 			HavingDead:     e.State == task.Dead,
 		}[kind]
-	})
+	}
 	for _, num := range queues {
 		if err != nil || len(found) == limit {
 			break
@@ -117,6 +119,9 @@ func (s Reader) WithTasks(ctx context.Context, queues []*queue.Queue) ([]*queue.
 	for i, q := range queues {
 		nums[i] = q.Num
 	}
-	err := s.EachEdge(ctx, s.Reports, nums, func(e sqldb.Edge) { has[e.Queue] = true })
+	edges, err := s.Edges(ctx, s.Reports, nums)
+	for _, e := range edges {
+		has[e.Queue] = true
+	}
 	return slices.DeleteFunc(queues, func(q *queue.Queue) bool { return !has[q.Num] }), err
 }

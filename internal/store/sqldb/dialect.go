@@ -27,8 +27,8 @@ type dialect struct {
 	KeepExisting func(column string) string
 	// AfterSQL is a condition for rows after a cursor, that the wake index can seek.
 	AfterSQL func(task.Cursor) (string, []any)
-	// EdgesSQL selects the first and last wake time of each state of some queues, by seeking in the index.
-	EdgesSQL func(byWake, queues string) string
+	// edges selects the first and last wake time of each state of some queues, by seeking in the index.
+	edges func(byWake, queues string) string
 }
 
 func dialectOf(database *dburl.Database) dialect {
@@ -45,7 +45,7 @@ func dialectOf(database *dburl.Database) dialect {
 			AfterSQL: func(c task.Cursor) (string, []any) {
 				return "(wake_at, id) > (?, ?)", []any{c.At, c.ID}
 			},
-			EdgesSQL: func(byWake, queues string) string { // SQLite would scan each group
+			edges: func(byWake, queues string) string { // SQLite would scan each group
 				of := "(wake_at) FROM " + byWake + " WHERE queue_num = num AND state = value)"
 				return "SELECT num, value, (SELECT MIN" + of + " AS first, (SELECT MAX" + of +
 					" FROM delayd_queues, json_each('[1, 2, 3, 4, 5, 6, 7]') WHERE num IN (" + queues + ") AND first IS NOT NULL"
@@ -64,7 +64,7 @@ func dialectOf(database *dburl.Database) dialect {
 		AfterSQL: func(c task.Cursor) (string, []any) {
 			return "(wake_at > ? OR wake_at = ? AND id > ?)", []any{c.At, c.At, c.ID}
 		},
-		EdgesSQL: func(byWake, queues string) string {
+		edges: func(byWake, queues string) string {
 			return "SELECT queue_num, state, MIN(wake_at), MAX(wake_at) FROM " + byWake + " WHERE queue_num IN (" + queues + ") GROUP BY queue_num, state"
 		},
 	}

@@ -2,7 +2,6 @@ package sqldb
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,24 +16,19 @@ type Edge struct {
 	First, Last task.Millis
 }
 
-// EachEdge calls each for the states in which the queues have tasks.
-func (s *DB) EachEdge(ctx context.Context, p Pool, queues []task.QueueNum, each func(Edge)) error {
+// Edges returns an Edge for each stored state in which one of the queues has tasks.
+func (s *DB) Edges(ctx context.Context, p Pool, queues []task.QueueNum) (all []Edge, err error) {
 	for batch := range slices.Chunk(queues, StatementRows) {
-		err := p.Query(ctx, s.EdgesSQL(s.ByWake, ListOf(batch)), nil, func(rows *sql.Rows) error {
-			var e Edge
-			err := rows.Scan(&e.Queue, &e.State, &e.First, &e.Last)
-			if e.State = task.ShownState(e.State); err == nil {
-				each(e)
-			}
-			return err
-		})
+		edges, err := Rows(ctx, p, s.edges(s.ByWake, ListOf(batch)), nil, func(e *Edge) []any { return []any{&e.Queue, &e.State, &e.First, &e.Last} })
 		if err != nil {
-			return err
+			return nil, err
 		}
+		all = append(all, edges...)
 	}
-	return nil
+	return all, nil
 }
 
+// ListOf returns the queues' numbers for an IN.
 func ListOf(queues []task.QueueNum) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(queues), "[]"), " ", ",")
 }

@@ -80,13 +80,21 @@ func (p Pool) Row(ctx context.Context, query string, args []any, into ...any) (f
 	return found, err
 }
 
-// Column returns a result of one column.
-func Column[T any](ctx context.Context, p Pool, query string, args ...any) (values []T, err error) {
+// Rows returns a whole result. fields says where in a T each column goes.
+func Rows[T any](ctx context.Context, p Pool, query string, args []any, fields func(*T) []any) (all []T, err error) {
 	err = p.Query(ctx, query, args, func(rows *sql.Rows) error {
-		values = append(values, *new(T))
-		return rows.Scan(&values[len(values)-1])
+		all = append(all, *new(T))
+		return rows.Scan(fields(&all[len(all)-1])...)
 	})
-	return values, err
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// Column returns a result of one column.
+func Column[T any](ctx context.Context, p Pool, query string, args ...any) ([]T, error) {
+	return Rows(ctx, p, query, args, func(value *T) []any { return []any{value} })
 }
 
 func (p Pool) run(ctx context.Context, statement func(context.Context) error) error {

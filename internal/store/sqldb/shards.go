@@ -44,6 +44,9 @@ func newShards(keyspace string) *shards { return &shards{keyspace: keyspace} }
 // ShardsDown returns how many of the task table's shards refused the latest probe's write.
 func (s *DB) ShardsDown() int { return len(s.shards.thatAreDown()) }
 
+// Whole reports whether every shard is up, so that a read which found nothing can be believed.
+func (s *DB) Whole() bool { return s.ShardsDown() == 0 }
+
 func (s *shards) thatAreDown() []shard {
 	if s == nil || s.down.Load() == nil {
 		return nil

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"math/rand/v2"
 	"strings"
+	"time"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -81,6 +82,9 @@ const (
 	// StatementRows and StatementBytes bound a statement, where the server's limit allows that much.
 	StatementRows  = 1000
 	StatementBytes = 4 << 20
+	// SlowCommit is how long a write is taken to need, at most, from reading the clock to its commit. Whatever follows
+	// the present through an index stays this far behind it, and leaves what is slower still to a rarer read from the head.
+	SlowCommit = 30 * time.Second
 	// ChangeRounds bounds how often a conditional write may lose a race before it is refused.
 	ChangeRounds = 20
 	// UnfinishedSQL is a condition for the rows in task.UnfinishedStates.

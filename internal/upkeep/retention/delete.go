@@ -20,11 +20,6 @@ type Deleter struct {
 	Deletable func(ctx context.Context, queue task.QueueNum, ids []string) ([]string, error)
 }
 
-const (
-	// FinishLag is how long after its stamp a finish is expected to have committed.
-	FinishLag = 30 * time.Second
-)
-
 // DeleteFinished deletes one batch of the tasks that have been in a final state
 // for longer than retention, from a cursor on. It returns where to go on from,
 // and whether there may be more.
@@ -35,7 +30,7 @@ func (s Deleter) DeleteFinished(ctx context.Context, queue task.QueueNum, state 
 		return after, false, err
 	}
 	until := min(s.Now(), relayed).Add(-retention)
-	done := task.Cursor{At: until.Add(-FinishLag)}
+	done := task.Cursor{At: until.Add(-sqldb.SlowCommit)}
 
 	var ids []string
 	next := after

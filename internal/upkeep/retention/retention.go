@@ -14,6 +14,7 @@ import (
 
 	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/store/catalog"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -88,7 +89,7 @@ func (w *walk) pass(ctx context.Context) (more bool, failure error) {
 			case begun:
 			case q.Asleep && !w.fromHead: // its outlook has just been read from the head
 			case !w.fromHead:
-				after.At = w.store.Now().Add(-q.Retention - FinishLag)
+				after.At = w.store.Now().Add(-q.Retention - sqldb.SlowCommit)
 			case len(w.cursors) > 0:
 				continue // it is done until the next round
 			}

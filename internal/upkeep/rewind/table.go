@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +59,7 @@ func (s table) RewindMarks(ctx context.Context, jump clock.Step) error {
 	const roundedUp = time.Millisecond
 	return cmp.Or(
 		rewind("delayd_queues", "num", map[string]time.Duration{
-			"hold_since": 0, "hold_seen_at": roundedUp, "dead_told_at": roundedUp, "worker_asked_at": 0, "used_at": 0, "closing_until": catalog.ClosingLasts + roundedUp,
+			"hold_since": 0, "hold_seen_at": roundedUp, "dead_told_at": roundedUp, "worker_asked_at": 0, "closing_until": catalog.ClosingLasts + roundedUp,
 		}),
 		rewind("delayd_operations", "queue_num", map[string]time.Duration{"created_at": roundedUp, "finished_at": 0, "claimed_until": bulk.Lease}))
 }
@@ -75,16 +74,11 @@ type Stretch struct {
 
 // Stretches returns the parts of the queues' wake indexes that may have tasks between two times.
 func (s table) Stretches(ctx context.Context, queues []task.QueueNum, from, until task.Millis) (found []Stretch, err error) {
-	for batch := range slices.Chunk(queues, sqldb.StatementRows) {
-		err = cmp.Or(err, s.Reports.Query(ctx, s.EdgesSQL(s.ByWake, sqldb.ListOf(batch)), nil, func(rows *sql.Rows) error {
-			var first, last task.Millis
-			stretch := Stretch{After: task.Cursor{At: from}, Until: until}
-			err := rows.Scan(&stretch.Queue, &stretch.State, &first, &last)
-			if first <= until && last >= from {
-				found = append(found, stretch)
-			}
-			return err
-		}))
+	edges, err := s.Edges(ctx, s.Reports, queues)
+	for _, e := range edges {
+		if e.First <= until && e.Last >= from {
+			found = append(found, Stretch{Queue: e.Queue, State: e.State, After: task.Cursor{At: from}, Until: until})
+		}
 	}
 	return found, err
 }
@@ -110,9 +104,6 @@ func (s table) WrittenAhead(ctx context.Context, stretch *Stretch) (ids []string
 // RewindLeases moves back by step the leases that were both begun and last extended in the future.
 // It leaves the tokens alone, so the attempts still record their results.
 func (s table) RewindLeases(ctx context.Context, q *queue.Queue, ids []string, step time.Duration) error {
-	if err := s.Stamp(ctx, q.Num); err != nil {
-		return err
-	}
 	now, err := s.ReadNow(ctx)
 	if err != nil {
 		return err

@@ -1,6 +1,8 @@
 -- Never rebuilds or locks delayd_tasks.
 
 -- +goose Up
+-- delayd_queues.used_at is no longer used. It stays, because version 2 looks for it to tell whether it has run.
+
 -- failing_since is the first failure that no success has followed, or 0, and failing_error is its error.
 -- failing_told is the failing_since that an alert has told of, until another has told of the recovery.
 -- line_spacing_us is the time between the successes of a target that lines requests up, as a node saw it at line_seen_at.
