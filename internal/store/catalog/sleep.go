@@ -82,14 +82,15 @@ func (s *Catalog) lookAhead(ctx context.Context, now task.Millis) {
 	defer r.looking.Unlock()
 	var unseen, asleep, inRound, awake []task.QueueNum
 	r.mu.Lock()
+	round := r.unchecked
 	for num, l := range r.queues {
 		switch {
 		case l.queue == nil, num <= sleepless:
 		case l.unseen():
 			unseen = append(unseen, num)
-		case r.unchecked.last == 0: // the rest is done once a round
+		case round.last == 0: // the rest is done once a round
 		case l.entry(now).Asleep:
-			if asleep = append(asleep, num); r.unchecked.has(num) {
+			if asleep = append(asleep, num); round.has(num) {
 				inRound = append(inRound, num)
 			}
 		case now.Sub(l.checkedAt).Abs() > staysAwake && s.Whole():
@@ -99,7 +100,7 @@ func (s *Catalog) lookAhead(ctx context.Context, now task.Millis) {
 	r.unchecked = nums{}
 	r.mu.Unlock()
 
-	if len(asleep) > 0 && s.wakeDue(ctx, asleep, min(r.scannedAt, now).Add(-sqldb.SlowCommit)) == nil && s.Whole() {
+	if round.last > 0 && s.wakeDue(ctx, asleep, min(r.scannedAt, now).Add(-sqldb.SlowCommit)) == nil && s.Whole() {
 		r.scannedAt = now
 	}
 	// Apart, since a queue that is awake is the likeliest to be slow to read.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/delayd/delayd/internal/task"
 )
 
 // Pool runs statements within a time limit. Its errors are ErrLocked, or refusals for the reason StoreUnavailable or Internal.
@@ -110,4 +112,10 @@ func (p Pool) run(ctx context.Context, statement func(context.Context) error) er
 		p.health.note(err)
 	}
 	return RefusalOf(err)
+}
+
+// Keys returns a result whose columns are a queue's number and an id, by queue.
+func Keys(ctx context.Context, p Pool, query string, args ...any) ([]Part, error) {
+	found, err := Rows(ctx, p, query, args, func(h *task.Hint) []any { return []any{&h.Queue, &h.ID} })
+	return PartsBy(found, func(h task.Hint) (task.QueueNum, string) { return h.Queue, h.ID }), err
 }

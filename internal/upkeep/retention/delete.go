@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/queue/operation"
@@ -72,52 +73,35 @@ func (s Deleter) DeleteFinished(ctx context.Context, queue task.QueueNum, state 
 // audit events, and abandoned outboxes. It reports whether there may be more.
 func (s Deleter) Purge(ctx context.Context) (more bool, err error) {
 	deleted, err := sqldb.Column[task.QueueNum](ctx, s.Main, "SELECT num FROM delayd_queues WHERE name IS NULL")
-	if err != nil {
-		return false, err
+	for queues := range slices.Chunk(deleted, sqldb.StatementRows) {
+		found, failure := s.purgeQueues(ctx, queues)
+		more, err = more || found, cmp.Or(err, failure)
 	}
-	var failure error
-	for _, queue := range deleted {
-		found, err := s.purgeQueue(ctx, queue)
-		if found && err == nil {
-			return true, failure
-		}
-		failure = cmp.Or(failure, err)
-	}
-	_, err = s.Main.Exec(ctx, "DELETE FROM delayd_operations WHERE finished_at BETWEEN 1 AND "+s.NowSQL+" - ?", operation.Kept.Milliseconds())
-	return false, cmp.Or(failure, err, s.ForgetOutboxes(ctx), s.forgetAudit(ctx))
-}
-
-// purgeQueue deletes one batch of a deleted queue's schedules or tasks, and reports whether it had any.
-func (s Deleter) purgeQueue(ctx context.Context, queue task.QueueNum) (found bool, err error) {
-	found, err = s.purgeSchedules(ctx, queue)
-	if found || err != nil {
-		return found, err
-	}
-	ids, err := sqldb.Column[string](ctx, s.Reports, "SELECT id FROM "+s.ByID+" WHERE queue_num = ? LIMIT ?", queue, sqldb.StatementRows)
-	if err != nil {
-		return false, err
-	}
-	if len(ids) > 0 {
-		_, err := s.DeleteTasks(ctx, queue, ids, "")
+	if more {
 		return true, err
 	}
-	// The row outlives the tasks, in case a stalled node has yet to insert one.
-	_, err = s.Main.Exec(ctx, "DELETE FROM delayd_queues WHERE num = ? AND updated_at < "+s.NowSQL+" - ?", queue, time.Hour.Milliseconds())
-	return false, err
+	_, operationsErr := s.Main.Exec(ctx, "DELETE FROM delayd_operations WHERE finished_at BETWEEN 1 AND "+s.NowSQL+" - ?", operation.Kept.Milliseconds())
+	_, auditErr := s.Main.Exec(ctx, "DELETE FROM delayd_audit WHERE created_at < "+s.NowSQL+" - ?", audit.Kept.Milliseconds())
+	return false, cmp.Or(err, operationsErr, auditErr, s.ForgetOutboxes(ctx))
 }
 
-// purgeSchedules deletes one batch of a deleted queue's schedules, and reports whether it had any.
-func (s Deleter) purgeSchedules(ctx context.Context, queue task.QueueNum) (found bool, err error) {
-	names, err := sqldb.Column[string](ctx, s.Main, "SELECT name FROM delayd_schedules WHERE queue_num = ? LIMIT ?", queue, sqldb.StatementRows)
-	if len(names) == 0 {
-		return false, err
+// purgeQueues deletes one batch of deleted queues' schedules, and one of their tasks. It reports whether it deleted any.
+func (s Deleter) purgeQueues(ctx context.Context, queues []task.QueueNum) (found bool, failure error) {
+	inQueues := " WHERE queue_num IN (" + sqldb.ListOf(queues) + ") LIMIT ?"
+	schedules, err := sqldb.Keys(ctx, s.Main, "SELECT queue_num, name FROM delayd_schedules"+inQueues, sqldb.StatementRows)
+	if len(schedules) > 0 {
+		q := new(sqldb.Statement).Add("DELETE FROM delayd_schedules").WhereKeys("name", schedules)
+		_, err = s.Main.Exec(ctx, q.String(), q.Args...)
 	}
-	q := new(sqldb.Statement).Add("DELETE FROM delayd_schedules").WhereKeys("name", []sqldb.Part{{Queue: queue, IDs: names}})
-	_, err = s.Main.Exec(ctx, q.String(), q.Args...)
-	return true, err
-}
-
-func (s Deleter) forgetAudit(ctx context.Context) error {
-	_, err := s.Main.Exec(ctx, "DELETE FROM delayd_audit WHERE created_at < "+s.NowSQL+" - ?", audit.Kept.Milliseconds())
-	return err
+	tasks, tasksErr := sqldb.Keys(ctx, s.Reports, "SELECT queue_num, id FROM "+s.ByID+inQueues, sqldb.StatementRows)
+	found, failure = len(schedules) > 0 && err == nil, cmp.Or(err, tasksErr)
+	for _, part := range tasks {
+		n, err := s.DeleteTasks(ctx, part.Queue, part.IDs, "")
+		found, failure = found || n > 0, cmp.Or(failure, err)
+	}
+	if len(schedules)+len(tasks) == 0 && failure == nil {
+		// A queue's row outlives its tasks, in case a stalled node has yet to insert one.
+		_, failure = s.Main.Exec(ctx, "DELETE FROM delayd_queues WHERE num IN ("+sqldb.ListOf(queues)+") AND updated_at < "+s.NowSQL+" - ?", time.Hour.Milliseconds())
+	}
+	return found, failure
 }

@@ -2,7 +2,9 @@ package retention
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 	"github.com/delayd/delayd/internal/upkeep/recurring"
 )
 
@@ -104,4 +107,37 @@ func TestDeleting(t *testing.T) {
 		require.NoError(t, pass(everyday))
 		require.False(t, exists("may-be-needed"))
 	})
+}
+
+func TestPurgingManyQueuesTakesAStatementForEach(t *testing.T) {
+	t.Parallel()
+	const queues = 100
+	ctx := t.Context()
+	tap, url := testenv.Tap(t, testenv.MySQL(t))
+	st, kept := storetest.Open(t, url, "kept")
+	for i := range queues + 1 {
+		q := kept
+		if i < queues {
+			q = storetest.Put(t, st, fmt.Sprint("q", i))
+		}
+		_, err := st.Schedule(ctx, q.Name, []task.Spec{{ID: "a"}})
+		require.NoError(t, err)
+		if q != kept {
+			require.NoError(t, st.DeleteQueue(ctx, q.Name, true))
+		}
+	}
+	var statements atomic.Int64
+	tap.Before(func(string) bool { return statements.Add(1) > 0 })
+	purge := func() int64 {
+		for more, err := true, error(nil); more; {
+			more, err = Deleter{Store: st}.Purge(ctx)
+			require.NoError(t, err)
+		}
+		return statements.Swap(0)
+	}
+	require.InDelta(t, queues, purge(), 30)
+	require.Less(t, purge(), int64(10), "while their rows are kept")
+	left, err := sqldb.Column[task.QueueNum](ctx, st.Main, "SELECT queue_num FROM delayd_tasks WHERE queue_num > 0")
+	require.NoError(t, err)
+	require.Equal(t, []task.QueueNum{kept.Num}, left)
 }
