@@ -37,7 +37,7 @@ func (c *courier) expireSome(ctx context.Context, q *queue.Queue, state task.Sta
 		var changes []store.Change
 		for _, row := range rows {
 			if row.DueAt <= dueBy {
-				changes = append(changes, store.Change{ID: row.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+				changes = append(changes, store.Change{Queue: c.num, ID: row.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
 					return t.State.Waiting() && t.ExpireAfter(q.ExpireAfter, by.At), nil
 				}})
 			}

@@ -34,7 +34,7 @@ type indexStore interface {
 type attemptStore interface {
 	Claim(ctx context.Context, queue task.QueueNum, ids []string, terms store.Terms) (store.Claimed, error)
 	Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) (locked []store.Swap, err error)
-	ChangeAside(ctx context.Context, queue *queue.Queue, changes []store.Change) ([]store.Changed, error)
+	ChangeAside(ctx context.Context, changes []store.Change) ([]store.Changed, error)
 }
 
 type rateStore interface {

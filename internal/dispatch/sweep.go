@@ -155,7 +155,7 @@ func (c *courier) endLeases(ctx context.Context, rows []store.Due) (int, error) 
 	var changes []store.Change
 	for _, row := range rows {
 		if row.Expired && q.Unsupported == "" {
-			changes = append(changes, store.Change{ID: row.ID, Apply: end})
+			changes = append(changes, store.Change{Queue: c.num, ID: row.ID, Apply: end})
 		}
 	}
 	ended, err := c.endAside(ctx, q, changes, result)
@@ -170,7 +170,7 @@ func (c *courier) endAside(ctx context.Context, q *queue.Queue, changes []store.
 	if len(changes) == 0 {
 		return 0, nil
 	}
-	results, err := c.Store.ChangeAside(ctx, q, changes)
+	results, err := c.Store.ChangeAside(ctx, changes)
 	var retries []task.Hint
 	for _, r := range results {
 		if r.After == r.Before {

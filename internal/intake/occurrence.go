@@ -20,7 +20,7 @@ func (in *Intake) Recur(ctx context.Context, changes []store.Change) ([]store.Ch
 	for i := range changes {
 		changes[i].Actor = "schedule"
 	}
-	changed, err := in.Store.ChangeAcross(ctx, changes)
+	changed, err := in.Store.ChangeAside(ctx, changes)
 	in.Rearm(changed)
 	return changed, err
 }

@@ -2,25 +2,19 @@ package store
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
 
-// payloadGuess is what a payload of any size that is yet to be read counts for in a batch.
+// payloadGuess is what a payload that is yet to be read counts for in a batch of sqldb.StatementBytes.
 const payloadGuess = task.MaxPayload / 8
-
-var (
-	errLargePayload = errors.New("the payload is too large to be read with a full batch")
-)
 
 // Change asks for a change to one task.
 type Change struct {
 	ID    string
-	Queue task.QueueNum // only ChangeAcross needs it
+	Queue task.QueueNum // only ChangeAside needs it
 	// Apply changes t and records that in its history with by, or leaves it alone.
 	// It is called again, with a fresh t, if another write comes first.
 	Apply func(t *task.Task, by task.Cause) (changed bool, err error)
@@ -54,55 +48,25 @@ type changeKey struct {
 // Change applies changes in order, sharing statements with concurrent calls.
 // After an error, any of them may have been applied.
 func (s *Store) Change(ctx context.Context, queue string, changes []Change, wantPayload bool) ([]Changed, error) {
-	return withPending(ctx, changes, func(items []*pendingChange) error {
-		if !wantPayload {
-			return s.changeInLine(ctx, changeKey{queue, WithoutPayload}, items, 0)
-		}
-		// Most payloads are small, so a full batch can read them. The others wait again, for smaller batches.
-		if err := s.changeInLine(ctx, changeKey{queue, withSmallPayload}, items, smallPayload); err != nil {
-			return err
-		}
-		large := slices.DeleteFunc(slices.Clone(items), func(c *pendingChange) bool { return !errors.Is(c.Err, errLargePayload) })
-		if len(large) == 0 {
-			return nil
-		}
-		return s.changeInLine(ctx, changeKey{queue, whole}, large, payloadGuess)
-	})
-}
-
-func (s *Store) changeInLine(ctx context.Context, key changeKey, items []*pendingChange, bytesToRead int) error {
-	bytes := 0
-	for _, item := range items {
-		bytes += item.Bytes + bytesToRead
+	key, bytes := changeKey{queue, WithoutPayload}, 0
+	if wantPayload {
+		key.columns, bytes = whole, len(changes)*payloadGuess
 	}
-	return s.changes.Do(ctx, key, items, bytes)
+	for _, change := range changes {
+		bytes += change.Bytes
+	}
+	return withPending(ctx, changes, func(items []*pendingChange) error { return s.changes.Do(ctx, key, items, bytes) })
 }
 
-// ChangeAside is Change for background work, which callers should not have to wait behind.
-func (s *Store) ChangeAside(ctx context.Context, queue *queue.Queue, changes []Change) ([]Changed, error) {
-	return withPending(ctx, changes, func(items []*pendingChange) error {
-		return s.changeAside(ctx, queue.Name, inQueue(queue.Num, items))
-	})
-}
-
-// ChangeAcross is ChangeAside for tasks of any queues, which share its statements.
-func (s *Store) ChangeAcross(ctx context.Context, changes []Change) ([]Changed, error) {
-	return withPending(ctx, changes, func(items []*pendingChange) error { return s.changeAside(ctx, "", items) })
-}
-
-func (s *Store) changeAside(ctx context.Context, queueName string, items []*pendingChange) error {
+// ChangeAside is Change for background work, which callers should not have to wait behind. Each change names its queue.
+func (s *Store) ChangeAside(ctx context.Context, changes []Change) ([]Changed, error) {
 	now, err := s.ReadNow(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.change(ctx, changeKey{queueName, WithoutPayload}, now, items)
-}
-
-func inQueue(queue task.QueueNum, items []*pendingChange) []*pendingChange {
-	for _, item := range items {
-		item.Queue = queue
-	}
-	return items
+	return withPending(ctx, changes, func(items []*pendingChange) error {
+		return s.change(ctx, changeKey{columns: WithoutPayload}, now, items)
+	})
 }
 
 func withPending(ctx context.Context, changes []Change, apply func([]*pendingChange) error) ([]Changed, error) {
@@ -122,7 +86,12 @@ func withPending(ctx context.Context, changes []Change, apply func([]*pendingCha
 
 func (s *Store) flushChanges(key changeKey, items []*pendingChange) error {
 	ctx := context.Background() // a batch belongs to no one caller
-	change := func(q catalog.Resolved) error { return s.change(ctx, key, q.Now, inQueue(q.Num, items)) }
+	change := func(q catalog.Resolved) error {
+		for _, item := range items {
+			item.Queue = q.Num
+		}
+		return s.change(ctx, key, q.Now, items)
+	}
 	if slices.ContainsFunc(items, func(c *pendingChange) bool { return c.Arms }) {
 		return s.WhileOpen(ctx, key.queue, change)
 	}

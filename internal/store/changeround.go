@@ -62,10 +62,6 @@ func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, item
 				delete(open, id) // an earlier round won, and its results stand
 				continue
 			}
-			if row != nil && key.columns == withSmallPayload && len(row.Payload) >= smallPayload {
-				open.refuse(id, errLargePayload)
-				continue
-			}
 			switch final := applyAll(id.queue, key.queue, row, changes, task.Cause{At: now, Write: token}); {
 			case final == row:
 				delete(open, id)

@@ -2,7 +2,7 @@ package store
 
 import "github.com/delayd/delayd/internal/task"
 
-const SmallPayload, Whole = smallPayload, whole
+const Whole = whole
 
 var Insert = (*Store).insert
 

@@ -19,9 +19,6 @@ const (
 	AsSummary      = SummaryColumns + ", NULL, NULL"
 	WithoutPayload = SummaryColumns + ", history, NULL"
 	whole          = SummaryColumns + ", history, payload"
-	// withSmallPayload cuts a payload at smallPayload bytes.
-	withSmallPayload = SummaryColumns + ", history, SUBSTR(payload, 1, 4096)"
-	smallPayload     = 4096
 )
 
 // Get returns one whole task.

@@ -186,7 +186,7 @@ func (s suite) idsAndPayloads() {
 func (s suite) changedPayloads() {
 	var specs []task.Spec
 	var changes []Change
-	for _, size := range []int{0, 1, SmallPayload - 1, SmallPayload, SmallPayload + 1, task.MaxPayload} {
+	for _, size := range []int{0, 1, 4096, task.MaxPayload} {
 		spec := task.Spec{ID: fmt.Sprint(size), Payload: bytes.Repeat([]byte("é\x00\xff"), size)[:size], When: task.When{Delay: time.Hour}}
 		specs = append(specs, spec)
 		changes = append(changes, Change{ID: spec.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {

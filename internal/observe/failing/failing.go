@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/loop"
-	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
@@ -58,8 +57,8 @@ func (w *Watcher) Record(ctx context.Context, num task.QueueNum, ends []store.Sw
 }
 
 // ChangeAside notes the leases that pull workers have let run out.
-func (w *Watcher) ChangeAside(ctx context.Context, q *queue.Queue, changes []store.Change) ([]store.Changed, error) {
-	results, err := w.Store.ChangeAside(ctx, q, changes)
+func (w *Watcher) ChangeAside(ctx context.Context, changes []store.Change) ([]store.Changed, error) {
+	results, err := w.Store.ChangeAside(ctx, changes)
 	for _, r := range results {
 		if r.After != r.Before {
 			w.Note(r.After)

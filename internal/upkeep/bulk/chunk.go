@@ -87,7 +87,7 @@ func (r *Runner) tally(ctx context.Context, c *work, results []store.Changed) (e
 func (c *work) changes() []store.Change {
 	changes := make([]store.Change, len(c.ids))
 	for i, id := range c.ids {
-		changes[i] = store.Change{ID: id, Apply: c.apply, Actor: c.op.Actor, Operation: c.op.ID}
+		changes[i] = store.Change{Queue: c.op.Queue, ID: id, Apply: c.apply, Actor: c.op.Actor, Operation: c.op.ID}
 	}
 	return changes
 }

@@ -118,7 +118,7 @@ func (r *Runner) write(ctx context.Context, queue *queue.Queue, action operation
 	var parts errgroup.Group
 	for from := 0; from < len(changes); from += part {
 		parts.Go(func() error {
-			changed, err := r.ChangeAside(ctx, queue, changes[from:min(from+part, len(changes))])
+			changed, err := r.ChangeAside(ctx, changes[from:min(from+part, len(changes))])
 			r.intake.Rearm(changed)
 			for _, result := range changed {
 				if action == operation.BulkCancel && result.After != result.Before {

@@ -152,9 +152,9 @@ func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error
 	}
 	changes := make([]store.Change, len(ids))
 	for i, id := range ids {
-		changes[i] = store.Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return t.Rewind(m.jump.By, q.Retry, by.At), nil }}
+		changes[i] = store.Change{Queue: q.Num, ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return t.Rewind(m.jump.By, q.Retry, by.At), nil }}
 	}
-	results, err := m.Store.ChangeAside(ctx, q, changes)
+	results, err := m.Store.ChangeAside(ctx, changes)
 	m.Rearm(results)
 	var running []string
 	for _, r := range results {
