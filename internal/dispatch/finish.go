@@ -58,7 +58,7 @@ func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
 func (c *courier) conclude(j job, report task.Report) {
 	policy, now := c.queue.Load().Retry, j.now()
 	next := c.end(j, report.Result, func(t *task.Task) { t.Conclude(report, policy, now) })
-	if report.Result == task.Snoozed && j.task.SnoozesForNothing(report.Snooze, now) && c.logBudget.Allow() {
+	if next.SnoozesForNothing() && c.logBudget.Allow() {
 		c.log.Warn("the receiver keeps snoozing a task for no time, so it waits longer; answer with a real wait",
 			"id", next.ID, "wait", next.NextAttemptAt.Sub(now).String())
 	}

@@ -43,7 +43,8 @@ type Event struct {
 	Error   string `json:"err,omitempty"`
 	Gist    string `json:"why,omitempty"` // of Reply, if the task died of it and has not been tried since
 
-	BatchLimit int `json:"max,omitempty"` // as in Report
+	BatchLimit   int `json:"max,omitempty"`  // as in Report
+	EmptySnoozes int `json:"idle,omitempty"` // in a row, with this one
 
 	Outcome Outcome `json:"out,omitempty"` // for the key that a replace ended
 	Prior   Prior   `json:"was,omitzero"`

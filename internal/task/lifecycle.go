@@ -111,7 +111,9 @@ func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 	case Refused:
 		t.finish(Dead, now)
 	case Snoozed:
-		t.retryAt(t.snoozeEnd(r.Snooze, now))
+		end, empty := t.snoozeEnd(r.Snooze, now)
+		t.retryAt(end)
+		event.EmptySnoozes = empty
 	case Failed:
 		t.Failures++
 		if t.Failures >= policy.MaxAttempts {

@@ -1,9 +1,6 @@
 package task
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Rewind mends a task that was written while the store's clock was ahead by step, and reports whether it had to.
 // Such a write shows by a time that has not come yet. A running task is left to its attempt.
@@ -35,7 +32,7 @@ func (t *Task) rewoundAttempt(step time.Duration, policy Retry, now Millis) Mill
 	written := last.At + Millis(last.TookMS)
 	wait := last.NewTime - written
 	// A short snooze may have been until an instant that seemed to be past. At worst the receiver is asked again.
-	ours := wait <= 0 || last.Result == Failed || last.Result == Held || last.Result == Snoozed && wait <= slices.Max(snoozeSteps)
+	ours := wait <= 0 || last.Result == Failed || last.Result == Held || last.Result == Snoozed && wait <= Millis(longestBackedOff.Milliseconds())
 	switch {
 	case written > now && ours:
 		return last.NewTime.Add(-step)

@@ -32,7 +32,7 @@ func TestEmptySnoozesGrowToAMinuteAndStayThere(t *testing.T) {
 		assert.Equal(t, slices.Repeat([]time.Duration{minSnooze}, freeSnoozes), waits[:freeSnoozes])
 		assert.InDelta(t, 1, waits[freeSnoozes].Seconds(), 0.1)
 		assert.True(t, slices.IsSorted(waits))
-		assert.InDelta(t, 63, waits[len(waits)-1].Seconds(), 1)
+		assert.InDelta(t, 64, waits[len(waits)-1].Seconds(), 1)
 
 		assert.Equal(t, []time.Duration{time.Second}, s.snooze(1, When{Delay: time.Second}), "a real snooze is kept")
 		assert.Equal(t, []time.Duration{minSnooze}, s.snooze(1, empty), "and starts the count again")
