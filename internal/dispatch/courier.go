@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/internal/dispatch/flow"
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -42,7 +44,10 @@ type courier struct {
 	nextProbe time.Time
 	claimSize int // how many tasks of the size last seen fit one claim
 
-	swept [len(task.UnfinishedStates)]task.Cursor // how far the sweep has walked; only it touches these
+	// Each of these belongs to one duty.
+	swept, expired [len(task.UnfinishedStates)]task.Cursor // how far its walk through each state has got
+	deepSweptAt    time.Time                               // when the deep sweep last began at the head
+	holdShownAt    time.Time                               // zero unless the store shows this node's hold
 
 	log *slog.Logger
 	// logBudget keeps an outage at thousands of tasks a second from flooding the log.
@@ -55,7 +60,7 @@ type courier struct {
 func newCourier(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *courier {
 	label, index := prometheus.Labels{"queue": q.Name}, newIndex(q.Num, d.Store)
 	c := &courier{
-		Dispatcher: d, num: q.Num, stop: stop, changed: newSignal(),
+		Dispatcher: d, num: q.Num, stop: stop, changed: newSignal(), deepSweptAt: time.Now(),
 		index: index, wakeups: wakeups{index: index}, claimSize: max(4*safeClaim, q.MaxBatch),
 		pacer: pacer{queue: q.Num, store: d.Store},
 		ends:  ends{added: newSignal()},
@@ -105,18 +110,28 @@ func (c *courier) run(ctx context.Context) {
 	var background sync.WaitGroup
 	recording, lastRecord := context.WithCancel(context.WithoutCancel(ctx))
 	background.Go(func() { c.finishLoop(recording) })
-	background.Go(func() { c.shareLoop(ctx) })
-	background.Go(func() { c.expiryLoop(ctx) })
+	background.Go(func() { c.everySecond(ctx, c.sweep, c.showHold, c.shareCapacity) })
+	background.Go(func() { c.everySecond(ctx, c.deepSweep, c.expire) }) // these may take minutes
 	context.AfterFunc(ctx, c.pullers.close)
-	if !c.NoSweep {
-		background.Go(func() { c.sweepLoop(ctx) })
-		background.Go(func() { c.auditLoop(ctx) })
-	}
 	c.claimLoop(ctx)
 	c.release(0)
 	c.workers.close()
 	lastRecord()
 	background.Wait()
+}
+
+// everySecond does some duties in turn until ctx ends. After slow ones it rests for as long as they took.
+func (c *courier) everySecond(ctx context.Context, duties ...func(context.Context) error) {
+	// Couriers that start together must not all ask the store at one instant.
+	for rest := rand.N(time.Second); loop.Sleep(ctx, rest); {
+		began := time.Now()
+		for _, duty := range duties {
+			if err := duty(ctx); err != nil {
+				c.warn(ctx, "looking after the queue", err)
+			}
+		}
+		rest = max(time.Second, time.Since(began))
+	}
 }
 
 // warn logs a failure of the store, unless it is part of an outage that the store has logged.

@@ -212,7 +212,7 @@ func TestATaskThatLandsBelowTheMarkIsFound(t *testing.T) {
 		s.change("t00000", func(t *task.Task, _ task.Cause) (bool, error) {
 			return true, t.Reschedule(began, task.Cause{At: began})
 		})
-		time.Sleep(fullAuditEvery + 5*time.Second)
+		time.Sleep(deepSweepEvery + 5*time.Second)
 		assert.Equal(s, 1, s.count(task.Succeeded))
 	})
 }

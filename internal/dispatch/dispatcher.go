@@ -53,7 +53,7 @@ type Dispatcher struct {
 	stale   signal             // there is a sign that a queue has changed
 
 	pulling     atomic.Int64 // lease calls
-	audits      *semaphore.Weighted
+	deepSweeps  *semaphore.Weighted
 	nodePayload atomic.Int64 // bytes, of the tasks that all couriers have claimed
 
 	known map[task.QueueNum]string // every queue's name, as of the last reload
@@ -67,7 +67,7 @@ type Dispatcher struct {
 func New(config Config) *Dispatcher {
 	return &Dispatcher{
 		Config: config, reloads: make(chan chan struct{}), stale: newSignal(),
-		audits: semaphore.NewWeighted(auditsAtOnce), known: map[task.QueueNum]string{},
+		deepSweeps: semaphore.NewWeighted(deepSweepsAtOnce), known: map[task.QueueNum]string{},
 		couriers: map[task.QueueNum]*courier{}, named: map[string]task.QueueNum{},
 	}
 }

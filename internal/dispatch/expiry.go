@@ -1,29 +1,23 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 
-	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
-// expiryLoop ends the tasks that pass the queue's expire_after while they wait:
+// expire ends the tasks that pass the queue's expire_after while they wait:
 // paused, held, snoozing or with no worker. It may take its time, since a claim checks too.
-func (c *courier) expiryLoop(ctx context.Context) {
-	var after [len(task.UnfinishedStates)]task.Cursor
-	for loop.Sleep(ctx, sweepEvery) {
-		q := c.queue.Load()
-		if q.ExpireAfter == 0 {
-			continue
-		}
+func (c *courier) expire(ctx context.Context) (err error) {
+	if q := c.queue.Load(); q.ExpireAfter > 0 {
 		for i, state := range task.UnfinishedStates {
-			if err := c.expireSome(ctx, q, state, &after[i]); err != nil {
-				c.warn(ctx, "expiring tasks", err)
-			}
+			err = cmp.Or(err, c.expireSome(ctx, q, state, &c.expired[i]))
 		}
 	}
+	return err
 }
 
 // expireSome walks on through a state's tasks, round and round.

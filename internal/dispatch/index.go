@@ -22,18 +22,18 @@ var errSlowRead = errors.New("the wake index is slow to read, as when an old tra
 // transaction can put off for hours, and a read must step over each. So reads
 // start at a mark, below which there should be no unfinished task. If a read is
 // slow even so, the mark jumps toward the present, and what it has passed is left to
-// the audit, which can take its time.
+// the deep sweep, which can take its time.
 type index struct {
 	queue task.QueueNum
-	store indexStore
+	store Store
 
-	mu        sync.Mutex
-	mark      task.Millis
-	auditFrom task.Millis // unfinished tasks may lie from here up to the mark
+	mu       sync.Mutex
+	mark     task.Millis
+	deepFrom task.Millis // unfinished tasks may lie from here up to the mark
 }
 
-func newIndex(queue task.QueueNum, store indexStore) *index {
-	return &index{queue: queue, store: store, auditFrom: task.Forever}
+func newIndex(queue task.QueueNum, store Store) *index {
+	return &index{queue: queue, store: store, deepFrom: task.Forever}
 }
 
 // waiting returns up to limit unclaimed tasks in some states, after a cursor and due by until.
@@ -101,7 +101,7 @@ func (x *index) read(ctx context.Context, after task.Cursor, read func(context.C
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.auditFrom, x.mark = min(x.auditFrom, mark), now
+	x.deepFrom, x.mark = min(x.deepFrom, mark), now
 	if now.Sub(mark) > 2*sqldb.SlowCommit {
 		x.mark = now.Add(-sqldb.SlowCommit) // the latest tasks may yet be quick to read
 	}
@@ -128,17 +128,17 @@ func (x *index) lowerMark(to task.Millis) {
 	x.mark = min(x.mark, to)
 }
 
-// askAudit has the audit look at all that lies from a time up to the mark.
-func (x *index) askAudit(from task.Millis) {
+// askDeepSweep has the deep sweep look at all that lies from a time up to the mark.
+func (x *index) askDeepSweep(from task.Millis) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.auditFrom = min(x.auditFrom, from)
+	x.deepFrom = min(x.deepFrom, from)
 }
 
-// takeAudit returns the stretch that is waiting for the audit. With none, from is after until.
-func (x *index) takeAudit() (from, until task.Millis) {
+// takeDeepSweep returns the stretch that is waiting for the deep sweep. With none, from is after until.
+func (x *index) takeDeepSweep() (from, until task.Millis) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	from, x.auditFrom = x.auditFrom, task.Forever
+	from, x.deepFrom = x.deepFrom, task.Forever
 	return from, x.mark - 1
 }

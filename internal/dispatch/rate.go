@@ -23,7 +23,7 @@ const (
 // Only the claim loop touches it.
 type pacer struct {
 	queue task.QueueNum
-	store rateStore
+	store Store
 
 	rate    float64
 	turns   []time.Time

@@ -3,31 +3,17 @@ package dispatch
 import (
 	"context"
 	"time"
-
-	"github.com/delayd/delayd/internal/loop"
 )
+
+// This file tells the other nodes, through the queue's row, what this one has learnt of the target.
 
 // holdSettles is how long a hold must stay ended before the store shows that,
 // so that a target that flaps makes one alert.
 const holdSettles = 5 * time.Second
 
-// shareLoop tells the other nodes, through the queue's row, what this one has learnt of the target.
-func (c *courier) shareLoop(ctx context.Context) {
-	var held time.Time
-	var err error
-	for loop.Sleep(ctx, time.Second) {
-		if held, err = c.showHold(ctx, held); err != nil {
-			c.warn(ctx, "recording the hold", err)
-		}
-		if err := c.shareLine(ctx); err != nil {
-			c.warn(ctx, "sharing the target's capacity", err)
-		}
-	}
-}
-
-// shareLine is for a node whose requests all wait behind another node's in the target's line.
+// shareCapacity is for a node whose requests all wait behind another node's in the target's line.
 // It sees only timeouts, and so cannot find the target's capacity by itself. A healthy queue costs no statement.
-func (c *courier) shareLine(ctx context.Context) error {
+func (c *courier) shareCapacity(ctx context.Context) error {
 	spacing, starved := c.flow.Line(time.Now())
 	if spacing > 0 {
 		return c.Store.ShowLine(ctx, c.num, spacing)
@@ -43,39 +29,40 @@ func (c *courier) shareLine(ctx context.Context) error {
 }
 
 // showHold shows this node's hold in the store, for stats and alerts too.
-// It takes and returns when this node last showed a hold, or zero if that hold is over.
-func (c *courier) showHold(ctx context.Context, held time.Time) (time.Time, error) {
-	now, name := time.Now(), c.queue.Load().Name
+func (c *courier) showHold(ctx context.Context) error {
+	now, name, shown := time.Now(), c.queue.Load().Name, !c.holdShownAt.IsZero()
 	state := c.flow.State(now)
 	switch {
-	case state.Holding && held.IsZero():
+	case state.Holding && !shown:
 		first, err := c.Store.BeginHold(ctx, c.num, state.Reason)
 		if err != nil {
-			return held, err
+			return err
 		}
 		c.log.Warn("the target is unavailable; holding the queue's tasks", "error", state.Reason)
-		if first {
+		if c.holdShownAt = now; first {
 			c.OnHold(name, true, state.Reason)
 		}
-		return now, nil
+		return nil
 	case state.Holding:
+		c.holdShownAt = now
 		if stands, err := c.Store.ConfirmHold(ctx, c.num, state.Reason); stands || err != nil {
-			return now, err
+			return err
 		}
 		// Another node has found the target back. It may be taking every task, and leaving none to probe with.
 		c.flow.Doubt(time.Now(), 0)
 		c.changed.raise()
-	case !held.IsZero() && now.Sub(held) > holdSettles:
+	case shown && now.Sub(c.holdShownAt) > holdSettles:
 		first, err := c.Store.EndHold(ctx, c.num)
 		if err != nil {
-			return held, err
+			return err
 		}
 		if first {
 			c.OnHold(name, false, state.Reason)
 		}
 	default:
-		return held, nil
+		return nil
 	}
 	c.log.Info("the hold is over")
-	return time.Time{}, nil
+	c.holdShownAt = time.Time{}
+	return nil
 }

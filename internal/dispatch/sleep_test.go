@@ -32,7 +32,7 @@ func TestASleepingQueueWakesForEachTaskWithOrWithoutItsHint(t *testing.T) {
 		simulateSeed(t, sleepy, queue.Settings{}, func(s *sim) {
 			s.broker.loss = loss
 			s.start(1)
-			// Due at once, within the watch, just after the stamp has run out, and long after.
+			// Due at once, within the reach of the scan, and ever further beyond it.
 			for i, delay := range []time.Duration{0, 3 * time.Second, 30 * time.Second, 62 * time.Second, 5 * time.Minute} {
 				require.False(s, s.awake())
 				s.schedule(fmt.Sprint(i), 1, every(delay, 0))

@@ -17,31 +17,18 @@ type Store interface {
 	Roster(ctx context.Context) ([]catalog.Entry, error)
 	Rouse(queues ...task.QueueNum)
 	Queue(ctx context.Context, name string) (*queue.Queue, error)
-	indexStore
-	attemptStore
-	rateStore
-	sharedStore
-}
 
-type indexStore interface {
-	Now() task.Millis
 	Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error)
 	WaitingIn(ctx context.Context, queue task.QueueNum, states []task.State, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
 	Unattended(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
 	Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
-}
 
-type attemptStore interface {
 	Claim(ctx context.Context, queue task.QueueNum, ids []string, terms store.Terms) (store.Claimed, error)
 	Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) (locked []store.Swap, err error)
 	ChangeAside(ctx context.Context, changes []store.Change) ([]store.Changed, error)
-}
 
-type rateStore interface {
 	ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (in time.Duration, reserved bool, err error)
-}
 
-type sharedStore interface {
 	ShowLine(ctx context.Context, queue task.QueueNum, spacing time.Duration) error
 	Line(ctx context.Context, queue task.QueueNum, within time.Duration) (spacing time.Duration, err error)
 	BeginHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error)

@@ -2,10 +2,8 @@ package dispatch
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
-	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
@@ -13,16 +11,15 @@ import (
 )
 
 const (
-	sweepEvery = time.Second
 	// sweepGrace is how long the backend has to wake a task before the sweep does.
 	sweepGrace = 2 * time.Second
 	sweepBatch = 500
 	// walkPages bounds the batches that a walk through a state's tasks reads in one second.
 	walkPages = 10
-	// fullAuditEvery is how often all that lies below the index's mark is looked at.
-	fullAuditEvery = time.Minute
-	// auditsAtOnce bounds the connections that a node's audits hold.
-	auditsAtOnce = 2
+	// deepSweepEvery is how often all that lies below the index's mark is looked at.
+	deepSweepEvery = time.Minute
+	// deepSweepsAtOnce bounds the connections that a node's deep sweeps hold.
+	deepSweepsAtOnce = 2
 )
 
 // graceOf is shorter for a pull queue, whose workers may all be waiting on nodes that have no hint of a task.
@@ -33,20 +30,14 @@ func graceOf(q *queue.Queue) time.Duration {
 	return sweepGrace
 }
 
-// sweepLoop is the safety net: it finds tasks whose hints were lost, and
-// attempts whose nodes were. In a healthy run it finds nothing.
-func (c *courier) sweepLoop(ctx context.Context) {
-	// Couriers that start together must not all ask the store at one instant.
-	for wait := rand.N(sweepEvery); loop.Sleep(ctx, wait); wait = sweepEvery {
-		if err := c.sweep(ctx, c.Store.Now().Add(-graceOf(c.queue.Load()))); err != nil {
-			c.warn(ctx, "sweeping", err)
-		}
+// sweep is the safety net: it finds tasks whose hints were lost, and attempts whose
+// nodes were. In a healthy run it finds nothing. It also moves the index's mark on.
+func (c *courier) sweep(ctx context.Context) error {
+	if c.NoSweep {
+		return nil
 	}
-}
-
-// sweep looks at the tasks from the mark up to until, and moves the mark on.
-func (c *courier) sweep(ctx context.Context, until task.Millis) error {
 	var head task.Millis
+	until := c.Store.Now().Add(-graceOf(c.queue.Load()))
 	err := c.index.read(ctx, task.Cursor{}, func(ctx context.Context, mark task.Cursor) (err error) {
 		head, err = c.Store.Head(ctx, c.num, mark.At, until)
 		if err == nil {
@@ -96,40 +87,29 @@ func (c *courier) sweepState(ctx context.Context, state task.State, head, until 
 	})
 }
 
-// auditLoop sweeps below the index's mark. That can take minutes, so it is apart from all else.
-func (c *courier) auditLoop(ctx context.Context) {
-	lastFull, rest := time.Now(), sweepEvery
-	for loop.Sleep(ctx, rest) {
-		if time.Since(lastFull) > fullAuditEvery {
-			c.index.askAudit(0)
-			lastFull = time.Now()
-		}
-		began := time.Now()
-		if err := c.audit(ctx); err != nil {
-			c.warn(ctx, "sweeping old tasks", err)
-		}
-		rest = max(sweepEvery, time.Since(began))
-	}
-}
-
-func (c *courier) audit(ctx context.Context) error {
-	if !dispatches(c.queue.Load()) {
+// deepSweep is the sweep below the index's mark, where reads can be slow.
+func (c *courier) deepSweep(ctx context.Context) error {
+	if c.NoSweep || !dispatches(c.queue.Load()) {
 		return nil
 	}
-	from, until := c.index.takeAudit()
-	if from > until || c.audits.Acquire(ctx, 1) != nil {
+	if time.Since(c.deepSweptAt) > deepSweepEvery {
+		c.index.askDeepSweep(0)
+		c.deepSweptAt = time.Now()
+	}
+	from, until := c.index.takeDeepSweep()
+	if from > until || c.deepSweeps.Acquire(ctx, 1) != nil {
 		return nil
 	}
 	rows, err := c.Store.Unfinished(ctx, c.num, task.Cursor{At: from}, until, sweepBatch)
-	c.audits.Release(1)
+	c.deepSweeps.Release(1)
 	if err != nil {
-		c.index.askAudit(from)
+		c.index.askDeepSweep(from)
 		return err
 	}
 	if len(rows) == 0 {
 		return nil
 	}
-	c.index.askAudit(rows[0].At) // until they have all finished
+	c.index.askDeepSweep(rows[0].At) // until they have all finished
 	if len(rows) == sweepBatch {
 		c.index.lowerMark(rows[len(rows)-1].At) // a backlog, which may well be quick to read from here on
 	}
