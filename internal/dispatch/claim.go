@@ -198,10 +198,7 @@ func (c *courier) claim(ctx context.Context, q *queue.Queue, hints []task.Hint, 
 	if len(hints) == 0 {
 		return nil, nil
 	}
-	ids := make([]string, len(hints))
-	for i, h := range hints {
-		ids[i] = h.ID
-	}
+	ids := task.IDsOf(hints)
 	slices.Sort(ids)
 	if c.MayClaim != nil {
 		c.MayClaim(ctx, q.Name)

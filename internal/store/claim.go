@@ -149,7 +149,7 @@ func (s *Store) lease(ctx context.Context, terms Terms, parts []sqldb.Part, toke
 		q.Add(" AND state <> ?", task.Parked)
 	}
 	q.Add(" AND COALESCE(OCTET_LENGTH(payload), 0) <= ? AND 0 = "+paused, share)
-	_, writeErr := s.writeTasks(ctx, q, sqldb.QueuesOf(parts)...)
+	_, writeErr := s.writeTasks(ctx, q, parts)
 	if errors.Is(writeErr, sqldb.ErrLocked) && !s.Sharded() { // of several shards, the others may have committed
 		return nil, writeErr
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"slices"
 	"strings"
 	"time"
@@ -117,10 +116,7 @@ func (s *Store) reachable(ctx context.Context, p sqldb.Pool, r dueRead, state ta
 		if err != nil || len(rows) == 0 {
 			return found, err
 		}
-		ids := make([]string, len(rows))
-		for i, row := range rows {
-			ids[i] = row.ID
-		}
+		ids := task.IDsOf(HintsOf(rows))
 		stranded, err := s.Stranded(ctx, ids)
 		r.after = rows[len(rows)-1].Cursor()
 		found = append(found, slices.DeleteFunc(rows, func(row Due) bool { return stranded[row.ID] })...)
@@ -130,18 +126,13 @@ func (s *Store) reachable(ctx context.Context, p sqldb.Pool, r dueRead, state ta
 	}
 }
 
-func (s *Store) dueIn(ctx context.Context, p sqldb.Pool, r dueRead, state task.State) (found []Due, err error) {
-	afterSQL, afterArgs := s.AfterSQL(r.after)
-	q := new(sqldb.Statement).Add("SELECT "+dueColumns(s.TaskNow())+" FROM "+s.ByWake+
-		" WHERE queue_num = ? AND state = ? AND ", r.queue, state)
-	q.Add(afterSQL, afterArgs...).Add(" AND wake_at <= ? AND lease_until <= "+r.leaseEndsBy+" ORDER BY wake_at, id LIMIT ?", r.until, r.limit)
-	err = p.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
-		row := Due{Hint: task.Hint{Queue: r.queue}}
-		err := rows.Scan(row.fields()...)
-		found = append(found, row)
-		return err
+func (s *Store) dueIn(ctx context.Context, p sqldb.Pool, r dueRead, state task.State) ([]Due, error) {
+	q := new(sqldb.Statement).Add("SELECT " + dueColumns(s.TaskNow()))
+	s.FromStretch(q, sqldb.Stretch{Queue: r.queue, State: state, After: r.after, Until: r.until}, " AND lease_until <= "+r.leaseEndsBy, r.limit)
+	return sqldb.Rows(ctx, p, q.String(), q.Args, func(d *Due) []any {
+		d.Queue = r.queue
+		return d.fields()
 	})
-	return found, err
 }
 
 // Head returns the earliest time, between two, at which an unfinished task

@@ -19,11 +19,11 @@ const lockMemory = 30 * time.Second
 const lockBreath = 20 * time.Millisecond
 
 // writeTasks runs a write to some queues' tasks, and remembers if it met a lock.
-func (s *Store) writeTasks(ctx context.Context, q *sqldb.Statement, queues ...task.QueueNum) (int, error) {
+func (s *Store) writeTasks(ctx context.Context, q *sqldb.Statement, parts []sqldb.Part) (int, error) {
 	n, err := s.Main.Exec(ctx, q.String(), q.Args...)
 	if errors.Is(err, sqldb.ErrLocked) && !s.LacksSkipLocked {
-		for _, queue := range queues {
-			s.lockedAt.Store(queue, time.Now())
+		for _, part := range parts {
+			s.lockedAt.Store(part.Queue, time.Now())
 		}
 	}
 	return int(n), err

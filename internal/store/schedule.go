@@ -151,7 +151,7 @@ func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, e
 	// Batches that lock in different orders deadlock.
 	slices.SortFunc(tasks, func(a, b *task.Task) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), strings.Compare(a.ID, b.ID)) })
 	for rows := range statements(tasks, sqldb.StatementRows, s.Database.MaxStatement(), func(t *task.Task) int { return len(t.Payload) }) {
-		queues := sqldb.QueuesOf(sqldb.PartsBy(rows, func(t *task.Task) (task.QueueNum, string) { return t.Queue, t.ID }))
+		parts := sqldb.PartsBy(rows, func(t *task.Task) (task.QueueNum, string) { return t.Queue, t.ID })
 		q := new(sqldb.Statement).Add("INSERT INTO " + s.Tasks + " (queue_num, id, state, wake_at, token, due_at, created_at, " +
 			"task_key, content_type, traceparent, history, payload) VALUES ")
 		for i, t := range rows {
@@ -162,7 +162,7 @@ func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, e
 			q.Add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), WakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
 				t.Key, unless(t.ContentType, task.DefaultContentType), unless(t.Traceparent, ""), encodeHistory(t), t.Payload)
 		}
-		n, err := s.writeTasks(ctx, q.Add(s.KeepExisting("token")), queues...)
+		n, err := s.writeTasks(ctx, q.Add(s.KeepExisting("token")), parts)
 		if err != nil {
 			return inserted, err
 		}

@@ -59,7 +59,6 @@ func (s *Store) record(ctx context.Context, ends []Swap) error {
 
 // stillRunning returns the ends whose attempts are still current, made again from their rows as they now are.
 func (s *Store) stillRunning(ctx context.Context, ends []Swap) (again []Swap, err error) {
-	ends = slices.SortedFunc(slices.Values(ends), func(a, b Swap) int { return cmp.Compare(a.Old.Queue, b.Old.Queue) })
 	for batch := range slices.Chunk(ends, sqldb.StatementRows) {
 		running := map[taskKey]*task.Task{}
 		q := new(sqldb.Statement).Add("SELECT " + WithoutPayload + " FROM " + s.ByID).WhereIn(partsOf(batch)).Add(" AND lease_until > 0")
@@ -79,7 +78,10 @@ func (s *Store) stillRunning(ctx context.Context, ends []Swap) (again []Swap, er
 }
 
 func (s *Store) splitLocked(ctx context.Context, queue task.QueueNum, swaps []Swap) (free, locked []Swap, err error) {
-	isLocked, err := s.locked(ctx, queue, idsOf(swaps))
+	if len(swaps) == 0 {
+		return nil, nil, nil
+	}
+	isLocked, err := s.locked(ctx, queue, partsOf(swaps)[0].IDs)
 	for _, w := range swaps {
 		if isLocked[w.Old.ID] {
 			locked = append(locked, w)
@@ -90,24 +92,8 @@ func (s *Store) splitLocked(ctx context.Context, queue task.QueueNum, swaps []Sw
 	return free, locked, err
 }
 
-func idsOf(swaps []Swap) []string {
-	ids := make([]string, len(swaps))
-	for i, w := range swaps {
-		ids[i] = w.Old.ID
-	}
-	return ids
-}
-
-// partsOf takes swaps that are in the order of their queues.
-func partsOf(swaps []Swap) (parts []sqldb.Part) {
-	for _, w := range swaps {
-		if len(parts) == 0 || parts[len(parts)-1].Queue != w.Old.Queue {
-			parts = append(parts, sqldb.Part{Queue: w.Old.Queue})
-		}
-		last := &parts[len(parts)-1]
-		last.IDs = append(last.IDs, w.Old.ID)
-	}
-	return parts
+func partsOf(swaps []Swap) []sqldb.Part {
+	return sqldb.PartsBy(swaps, func(w Swap) (task.QueueNum, string) { return w.Old.Queue, w.Old.ID })
 }
 
 // swappedColumns, the state aside, are written only if some row of the batch changes them.
@@ -146,7 +132,6 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 
 	for rows := range statements(swaps, s.SwapRows, s.Database.MaxStatement(), Swap.size) {
 		parts := partsOf(rows)
-		queues := sqldb.QueuesOf(parts)
 		q := new(sqldb.Statement).Add("UPDATE "+s.ByID+" SET token = ?", token)
 		for _, column := range swappedColumns {
 			if column.name == "state" || slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
@@ -163,7 +148,7 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 			q.Add(" ELSE payload END")
 		}
 		perRow(q.WhereIn(parts).Add(" AND token = "), rows, func(w Swap) any { return w.Old.Token })
-		n, err := s.writeTasks(ctx, q, queues...)
+		n, err := s.writeTasks(ctx, q, parts)
 		if err != nil {
 			return written, err
 		}
@@ -207,5 +192,6 @@ func (s *Store) DeleteTasks(ctx context.Context, queue task.QueueNum, ids []stri
 	if len(ids) == 0 {
 		return 0, err
 	}
-	return s.writeTasks(ctx, new(sqldb.Statement).Add(s.DeleteByID).WhereIDs(queue, ids).Add(condition, args...), queue)
+	parts := []sqldb.Part{{Queue: queue, IDs: ids}}
+	return s.writeTasks(ctx, new(sqldb.Statement).Add(s.DeleteByID).WhereIn(parts).Add(condition, args...), parts)
 }

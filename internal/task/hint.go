@@ -29,3 +29,12 @@ func (h Hint) Cursor() Cursor { return Cursor{At: h.At, ID: h.ID} }
 func (c Cursor) Before(other Cursor) bool {
 	return c.At < other.At || c.At == other.At && c.ID < other.ID
 }
+
+// IDsOf returns the ids of the hints' tasks.
+func IDsOf(hints []Hint) []string {
+	ids := make([]string, len(hints))
+	for i, h := range hints {
+		ids[i] = h.ID
+	}
+	return ids
+}

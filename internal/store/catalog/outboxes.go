@@ -2,8 +2,8 @@ package catalog
 
 import (
 	"context"
-	"database/sql"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -49,13 +49,7 @@ func (s *Catalog) OutboxRelayedUntil(ctx context.Context, name, queuePrefix stri
 // Outboxes returns what the nodes have recorded, by name.
 func (s *Catalog) Outboxes(ctx context.Context) (outboxes []Outbox, err error) {
 	query := "SELECT name, queue_prefix, read_at, relayed_until FROM delayd_outboxes ORDER BY name, queue_prefix LIMIT ?"
-	err = s.Reports.Query(ctx, query, []any{task.MaxBatch}, func(rows *sql.Rows) error {
-		var o Outbox
-		err := rows.Scan(&o.Name, &o.QueuePrefix, &o.ReadAt, &o.RelayedUntil)
-		outboxes = append(outboxes, o)
-		return err
-	})
-	return outboxes, err
+	return sqldb.Rows(ctx, s.Reports, query, []any{task.MaxBatch}, func(o *Outbox) []any { return []any{&o.Name, &o.QueuePrefix, &o.ReadAt, &o.RelayedUntil} })
 }
 
 // RelayedUntil returns how far the slowest outbox that may write to a queue has been relayed, within outboxPatience.

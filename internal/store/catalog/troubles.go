@@ -2,9 +2,10 @@ package catalog
 
 import (
 	"context"
-	"database/sql"
+	"slices"
 	"time"
 
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -37,18 +38,10 @@ type Trouble struct {
 
 // Troubles reads only the queues that are in trouble.
 func (s *Catalog) Troubles(ctx context.Context) (troubles []Trouble, err error) {
-	const query = "SELECT num, name, failing_since, COALESCE(failing_error, ''), failing_told, hold_since > 0 FROM delayd_queues " +
+	const query = "SELECT num, COALESCE(name, ''), failing_since, COALESCE(failing_error, ''), failing_told, hold_since > 0 FROM delayd_queues " +
 		"WHERE failing_since > 0 OR failing_told > 0 OR hold_since > 0"
-	err = s.Main.Query(ctx, query, nil, func(rows *sql.Rows) error {
-		var t Trouble
-		var name sql.NullString // a deleted queue has none
-		err := rows.Scan(&t.Num, &name, &t.Since, &t.Error, &t.Told, &t.Holding)
-		if t.Name = name.String; name.Valid {
-			troubles = append(troubles, t)
-		}
-		return err
-	})
-	return troubles, err
+	troubles, err = sqldb.Rows(ctx, s.Main, query, nil, func(t *Trouble) []any { return []any{&t.Num, &t.Name, &t.Since, &t.Error, &t.Told, &t.Holding} })
+	return slices.DeleteFunc(troubles, func(t Trouble) bool { return t.Name == "" }), err // those are deleted
 }
 
 // ErasedError stands for a streak's error from an erasure until the next failure.

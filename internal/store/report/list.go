@@ -3,7 +3,7 @@ package report
 import (
 	"context"
 
-	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -12,33 +12,16 @@ import (
 const scanWindow = 10_000
 
 // List returns summaries of up to limit tasks that meet a filter, in id order after an id.
-func (s Reader) List(ctx context.Context, queue task.QueueNum, filter task.Filter, after string, limit int) ([]*task.Task, error) {
-	// A common state fills the page from the next few rows. A rare one is
-	// quicker to gather from the wake index and sort.
-	ids, next, err := s.Match(ctx, queue, filter, after, limit)
-	for err == nil && len(ids) < limit && next != "" {
-		var more []string
-		if len(filter.States) == 0 {
-			more, next, err = s.Match(ctx, queue, filter, next, limit-len(ids))
-		} else {
-			more, next, err = s.gather(ctx, queue, filter, next, limit-len(ids))
+func (s Reader) List(ctx context.Context, num task.QueueNum, filter task.Filter, after string, limit int) (tasks []*task.Task, err error) {
+	for place := (Place{ID: after}); len(tasks) < limit; {
+		var found []Found
+		found, place, err = s.SearchByID(ctx, []*queue.Queue{{Num: num}}, filter, place, limit-len(tasks))
+		for _, f := range found {
+			tasks = append(tasks, f.Task)
 		}
-		ids = append(ids, more...)
-	}
-	if err != nil {
-		return nil, err
-	}
-	found, err := s.Read(ctx, queue, ids, store.AsSummary)
-	var tasks []*task.Task
-	for _, id := range ids {
-		if t := found[id]; t != nil {
-			tasks = append(tasks, t)
+		if err != nil || place.ID == "" {
+			break
 		}
-	}
-	if err == nil && len(ids) == limit && len(tasks) < limit {
-		// Retention came between the two reads, and a short page would look like the last.
-		rest, err := s.List(ctx, queue, filter, ids[limit-1], limit-len(tasks))
-		return append(tasks, rest...), err
 	}
 	return tasks, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -40,27 +41,27 @@ func (s Reader) WithDetails(ctx context.Context, list []Found, details Details, 
 		}
 	}
 	// The rest of each row is read with its details, since a replace may have come between.
-	tasks, err := perQueue(list[:looked], func(queue task.QueueNum, ids []string) (map[string]*task.Task, error) {
-		return s.Read(ctx, queue, ids, store.SummaryColumns+", "+history+", "+payload)
-	})
-	for _, item := range list[:looked] {
-		item.Task = tasks[item.Task.Queue][item.Task.ID]
-		if item.holds(item.Task) {
-			found = append(found, item)
-		}
-	}
+	found, err = s.readAgain(ctx, list[:looked], store.SummaryColumns+", "+history+", "+payload)
 	return found, looked, err
 }
 
-func perQueue[T any](list []Found, read func(task.QueueNum, []string) (T, error)) (results map[task.QueueNum]T, err error) {
-	ids := map[task.QueueNum][]string{}
+// readAgain reads some columns of a list's tasks, and returns those that are still in their places.
+func (s Reader) readAgain(ctx context.Context, list []Found, columns string) (found []Found, err error) {
+	tasks, err := perQueue(list, func(queue task.QueueNum, ids []string) (map[string]*task.Task, error) {
+		return s.Read(ctx, queue, ids, columns)
+	})
 	for _, item := range list {
-		ids[item.Task.Queue] = append(ids[item.Task.Queue], item.Task.ID)
+		if item.Task = tasks[item.Task.Queue][item.Task.ID]; item.holds(item.Task) {
+			found = append(found, item)
+		}
 	}
+	return found, err
+}
+
+func perQueue[T any](list []Found, read func(task.QueueNum, []string) (T, error)) (results map[task.QueueNum]T, err error) {
 	results = map[task.QueueNum]T{}
-	for queue := range ids {
-		results[queue], err = read(queue, ids[queue])
-		if err != nil {
+	for _, part := range sqldb.PartsBy(list, func(f Found) (task.QueueNum, string) { return f.Task.Queue, f.Task.ID }) {
+		if results[part.Queue], err = read(part.Queue, part.IDs); err != nil {
 			return nil, err
 		}
 	}

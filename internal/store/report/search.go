@@ -24,7 +24,9 @@ func (p Place) compare(other Place) int {
 }
 
 // holds reports whether a task that has been read again has not moved from its place, or been deleted.
-func (p Place) holds(t *task.Task) bool { return t != nil && (p.At == 0 || int64(p.At) == store.WakeAt(t)) }
+func (p Place) holds(t *task.Task) bool {
+	return t != nil && (p.At == 0 || int64(p.At) == store.WakeAt(t))
+}
 
 // Found is a task's summary, and its place in a list.
 type Found struct {
@@ -112,24 +114,11 @@ func (s Reader) searchWakeIndex(ctx context.Context, queues []*queue.Queue, stat
 		ahead, next = ahead[:limit], ahead[limit-1].Place
 	}
 
-	ids := map[task.QueueNum][]string{}
 	for _, c := range ahead {
-		ids[c.num] = append(ids[c.num], c.ID)
+		found = append(found, Found{c.Place, &task.Task{Queue: c.num, ID: c.ID}})
 	}
-	tasks := map[task.QueueNum]map[string]*task.Task{}
-	for num := range ids {
-		tasks[num], err = s.Read(ctx, num, ids[num], store.AsSummary)
-		if err != nil {
-			return nil, Place{}, err
-		}
-	}
-	for _, c := range ahead {
-		t := tasks[c.num][c.ID]
-		if c.holds(t) {
-			found = append(found, Found{c.Place, t})
-		}
-	}
-	return found, next, nil
+	found, err = s.readAgain(ctx, found, store.AsSummary)
+	return found, next, err
 }
 
 // candidate is an entry of the wake index.
@@ -146,10 +135,8 @@ func (s Reader) candidates(ctx context.Context, of *queue.Queue, state task.Stat
 	} else if of.Name > after.Queue {
 		cursor.ID = ""
 	}
-	afterSQL, afterArgs := s.AfterSQL(cursor)
-	q := s.meets(new(sqldb.Statement).Add("SELECT id, wake_at, COALESCE("), filter)
-	q.Add(", 0) FROM "+s.ByWake+" WHERE queue_num = ? AND state = ? AND ", of.Num, state).Add(afterSQL, afterArgs...)
-	q.Add(" AND wake_at < ? ORDER BY wake_at, id LIMIT ?", cmp.Or(filter.FinishedBefore, task.Forever), limit)
+	q := s.meets(new(sqldb.Statement).Add("SELECT id, wake_at, COALESCE("), filter).Add(", 0)")
+	s.FromStretch(q, sqldb.Stretch{Queue: of.Num, State: state, After: cursor, Until: cmp.Or(filter.FinishedBefore, task.Forever) - 1}, "", limit)
 	err = s.Reports.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
 		c := candidate{Place: Place{Queue: of.Name}, num: of.Num}
 		err := rows.Scan(&c.ID, &c.At, &c.meets)

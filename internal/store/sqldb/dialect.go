@@ -25,8 +25,8 @@ type dialect struct {
 	SchedulesByName, SchedulesByWake, SchedulesByMade string
 	// KeepExisting makes an INSERT skip duplicates, and hide no other error.
 	KeepExisting func(column string) string
-	// AfterSQL is a condition for rows after a cursor, that the wake index can seek.
-	AfterSQL func(task.Cursor) (string, []any)
+	// after is a condition for rows after a cursor, that the wake index can seek.
+	after func(task.Cursor) (string, []any)
 	// edges selects the first and last wake time of each state of some queues, by seeking in the index.
 	edges func(byWake, queues string) string
 }
@@ -42,7 +42,7 @@ func dialectOf(database *dburl.Database) dialect {
 			SchedulesByName: "delayd_schedules INDEXED BY delayd_schedules_name",
 			SchedulesByWake: "delayd_schedules INDEXED BY delayd_schedules_wake",
 			SchedulesByMade: "delayd_schedules INDEXED BY delayd_schedules_made",
-			AfterSQL: func(c task.Cursor) (string, []any) {
+			after: func(c task.Cursor) (string, []any) {
 				return "(wake_at, id) > (?, ?)", []any{c.At, c.ID}
 			},
 			edges: func(byWake, queues string) string { // SQLite would scan each group
@@ -61,7 +61,7 @@ func dialectOf(database *dburl.Database) dialect {
 		SchedulesByName: "delayd_schedules FORCE INDEX (PRIMARY)",
 		SchedulesByWake: "delayd_schedules FORCE INDEX (delayd_schedules_wake)",
 		SchedulesByMade: "delayd_schedules FORCE INDEX (delayd_schedules_made)",
-		AfterSQL: func(c task.Cursor) (string, []any) {
+		after: func(c task.Cursor) (string, []any) {
 			return "(wake_at > ? OR wake_at = ? AND id > ?)", []any{c.At, c.At, c.ID}
 		},
 		edges: func(byWake, queues string) string {

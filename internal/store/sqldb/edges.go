@@ -16,6 +16,21 @@ type Edge struct {
 	First, Last task.Millis
 }
 
+// Stretch is a range of the wake index: a queue's tasks in one stored state, after a cursor and up to a wake time.
+type Stretch struct {
+	Queue task.QueueNum
+	State task.State
+	After task.Cursor
+	Until task.Millis
+}
+
+// FromStretch ends a SELECT with the first rows of a stretch, in due order. also is more conditions, or "".
+func (s *DB) FromStretch(q *Statement, stretch Stretch, also string, limit int) *Statement {
+	after, args := s.after(stretch.After)
+	q.Add(" FROM "+s.ByWake+" WHERE queue_num = ? AND state = ? AND ", stretch.Queue, stretch.State).Add(after, args...)
+	return q.Add(" AND wake_at <= ?"+also+" ORDER BY wake_at, id LIMIT ?", stretch.Until, limit)
+}
+
 // Edges returns an Edge for each stored state in which one of the queues has tasks.
 func (s *DB) Edges(ctx context.Context, p Pool, queues []task.QueueNum) (all []Edge, err error) {
 	for batch := range slices.Chunk(queues, StatementRows) {

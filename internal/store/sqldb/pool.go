@@ -58,19 +58,21 @@ func execWhole(ctx context.Context, db *sql.DB, query string, args ...any) (int6
 
 // Query calls each for every row.
 func (p Pool) Query(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
-	return p.run(ctx, func(ctx context.Context) error {
-		rows, err := p.db.QueryContext(ctx, p.directed(query), args...)
-		if err != nil {
-			return err
+	return p.run(ctx, func(ctx context.Context) error { return eachRow(ctx, p.db, p.directed(query), args, each) })
+}
+
+func eachRow(ctx context.Context, db *sql.DB, query string, args []any, each func(*sql.Rows) error) error {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return cmp.Or(ctx.Err(), rows.Err(), fault(err)) // unless the read was cut short, the row itself is bad
 		}
-		defer rows.Close()
-		for rows.Next() {
-			if err := each(rows); err != nil {
-				return cmp.Or(ctx.Err(), rows.Err(), fault(err)) // unless the read was cut short, the row itself is bad
-			}
-		}
-		return rows.Err()
-	})
+	}
+	return rows.Err()
 }
 
 // Row scans a result of at most one row, and reports whether there was one.

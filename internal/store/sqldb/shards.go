@@ -56,43 +56,29 @@ func (s *shards) thatAreDown() []shard {
 
 // list asks each time, so as to follow a split.
 func (s *shards) list(ctx context.Context, db *sql.DB) (all []shard, err error) {
-	rows, err := db.QueryContext(ctx, "SHOW VITESS_SHARDS")
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
+	err = eachRow(ctx, db, "SHOW VITESS_SHARDS", nil, func(rows *sql.Rows) error {
 		var name string
-		if err := rows.Scan(&name); err != nil {
-			return nil, err
-		}
+		err := rows.Scan(&name)
 		if name, ours := strings.CutPrefix(name, s.keyspace+"/"); ours {
 			all = append(all, shard(name))
 		}
-	}
-	if rows.Err() == nil && len(all) == 0 {
+		return err
+	})
+	if err == nil && len(all) == 0 {
 		return nil, fmt.Errorf("this is Vitess, and it serves no keyspace %s for the tasks; create it, with the VSchema of `delayd migrate --print-vschema`", s.keyspace)
 	}
-	return all, rows.Err()
+	return all, err
 }
 
 // locate has the vtgate hash ids. That needs no shard.
 func (s *shards) locate(ctx context.Context, db *sql.DB, ids []string) (map[string]string, error) {
-	q := new(Statement).Add("SELECT id, hex_keyspace_id FROM " + quoted(s.keyspace) + ".delayd_by_id WHERE ").IDIn(ids)
-	rows, err := db.QueryContext(ctx, q.String(), q.Args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	places := make(map[string]string, len(ids))
-	for rows.Next() {
+	q, places := new(Statement).Add("SELECT id, hex_keyspace_id FROM "+quoted(s.keyspace)+".delayd_by_id WHERE ").In("id", ids), map[string]string{}
+	return places, eachRow(ctx, db, q.String(), q.Args, func(rows *sql.Rows) error {
 		var id, place string
-		if err := rows.Scan(&id, &place); err != nil {
-			return nil, err
-		}
+		err := rows.Scan(&id, &place)
 		places[id] = place
-	}
-	return places, rows.Err()
+		return err
+	})
 }
 
 // findProbes also shows that the keyspace has its VSchema.

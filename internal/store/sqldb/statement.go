@@ -58,8 +58,7 @@ func (s *Statement) WhereKeys(column string, parts []Part) *Statement {
 	return s.Add(")")
 }
 
-func (s *Statement) IDIn(ids []string) *Statement { return s.In("id", ids) }
-
+// In adds the condition that a column has one of some values, of which there must be at least one.
 func (s *Statement) In(column string, values []string) *Statement {
 	s.Add(column+" IN (?", values[0])
 	for _, value := range values[1:] {
@@ -68,14 +67,7 @@ func (s *Statement) In(column string, values []string) *Statement {
 	return s.Add(")")
 }
 
-func QueuesOf(parts []Part) []task.QueueNum {
-	queues := make([]task.QueueNum, len(parts))
-	for i, p := range parts {
-		queues[i] = p.Queue
-	}
-	return queues
-}
-
+// NewToken returns a random number for a row's token column.
 func NewToken() int64 { return rand.Int64N(1<<63-1) + 1 }
 
 const (

@@ -3,7 +3,6 @@ package audit
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
@@ -68,11 +67,7 @@ func (s Trail) List(ctx context.Context, f Filter, limit int) (events []Event, e
 		q.Add(")")
 	}
 	q.Add(" ORDER BY num DESC LIMIT ?", limit)
-	err = s.Reports.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
-		var e Event
-		err := rows.Scan(&e.Num, &e.At, &e.Actor, &e.Action, &e.Queue, &e.Detail, &e.Confirmed)
-		events = append(events, e)
-		return err
+	return sqldb.Rows(ctx, s.Reports, q.String(), q.Args, func(e *Event) []any {
+		return []any{&e.Num, &e.At, &e.Actor, &e.Action, &e.Queue, &e.Detail, &e.Confirmed}
 	})
-	return events, err
 }

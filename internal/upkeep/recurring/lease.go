@@ -121,11 +121,7 @@ func (s *Table) SaveRecurring(ctx context.Context, leased []*recurrence.Schedule
 }
 
 func (s *Table) scheduleKeys(ctx context.Context, where *sqldb.Statement) (keys []ScheduleKey, err error) {
-	err = s.Main.Query(ctx, "SELECT queue_num, name FROM "+s.SchedulesByName+where.String(), where.Args, func(rows *sql.Rows) error {
-		keys = append(keys, ScheduleKey{})
-		return rows.Scan(&keys[len(keys)-1].Queue, &keys[len(keys)-1].Name)
-	})
-	return keys, err
+	return sqldb.Rows(ctx, s.Main, "SELECT queue_num, name FROM "+s.SchedulesByName+where.String(), where.Args, func(k *ScheduleKey) []any { return []any{&k.Queue, &k.Name} })
 }
 
 func whereLeased(s *sqldb.Statement, leased []*recurrence.Schedule) *sqldb.Statement {

@@ -2,7 +2,6 @@ package recurring
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 
@@ -15,13 +14,9 @@ import (
 // This file holds the reads of the task table that schedules need.
 
 func (s *Table) sightings(ctx context.Context, p sqldb.Pool, from *sqldb.Statement) (found []store.Sighting, err error) {
-	err = p.Query(ctx, "SELECT queue_num, id, wake_at, token, lease_until > 0 FROM "+from.String(), from.Args, func(rows *sql.Rows) error {
-		var seen store.Sighting
-		err := rows.Scan(&seen.Queue, &seen.ID, &seen.At, &seen.Token, &seen.Running)
-		found = append(found, seen)
-		return err
+	return sqldb.Rows(ctx, p, "SELECT queue_num, id, wake_at, token, lease_until > 0 FROM "+from.String(), from.Args, func(seen *store.Sighting) []any {
+		return []any{&seen.Queue, &seen.ID, &seen.At, &seen.Token, &seen.Running}
 	})
-	return found, err
 }
 
 // Unstarted returns one page of the scheduled or cancelled tasks whose ids lie strictly between two, and whether there may be more.

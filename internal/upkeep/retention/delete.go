@@ -3,7 +3,6 @@ package retention
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 
@@ -31,25 +30,16 @@ func (s Deleter) DeleteFinished(ctx context.Context, queue task.QueueNum, state 
 		return after, false, err
 	}
 	until := min(s.Now(), relayed).Add(-retention)
-	done := task.Cursor{At: until.Add(-sqldb.SlowCommit)}
-
-	var ids []string
-	next := after
-	afterSQL, afterArgs := s.AfterSQL(after)
-	q := new(sqldb.Statement).Add("SELECT id, wake_at FROM "+s.ByWake+" WHERE queue_num = ? AND state = ? AND ", queue, state)
-	q.Add(afterSQL, afterArgs...).Add(" AND wake_at <= ? ORDER BY wake_at, id LIMIT ?", until, sqldb.StatementRows)
-	err = s.Reports.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
-		err := rows.Scan(&next.ID, &next.At)
-		ids = append(ids, next.ID)
-		return err
-	})
+	q := s.FromStretch(new(sqldb.Statement).Add("SELECT id, wake_at"), sqldb.Stretch{Queue: queue, State: state, After: after, Until: until}, "", sqldb.StatementRows)
+	found, err := sqldb.Rows(ctx, s.Reports, q.String(), q.Args, func(h *task.Hint) []any { return []any{&h.ID, &h.At} })
 	if err != nil {
 		return after, false, err
 	}
-	full := len(ids) == sqldb.StatementRows
-	if !full {
-		next = done
+	next, full := task.Cursor{At: until.Add(-sqldb.SlowCommit)}, len(found) == sqldb.StatementRows
+	if full {
+		next = found[len(found)-1].Cursor()
 	}
+	ids := task.IDsOf(found)
 	if ids, err = s.Deletable(ctx, queue, ids); err != nil { // those are left to a later walk from the head
 		return after, false, err
 	}

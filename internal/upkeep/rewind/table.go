@@ -64,32 +64,22 @@ func (s table) RewindMarks(ctx context.Context, jump clock.Step) error {
 		rewind("delayd_operations", "queue_num", map[string]time.Duration{"created_at": roundedUp, "finished_at": 0, "claimed_until": bulk.Lease}))
 }
 
-// Stretch is a queue's tasks in one stored state, after a cursor and up to a wake time.
-type Stretch struct {
-	Queue task.QueueNum
-	State task.State
-	After task.Cursor
-	Until task.Millis
-}
-
 // Stretches returns the parts of the queues' wake indexes that may have tasks between two times.
-func (s table) Stretches(ctx context.Context, queues []task.QueueNum, from, until task.Millis) (found []Stretch, err error) {
+func (s table) Stretches(ctx context.Context, queues []task.QueueNum, from, until task.Millis) (found []sqldb.Stretch, err error) {
 	edges, err := s.Edges(ctx, s.Reports, queues)
 	for _, e := range edges {
 		if e.First <= until && e.Last >= from {
-			found = append(found, Stretch{Queue: e.Queue, State: e.State, After: task.Cursor{At: from}, Until: until})
+			found = append(found, sqldb.Stretch{Queue: e.Queue, State: e.State, After: task.Cursor{At: from}, Until: until})
 		}
 	}
 	return found, err
 }
 
 // WrittenAhead moves a stretch on by a page, and returns those of its tasks that may have been written in the future.
-func (s table) WrittenAhead(ctx context.Context, stretch *Stretch) (ids []string, more bool, err error) {
+func (s table) WrittenAhead(ctx context.Context, stretch *sqldb.Stretch) (ids []string, more bool, err error) {
 	now, seen := s.Now(), 0
-	afterSQL, afterArgs := s.AfterSQL(stretch.After)
-	q := new(sqldb.Statement).Add("SELECT id, wake_at, created_at > ? OR started_at > ? OR wake_at > ? AND wake_at <> due_at FROM "+s.ByWake, now, now, now)
-	q.Add(" WHERE queue_num = ? AND state = ? AND ", stretch.Queue, stretch.State).Add(afterSQL, afterArgs...)
-	q.Add(" AND wake_at <= ? ORDER BY wake_at, id LIMIT ?", stretch.Until, sqldb.StatementRows)
+	q := new(sqldb.Statement).Add("SELECT id, wake_at, created_at > ? OR started_at > ? OR wake_at > ? AND wake_at <> due_at", now, now, now)
+	s.FromStretch(q, *stretch, "", sqldb.StatementRows)
 	err = s.Reports.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
 		var suspect bool
 		err := rows.Scan(&stretch.After.ID, &stretch.After.At, &suspect)
