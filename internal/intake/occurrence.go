@@ -8,7 +8,7 @@ import (
 )
 
 // These are a recurring schedule's changes. Those that arm or cancel name the
-// token that the caller saw, so that one which arrives late changes nothing.
+// nonce that the caller saw, so that one which arrives late changes nothing.
 
 var errTouched = task.Refuse(task.Overloaded, "an occurrence changed while its schedule was at work on it; try again")
 
@@ -40,7 +40,7 @@ func Filling(seen store.Sighting, spec task.Spec) store.Change {
 		switch {
 		case !t.IsVacant():
 			return false, nil
-		case t.Token != seen.Token:
+		case t.Nonce != seen.Nonce:
 			return false, errTouched
 		}
 		t.Fill(spec, by)
@@ -51,7 +51,7 @@ func Filling(seen store.Sighting, spec task.Spec) store.Change {
 // Withdrawing asks for an occurrence to be made a vacancy, unless it has started.
 func Withdrawing(seen store.Sighting) store.Change {
 	return store.Change{Queue: seen.Queue, ID: seen.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
-		if t.Token != seen.Token && (t.State == task.Scheduled || t.IsVacant()) {
+		if t.Nonce != seen.Nonce && (t.State == task.Scheduled || t.IsVacant()) {
 			return false, errTouched
 		}
 		return t.Withdraw(by), nil

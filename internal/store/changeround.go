@@ -26,7 +26,7 @@ func (o openChanges) refuse(id taskKey, err error) {
 }
 
 // change reads the rows, changes copies of them, and writes those back where
-// the tokens have not moved. Any row in doubt goes round again.
+// the nonces have not moved. Any row in doubt goes round again.
 func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, items []*pendingChange) error {
 	open, ids := openChanges{}, make([]string, len(items))
 	for i, item := range items {
@@ -42,8 +42,8 @@ func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, item
 			open.refuse(id, sqldb.ErrStranded)
 		}
 	}
-	token := sqldb.NewToken()
-	wrote := func(e task.Event) bool { return e.Write == token }
+	nonce := sqldb.NewNonce()
+	wrote := func(e task.Event) bool { return e.Write == nonce }
 
 	for round, failures := 0, 0; len(open) > 0; round++ {
 		if round == sqldb.ChangeRounds {
@@ -58,11 +58,11 @@ func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, item
 		var inserts []*task.Task
 		for id, changes := range open {
 			row := rows[id]
-			if row != nil && (row.Token == token || slices.ContainsFunc(row.History, wrote)) {
+			if row != nil && (row.Nonce == nonce || slices.ContainsFunc(row.History, wrote)) {
 				delete(open, id) // an earlier round won, and its results stand
 				continue
 			}
-			switch final := applyAll(id.queue, key.queue, row, changes, task.Cause{At: now, Write: token}); {
+			switch final := applyAll(id.queue, key.queue, row, changes, task.Cause{At: now, Write: nonce}); {
 			case final == row:
 				delete(open, id)
 			case row == nil:
@@ -84,7 +84,7 @@ func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, item
 			swaps = append(swaps, free...)
 		}
 
-		written, err := s.swap(ctx, swaps, token)
+		written, err := s.swap(ctx, swaps, nonce)
 		if err == nil {
 			var inserted int
 			inserted, err = s.insert(ctx, inserts)

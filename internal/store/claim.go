@@ -98,8 +98,8 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 	for i, c := range claims {
 		parts[i], count = c.Part, count+len(c.IDs)
 	}
-	token, share := sqldb.NewToken(), ClaimBytes/count
-	rows, err := s.lease(ctx, terms, parts, token, share)
+	nonce, share := sqldb.NewNonce(), ClaimBytes/count
+	rows, err := s.lease(ctx, terms, parts, nonce, share)
 	if err != nil {
 		return err
 	}
@@ -112,8 +112,8 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 			case t.Unsupported != "":
 				// Left as it was, for a node that understands it. If this fails, the lease runs out.
 				_, _ = s.Main.Exec(ctx, "UPDATE "+s.Tasks+" SET attempts = attempts - 1, started_at = 0, lease_until = 0 "+
-					"WHERE queue_num = ? AND id = ? AND token = ?", c.Queue, id, token)
-			case t.Token == token:
+					"WHERE queue_num = ? AND id = ? AND token = ?", c.Queue, id, nonce)
+			case t.Nonce == nonce:
 				c.Won, c.Largest = append(c.Won, t), max(c.Largest, len(t.Payload))
 				started, last = t.StartedAt, max(last, t.NextAttemptAt)
 				delete(rows, taskKey{c.Queue, id}) // of two callers that ask for one task, the first wins it
@@ -136,14 +136,14 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 	return nil
 }
 
-// lease writes token into the rows that may start, and reads all of them back. If the write fails, so does lease, unless it won some.
-func (s *Store) lease(ctx context.Context, terms Terms, parts []sqldb.Part, token int64, share int) (map[taskKey]*task.Task, error) {
+// lease writes nonce into the rows that may start, and reads all of them back. If the write fails, so does lease, unless it won some.
+func (s *Store) lease(ctx context.Context, terms Terms, parts []sqldb.Part, nonce int64, share int) (map[taskKey]*task.Task, error) {
 	now, paused, err := s.WriteGuards(ctx, parts[0].Queue)
 	if err != nil {
 		return nil, err
 	}
 	q := new(sqldb.Statement).Add("UPDATE "+s.ByID+" SET token = ?, attempts = attempts + 1, started_at = "+now+", lease_until = "+now+" + ?",
-		token, terms.Lease.Milliseconds())
+		nonce, terms.Lease.Milliseconds())
 	q.WhereIn(parts).Add(" AND "+sqldb.UnfinishedSQL+" AND lease_until = 0 AND wake_at <= "+now+" + ?", terms.Lead.Milliseconds())
 	if terms.LeaveParked {
 		q.Add(" AND state <> ?", task.Parked)
@@ -154,12 +154,12 @@ func (s *Store) lease(ctx context.Context, terms Terms, parts []sqldb.Part, toke
 		return nil, writeErr
 	}
 
-	// The token finds the winners even if the update's reply was lost. A second
+	// The nonce finds the winners even if the update's reply was lost. A second
 	// read is worth it, since the alternative is to wait out their leases.
-	q = new(sqldb.Statement).Add("SELECT "+SummaryColumns+", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END FROM "+s.ByID, token, token)
+	q = new(sqldb.Statement).Add("SELECT "+SummaryColumns+", CASE token WHEN ? THEN history END, CASE token WHEN ? THEN payload END FROM "+s.ByID, nonce, nonce)
 	q.WhereIn(parts)
 	rows, won := map[taskKey]*task.Task{}, false
-	keep := func(t *task.Task) { rows[taskKey{t.Queue, t.ID}], won = t, won || t.Token == token }
+	keep := func(t *task.Task) { rows[taskKey{t.Queue, t.ID}], won = t, won || t.Nonce == nonce }
 	from := s.Main
 	from.Partial = writeErr != nil // a shard may have gone down since the last probe
 	if err = s.EachTask(ctx, from, q, keep); err != nil && writeErr == nil {

@@ -75,7 +75,7 @@ func scanTask(rows *sql.Rows) (*task.Task, error) {
 		queue, state, wakeAt, attempts, failures, startedAt, leaseUntil, due, created int64
 		contentType, traceparent, lastError, history                                  sql.RawBytes
 	)
-	err := rows.Scan(&queue, &t.ID, &state, &wakeAt, &t.Token, &attempts, &failures, &startedAt, &leaseUntil, &due, &created,
+	err := rows.Scan(&queue, &t.ID, &state, &wakeAt, &t.Nonce, &attempts, &failures, &startedAt, &leaseUntil, &due, &created,
 		&t.Key, &contentType, &traceparent, &lastError, &history, &t.Payload)
 	if err != nil {
 		return t, err
@@ -132,6 +132,6 @@ func unless(value, usual string) any {
 // Sighting is a task at one moment.
 type Sighting struct {
 	task.Hint
-	Token   int64
+	Nonce   int64
 	Running bool
 }

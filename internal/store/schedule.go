@@ -158,8 +158,8 @@ func (s *Store) insert(ctx context.Context, tasks []*task.Task) (inserted int, e
 			if i > 0 {
 				q.Add(",")
 			}
-			t.Token = sqldb.NewToken()
-			q.Add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), WakeAt(t), t.Token, int64(t.DueAt), int64(t.CreatedAt),
+			t.Nonce = sqldb.NewNonce()
+			q.Add("(?,?,?,?,?,?,?,?,?,?,?,?)", int64(t.Queue), t.ID, int64(t.State), WakeAt(t), t.Nonce, int64(t.DueAt), int64(t.CreatedAt),
 				t.Key, unless(t.ContentType, task.DefaultContentType), unless(t.Traceparent, ""), encodeHistory(t), t.Payload)
 		}
 		n, err := s.writeTasks(ctx, q.Add(s.KeepExisting("token")), parts)

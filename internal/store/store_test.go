@@ -311,7 +311,7 @@ func (s suite) perRowValues() {
 	stored, err := s.Read(s.Context(), s.q.Num, ids, Whole)
 	require.NoError(s, err)
 	for _, end := range ends {
-		end.New.Token = stored[end.New.ID].Token
+		end.New.Nonce = stored[end.New.ID].Nonce
 		require.Equal(s, end.New, stored[end.New.ID])
 	}
 }

@@ -46,7 +46,7 @@ func (s *Store) Record(ctx context.Context, queue task.QueueNum, ends []Swap) (l
 
 func (s *Store) record(ctx context.Context, ends []Swap) error {
 	for range sqldb.ChangeRounds {
-		written, err := s.swap(ctx, ends, sqldb.NewToken())
+		written, err := s.swap(ctx, ends, sqldb.NewNonce())
 		if err != nil || written == len(ends) {
 			return err
 		}
@@ -115,8 +115,8 @@ var swappedColumns = []struct {
 	{"traceparent", func(t *task.Task) any { return unless(t.Traceparent, "") }},
 }
 
-// swap writes each row whose token is still the old one, and returns how many those were.
-func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written int, err error) {
+// swap writes each row whose nonce is still the old one, and returns how many those were.
+func (s *Store) swap(ctx context.Context, swaps []Swap, nonce int64) (written int, err error) {
 	// Of two attempts at one task, only the later can still be the current one.
 	swaps = slices.Clone(swaps)
 	slices.SortFunc(swaps, func(a, b Swap) int {
@@ -132,7 +132,7 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 
 	for rows := range statements(swaps, s.SwapRows, s.Database.MaxStatement(), Swap.size) {
 		parts := partsOf(rows)
-		q := new(sqldb.Statement).Add("UPDATE "+s.ByID+" SET token = ?", token)
+		q := new(sqldb.Statement).Add("UPDATE "+s.ByID+" SET token = ?", nonce)
 		for _, column := range swappedColumns {
 			if column.name == "state" || slices.ContainsFunc(rows, func(w Swap) bool { return column.value(w.Old) != column.value(w.New) }) {
 				perRow(q.Add(", "+column.name+" = "), rows, func(w Swap) any { return column.value(w.New) })
@@ -147,7 +147,7 @@ func (s *Store) swap(ctx context.Context, swaps []Swap, token int64) (written in
 			}
 			q.Add(" ELSE payload END")
 		}
-		perRow(q.WhereIn(parts).Add(" AND token = "), rows, func(w Swap) any { return w.Old.Token })
+		perRow(q.WhereIn(parts).Add(" AND token = "), rows, func(w Swap) any { return w.Old.Nonce })
 		n, err := s.writeTasks(ctx, q, parts)
 		if err != nil {
 			return written, err

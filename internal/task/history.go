@@ -89,7 +89,7 @@ type Cause struct {
 	Actor     string // the name of the caller's token
 	Operation string // the id of the bulk operation, if any
 	Request   string // the caller's request_id, if any
-	// Write is the token of the write. Kept in the history, it tells the writer
+	// Write is the nonce of the write. Kept in the history, it tells the writer
 	// that it won even after someone else has changed the row again.
 	Write  int64
 	Origin Origin // zero unless an outbox row asked

@@ -9,7 +9,7 @@ import (
 
 // This file holds what a worker that pulls can do to the attempt that it has leased.
 
-// Receipt names a running task's attempt. Unlike the row's token, it outlasts an extension of the lease.
+// Receipt names a running task's attempt. Unlike the row's nonce, it outlasts an extension of the lease.
 func (t *Task) Receipt() string { return receipt(t.Attempts, t.StartedAt) }
 
 func receipt(attempt int, startedAt Millis) string {

@@ -2,7 +2,7 @@ package task
 
 // This file holds every change of state but the claim, which the store makes
 // in one statement. Each works on a copy of the row; the store then writes it
-// back on condition that the row's token is still the same.
+// back on condition that the row's nonce is still the same.
 
 // Outcome is what a cancel achieved. The numbers equal the API's.
 type Outcome int8

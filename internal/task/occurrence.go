@@ -46,7 +46,7 @@ func (t *Task) WasWithdrawnAhead() bool {
 }
 
 // Withdraw cancels an occurrence that has not started, and reports whether there is anything to write.
-// A vacancy is written as it is: its new token turns away a node that was about to fill it.
+// A vacancy is written as it is: its new nonce turns away a node that was about to fill it.
 func (t *Task) Withdraw(by Cause) bool {
 	if t.State != Scheduled {
 		return t.IsVacant() || t.mayReturn() && t.Cancel(by) // an undo of a bulk cancel must not bring it back
@@ -63,7 +63,7 @@ func (t *Task) Fill(spec Spec, by Cause) {
 		t.Replace(&spec, by)
 		return
 	}
-	token := t.Token
+	nonce := t.Nonce
 	*t = Create(t.Queue, &spec, by)
-	t.Token = token
+	t.Nonce = nonce
 }

@@ -48,7 +48,7 @@ func (t *Task) Replace(spec *Spec, by Cause) bool {
 	fresh := New(t.Queue, *spec, by.At)
 	event := by.event(Replaced, t.NextAttemptAt, fresh.NextAttemptAt)
 	event.Outcome = t.Outcome()
-	fresh.History, fresh.Token = t.History, t.Token
+	fresh.History, fresh.Nonce = t.History, t.Nonce
 	*t = fresh
 	t.record(event)
 

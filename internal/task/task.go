@@ -57,9 +57,9 @@ type Task struct {
 	// Parked marks a Retrying task that the target turned away during an outage. It waits for the outage to end.
 	Parked bool
 
-	// Token is set to a new random value by every write, and the next write is
+	// Nonce is set to a new random value by every write, and the next write is
 	// conditional on it. While Running, it names the current attempt.
-	Token int64
+	Nonce int64
 
 	// Unsupported says why this node must leave the row alone, or is "".
 	Unsupported string

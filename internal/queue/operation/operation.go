@@ -62,7 +62,7 @@ type Operation struct {
 	MaxMatched       *int64 // the most tasks that it may change; nil for any number
 	After            string // tasks up to this id are done, or in Locked
 	Locked           Backlog
-	Token            int64 // of the node that is running it
+	Nonce            int64 // of the node that is running it
 	Claimed          bool  // a node may be writing a chunk
 	Stopped          bool
 	// Reversible says that its events hold what an undo needs.

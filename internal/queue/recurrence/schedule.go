@@ -67,7 +67,7 @@ type Schedule struct {
 	CaughtUpAt  task.Millis // when it last met downtime
 	// WithdrawAfter, unless 0, says that the occurrences after it belong to what the schedule was before a change.
 	WithdrawAfter task.Millis
-	Token         int64 // new at every change, lease and save; 0 if there is no row
+	Nonce         int64 // new at every change, lease and save; 0 if there is no row
 }
 
 // Put gives a schedule its rule and payload, and reports whether that changed it.
@@ -110,7 +110,7 @@ func (s *Schedule) restart(now, withdrawAfter task.Millis) {
 	if s.WithdrawAfter == 0 || withdrawAfter < s.WithdrawAfter {
 		s.WithdrawAfter = withdrawAfter
 	}
-	if s.Token == 0 || now < s.WakeAt {
+	if s.Nonce == 0 || now < s.WakeAt {
 		s.WakeAt = now
 	}
 	s.MadeAt, s.NextAt, s.NextReading = now, now+1, 0

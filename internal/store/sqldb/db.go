@@ -28,22 +28,22 @@ type DB struct {
 	shards          *shards
 
 	// Separate pools, so that neither a slow report nor a full pool is taken for an outage.
-	Main, Reports Pool
-	probe         *sql.DB
-	spareProbeRow bool // used only by the probe
-	health        health
+	Main, Reports     Pool
+	heartbeat         *sql.DB
+	spareHeartbeatRow bool // used only by the heartbeat
+	health            health
 }
 
 // Open connects to a database whose schema is current.
 func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*DB, error) {
-	s := &DB{dialect: dialectOf(database), Database: database, Log: log, probe: database.Open(1)}
+	s := &DB{dialect: dialectOf(database), Database: database, Log: log, heartbeat: database.Open(1)}
 	s.clock, s.clockSteps = clock.New(s.noteStep), make(chan clock.Step, 16)
 	s.Main = Pool{db: database.Open(s.Writers), Timeout: 5 * time.Second, health: &s.health}
 	s.Reports = Pool{db: database.Open(8), Timeout: time.Minute, health: &s.health}
 
-	err := checkSchema(ctx, database, s.probe)
+	err := checkSchema(ctx, database, s.heartbeat)
 	if err == nil {
-		err = s.probe.QueryRowContext(ctx, "SELECT name FROM delayd_deployment").Scan(&s.deployment)
+		err = s.heartbeat.QueryRowContext(ctx, "SELECT name FROM delayd_deployment").Scan(&s.deployment)
 	}
 	if err == nil {
 		err = s.suitVitess(ctx)
@@ -76,7 +76,7 @@ func (s *DB) warnOfServer(ctx context.Context) {
 			"max_allowed_packet", size)
 	}
 	// Asked by trying it, because a proxy reports a version of its own.
-	_, err := s.probe.ExecContext(ctx, "SELECT 1 FROM delayd_deployment WHERE singleton = 0 FOR UPDATE SKIP LOCKED")
+	_, err := s.heartbeat.ExecContext(ctx, "SELECT 1 FROM delayd_deployment WHERE singleton = 0 FOR UPDATE SKIP LOCKED")
 	s.LacksSkipLocked = isMySQL(err, syntaxError)
 	if s.LacksSkipLocked {
 		s.Log.Warn("the store is older than MySQL 8.0 or MariaDB 10.6, so one row that another session locks can stall its whole queue; upgrade it")
@@ -85,7 +85,7 @@ func (s *DB) warnOfServer(ctx context.Context) {
 
 // Close releases the connections.
 func (s *DB) Close() error {
-	return errors.Join(s.Main.db.Close(), s.Reports.db.Close(), s.probe.Close())
+	return errors.Join(s.Main.db.Close(), s.Reports.db.Close(), s.heartbeat.Close())
 }
 
 // Now estimates the store's clock, without a round trip.

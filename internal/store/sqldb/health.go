@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	ProbeEvery   = time.Second
-	probeTimeout = 3 * time.Second
+	HeartbeatEvery   = time.Second
+	heartbeatTimeout = 3 * time.Second
 )
 
 // Outage is why the store does not take writes. Its message may name users and addresses.
@@ -32,15 +32,15 @@ func outageOf(err error) *Outage {
 	return &Outage{causeOf(err), err}
 }
 
-// health is what the probe and the real statements tell each other.
+// health is what the heartbeat and the real statements tell each other.
 type health struct {
-	outage atomic.Pointer[Outage] // as of the latest probe
+	outage atomic.Pointer[Outage] // as of the latest heartbeat
 
 	taskWrites         atomic.Int64 // statements that have changed a task
 	sawDenied, sawFull atomic.Bool
 }
 
-// note takes the error of a statement, or of a probe.
+// note takes the error of a statement, or of a heartbeat.
 func (h *health) note(err error) {
 	switch causeOf(err) {
 	case denied:
@@ -50,7 +50,7 @@ func (h *health) note(err error) {
 	}
 }
 
-// Err returns the *Outage that the latest probe found, or nil if the store took its write.
+// Err returns the *Outage that the latest heartbeat found, or nil if the store took its write.
 func (s *DB) Err() error {
 	if outage := s.health.outage.Load(); outage != nil {
 		return outage
@@ -58,10 +58,10 @@ func (s *DB) Err() error {
 	return nil
 }
 
-// Watch probes the store, and keeps Now and Err current, until ctx ends.
+// Watch heartbeats the store, and keeps Now and Err current, until ctx ends.
 func (s *DB) Watch(ctx context.Context) {
-	for loop.Sleep(ctx, ProbeEvery) {
-		// A session keeps the privileges that it began with, so the probe's may differ from one that was refused.
+	for loop.Sleep(ctx, HeartbeatEvery) {
+		// A session keeps the privileges that it began with, so the heartbeat's may differ from one that was refused.
 		if s.health.sawDenied.Swap(false) {
 			s.Database.DropSessions()
 		}
@@ -89,11 +89,11 @@ func (s *DB) report(outage *Outage) {
 
 // ping reads the primary's clock. It asks for read_only, since that does not stop the writes of a user with SUPER.
 func (s *DB) ping(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	_, err := s.clock.Read(func() (now task.Millis, err error) {
 		err = s.OnPrimary(func(writable *bool) error {
-			return s.probe.QueryRowContext(ctx, "SELECT "+s.Database.WritableSQL()+", "+s.NowSQL+s.NoTable).Scan(writable, &now)
+			return s.heartbeat.QueryRowContext(ctx, "SELECT "+s.Database.WritableSQL()+", "+s.NowSQL+s.NoTable).Scan(writable, &now)
 		})
 		return now, err
 	})
@@ -115,19 +115,19 @@ func (s *DB) OnPrimary(read func(writable *bool) error) error {
 
 // tryWrite writes to the task table, under the number 0, which no queue has.
 func (s *DB) tryWrite(ctx context.Context) *Outage {
-	// A small row still fits where there is no room for a task, so after such a failure the probe is as large as one.
+	// A small row still fits where there is no room for a task, so after such a failure the heartbeat is as large as one.
 	var payload []byte
 	if s.health.sawFull.Swap(false) {
 		payload = make([]byte, task.MaxPayload)
 	}
 	before := s.health.taskWrites.Load()
-	err := s.writeProbe(ctx, payload)
+	err := s.writeHeartbeat(ctx, payload)
 	if waitedForLock(err) {
-		s.spareProbeRow = !s.spareProbeRow // one locked row is no outage, even if it is the probe's
-		err = s.writeProbe(ctx, payload)
+		s.spareHeartbeatRow = !s.spareHeartbeatRow // one locked row is no outage, even if it is the heartbeat's
+		err = s.writeHeartbeat(ctx, payload)
 	}
 	if err == nil && payload != nil {
-		err = s.writeProbe(ctx, nil) // gives the room back
+		err = s.writeHeartbeat(ctx, nil) // gives the room back
 	}
 	outage := outageOf(err)
 	if outage == nil || outage.Cause != blocked && outage.Cause != silent {
@@ -139,26 +139,26 @@ func (s *DB) tryWrite(ctx context.Context) *Outage {
 	return &Outage{blocked, err}
 }
 
-func (s *DB) writeProbe(ctx context.Context, payload []byte) error {
+func (s *DB) writeHeartbeat(ctx context.Context, payload []byte) error {
 	switch {
 	case s.shards != nil:
-		return s.probeShards(ctx, payload)
-	case s.spareProbeRow:
-		return s.writeProbeRow(ctx, "spare-probe", payload)
+		return s.heartbeatShards(ctx, payload)
+	case s.spareHeartbeatRow:
+		return s.writeHeartbeatRow(ctx, "spare-probe", payload)
 	default:
-		return s.writeProbeRow(ctx, "probe", payload)
+		return s.writeHeartbeatRow(ctx, "probe", payload)
 	}
 }
 
-// writeProbeRow needs the privileges of a schedule and of a claim: INSERT, UPDATE and SELECT. All nodes share the row.
-func (s *DB) writeProbeRow(ctx context.Context, id string, payload []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+// writeHeartbeatRow needs the privileges of a schedule and of a claim: INSERT, UPDATE and SELECT. All nodes share the row.
+func (s *DB) writeHeartbeatRow(ctx context.Context, id string, payload []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	orUpdate := "ON DUPLICATE KEY UPDATE"
 	if s.Database.SQLite {
 		orUpdate = "ON CONFLICT DO UPDATE SET"
 	}
-	_, err := execWhole(ctx, s.probe, "INSERT INTO "+s.Tasks+" (queue_num, id, state, wake_at, token, due_at, created_at, task_key, payload) "+
+	_, err := execWhole(ctx, s.heartbeat, "INSERT INTO "+s.Tasks+" (queue_num, id, state, wake_at, token, due_at, created_at, task_key, payload) "+
 		"VALUES (0, ?, ?, 0, 0, 0, 0, '', ?) "+orUpdate+" token = token + 1, payload = ?", id, task.Cancelled, payload, payload)
 	if err != nil && ctx.Err() != nil {
 		return errors.Join(ctx.Err(), err) // SQLite says only that it was interrupted

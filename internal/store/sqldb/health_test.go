@@ -10,7 +10,7 @@ import (
 	"github.com/delayd/delayd/internal/testenv"
 )
 
-func TestOneLockedRowIsNoOutageEvenIfItIsTheProbes(t *testing.T) {
+func TestOneLockedRowIsNoOutageEvenIfItIsTheHeartbeats(t *testing.T) {
 	t.Parallel()
 	for name, database := range map[string]func(testing.TB) string{"mysql": testenv.MySQL, "mariadb": testenv.MariaDB} {
 		t.Run(name, func(t *testing.T) {

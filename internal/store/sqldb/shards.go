@@ -14,12 +14,12 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// A statement fails if any shard that it needs is down. So the probe writes to each shard, and while some
+// A statement fails if any shard that it needs is down. So the heartbeat writes to each shard, and while some
 // are down, batches leave out the ids that Vitess says are theirs, and reads of the wake index take what the others have.
 const (
-	shardProbeTimeout = 1500 * time.Millisecond
-	// probeIDs is enough for each of a hundred shards to have one.
-	probeIDs = 2000
+	shardHeartbeatTimeout = 1500 * time.Millisecond
+	// heartbeatIDs is enough for each of a hundred shards to have one.
+	heartbeatIDs = 2000
 )
 
 var ErrStranded = task.Refuse(task.StoreUnavailable, "the shard that holds this task is unavailable; try again shortly")
@@ -34,14 +34,14 @@ func (s shard) has(keyspaceID string) bool {
 
 // shards is nil unless the store is Vitess.
 type shards struct {
-	keyspace string
-	down     atomic.Pointer[[]shard]
-	probes   map[string]string // ids, with their keyspace ids; used only by the probe
+	keyspace   string
+	down       atomic.Pointer[[]shard]
+	heartbeats map[string]string // ids, with their keyspace ids; used only by the heartbeat
 }
 
 func newShards(keyspace string) *shards { return &shards{keyspace: keyspace} }
 
-// ShardsDown returns how many of the task table's shards refused the latest probe's write.
+// ShardsDown returns how many of the task table's shards refused the latest heartbeat's write.
 func (s *DB) ShardsDown() int { return len(s.shards.thatAreDown()) }
 
 // Whole reports whether every shard is up, so that a read which found nothing can be believed.
@@ -81,20 +81,20 @@ func (s *shards) locate(ctx context.Context, db *sql.DB, ids []string) (map[stri
 	})
 }
 
-// findProbes also shows that the keyspace has its VSchema.
-func (s *shards) findProbes(ctx context.Context, db *sql.DB) (err error) {
-	ids := make([]string, probeIDs)
+// findHeartbeats also shows that the keyspace has its VSchema.
+func (s *shards) findHeartbeats(ctx context.Context, db *sql.DB) (err error) {
+	ids := make([]string, heartbeatIDs)
 	for i := range ids {
 		ids[i] = fmt.Sprint("probe-", i)
 	}
-	if s.probes, err = s.locate(ctx, db, ids); err != nil {
+	if s.heartbeats, err = s.locate(ctx, db, ids); err != nil {
 		return fmt.Errorf("apply the VSchema of `delayd migrate --print-vschema` to the keyspace %s (%w)", s.keyspace, err)
 	}
 	return nil
 }
 
-func (s *shards) probeOf(of shard) (first string) {
-	for id, place := range s.probes {
+func (s *shards) heartbeatOf(of shard) (first string) {
+	for id, place := range s.heartbeats {
 		if of.has(place) && (first == "" || id < first) {
 			first = id
 		}
@@ -102,20 +102,20 @@ func (s *shards) probeOf(of shard) (first string) {
 	return first
 }
 
-// probeShards fails only if no shard takes a write.
-func (s *DB) probeShards(ctx context.Context, payload []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, shardProbeTimeout)
+// heartbeatShards fails only if no shard takes a write.
+func (s *DB) heartbeatShards(ctx context.Context, payload []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, shardHeartbeatTimeout)
 	defer cancel()
-	all, err := s.shards.list(ctx, s.probe)
+	all, err := s.shards.list(ctx, s.heartbeat)
 	if err != nil {
 		return err
 	}
 	failures := make([]error, len(all))
-	var probes sync.WaitGroup
+	var heartbeats sync.WaitGroup
 	for i, one := range all {
-		probes.Go(func() { failures[i] = s.writeProbeRow(ctx, s.shards.probeOf(one), payload) })
+		heartbeats.Go(func() { failures[i] = s.writeHeartbeatRow(ctx, s.shards.heartbeatOf(one), payload) })
 	}
-	probes.Wait()
+	heartbeats.Wait()
 	var down []shard
 	for i, err := range failures {
 		if err != nil && !waitedForLock(err) {

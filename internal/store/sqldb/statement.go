@@ -67,8 +67,9 @@ func (s *Statement) In(column string, values []string) *Statement {
 	return s.Add(")")
 }
 
-// NewToken returns a random number for a row's token column.
-func NewToken() int64 { return rand.Int64N(1<<63-1) + 1 }
+// NewNonce returns a random number, by which a write can tell that a row is as it was read, or that the write
+// itself has committed. Its column is named token.
+func NewNonce() int64 { return rand.Int64N(1<<63-1) + 1 }
 
 const (
 	// StatementRows and StatementBytes bound a statement, where the server's limit allows that much.

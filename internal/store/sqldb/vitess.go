@@ -100,13 +100,13 @@ func (d dialect) onVitess(keyspace string) dialect {
 }
 
 func (s *DB) suitVitess(ctx context.Context) error {
-	keyspace, err := taskKeyspace(ctx, s.Database, s.probe)
+	keyspace, err := taskKeyspace(ctx, s.Database, s.heartbeat)
 	if keyspace == "" || err != nil {
 		return err
 	}
 	s.dialect, s.shards = s.onVitess(keyspace), newShards(keyspace)
 	s.Main.vitess, s.Reports.vitess = true, true
-	s.probe.SetMaxOpenConns(s.Writers) // so that a shard that hangs keeps no other from its probe
-	s.probe.SetMaxIdleConns(s.Writers)
-	return s.shards.findProbes(ctx, s.probe)
+	s.heartbeat.SetMaxOpenConns(s.Writers) // so that a shard that hangs keeps no other from its heartbeat
+	s.heartbeat.SetMaxIdleConns(s.Writers)
+	return s.shards.findHeartbeats(ctx, s.heartbeat)
 }

@@ -23,23 +23,23 @@ type Event struct {
 }
 
 // Begin records a change before it is made, so that no crash can hide it.
-// It returns the token for Confirm or Withdraw.
-func (s Trail) Begin(ctx context.Context, e Event) (token int64, err error) {
-	token = sqldb.NewToken()
+// It returns the nonce for Confirm or Withdraw.
+func (s Trail) Begin(ctx context.Context, e Event) (nonce int64, err error) {
+	nonce = sqldb.NewNonce()
 	_, err = s.Main.Exec(ctx, "INSERT INTO delayd_audit (token, created_at, actor, action, queue, detail) VALUES (?, "+s.NowSQL+", ?, ?, ?, ?)",
-		token, e.Actor, e.Action, e.Queue, e.Detail)
-	return token, err
+		nonce, e.Actor, e.Action, e.Queue, e.Detail)
+	return nonce, err
 }
 
 // Confirm records that the change was made, and what it came to.
-func (s Trail) Confirm(ctx context.Context, token int64, detail string) error {
-	_, err := s.Main.Exec(ctx, "UPDATE delayd_audit SET confirmed = 1, detail = ? WHERE token = ?", detail, token)
+func (s Trail) Confirm(ctx context.Context, nonce int64, detail string) error {
+	_, err := s.Main.Exec(ctx, "UPDATE delayd_audit SET confirmed = 1, detail = ? WHERE token = ?", detail, nonce)
 	return err
 }
 
 // Withdraw forgets a call that is known to have changed nothing.
-func (s Trail) Withdraw(ctx context.Context, token int64) error {
-	_, err := s.Main.Exec(ctx, "DELETE FROM delayd_audit WHERE token = ?", token)
+func (s Trail) Withdraw(ctx context.Context, nonce int64) error {
+	_, err := s.Main.Exec(ctx, "DELETE FROM delayd_audit WHERE token = ?", nonce)
 	return err
 }
 

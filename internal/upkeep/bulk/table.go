@@ -112,15 +112,15 @@ func (s table) SaveOperation(ctx context.Context, op *operation.Operation, done 
 	if err != nil {
 		return false, err
 	}
-	token := sqldb.NewToken()
+	nonce := sqldb.NewNonce()
 	// A stopped operation still records its last chunk.
 	n, err := s.Main.Exec(ctx, "UPDATE delayd_operations SET token = ?, changed = ?, after_id = ?, locked = ?, claimed_until = "+s.NowSQL+" + ?, "+
 		"stopped = stopped AND NOT ?, finished_at = CASE WHEN ? THEN "+s.NowSQL+" ELSE finished_at END WHERE queue_num = ? AND id = ? AND token = ?",
-		token, op.Changed, op.After, locked, Lease.Milliseconds(), done, done, op.Queue, op.ID, op.Token)
+		nonce, op.Changed, op.After, locked, Lease.Milliseconds(), done, done, op.Queue, op.ID, op.Nonce)
 	if err != nil || n == 0 {
 		return false, err
 	}
-	op.Token = token
+	op.Nonce = nonce
 	stored, err := s.Operation(ctx, op.Queue, op.ID)
 	if err != nil {
 		return false, err
@@ -140,7 +140,7 @@ func (s table) CountTouched(ctx context.Context, op *operation.Operation, span o
 // ReleaseOperation gives up a claim. Any node may take the operation after a rest.
 func (s table) ReleaseOperation(ctx context.Context, op *operation.Operation, rest time.Duration) error {
 	_, err := s.Main.Exec(ctx, "UPDATE delayd_operations SET claimed_until = "+s.NowSQL+" + ? WHERE queue_num = ? AND id = ? AND token = ?",
-		rest.Milliseconds(), op.Queue, op.ID, op.Token)
+		rest.Milliseconds(), op.Queue, op.ID, op.Nonce)
 	return err
 }
 
@@ -150,7 +150,7 @@ func (s table) operationsWhere(ctx context.Context, condition string, args ...an
 	err = s.Main.Query(ctx, query, args, func(rows *sql.Rows) error {
 		var op operation.Operation
 		var request, locked []byte
-		err := rows.Scan(&op.Queue, &op.ID, &request, &op.Actor, &op.Matched, &op.Changed, &op.MaxMatched, &op.After, &locked, &op.Token, &op.Claimed,
+		err := rows.Scan(&op.Queue, &op.ID, &request, &op.Actor, &op.Matched, &op.Changed, &op.MaxMatched, &op.After, &locked, &op.Nonce, &op.Claimed,
 			&op.Stopped, &op.Reversible, &op.UndoneBy, &op.CreatedAt, &op.FinishedAt)
 		if err != nil {
 			return err

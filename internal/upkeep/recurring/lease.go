@@ -55,7 +55,7 @@ func (s *Table) DueRecurring(ctx context.Context) (due []ScheduleKey, err error)
 	return due, err
 }
 
-// LeaseRecurring takes those of the schedules that still have work to do and no lease. They share one token.
+// LeaseRecurring takes those of the schedules that still have work to do and no lease. They share one nonce.
 // It also reads the store's clock, since a stale estimate would look like a clock that has gone back.
 func (s *Table) LeaseRecurring(ctx context.Context, due []ScheduleKey) (leased []*recurrence.Schedule, now task.Millis, err error) {
 	if len(due) > 0 && !s.Database.SQLite && !s.LacksSkipLocked { // one row that another session has locked would fail them all
@@ -67,8 +67,8 @@ func (s *Table) LeaseRecurring(ctx context.Context, due []ScheduleKey) (leased [
 	// A node whose lease ran out may have made occurrences by zone rules of its own. They come after MadeUntil, and must go.
 	q := new(sqldb.Statement).Add("UPDATE "+s.SchedulesByName+" SET withdraw_after = "+
 		"CASE WHEN lease_until > 0 AND next_reading > 0 AND withdraw_after = 0 THEN wake_at + ? ELSE withdraw_after END", recurrence.Margin.Milliseconds())
-	token, parts := sqldb.NewToken(), sqldb.PartsBy(due, ScheduleKey.split)
-	q.Add(", token = ?, lease_until = "+s.NowSQL+" + ?", token, scheduleLease.Milliseconds())
+	nonce, parts := sqldb.NewNonce(), sqldb.PartsBy(due, ScheduleKey.split)
+	q.Add(", token = ?, lease_until = "+s.NowSQL+" + ?", nonce, scheduleLease.Milliseconds())
 	q.WhereKeys("name", parts).Add(" AND (wake_at <= "+s.NowSQL+" OR made_at > "+s.NowSQL+" + ?) AND "+s.unleased(), recurrence.ClockSlack.Milliseconds())
 	taken, err := s.Main.Exec(ctx, q.String(), q.Args...)
 	if taken == 0 {
@@ -77,7 +77,7 @@ func (s *Table) LeaseRecurring(ctx context.Context, due []ScheduleKey) (leased [
 	if now, err = s.ReadNow(ctx); err != nil {
 		return nil, 0, err
 	}
-	if leased, err = s.schedulesWhere(ctx, "payload", new(sqldb.Statement).WhereKeys("name", parts).Add(" AND token = ?", token)); err != nil {
+	if leased, err = s.schedulesWhere(ctx, "payload", new(sqldb.Statement).WhereKeys("name", parts).Add(" AND token = ?", nonce)); err != nil {
 		return nil, 0, err
 	}
 	return leased, now - 1, nil
@@ -109,7 +109,7 @@ func (s *Table) SaveRecurring(ctx context.Context, leased []*recurrence.Schedule
 			q.Add("DELETE FROM delayd_schedules")
 		} else {
 			q.Add("UPDATE "+s.SchedulesByName+" SET next_at = ?, next_reading = ?, made_at = ?, wake_at = ?, withdraw_after = 0, lease_until = 0, token = ?",
-				o.nextAt, o.nextReading, o.madeAt, o.wakeAt, sqldb.NewToken())
+				o.nextAt, o.nextReading, o.madeAt, o.wakeAt, sqldb.NewNonce())
 			q.Add(", caught_up_at = CASE WHEN ? THEN ? ELSE caught_up_at END", o.caughtUp, o.madeAt)
 		}
 		whereLeased(q, group)
@@ -126,5 +126,5 @@ func (s *Table) scheduleKeys(ctx context.Context, where *sqldb.Statement) (keys 
 
 func whereLeased(s *sqldb.Statement, leased []*recurrence.Schedule) *sqldb.Statement {
 	parts := sqldb.PartsBy(leased, func(r *recurrence.Schedule) (task.QueueNum, string) { return r.Queue, r.Name })
-	return s.WhereKeys("name", parts).Add(" AND token = ?", leased[0].Token)
+	return s.WhereKeys("name", parts).Add(" AND token = ?", leased[0].Nonce)
 }

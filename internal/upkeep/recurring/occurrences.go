@@ -15,7 +15,7 @@ import (
 
 func (s *Table) sightings(ctx context.Context, p sqldb.Pool, from *sqldb.Statement) (found []store.Sighting, err error) {
 	return sqldb.Rows(ctx, p, "SELECT queue_num, id, wake_at, token, lease_until > 0 FROM "+from.String(), from.Args, func(seen *store.Sighting) []any {
-		return []any{&seen.Queue, &seen.ID, &seen.At, &seen.Token, &seen.Running}
+		return []any{&seen.Queue, &seen.ID, &seen.At, &seen.Nonce, &seen.Running}
 	})
 }
 

@@ -2,8 +2,8 @@
 //
 // A node leases a batch of schedules, of any queues, does their work, and only then records it, so after a
 // crash the work is done again. An occurrence's id makes that harmless. A node that stalls and
-// loses its lease is fenced by tokens: it reads a task's token, then checks its lease, then
-// writes on condition of that token, and whoever has the lease next writes to the same tasks.
+// loses its lease is fenced by nonces: it reads a task's nonce, then checks its lease, then
+// writes on condition of that nonce, and whoever has the lease next writes to the same tasks.
 // An insert can have no such condition, so it makes only a vacancy, which never fires.
 package recurring
 

@@ -305,6 +305,6 @@ func TestADeletedQueueTakesItsSchedules(t *testing.T) {
 		require.NoError(w, err)
 		s, err := w.GetSchedule(w.Context(), w.q.Num, "job")
 		require.NoError(w, err)
-		assert.Zero(w, s.Token)
+		assert.Zero(w, s.Nonce)
 	})
 }

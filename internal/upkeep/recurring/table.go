@@ -73,13 +73,13 @@ func (s *Table) writeSchedule(ctx context.Context, r *recurrence.Schedule) (int6
 	if err != nil {
 		return 0, err
 	}
-	args := []any{rule, r.Payload, r.State, r.Version, r.CreatedAt, r.UpdatedAt, r.NextAt, r.NextReading, r.MadeAt, r.WakeAt, r.WithdrawAfter, sqldb.NewToken(), r.Queue, r.Name}
-	if r.Token == 0 {
+	args := []any{rule, r.Payload, r.State, r.Version, r.CreatedAt, r.UpdatedAt, r.NextAt, r.NextReading, r.MadeAt, r.WakeAt, r.WithdrawAfter, sqldb.NewNonce(), r.Queue, r.Name}
+	if r.Nonce == 0 {
 		return s.Main.Exec(ctx, "INSERT INTO delayd_schedules (rule, payload, state, version, created_at, updated_at, next_at, next_reading, made_at, wake_at, "+
 			"withdraw_after, token, queue_num, name) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)"+s.KeepExisting("token"), args...)
 	}
 	return s.Main.Exec(ctx, "UPDATE delayd_schedules SET rule = ?, payload = ?, state = ?, version = ?, created_at = ?, updated_at = ?, next_at = ?, next_reading = ?, "+
-		"made_at = ?, wake_at = ?, withdraw_after = ?, token = ?, lease_until = 0 WHERE queue_num = ? AND name = ? AND token = ?", append(args, r.Token)...)
+		"made_at = ?, wake_at = ?, withdraw_after = ?, token = ?, lease_until = 0 WHERE queue_num = ? AND name = ? AND token = ?", append(args, r.Nonce)...)
 }
 
 // scheduleQueue selects the name of a schedule's queue, which is NULL once the queue is deleted.
@@ -92,7 +92,7 @@ func (s *Table) schedulesWhere(ctx context.Context, payload string, where *sqldb
 		var r recurrence.Schedule
 		var rule []byte
 		err := rows.Scan(&r.Queue, &r.QueueName, &r.Name, &rule, &r.Payload, &r.State, &r.Version, &r.CreatedAt, &r.UpdatedAt,
-			&r.NextAt, &r.NextReading, &r.MadeAt, &r.WakeAt, &r.CaughtUpAt, &r.WithdrawAfter, &r.Token)
+			&r.NextAt, &r.NextReading, &r.MadeAt, &r.WakeAt, &r.CaughtUpAt, &r.WithdrawAfter, &r.Nonce)
 		if json.Unmarshal(rule, &r.Rule) != nil {
 			r.Rule = recurrence.Rule{} // it has no times, which is reported, and holds up no other schedule
 		}

@@ -148,7 +148,7 @@ func (b *batch) make(ctx context.Context, wanted []occurrence) error {
 	var vacant []occurrence
 	for i, o := range wanted {
 		if t := results[i].After; t != nil && t.IsVacant() {
-			o.seen.Token = t.Token
+			o.seen.Nonce = t.Nonce
 			vacant = append(vacant, o)
 		}
 	}
@@ -162,7 +162,7 @@ func (b *batch) make(ctx context.Context, wanted []occurrence) error {
 	return err
 }
 
-// fenced changes the occurrences whose schedules are still this node's, now that their tokens have been read.
+// fenced changes the occurrences whose schedules are still this node's, now that their nonces have been read.
 // It returns those whose state it changed.
 func (b *batch) fenced(ctx context.Context, seen []occurrence, change func(occurrence) store.Change) (changed []occurrence, err error) {
 	if len(seen) == 0 || len(b.held) == 0 {

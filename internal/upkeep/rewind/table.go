@@ -39,7 +39,7 @@ func (s table) UndoneJump(ctx context.Context, back time.Duration) (jump clock.S
 // ForgetJump deletes a jump that has been mended, with the other nodes' records of it, and those that are long past.
 func (s table) ForgetJump(ctx context.Context, jump clock.Step) error {
 	_, err := s.Main.Exec(ctx, "DELETE FROM delayd_clock_jumps WHERE jumped_to BETWEEN ? AND ? OR jumped_to < ?",
-		jump.To.Add(-2*sqldb.ProbeEvery), jump.To, s.Now().Add(-audit.Kept))
+		jump.To.Add(-2*sqldb.HeartbeatEvery), jump.To, s.Now().Add(-audit.Kept))
 	return err
 }
 
@@ -92,7 +92,7 @@ func (s table) WrittenAhead(ctx context.Context, stretch *sqldb.Stretch) (ids []
 }
 
 // RewindLeases moves back by step the leases that were both begun and last extended in the future.
-// It leaves the tokens alone, so the attempts still record their results.
+// It leaves the nonces alone, so the attempts still record their results.
 func (s table) RewindLeases(ctx context.Context, q *queue.Queue, ids []string, step time.Duration) error {
 	now, err := s.ReadNow(ctx)
 	if err != nil {
