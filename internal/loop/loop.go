@@ -3,6 +3,7 @@ package loop
 
 import (
 	"context"
+	"log/slog"
 	"time"
 )
 
@@ -20,5 +21,12 @@ func Every(ctx context.Context, pause time.Duration, do func()) {
 	for ctx.Err() == nil {
 		do()
 		Sleep(ctx, pause)
+	}
+}
+
+// Warn logs a failure, unless ctx has ended or the store is down. The store logs its own outages, once.
+func Warn(ctx context.Context, log *slog.Logger, store interface{ Err() error }, message string, err error) {
+	if err != nil && ctx.Err() == nil && store.Err() == nil {
+		log.Warn(message, "error", err)
 	}
 }

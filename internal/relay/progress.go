@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -51,7 +52,5 @@ func (r *Relay) record(ctx context.Context) {
 	outbox := catalog.Outbox{Name: r.Outbox.name, QueuePrefix: r.Outbox.prefix, ReadAt: r.progress.readAt, RelayedUntil: r.progress.relayedUntil}
 	r.progress.mu.Unlock()
 	err := r.Intake.Store.RecordOutbox(ctx, outbox)
-	if err != nil && ctx.Err() == nil && r.Intake.Store.Err() == nil {
-		r.Log.Warn("recording how far the outbox has been relayed failed", "outbox", r.Outbox.name, "error", err)
-	}
+	loop.Warn(ctx, r.Log.With("outbox", r.Outbox.name), r.Intake.Store, "recording how far the outbox has been relayed failed", err)
 }

@@ -136,7 +136,7 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 	return nil
 }
 
-// lease writes nonce into the rows that may start, and reads all of them back. If the write fails, so does lease, unless it won some.
+// lease writes a nonce into the rows that may start, and reads all of them back. If the write fails, so does lease, unless it won some.
 func (s *Store) lease(ctx context.Context, terms Terms, parts []sqldb.Part, nonce int64, share int) (map[taskKey]*task.Task, error) {
 	now, paused, err := s.WriteGuards(ctx, parts[0].Queue)
 	if err != nil {

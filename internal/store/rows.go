@@ -54,6 +54,7 @@ func (s *Store) Read(ctx context.Context, queue task.QueueNum, ids []string, col
 	return found, s.EachTask(ctx, s.Main, q, func(t *task.Task) { found[t.ID] = t })
 }
 
+// EachTask runs a SELECT of AsSummary or WithoutPayload, or of all columns.
 func (s *Store) EachTask(ctx context.Context, p sqldb.Pool, q *sqldb.Statement, each func(*task.Task)) error {
 	return p.Query(ctx, q.String(), q.Args, func(rows *sql.Rows) error {
 		t, err := scanTask(rows)

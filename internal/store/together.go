@@ -29,8 +29,8 @@ type together struct {
 	records Batcher[struct{}, Swap]
 	glances Batcher[bool, *glance] // by whether they are of recent tasks only
 
-	awake    func() int64              // how many queues are
-	failedAt atomic.Pointer[time.Time] // when a shared statement last did
+	awake    func() int64              // how many queues are awake
+	failedAt atomic.Pointer[time.Time] // when a shared statement last failed
 	heavyAt  sync.Map                  // for each queue, when a claim last met a payload over sharedPayload, or a glance many tasks
 }
 
@@ -56,7 +56,7 @@ func ifShared[I any](gap time.Duration, queueOf func(I) task.QueueNum) func([]I)
 	}
 }
 
-// note parts all queues after a failure, since it may be the fault of any one of them.
+// note stops all sharing for a while after a failure, since it may be the fault of any one of them.
 func (t *together) note(err error) error {
 	if err != nil {
 		t.failedAt.Store(new(time.Now()))

@@ -10,6 +10,7 @@ const Parked State = 7
 // UnfinishedStates are the stored states of tasks that are waiting or running.
 var UnfinishedStates = [...]State{Scheduled, Retrying, Parked}
 
+// StoredState returns what a task's state column holds.
 func StoredState(t *Task) State {
 	switch {
 	case t.Parked:

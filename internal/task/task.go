@@ -58,7 +58,7 @@ type Task struct {
 	Parked bool
 
 	// Nonce is set to a new random value by every write, and the next write is
-	// conditional on it. While Running, it names the current attempt.
+	// conditional on it. So an attempt that is no longer the current one can record nothing.
 	Nonce int64
 
 	// Unsupported says why this node must leave the row alone, or is "".

@@ -147,9 +147,7 @@ func (a *Alerter) sendRipe(ctx context.Context) {
 			added()
 		}
 	}
-	if err = cmp.Or(troublesErr, err); err != nil && ctx.Err() == nil && a.store.Err() == nil {
-		a.log.Warn("looking for what to alert on failed", "error", err)
-	}
+	loop.Warn(ctx, a.log, a.store, "looking for what to alert on failed", cmp.Or(troublesErr, err))
 	a.send(ctx, &m)
 }
 

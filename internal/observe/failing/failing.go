@@ -89,9 +89,7 @@ func (w *Watcher) Note(t *task.Task) {
 // Run brings the store up to date until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
 	for passes := 1; loop.Sleep(ctx, passEvery); passes++ {
-		if err := w.pass(ctx, passes%int(leftoversEvery/passEvery) == 0); err != nil && ctx.Err() == nil && w.Err() == nil {
-			w.log.Warn("recording which queues are failing failed", "error", err)
-		}
+		loop.Warn(ctx, w.log, w, "recording which queues are failing failed", w.pass(ctx, passes%int(leftoversEvery/passEvery) == 0))
 	}
 }
 

@@ -29,7 +29,7 @@ func (m *Metrics) AddGauges(ctx context.Context, version string, st Store, backe
 		promauto.With(m.Registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return oneIf(isTrue()) })
 	}
 	gauge("delayd_build_info", "Always 1.", prometheus.Labels{"version": version, "go_version": runtime.Version()}, func() bool { return true })
-	gauge("delayd_store_up", "Whether the store took the latest probe's write.", nil, func() bool { return st.Err() == nil })
+	gauge("delayd_store_up", "Whether the store took the latest heartbeat write.", nil, func() bool { return st.Err() == nil })
 	gauge("delayd_backend_up", "Whether the backend can wake tasks.", nil, func() bool { return backendErr() == nil })
 	m.Registry.MustRegister(outageGauge{st, prometheus.NewDesc("delayd_store_outage", "1, with the cause, while delayd_store_up is 0.", []string{"cause"}, nil)})
 
@@ -51,7 +51,7 @@ func (m *Metrics) AddGauges(ctx context.Context, version string, st Store, backe
 
 // AddShards adds the gauge of the shards that are down, which is 0 on any store but Vitess.
 func (m *Metrics) AddShards(down func() int) {
-	options := prometheus.GaugeOpts{Name: "delayd_store_shards_down", Help: "Shards of the task table that refused the latest probe's write."}
+	options := prometheus.GaugeOpts{Name: "delayd_store_shards_down", Help: "Shards of the task table that refused the latest heartbeat write."}
 	promauto.With(m.Registry).NewGaugeFunc(options, func() float64 { return float64(down()) })
 }
 

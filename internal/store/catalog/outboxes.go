@@ -59,6 +59,7 @@ func (s *Catalog) RelayedUntil(ctx context.Context, queue task.QueueNum) (until 
 	return max(until, s.Now().Add(-outboxPatience)), err
 }
 
+// ForgetOutboxes deletes the records of outboxes that no node relays any more.
 func (s *Catalog) ForgetOutboxes(ctx context.Context) error {
 	_, err := s.Main.Exec(ctx, "DELETE FROM delayd_outboxes WHERE seen_at < "+s.NowSQL+" - ?", outboxPatience.Milliseconds())
 	return err

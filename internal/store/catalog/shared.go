@@ -46,6 +46,7 @@ type Hold struct {
 	Reason string
 }
 
+// Hold returns a queue's hold.
 func (s *Catalog) Hold(ctx context.Context, queue task.QueueNum) (h Hold, err error) {
 	_, err = s.Main.Row(ctx, "SELECT hold_since, hold_reason FROM delayd_queues WHERE num = ? AND hold_seen_at > "+s.NowSQL+" - ?",
 		[]any{queue, holdExpiry.Milliseconds()}, &h.Since, &h.Reason)

@@ -58,7 +58,7 @@ func (s *DB) Err() error {
 	return nil
 }
 
-// Watch heartbeats the store, and keeps Now and Err current, until ctx ends.
+// Watch writes a heartbeat to the store every second, and so keeps Now and Err current, until ctx ends.
 func (s *DB) Watch(ctx context.Context) {
 	for loop.Sleep(ctx, HeartbeatEvery) {
 		// A session keeps the privileges that it began with, so the heartbeat's may differ from one that was refused.

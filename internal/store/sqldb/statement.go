@@ -14,6 +14,7 @@ type Statement struct {
 	Args []any
 }
 
+// Add appends some SQL, with the values of its placeholders.
 func (s *Statement) Add(sql string, args ...any) *Statement {
 	s.WriteString(sql)
 	s.Args = append(s.Args, args...)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/queue/operation"
 	"github.com/delayd/delayd/internal/store"
@@ -28,18 +29,12 @@ func (r *Runner) Run(ctx context.Context) {
 				continue
 			}
 		}
-		r.warn(ctx, "a bulk operation was interrupted; it will be taken up again", err)
+		loop.Warn(ctx, r.log, r, "a bulk operation was interrupted; it will be taken up again", err)
 		select {
 		case <-ctx.Done():
 		case <-r.started:
 		case <-time.After(pollEvery):
 		}
-	}
-}
-
-func (r *Runner) warn(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && r.Err() == nil {
-		r.log.Warn(message, "error", err)
 	}
 }
 

@@ -64,9 +64,7 @@ func (r *Runner) Run(ctx context.Context) {
 		if err == nil {
 			worked, err = r.work(ctx, due, &up)
 		}
-		if err != nil && ctx.Err() == nil && r.in.Store.Err() == nil {
-			r.log.Warn("making the occurrences of a schedule failed, and will be tried again", "error", err)
-		}
+		loop.Warn(ctx, r.log, r.in.Store, "making the occurrences of a schedule failed, and will be tried again", err)
 		if !worked {
 			loop.Sleep(ctx, lookEvery)
 		}

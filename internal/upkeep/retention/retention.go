@@ -42,9 +42,7 @@ func Run(ctx context.Context, st Store, log *slog.Logger) {
 			}
 			began := time.Now()
 			more, err := pass(ctx)
-			if err != nil && ctx.Err() == nil && st.Err() == nil {
-				log.Warn("deleting old tasks failed", "error", err)
-			}
+			loop.Warn(ctx, log, st, "deleting old tasks failed", err)
 			wait = interval
 			if more {
 				wait = time.Since(began) // leave the store at least half of its time

@@ -37,9 +37,7 @@ const (
 func Run(ctx context.Context, in *intake.Intake, log *slog.Logger) {
 	persist := func(try func() error) {
 		for err := try(); err != nil && loop.Sleep(ctx, lookEvery); err = try() {
-			if in.Store.Err() == nil {
-				log.Warn("following a step of the store's clock failed; trying again", "error", err)
-			}
+			loop.Warn(ctx, log, in.Store, "following a step of the store's clock failed; trying again", err)
 		}
 	}
 	var mending sync.WaitGroup
