@@ -78,6 +78,17 @@ public final class DelaydClient {
                 result -> Wire.outcome(result.path("outcome")), id -> elapsed -> TextNode.valueOf(Limits.id(id)));
     }
 
+    /** Cancels a task unless it has succeeded, and removes its payload and every reply and error text. It cannot be undone. */
+    public CancelOutcome erase(String queue, String id) {
+        return erase(queue, id, false);
+    }
+
+    /** Erases a task. With allowMissing, an unknown id succeeds, and a schedule of it that arrives later stores nothing. */
+    public CancelOutcome erase(String queue, String id, boolean allowMissing) {
+        String request = Wire.object().put("allow_missing", allowMissing).toString();
+        return Wire.outcome(calls.single("POST", taskPath(queue, id) + ":erase", request).path("outcome"));
+    }
+
     /** Moves a waiting task to the delay after this call. */
     public Task reschedule(String queue, String id, Duration delay) {
         return move(queue, Move.to(id, delay));

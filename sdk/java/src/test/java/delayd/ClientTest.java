@@ -41,6 +41,15 @@ class ClientTest extends OnServers {
     }
 
     @Test
+    void anErasedTaskHasNoPayload() {
+        delayd.schedule(queue, TaskSpec.of("a:1", HOUR).withPayload("{\"phone\": \"555-0100\"}"));
+        assertEquals(CancelOutcome.PREVENTED, delayd.erase(queue, "a:1"));
+        assertEquals(0, delayd.get(queue, "a:1").payload().length);
+        assertFails(Reason.TASK_NOT_FOUND, () -> delayd.erase(queue, "absent"));
+        assertEquals(CancelOutcome.NOT_SCHEDULED, delayd.erase(queue, "absent", true));
+    }
+
+    @Test
     void payloadsComeBackByteForByte() {
         var payloads = List.of("", "null", "1.10", " {\"a\" : 1e400, \"a\": \"\\u00e9é😀\"}\n", "\"}],\\\"\\\\\"", "{\"payload\":[1,{}]}",
                 "[".repeat(5000) + "]".repeat(5000), "{not json", "x".repeat(Limits.MAX_PAYLOAD));
