@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,9 +28,9 @@ type checker struct {
 	asOf      *timestamppb.Timestamp
 	extra     bool
 
-	listed     *idSet // the file's ids, with --extra
-	passedOver int
-	counts     map[delaydv1.Finding_Kind]int
+	listed                      *idSet // the file's ids, with --extra
+	passedOver, timed, timeless int    // rows
+	counts                      map[delaydv1.Finding_Kind]int
 }
 
 func (a *app) taskCheck() *cobra.Command {
@@ -89,6 +90,9 @@ func (c *checker) run(ctx context.Context) (err error) {
 	if c.passedOver > 0 {
 		c.note("passed over the rows whose state says that they have finished: %d", c.passedOver)
 	}
+	if c.timed > 0 && c.timeless > 0 {
+		c.note("rows that have no time, so that a move would not show: %d", c.timeless)
+	}
 	summary := fmt.Sprintf("%d checked: %d missing, %d finished, %d moved", c.rows-c.failed-c.passedOver,
 		c.counts[delaydv1.Finding_MISSING], c.counts[delaydv1.Finding_FINISHED], c.counts[delaydv1.Finding_MOVED])
 	switch {
@@ -113,19 +117,17 @@ func (c *checker) expected(row *taskfile.Row) (_ *expectedTask, id string, size 
 		c.passedOver++
 		return nil, "", 0, errPassedOver
 	}
-	expected := &expectedTask{Id: id}
-	if row.HasTime() {
-		now := task.MillisOf(c.asOf.AsTime())
-		due, err := row.Due(c.options)
-		if err == nil {
-			err = due.Check(now)
-		}
-		if err != nil {
-			return nil, "", 0, err
-		}
-		expected.DueAt = timestamppb.New(due.From(now).Time())
+	if !row.HasTime() {
+		c.timeless++
+		return &expectedTask{Id: id}, id, len(id), nil
 	}
-	return expected, id, len(id), nil
+	now := task.MillisOf(c.asOf.AsTime())
+	due, err := row.Due(c.options)
+	if err = cmp.Or(err, due.Check(now)); err != nil {
+		return nil, "", 0, err
+	}
+	c.timed++
+	return &expectedTask{Id: id, DueAt: timestamppb.New(due.From(now).Time())}, id, len(id), nil
 }
 
 func (c *checker) sendRows(ctx context.Context, tasks []*expectedTask) (tally, error) {

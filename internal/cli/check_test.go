@@ -40,6 +40,8 @@ func TestACheckNamesEachTimerThatDiffers(t *testing.T) {
 	assert.EqualError(t, err, "2 of 5 rows failed")
 	assert.Regexp(t, `line 2: .*--time-zone(?s:.*)3 checked: 1 missing, 1 finished, 0 moved\n`, notes)
 	assert.NotContains(t, out, "extra", "an order whose row is bad must not pass for an extra one")
+	_, notes, _ = u.try("task check q --time-zone UTC", u.file(file))
+	assert.Contains(t, notes, "a move would not show: 3")
 	out, _, _ = u.try("task check q --json", u.file("7\n"))
 	assert.Contains(t, out, `{"findings":[{"id":"7","kind":"MISSING"`)
 	u.fails("absent", "task check absent", u.file(file))

@@ -37,7 +37,7 @@ func parseQueueFile(text io.Reader) (entries []queueEntry, err error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("%w; indent with spaces, and put quotes around a value with *, { or a colon", err)
+			return nil, fmt.Errorf("%w; indent with spaces, use no tab or no-break space, and put quotes around a value with *, { or a colon", err)
 		}
 		if err := asWritten(&document, false); err != nil {
 			return nil, err

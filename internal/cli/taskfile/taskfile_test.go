@@ -218,3 +218,15 @@ func TestDatesInChineseAndWithTheYearLast(t *testing.T) {
 		assert.Contains(t, read(t, strings.NewReader("id,due_at\na,"+c.text), Options{Zone: time.UTC, DateOrder: c.order})[0], c.want)
 	}
 }
+
+func TestMillisecondsWithAnExponentNeedEveryDigit(t *testing.T) {
+	for _, text := range []string{"1.927119845000E+12", "1,92711984500000E+12", "1.927119845000000000e+12", "1927119845000.0"} {
+		when, err := parseWhen(colDueAtMS, text, Options{})
+		require.NoError(t, err, text)
+		assert.EqualValues(t, 1927119845000, when.At, text)
+	}
+	for _, text := range []string{"1.92712E+12", "2E+12", "1.9271198450005E+12"} {
+		_, err := parseWhen(colDueAtMS, text, Options{})
+		assert.ErrorContains(t, err, "plain digits", text)
+	}
+}

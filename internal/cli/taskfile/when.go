@@ -73,7 +73,7 @@ func parseWhen(c column, text string, o Options) (task.When, error) {
 		delay, err := task.ParseDuration(text)
 		return task.When{Delay: delay}, err
 	}
-	millis, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 43) // up to 278 years, which a Duration holds
+	millis, err := strconv.ParseUint(plainDigits(text), 10, 43) // up to 278 years, which a Duration holds
 	switch {
 	case err != nil:
 		return task.When{}, fmt.Errorf("%s is not a number of milliseconds; write it in plain digits", task.Quote(text))
@@ -81,6 +81,20 @@ func parseWhen(c column, text string, o Options) (task.When, error) {
 		return task.When{Delay: time.Duration(millis) * time.Millisecond}, nil
 	}
 	return task.At(time.UnixMilli(int64(millis))), nil
+}
+
+var withExponent = regexp.MustCompile(`^(\d)[.,](\d+)[eE]\+?(\d\d?)$`)
+
+// plainDigits rewrites a whole number as a spreadsheet or a data frame writes it: 1800.0, or 1.800E+3.
+// It leaves 1.8E+3 alone, since that may have been rounded.
+func plainDigits(text string) string {
+	if parts := withExponent.FindStringSubmatch(text); parts != nil {
+		fraction := parts[2]
+		if exponent, _ := strconv.Atoi(parts[3]); exponent <= len(fraction) && strings.Trim(fraction[exponent:], "0") == "" {
+			return parts[1] + fraction[:exponent]
+		}
+	}
+	return strings.TrimSuffix(text, ".0")
 }
 
 var (
