@@ -64,3 +64,15 @@ func TestTheTLSOptionsOfJDBC(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAJDBCURLReachesAServerThatRequiresTLS(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartMySQL(t)
+	testenv.OpenApplication(t, server.URL, "SET GLOBAL require_secure_transport = ON", "")
+	for _, options := range []string{"", "?sslMode=trust"} {
+		_, err := queryOne(t, "jdbc:"+server.URL+options, "SELECT 1")
+		assert.NoError(t, err, options)
+	}
+	_, err := queryOne(t, "jdbc:"+server.URL+"?useSSL=false", "SELECT 1")
+	assert.ErrorContains(t, err, "insecure transport")
+}
