@@ -143,6 +143,9 @@ func (c *checker) sendRows(ctx context.Context, tasks []*expectedTask) (tally, e
 
 // findExtra reads only the unfinished tasks. The server then judges those that the file lacks, as it knows which have changed.
 func (c *checker) findExtra(ctx context.Context) error {
+	if err := c.listed.sort(ctx); err != nil {
+		return err
+	}
 	_, err := c.eachPage(ctx, c.queue, url.Values{"order_by": {"next_attempt_at"}}, func(page []*delaydv1.Task, _ bool) error {
 		lacking, err := c.listed.lacking(ctx, idsOf(page))
 		if len(lacking) == 0 {

@@ -19,7 +19,7 @@ func newIDSet(ctx context.Context) (*idSet, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // another connection would be another database
-	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = OFF; CREATE TABLE ids (id TEXT PRIMARY KEY) WITHOUT ROWID"); err != nil {
+	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = OFF; CREATE TABLE ids (id TEXT NOT NULL)"); err != nil {
 		db.Close()
 		return nil, err
 	}
@@ -27,7 +27,16 @@ func newIDSet(ctx context.Context) (*idSet, error) {
 }
 
 func (s *idSet) add(ctx context.Context, ids []string) error {
-	if _, err := s.db.ExecContext(ctx, "INSERT OR IGNORE INTO ids SELECT value FROM json_each(?)", jsonList(ids)); err != nil {
+	return s.write(ctx, "INSERT INTO ids SELECT value FROM json_each(?)", jsonList(ids))
+}
+
+// sort comes after the last add. To sort once is several times quicker than to keep the ids in order.
+func (s *idSet) sort(ctx context.Context) error {
+	return s.write(ctx, "CREATE INDEX sorted ON ids (id)")
+}
+
+func (s *idSet) write(ctx context.Context, statement string, args ...any) error {
+	if _, err := s.db.ExecContext(ctx, statement, args...); err != nil {
 		return fmt.Errorf("--extra cannot keep the ids in a temporary file (%w); set TMPDIR to a directory with room", err)
 	}
 	return nil
