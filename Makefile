@@ -70,12 +70,12 @@ ON_VITESS := ./internal/store/... ./internal/upkeep/... ./test/service ./test/ba
 test-vitess: vitess ## Run the store's tests and the whole-process tests on Vitess, with two shards
 	DELAYD_TEST_VITESS=1 go run ./internal/testenv/runtests -count=1 -p 1 -parallel 2 -timeout 90m $(TESTFLAGS) $(ON_VITESS)
 
-DRILL = go run ./test/drill $(if $(SEED),-seed '$(SEED)') $(if $(FAULT_EVERY),-fault-every '$(FAULT_EVERY)')
+DRILL = go run ./test/drill $(if $(APP),-app '$(APP)') $(if $(SEED),-seed '$(SEED)') $(if $(FAULT_EVERY),-fault-every '$(FAULT_EVERY)')
 drill_with = $(DRILL) -backend '$(or $(BACKEND),$1)' -duration '$(or $(DURATION),$2)' -rate '$(or $(RATE),$3)'
 MAIN_BACKENDS := wheel,zset,dlx,dbpoll
 CLUSTERS := mysql-failover,redis-sentinel,redis-cluster,rabbitmq-quorum
 
-drill: ## Check the promises under faults (BACKEND, SEED, DURATION, RATE, FAULT_EVERY)
+drill: ## Check the promises under faults (BACKEND, APP, SEED, DURATION, RATE, FAULT_EVERY)
 	$(call drill_with,wheel,1m,300)
 
 drill-full: ## The drill on the four main backends, with 140,000 tasks in all

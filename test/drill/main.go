@@ -22,6 +22,7 @@ import (
 
 type options struct {
 	program  string
+	app      string
 	seed     uint64
 	duration time.Duration
 	rate     int
@@ -29,6 +30,8 @@ type options struct {
 }
 
 func (o options) tasks() int { return int(o.duration.Seconds() * float64(o.rate)) }
+
+func (o options) onPostgres() bool { return o.app == "postgres" }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -50,6 +53,7 @@ func run(ctx context.Context) (err error) {
 	known := append([]string{"wheel", "zset", "dlx", "dbpoll", "heap", "expiry"}, rig.Clusters()...)
 	list := flag.String("backend", "wheel", "one or more, with commas between, of "+strings.Join(known, ", "))
 	soaking := flag.Bool("soak", false, "inject no faults, and judge whether the use of resources stays flat")
+	flag.StringVar(&o.app, "app", "mysql", "the application's database: mysql, which it shares with the store, or postgres")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "decides each task's script and the order of the faults")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "of the load on each backend; outages add to it")
 	flag.IntVar(&o.rate, "rate", 300, "tasks a second")
@@ -61,6 +65,8 @@ func run(ctx context.Context) (err error) {
 	switch {
 	case unknown || len(setups) == 0:
 		return fmt.Errorf("BACKEND is %q; give one or more of %s", *list, strings.Join(known, ", "))
+	case o.app != "mysql" && !o.onPostgres():
+		return fmt.Errorf("APP is %q; give mysql or postgres", o.app)
 	case o.duration < shortestDrill:
 		return fmt.Errorf("DURATION is %s; give at least %s", o.duration, shortestDrill)
 	case *soaking && o.duration < shortestSoak:
@@ -86,8 +92,8 @@ func run(ctx context.Context) (err error) {
 			results = append(results, *r)
 		}
 		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s failed: %w\n  history and logs: %s\n  to repeat: make %s BACKEND=%s SEED=%d DURATION=%s RATE=%d FAULT_EVERY=%s",
-				setup, failure, dir, target, setup, o.seed, o.duration, o.rate, o.every))
+			err = errors.Join(err, fmt.Errorf("%s failed: %w\n  history and logs: %s\n  to repeat: make %s BACKEND=%s APP=%s SEED=%d DURATION=%s RATE=%d FAULT_EVERY=%s",
+				setup, failure, dir, target, setup, o.app, o.seed, o.duration, o.rate, o.every))
 		}
 		if ctx.Err() != nil {
 			break

@@ -1,5 +1,5 @@
 // Package proxy is a TCP proxy on loopback that breaks its connections on
-// request. It knows just enough of MySQL's protocol to lose the reply to a commit.
+// request. It knows just enough of MySQL's and PostgreSQL's protocols to lose the reply to a commit.
 package proxy
 
 import (
@@ -20,7 +20,7 @@ const (
 	Cut
 	// Stall holds all bytes back, and delivers them when the mode changes.
 	Stall
-	// LoseCommits lets a MySQL commit through, and closes the connection in place of the reply.
+	// LoseCommits lets a commit through, and closes the connection in place of the reply.
 	LoseCommits
 )
 
@@ -151,8 +151,11 @@ func (p *Proxy) admit(answersCommit bool) bool {
 }
 
 // isCommit recognises the first packet of a COM_QUERY that commits: COMMIT
-// itself, or a write of delayd's, each of which is its own transaction.
+// itself, or a write of delayd's, each of which is its own transaction. On PostgreSQL it recognises pgx's commit.
 func isCommit(packet []byte) bool {
+	if string(packet) == "Q\x00\x00\x00\x0bcommit\x00" {
+		return true
+	}
 	if len(packet) < 5 || packet[3] != 0 || packet[4] != 3 {
 		return false
 	}

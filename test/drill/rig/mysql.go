@@ -23,7 +23,7 @@ func mysqlOptions(id int, more ...string) []string {
 	return append(more, fmt.Sprint("--server-id=", id), "--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--max-connections=1000")
 }
 
-func (r *Rig) startMySQL(ctx context.Context, setup string, schema []string) (err error) {
+func (r *Rig) startMySQL(ctx context.Context, setup string) (err error) {
 	replicated := !r.failover || setup == mysqlFailover
 	options := mysqlOptions(1, "--performance-schema=0", "--plugin-load-add=semisync_source.so")
 	if !replicated {
@@ -34,16 +34,19 @@ func (r *Rig) startMySQL(ctx context.Context, setup string, schema []string) (er
 		err = r.startReplica(ctx, setup == mysqlFailover)
 	}
 	if err == nil {
-		err = administer(ctx, r.primary, slices.Concat([]string{
-			"CREATE USER drill IDENTIFIED BY 'drill'", "GRANT ALL ON *.* TO drill", "CREATE DATABASE shop", "USE shop",
-			"CREATE TABLE pulse (id INT PRIMARY KEY, at BIGINT)",
-		}, schema)...)
+		err = administer(ctx, r.primary, "CREATE USER drill IDENTIFIED BY 'drill'", "GRANT ALL ON *.* TO drill")
 	}
 	if err == nil {
 		r.Store, r.toStore, err = r.open("delayd", 4)
 	}
+	return err
+}
+
+// shareMySQL puts the application's database beside the store.
+func (r *Rig) shareMySQL(ctx context.Context, schema []string) error {
+	err := administer(ctx, r.primary, slices.Concat([]string{"CREATE DATABASE shop", "USE shop"}, schema)...)
 	if err == nil {
-		r.App, r.toApp, err = r.open("shop", 32)
+		r.App, r.toApp, err = r.open("shop", appConnections)
 	}
 	return err
 }
@@ -74,17 +77,20 @@ func (r *Rig) startReplica(ctx context.Context, semisynchronous bool) error {
 // switchOver is a planned change of primary. The old one stays up to the end of the
 // drill, and answers reads from data that has stopped moving.
 func switchOver(s strike) (string, error) {
-	// With the outbox empty a relay has nothing to write, so no refused write tells it of the change.
-	s.toApp.Set(proxy.Stall)
-	defer s.toApp.Set(proxy.Pass)
-	err := await(s, "the outbox to empty", func() error {
-		var rows int
-		err := s.Store.QueryRowContext(s, "SELECT COUNT(*) FROM shop.delayd_outbox WHERE error IS NULL").Scan(&rows)
-		if err == nil && rows > 0 {
-			err = fmt.Errorf("it has %d rows", rows)
-		}
-		return err
-	})
+	var err error
+	if s.postgres == nil {
+		// With the outbox empty a relay has nothing to write, so no refused write tells it of the change.
+		s.toApp.Set(proxy.Stall)
+		defer s.toApp.Set(proxy.Pass)
+		err = await(s, "the outbox to empty", func() error {
+			var rows int
+			err := s.Store.QueryRowContext(s, "SELECT COUNT(*) FROM shop.delayd_outbox WHERE error IS NULL").Scan(&rows)
+			if err == nil && rows > 0 {
+				err = fmt.Errorf("it has %d rows", rows)
+			}
+			return err
+		})
+	}
 	if err == nil {
 		err = administer(s, s.primary, "SET GLOBAL super_read_only = ON")
 	}
@@ -123,7 +129,9 @@ func (s strike) promote(prepare ...string) error {
 		return err
 	}
 	s.primary = replica
-	s.toApp.Redirect(replica.Addr)
+	if s.postgres == nil {
+		s.toApp.Redirect(replica.Addr)
+	}
 	s.toStore.Redirect(replica.Addr)
 	return nil
 }

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	nodeCount = 3
+	nodeCount      = 3
+	appConnections = 32
 	// storeDelay is what the network adds to each of a node's round trips to MySQL.
 	storeDelay = 2 * time.Millisecond
 	// patience bounds a wait for a server. It is long because the machine is busy.
@@ -34,14 +35,15 @@ type Rig struct {
 	// Tasks has the databases with the task table: Store, or else each shard's.
 	Tasks []*sql.DB
 
-	dir     string
-	mysql   []*throwaway.Server // as the nodes list them: the first primary, and any replica
-	primary *throwaway.Server
-	brokers []*throwaway.Server // all that the backend runs on
-	workers []*throwaway.Server
-	shards  []*throwaway.Server
-	vitess  *throwaway.Vitess
-	tap     *sqltap.Tap // before the first primary, or the vtgate
+	dir      string
+	mysql    []*throwaway.Server // as the nodes list them: the first primary, and any replica
+	primary  *throwaway.Server
+	postgres []*throwaway.Server // the application's one, unless it shares the store's MySQL
+	brokers  []*throwaway.Server // all that the backend runs on
+	workers  []*throwaway.Server
+	shards   []*throwaway.Server
+	vitess   *throwaway.Vitess
+	tap      *sqltap.Tap // before the first primary, or the vtgate
 	// toApp carries App, and faults strike it. toStore carries Store.
 	toApp, toStore *proxy.Proxy
 	closers        []func()
@@ -61,8 +63,8 @@ type Node struct {
 type links []*proxy.Proxy
 
 // Start runs program on a setup: a backend's name, or one of Clusters. It keeps
-// its files in dir, and creates schema in the application's database.
-func Start(ctx context.Context, setup, program, dir string, schema []string) (_ *Rig, err error) {
+// its files in dir, and creates schema in the application's database, which may be on PostgreSQL.
+func Start(ctx context.Context, setup, program, dir string, onPostgres bool, schema []string) (_ *Rig, err error) {
 	r := &Rig{dir: dir, failover: slices.Contains(Clusters(), setup)}
 	defer func() {
 		if err != nil {
@@ -70,7 +72,14 @@ func Start(ctx context.Context, setup, program, dir string, schema []string) (_ 
 			r.Close()
 		}
 	}()
-	if err := r.startMySQL(ctx, setup, schema); err != nil {
+	if err := r.startMySQL(ctx, setup); err != nil {
+		return nil, err
+	}
+	startApp := r.shareMySQL
+	if onPostgres {
+		startApp = r.startPostgres
+	}
+	if err := startApp(ctx, append(schema, "CREATE TABLE pulse (id INT PRIMARY KEY, at BIGINT)", "INSERT INTO pulse VALUES (1, 0)")); err != nil {
 		return nil, err
 	}
 	r.Tasks = []*sql.DB{r.Store}
@@ -92,7 +101,11 @@ func Start(ctx context.Context, setup, program, dir string, schema []string) (_ 
 			// With no delay: the vtgate and the tablet are two hops already.
 			store = strings.Replace(r.vitess.URL, r.vitess.Addr, r.tap.Addr, 1)
 		}
-		args := slices.Concat(backendArgs, []string{"--store", store, "--outbox", mysqlURL(n.store.addrs(), "shop")})
+		outbox, err := r.outboxURL(n)
+		if err != nil {
+			return nil, err
+		}
+		args := slices.Concat(backendArgs, []string{"--store", store, "--outbox", outbox})
 		if len(r.brokers) == 1 {
 			if n.broker, err = r.link(0, r.brokers[0].Addr); err != nil {
 				return nil, err
@@ -134,6 +147,9 @@ func (r *Rig) startBackend(ctx context.Context, setup string) (args []string, er
 		return r.startCluster(ctx, setup)
 	}
 	r.deck = commonFaults()
+	if r.postgres != nil {
+		r.deck = append(r.deck, postgresCrash())
+	}
 	switch setup {
 	case "zset", "expiry":
 		r.deck = append(r.deck, redisFaults()...)
@@ -189,6 +205,9 @@ func (r *Rig) SaveLogs() (err error) {
 	}
 	for i, server := range r.mysql {
 		save("mysql", i, server.Logs())
+	}
+	for i, server := range r.postgres {
+		save("postgres", i, server.Logs())
 	}
 	for i, server := range r.brokers {
 		save("broker", i, server.Logs())

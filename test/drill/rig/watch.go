@@ -70,7 +70,7 @@ func (r *Rig) PeakMemory(ctx context.Context) (peak int) {
 func (r *Rig) Overloads(ctx context.Context) (spans []history.Span) {
 	const pause = 200 * time.Millisecond
 	for from := history.Now(); sleep(ctx, pause); from = history.Now() {
-		_, _ = r.App.ExecContext(ctx, "REPLACE INTO pulse VALUES (1, ?)", int64(from)) // a slow failure says the same
+		_, _ = r.App.ExecContext(ctx, fmt.Sprint("UPDATE pulse SET at = ", int64(from), " WHERE id = 1")) // a slow failure says the same
 		if to := history.Now(); to.Sub(from) > pause+time.Second {
 			spans = append(spans, history.Span{From: from, To: to})
 		}

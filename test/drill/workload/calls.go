@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -159,7 +158,7 @@ func (o *order) throughOutbox(ctx context.Context) {
 	if farOff {
 		o.due = o.due.Add(task.Day)
 	}
-	if o.transact(ctx, history.Schedule, o.due, func(tx *sql.Tx) error {
+	if o.transact(ctx, history.Schedule, o.due, func(tx outbox.Tx) error {
 		return outbox.ScheduleAt(ctx, tx, o.queue, o.id, o.due.Time(), o.payload(history.Original))
 	}) == history.RolledBack {
 		return
@@ -178,23 +177,27 @@ func (o *order) throughOutbox(ctx context.Context) {
 }
 
 func (o *order) moveByOutbox(ctx context.Context, due history.Time) {
-	o.transact(ctx, history.Reschedule, due, func(tx *sql.Tx) error { return outbox.RescheduleAt(ctx, tx, o.queue, o.id, due.Time()) })
+	o.transact(ctx, history.Reschedule, due, func(tx outbox.Tx) error { return outbox.RescheduleAt(ctx, tx, o.queue, o.id, due.Time()) })
 }
 
 func (o *order) cancelByOutbox(ctx context.Context, tries int) {
-	cancel := func(tx *sql.Tx) error { return outbox.Cancel(ctx, tx, o.queue, o.id) }
+	cancel := func(tx outbox.Tx) error { return outbox.Cancel(ctx, tx, o.queue, o.id) }
 	for try := 1; o.transact(ctx, history.Cancel, 0, cancel) != history.Committed && try < tries; try++ {
 		sleepUntil(ctx, history.Now().Add(time.Second))
 	}
 }
 
 // transact writes to the outbox, and rolls one transaction in ten back.
-func (o *order) transact(ctx context.Context, op history.Op, due history.Time, write func(*sql.Tx) error) history.Reply {
+func (o *order) transact(ctx context.Context, op history.Op, due history.Time, write func(outbox.Tx) error) history.Reply {
 	call := history.Call{Op: op, Outbox: true, Sent: history.Now(), Due: due, Reply: history.RolledBack}
 	rollBack := o.chance(10)
 	if tx, err := o.db.BeginTx(ctx, nil); err == nil {
 		defer tx.Rollback()
-		if write(tx) == nil && !rollBack {
+		var marked outbox.Tx = tx
+		if o.postgres {
+			marked = outbox.Postgres(tx)
+		}
+		if write(marked) == nil && !rollBack {
 			if call.Reply = history.NoReply; tx.Commit() == nil {
 				call.Reply = history.Committed
 			}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/inbox"
+	"github.com/delayd/delayd/internal/conn/pgsql"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/test/drill/history"
 )
@@ -178,17 +179,20 @@ func (r *receiver) perform(in http.Handler, scripts map[string]script, reply *ht
 
 type scriptsKey struct{}
 
-func applyOne(ctx context.Context, tx *sql.Tx, m inbox.Message) error {
-	return apply(ctx, tx, []inbox.Message{m})
+func (w *Workload) applyOne(ctx context.Context, tx *sql.Tx, m inbox.Message) error {
+	return w.apply(ctx, tx, []inbox.Message{m})
 }
 
 // apply is the inbox's handler. It writes first, so that a failure has something to roll back.
-func apply(ctx context.Context, tx *sql.Tx, messages []inbox.Message) error {
+func (w *Workload) apply(ctx context.Context, tx *sql.Tx, messages []inbox.Message) error {
 	var values []any
 	for _, m := range messages {
 		values = append(values, m.Queue, m.TaskID, bytes.Contains(m.Payload, []byte(history.Replacement)))
 	}
 	insert := "INSERT INTO effects (queue, task_id, replaced) VALUES (?, ?, ?)" + strings.Repeat(", (?, ?, ?)", len(messages)-1)
+	if w.postgres {
+		insert = pgsql.Number(insert)
+	}
 	if _, err := tx.ExecContext(ctx, insert, values...); err != nil {
 		return err
 	}

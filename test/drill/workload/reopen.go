@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -57,7 +56,7 @@ func (o *order) reopenByOutbox(ctx context.Context) {
 	} else if kind >= 20 {
 		o.cancelByOutbox(ctx, 1)
 	}
-	o.transact(ctx, history.Replace, due, func(tx *sql.Tx) error {
+	o.transact(ctx, history.Replace, due, func(tx outbox.Tx) error {
 		return outbox.ReplaceAt(ctx, tx, o.queue, o.id, due.Time(), o.payload(history.Replacement))
 	})
 	if cancelAfter {

@@ -21,7 +21,10 @@ import (
 const transactions = 24
 
 // Schema creates the application's tables. Nothing but the inbox keeps a task out of effects twice.
-func Schema() []string {
+func Schema(onPostgres bool) []string {
+	if onPostgres {
+		return []string{outbox.PostgresSchema, inbox.PostgresSchema, "CREATE TABLE effects (queue TEXT NOT NULL, task_id TEXT NOT NULL, replaced BOOLEAN NOT NULL)"}
+	}
 	return []string{outbox.MySQLSchema, inbox.MySQLSchema,
 		"CREATE TABLE effects (n BIGINT AUTO_INCREMENT PRIMARY KEY, queue VARBINARY(64) NOT NULL, task_id VARBINARY(128) NOT NULL, replaced BOOLEAN NOT NULL)"}
 }
@@ -36,6 +39,7 @@ type Config struct {
 	Seed      uint64
 	Nodes     []string // gRPC addresses
 	DB        *sql.DB  // with the Schema
+	Postgres  bool     // DB is PostgreSQL
 	Store     *sql.DB  // delayd's
 	Retention time.Duration
 	Backlog   int // overdue tasks for the bad neighbours
@@ -44,15 +48,15 @@ type Config struct {
 // Start starts the receiver and creates the queues.
 func Start(ctx context.Context, config Config) (*Workload, error) {
 	secrets := []string{"whsec_" + base64.StdEncoding.EncodeToString([]byte("only for a drill on loopback"))}
-	in, err := inbox.New(config.DB, inbox.Config{Secrets: secrets})
+	in, err := inbox.New(config.DB, inbox.Config{Secrets: secrets, Postgres: config.Postgres})
 	if err != nil {
 		return nil, err
 	}
-	unsigned, err := inbox.New(config.DB, inbox.Config{Unsigned: true})
+	unsigned, err := inbox.New(config.DB, inbox.Config{Unsigned: true, Postgres: config.Postgres})
 	if err != nil {
 		return nil, err
 	}
-	w := &Workload{seed: config.Seed, db: config.DB}
+	w := &Workload{seed: config.Seed, db: config.DB, postgres: config.Postgres}
 	for _, addr := range config.Nodes {
 		conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 5 * time.Second,
@@ -63,7 +67,7 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 		w.nodes = append(w.nodes, node{delaydv1.NewTaskServiceClient(conn), conn})
 	}
 	w.receiver = &receiver{
-		w: w, inbox: in.Handler(applyOne), batchInbox: in.BatchHandler(apply), workersInbox: unsigned.Handler(applyOne),
+		w: w, inbox: in.Handler(w.applyOne), batchInbox: in.BatchHandler(w.apply), workersInbox: unsigned.Handler(w.applyOne),
 		slots: make(chan struct{}, transactions), line: make(chan struct{}, lineWorkers),
 	}
 	if w.receiver.door, err = newDoor(); err != nil {

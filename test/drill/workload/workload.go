@@ -34,6 +34,7 @@ type Workload struct {
 	seed       uint64
 	nodes      []node
 	db         *sql.DB // the application's: outbox, inbox and effects
+	postgres   bool    // db is PostgreSQL
 	receiver   *receiver
 	queueNames map[task.QueueNum]string // of those that are checked
 	numbered   atomic.Int64             // orders that belong to no stream
