@@ -23,8 +23,9 @@ linters:
         rules-and-public:
           list-mode: lax
           files: ["**/internal/queue/**", "**/client/*.go", "**/outbox/*.go", "**/inbox/*.go", "!$test"]
-          deny: [{pkg: github.com/delayd/delayd/internal, desc: "queue and the public packages import only task, and the loop of a worker"}]
+          deny: [{pkg: github.com/delayd/delayd/internal, desc: "queue and the public packages import only task, the loop of a worker, and pgsql, which has no driver"}]
           allow:
+            - github.com/delayd/delayd/internal/conn/pgsql
             - github.com/delayd/delayd/internal/worker
             - github.com/delayd/delayd/internal/task
             - github.com/delayd/delayd/internal/loop
