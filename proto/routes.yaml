@@ -20,6 +20,8 @@ http:
       body: "*"
     - selector: delayd.v1.QueueService.GetQueueStats
       get: /v1/queues/{name}/stats
+    - selector: delayd.v1.QueueService.GetTotals
+      get: /v1/totals
     - selector: delayd.v1.QueueService.GetCaller
       get: /v1/caller
     - selector: delayd.v1.QueueService.ListRelays
@@ -32,6 +34,8 @@ http:
       get: /v1/queues/{queue}/schedules/{name}
     - selector: delayd.v1.ScheduleService.ListSchedules
       get: /v1/queues/{queue}/schedules
+    - selector: delayd.v1.ScheduleService.ListScheduleRuns
+      get: /v1/queues/{queue}/schedules/{name}/runs
     - selector: delayd.v1.ScheduleService.DeleteSchedule
       delete: /v1/queues/{queue}/schedules/{name}
     - selector: delayd.v1.ScheduleService.PauseSchedule
@@ -72,6 +76,8 @@ http:
     - selector: delayd.v1.TaskService.BatchRescheduleTasks
       post: /v1/queues/{queue}/tasks:batchReschedule
       body: "*"
+    - selector: delayd.v1.TaskService.CountTasks
+      get: /v1/queues/{queue}/tasks:count
     - selector: delayd.v1.TaskService.ListDeadGroups
       get: /v1/queues/{queue}/deadGroups
 

@@ -32,6 +32,8 @@ type Service struct {
 	Recurring *recurring.Runner
 	// Lease is the dispatcher's, or nil on a node that has none.
 	Lease func(ctx context.Context, queue string, most int, wait time.Duration) ([]*task.Task, error)
+	// Concurrency is the dispatcher's too.
+	Concurrency func(queue string) int
 	// QueuesChanged is called after a change to a queue, before the reply.
 	QueuesChanged func(context.Context)
 	Relays        []Relay

@@ -5,6 +5,7 @@ import (
 	"context"
 	"path"
 	"strconv"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -105,7 +106,7 @@ func (s *Service) ListAuditEvents(ctx context.Context, r *delaydv1.ListAuditEven
 	if err != nil {
 		return nil, err
 	}
-	filter := audit.Filter{Prefixes: access.Prefixes(ctx)}
+	filter := audit.Filter{Prefixes: access.Prefixes(ctx), Contains: strings.TrimSpace(r.Contains)}
 	if r.Queue != "" && r.Queue != AllQueues {
 		filter.Queue = r.Queue
 		if err := task.CheckQueueName("queue", r.Queue); err != nil {

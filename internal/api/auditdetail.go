@@ -38,7 +38,7 @@ func fieldsOf(m proto.Message) fields {
 
 func (f fields) add(path string, value json.RawMessage) {
 	var object map[string]json.RawMessage
-	if json.Unmarshal(value, &object) == nil {
+	if path != "pull" && json.Unmarshal(value, &object) == nil { // pull says all by being there
 		for name, inner := range object {
 			f.add(strings.TrimPrefix(path+"."+name, "."), inner)
 		}

@@ -69,12 +69,15 @@ func (s *Service) bulk(ctx context.Context, r bulkRequest, maxMatched *int64, re
 func (s *Service) start(ctx context.Context, queue string, op operation.Operation, id string, dryRun bool) (*delaydv1.Operation, error) {
 	op.Actor = actor(ctx)
 	if dryRun {
-		sample, err := s.Bulk.Preview(ctx, &op)
+		f, err := s.Bulk.Preview(ctx, &op)
 		reply := operationOf(queue, &op)
-		for _, t := range sample {
+		for _, t := range f.Sample {
 			reply.Sample = append(reply.Sample, summaryOf(queue, t))
 		}
-		reply.Done = true
+		reply.Done, reply.PassedOver = true, f.PassedOver
+		if op.Action == operation.BulkCancel || op.Action == operation.BulkUndo {
+			reply.Forecast = &delaydv1.Operation_Forecast{DueAtOnce: f.DueAtOnce, Dead: f.Dead, BlockedBy: f.BlockedBy, Capped: f.Capped}
+		}
 		return reply, err
 	}
 	op.ID = id
@@ -82,7 +85,7 @@ func (s *Service) start(ctx context.Context, queue string, op operation.Operatio
 	if err != nil {
 		return nil, err
 	}
-	return operationOf(queue, started), nil
+	return s.storedOperation(ctx, queue, started)
 }
 
 func bulkFilterFrom(f *delaydv1.TaskFilter, action operation.Action) (task.Filter, error) {

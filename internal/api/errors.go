@@ -34,6 +34,7 @@ var codeOf = map[task.Reason]codes.Code{
 	task.OperationConflict: codes.AlreadyExists,
 	task.TooManyMatched:    codes.FailedPrecondition,
 	task.ScheduleNotFound:  codes.NotFound,
+	task.TaskChanged:       codes.Aborted,
 	task.ScheduleChanged:   codes.Aborted,
 	task.AdvanceStopped:    codes.FailedPrecondition,
 	task.Unauthenticated:   codes.Unauthenticated,

@@ -63,9 +63,16 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 	// One task more than the page shows whether there is another page.
 	var page []report.Found
 	for began := time.Now(); ; {
-		found, next, err := search(ctx, queues, filter, after, size+1-len(page))
+		wanted := size + 1 - len(page)
+		if r.WholeNumber {
+			wanted = task.MaxBatch // most of them may be dropped
+		}
+		found, next, err := search(ctx, queues, filter, after, wanted)
 		if err != nil {
 			return nil, err
+		}
+		if r.WholeNumber {
+			found = withWholeNumber(found, filter.IDContains)
 		}
 		page, after = append(page, found...), next
 		if len(page) > size {
@@ -93,11 +100,20 @@ func (s *Service) ListTasks(ctx context.Context, r *delaydv1.ListTasksRequest) (
 	return reply, nil
 }
 
+// withWholeNumber keeps the tasks whose ids have a part with no digit next to it.
+func withWholeNumber(list []report.Found, part string) []report.Found {
+	whole := regexp.MustCompile(`(?i)(^|\D)` + regexp.QuoteMeta(part) + `(\D|$)`)
+	return slices.DeleteFunc(list, func(found report.Found) bool { return !whole.MatchString(found.ID) })
+}
+
 func listFilterFrom(r *delaydv1.ListTasksRequest) (task.Filter, error) {
 	filter, err := filterFrom("", &delaydv1.TaskFilter{State: r.State, IdPrefix: r.IdPrefix, DueFrom: r.DueFrom, DueBefore: r.DueBefore, LastError: r.LastError})
 	filter.IDContains = strings.ToLower(strings.TrimSpace(r.IdContains))
 	if !idPart.MatchString(filter.IDContains) {
 		return filter, task.Invalid("id_contains", "%s cannot be part of an id; use up to 128 of A-Z a-z 0-9 . _ - :", task.Quote(r.IdContains))
+	}
+	if r.WholeNumber && filter.IDContains == "" {
+		return filter, task.Invalid("whole_number", "says how id_contains is to match; give that too")
 	}
 	filter.ChangedBy = r.ChangedBy
 	var fromErr, beforeErr error

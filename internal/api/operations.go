@@ -37,7 +37,18 @@ func (s *Service) operation(ctx context.Context, queue, id string, stop bool) (*
 	if err != nil {
 		return nil, err
 	}
-	return operationOf(queue, op), nil
+	return s.storedOperation(ctx, queue, op)
+}
+
+// storedOperation is operationOf, with what the operation's undos have restored.
+func (s *Service) storedOperation(ctx context.Context, queue string, op *operation.Operation) (*delaydv1.Operation, error) {
+	reply := operationOf(queue, op)
+	if op.UndoneBy == "" {
+		return reply, nil
+	}
+	restored, err := s.Bulk.Restored(ctx, op)
+	reply.Restored = &restored
+	return reply, err
 }
 
 // UndoOperation implements TaskService.
@@ -88,7 +99,11 @@ func (s *Service) ListOperations(ctx context.Context, r *delaydv1.ListOperations
 		ops, reply.NextPageToken = ops[:size], tokenOf(report.Place{At: last.CreatedAt, Queue: names[last.Queue], ID: last.ID})
 	}
 	for _, op := range ops {
-		reply.Operations = append(reply.Operations, operationOf(names[op.Queue], op))
+		listed, err := s.storedOperation(ctx, names[op.Queue], op)
+		if err != nil {
+			return nil, err
+		}
+		reply.Operations = append(reply.Operations, listed)
 	}
 	return reply, nil
 }

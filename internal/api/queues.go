@@ -104,7 +104,16 @@ func (s *Service) DeleteQueue(ctx context.Context, r *delaydv1.DeleteQueueReques
 	if err := task.CheckQueueName("name", r.Name); err != nil {
 		return nil, err
 	}
-	if err := s.Store.DeleteQueue(ctx, r.Name, r.Force); err != nil {
+	var err error
+	switch {
+	case r.MaxTasks == nil:
+		err = s.Store.DeleteQueue(ctx, r.Name, r.Force)
+	case !r.Force || *r.MaxTasks < 0:
+		err = task.Invalid("max_tasks", "is the most tasks that a forced delete may lose; give 0 or more, and set force too")
+	default:
+		err = s.Store.DeleteQueueOf(ctx, r.Name, *r.MaxTasks)
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.QueuesChanged(ctx)
@@ -179,5 +188,13 @@ func (s *Service) GetQueueStats(ctx context.Context, r *delaydv1.GetQueueStatsRe
 	if stats.Hold.Since != 0 {
 		reply.Hold = &delaydv1.QueueStats_Hold{Since: timestampOf(stats.Hold.Since), Reason: stats.Hold.Reason}
 	}
-	return reply, nil
+	if s.Concurrency != nil && q.Pull == nil {
+		if limit := s.Concurrency(q.Name); limit < q.MaxConcurrency {
+			reply.ConcurrencyLimit = unlessZero(int32(limit))
+		}
+	}
+	if q.Fair && stats.Overdue.N > 0 {
+		err = s.addOverdueGroups(ctx, q.Num, stats.Backlog, reply)
+	}
+	return reply, err
 }

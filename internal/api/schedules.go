@@ -99,6 +99,25 @@ func (s *Service) ListSchedules(ctx context.Context, r *delaydv1.ListSchedulesRe
 	return reply, reads.Wait()
 }
 
+// ListScheduleRuns implements ScheduleService.
+func (s *Service) ListScheduleRuns(ctx context.Context, r *delaydv1.ListScheduleRunsRequest) (*delaydv1.ListScheduleRunsResponse, error) {
+	size, sizeErr := pageSizeFrom(r.PageSize)
+	before, tokenErr := placeFrom(r.PageToken, false)
+	q, err := s.queue(ctx, "queue", r.Queue)
+	if err := cmp.Or(sizeErr, tokenErr, task.CheckQueueName("name", r.Name), err); err != nil {
+		return nil, err
+	}
+	runs, next, err := s.Recurring.Runs(ctx, q.Num, r.Name, before.ID, size)
+	reply := &delaydv1.ListScheduleRunsResponse{}
+	if next != "" {
+		reply.NextPageToken = tokenOf(report.Place{Queue: q.Name, ID: next})
+	}
+	for _, t := range runs {
+		reply.Tasks = append(reply.Tasks, summaryOf(q.Name, t))
+	}
+	return reply, err
+}
+
 // DeleteSchedule implements ScheduleService.
 func (s *Service) DeleteSchedule(ctx context.Context, r *delaydv1.DeleteScheduleRequest) (*delaydv1.DeleteScheduleResponse, error) {
 	_, err := s.setScheduleState(ctx, r.Queue, r.Name, recurrence.Absent)

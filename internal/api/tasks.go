@@ -85,7 +85,9 @@ func (s *Service) RescheduleTask(ctx context.Context, r *delaydv1.RescheduleTask
 
 func (s *Service) moveFrom(r *delaydv1.RescheduleTaskRequest) (_ intake.Request, err error) {
 	move := intake.Move{ID: r.Id, By: r.By.AsDuration(), RequestID: r.RequestId}
+	move.IfNextAt, err = boundFrom("if_next_attempt_at", r.IfNextAttemptAt)
 	switch {
+	case err != nil:
 	case r.By == nil:
 		move.When, err = whenFrom(r.Delay, r.DueAt)
 	case r.Delay != nil || r.DueAt != nil:

@@ -193,15 +193,21 @@ func (b *bulk) showPreview(p printer, preview *delaydv1.Operation) {
 		p.say("no tasks match; nothing to %s", b.verb)
 		return
 	}
-	p.table(taskRows(preview.Sample))
-	if more := preview.Matched - int64(len(preview.Sample)); more > 0 {
+	changing := preview.Matched - preview.PassedOver
+	if changing > 0 {
+		p.table(taskRows(preview.Sample))
+	}
+	if more := changing - int64(len(preview.Sample)); more > 0 {
 		p.say("and %d more", more)
 	}
 	if preview.Undoes != nil {
-		p.say("this would undo %s for %s in %s, less any that were touched since", preview.GetUndoes(), tasksText(preview.Matched), preview.Queue)
+		showUndoForecast(p, preview)
 		return
 	}
 	p.say("this would %s %s in %s%s", b.verb, tasksText(preview.Matched), preview.Queue, byText(preview))
+	if dead := preview.Forecast.GetDead(); dead > 0 && b.filter.State == 0 {
+		p.say("that includes %d DEAD; to keep those, give a --state", dead)
+	}
 }
 
 func (b *bulk) confirm(ctx context.Context) error {
@@ -211,10 +217,15 @@ func (b *bulk) confirm(ctx context.Context) error {
 	if !isTerminal(b.in) {
 		return errors.New("nothing was changed, as there is no terminal to ask on; add --yes to go ahead")
 	}
-	fmt.Fprint(b.notes, "Go ahead? [y/N] ")
+	return b.ask(ctx)
+}
+
+// ask returns an error unless the answer is yes.
+func (a *app) ask(ctx context.Context) error {
+	fmt.Fprint(a.notes, "Go ahead? [y/N] ")
 	answers := make(chan string, 1)
 	go func() { // apart, so that Ctrl-C ends the wait
-		answer, _ := bufio.NewReader(b.in).ReadString('\n') // no answer is a no
+		answer, _ := bufio.NewReader(a.in).ReadString('\n') // no answer is a no
 		answers <- strings.ToLower(strings.TrimSpace(answer))
 	}()
 	select {
@@ -223,7 +234,7 @@ func (b *bulk) confirm(ctx context.Context) error {
 			return nil
 		}
 	case <-ctx.Done():
-		b.note("")
+		a.note("")
 	}
 	return errors.New("nothing was changed")
 }

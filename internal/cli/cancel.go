@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -68,9 +69,12 @@ func (c *canceller) cancelOne(ctx context.Context, queue, id string) error {
 	if err := c.post(ctx, queuePath(queue, "tasks", id)+":cancel", request, &reply); err != nil {
 		return err
 	}
-	return c.show(&reply, func() {
-		c.say("%s %s: %s", id, enumText(&reply, "outcome", reply.Outcome), outcomeMeanings[reply.Outcome])
-	})
+	meaning := outcomeMeanings[reply.Outcome]
+	armedAgain := slices.ContainsFunc(reply.Task.GetHistory(), func(e *delaydv1.Event) bool { return e.Type == delaydv1.Event_REPLACE })
+	if armedAgain && reply.Outcome == delaydv1.CancelOutcome_PREVENTED {
+		meaning = "no callback was sent since it was armed again, and none will be"
+	}
+	return c.show(&reply, func() { c.say("%s %s: %s", id, enumText(&reply, "outcome", reply.Outcome), meaning) })
 }
 
 func (c *canceller) cancelRows(ctx context.Context, queue string, f *rowFile) error {

@@ -29,12 +29,12 @@ func Commands(fromEnv func(*pflag.FlagSet) error) []*cobra.Command {
 	a.addFlags()
 	return []*cobra.Command{
 		a.group("queue", "Create, inspect and pause queues",
-			a.queuePut(), a.queueApply(), a.queueGet(), a.queueList(), a.queueStats(), a.queuePause(), a.queueResume(), a.queueDelete()),
+			a.queuePut(), a.queueApply(), a.queueGet(), a.queueList(), a.queueStats(), a.queueTotals(), a.queuePause(), a.queueResume(), a.queueDelete()),
 		a.group("task", "Schedule, inspect and change tasks",
-			a.taskSchedule(), a.taskGet(), a.taskList(), a.taskDead(), a.taskCancel(), a.taskReschedule(), a.taskReplay(),
+			a.taskSchedule(), a.taskGet(), a.taskList(), a.taskCount(), a.taskDead(), a.taskCancel(), a.taskReschedule(), a.taskReplay(),
 			a.taskErase(), a.taskExport(), a.taskImport(), a.taskCheck()),
 		a.group("schedule", "Make tasks at recurring times",
-			a.schedulePut(), a.scheduleGet(), a.scheduleList(), a.schedulePause(), a.scheduleResume(), a.scheduleDelete()),
+			a.schedulePut(), a.scheduleGet(), a.scheduleList(), a.scheduleRuns(), a.schedulePause(), a.scheduleResume(), a.scheduleDelete()),
 		a.group("bulk", "Change every task that meets a filter",
 			a.bulkReplay(), a.bulkCancel(), a.bulkRun(), a.bulkPostpone(), a.bulkList(), a.bulkStatus(), a.bulkStop(), a.bulkUndo()),
 		a.audit(), a.relays(), a.whoami(), a.work(), guardCommand(),

@@ -95,6 +95,7 @@ func listFlags(cmd *cobra.Command, r *delaydv1.ListTasksRequest) {
 	stateFlag(cmd, &r.State, task.Scheduled, task.Running, task.Retrying, task.Succeeded, task.Cancelled, task.Dead)
 	filterFlag(cmd, &r.IdPrefix, "id-prefix", "only ids that start with this `PREFIX`")
 	filterFlag(cmd, &r.IdContains, "id-contains", "only ids with this `TEXT` anywhere, in any case")
+	cmd.Flags().BoolVar(&r.WholeNumber, "whole-number", false, "no digit may stand next to the text of --id-contains")
 	timeFlag(cmd, &r.DueFrom, "due-from", "only tasks due at or after this `TIME`")
 	timeFlag(cmd, &r.DueBefore, "due-before", "only tasks due before this `TIME`")
 	timeFlag(cmd, &r.FinishedFrom, "finished-from", "only tasks that finished at or after this `TIME`")
@@ -107,6 +108,9 @@ func listFlags(cmd *cobra.Command, r *delaydv1.ListTasksRequest) {
 func listQuery(r *delaydv1.ListTasksRequest) url.Values {
 	query := url.Values{"id_prefix": {r.IdPrefix}, "id_contains": {r.IdContains}, "last_error": {r.LastError}, "changed_by": {r.ChangedBy}, "order_by": {r.OrderBy}}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	if r.WholeNumber {
+		query.Set("whole_number", "true")
+	}
 	if r.State != 0 {
 		query.Set("state", r.State.String())
 	}

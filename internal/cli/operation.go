@@ -120,6 +120,8 @@ func atLimit(op *delaydv1.Operation) bool {
 
 func operationState(op *delaydv1.Operation) string {
 	switch {
+	case op.UndoneBy != nil && op.Restored != nil && op.GetRestored() < op.Changed:
+		return fmt.Sprintf("undone for %d", op.GetRestored())
 	case op.UndoneBy != nil:
 		return "undone"
 	case op.Stopped:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -122,25 +121,6 @@ func (a *app) queueSwitch(verb, short, done string) *cobra.Command {
 	})
 }
 
-func (a *app) queueDelete() *cobra.Command {
-	var force bool
-	cmd := &cobra.Command{
-		Use: "delete QUEUE", Short: "Delete a queue and its tasks",
-		Example: "  delayd queue delete order-timeout",
-	}
-	cmd.Flags().BoolVar(&force, "force", false, "delete it even with unfinished or DEAD tasks, which will then never fire")
-	return a.define(cmd, func(ctx context.Context, args []string) error {
-		var reply delaydv1.DeleteQueueResponse
-		err := a.call(ctx, http.MethodDelete, fmt.Sprintf("%s?force=%t", queuePath(args[0]), force), nil, &reply)
-		if task.ReasonOf(err) == task.QueueNotEmpty {
-			return fmt.Errorf("queue %q has unfinished or DEAD tasks; cancel them first, or add --force to lose them", args[0])
-		} else if err != nil {
-			return err
-		}
-		return a.show(&reply, func() { a.say("deleted %s", args[0]) })
-	})
-}
-
 func (a *app) queueStats() *cobra.Command {
 	var exact bool
 	cmd := &cobra.Command{
@@ -159,10 +139,7 @@ func (a *app) queueStats() *cobra.Command {
 
 func statsRows(s *delaydv1.QueueStats) [][]string {
 	figure := func(name string, n int64) []string {
-		if slices.Contains(s.Capped, name) {
-			return []string{name, fmt.Sprintf("%d+", n)}
-		}
-		return []string{name, fmt.Sprint(n)}
+		return []string{name, countText(n, slices.Contains(s.Capped, name))}
 	}
 	var soon int64
 	for _, minute := range s.DuePerMinute {
@@ -183,6 +160,12 @@ func statsRows(s *delaydv1.QueueStats) [][]string {
 	}
 	if s.Failing != nil {
 		rows = append(rows, []string{"failing", "since " + timeAndDistance(s.Failing.Since) + ": " + s.Failing.Error})
+	}
+	if s.ConcurrencyLimit != nil {
+		rows = append(rows, []string{"concurrency_limit", fmt.Sprint(s.GetConcurrencyLimit(), " on this node")})
+	}
+	for _, g := range s.OverdueGroups {
+		rows = append(rows, []string{"overdue_group", g.Group + " " + figure("overdue_groups", g.Overdue)[1]})
 	}
 	if s.LastSuccessAt != nil {
 		rows = append(rows, []string{"last_success_at", timeAndDistance(s.LastSuccessAt)})

@@ -108,13 +108,19 @@ func (a *app) bulkList() *cobra.Command {
 func (a *app) audit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit [QUEUE]", Short: "Show who changed queues and made bulk calls, newest first",
-		Example: "  delayd audit order-timeout",
+		Example: "  delayd audit order-timeout\n  delayd audit --contains DeleteQueue",
 	}
+	var text string
+	filterFlag(cmd, &text, "contains", "only events with this `TEXT` in their token's name, action, queue or detail, in any case")
 	p := pagingFlags(cmd)
 	a.connectionFlags(cmd)
 	return a.define(cmd, func(ctx context.Context, args []string) error {
 		page := &delaydv1.ListAuditEventsResponse{}
-		return a.showPages(ctx, p, list{path: "/v1/audit", query: url.Values{"queue": args}, page: page, empty: "nothing is recorded", rows: func() [][]string {
+		query := url.Values{"queue": args}
+		if text != "" {
+			query.Set("contains", text)
+		}
+		return a.showPages(ctx, p, list{path: "/v1/audit", query: query, page: page, empty: "nothing is recorded", rows: func() [][]string {
 			rows := [][]string{{"TIME", "BY", "ACTION", "QUEUE", "DETAIL"}}
 			for _, e := range page.Events {
 				detail := e.Detail

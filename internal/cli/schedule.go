@@ -113,6 +113,21 @@ func (a *app) scheduleList() *cobra.Command {
 	})
 }
 
+func (a *app) scheduleRuns() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "runs QUEUE NAME", Short: "List a schedule's runs, newest first",
+		Example: "  delayd schedule runs jobs reconcile",
+	}
+	p := pagingFlags(cmd)
+	return a.define(cmd, func(ctx context.Context, args []string) error {
+		page := &delaydv1.ListScheduleRunsResponse{}
+		return a.showPages(ctx, p, list{
+			path: queuePath(args[0], "schedules", args[1], "runs"), query: url.Values{}, page: page, empty: "no runs are on record",
+			rows: func() [][]string { return taskRows(page.Tasks) },
+		})
+	})
+}
+
 func (a *app) eachSchedulePage(ctx context.Context, queue string, do func(*delaydv1.ListSchedulesResponse) error) error {
 	for token := ""; ; {
 		var page delaydv1.ListSchedulesResponse

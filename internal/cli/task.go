@@ -124,6 +124,7 @@ func (a *app) taskReschedule() *cobra.Command {
 	}
 	whenFlags(cmd, &request.Delay, &request.DueAt)
 	durationFlag(cmd, &request.By, "by", "a `DURATION` to add to the time that the task has")
+	timeFlag(cmd, &request.IfNextAttemptAt, "if-next-attempt-at", "change nothing unless the task is waiting for exactly this `TIME`")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		given := []bool{request.Delay != nil, request.DueAt != nil, request.By != nil}
 		if len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1 {

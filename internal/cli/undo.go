@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -40,6 +42,9 @@ func (b *bulk) undo(ctx context.Context, queue, id string) error {
 			return b.show(preview, func() { b.showPreview(b.printer, preview) })
 		}
 		b.showPreview(printer{out: b.notes}, preview)
+		if err := b.checkUndoIsNew(ctx, queue, id); err != nil {
+			return err
+		}
 	}
 	if err := b.confirm(ctx); err != nil {
 		return err
@@ -54,4 +59,28 @@ func (b *bulk) undo(ctx context.Context, queue, id string) error {
 		return b.showOperation(op)
 	}
 	return b.follow(ctx, op)
+}
+
+// checkUndoIsNew keeps the command from asking about tasks that it would not restore, because an undo of its name has run to its end.
+func (b *bulk) checkUndoIsNew(ctx context.Context, queue, id string) error {
+	var earlier delaydv1.Operation
+	name := cmp.Or(b.id, "undo-"+id)
+	if b.get(ctx, queuePath(queue, "operations", name), &earlier) != nil || !earlier.Done || earlier.Stopped {
+		return nil
+	}
+	return fmt.Errorf("operation %s is done, so nothing was changed; to try its remaining tasks again, give a new --operation-id", name)
+}
+
+func showUndoForecast(p printer, preview *delaydv1.Operation) {
+	f := preview.Forecast
+	p.say("this would undo %s for %s in %s", preview.GetUndoes(), tasksText(preview.Matched-preview.PassedOver), preview.Queue)
+	if f.GetDueAtOnce() > 0 {
+		p.say("%s of them would fire at once", countText(f.DueAtOnce, f.Capped))
+	}
+	if preview.PassedOver > 0 {
+		p.say("it would pass over %s, touched or restored since", countText(preview.PassedOver, f.GetCapped()))
+	}
+	if len(f.GetBlockedBy()) > 0 {
+		p.say("later operations are in the way, so undo these first: %s", strings.Join(f.BlockedBy, ", "))
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,14 @@ func start(t *testing.T, args ...string) (*delayd, *browser) {
 	t.Parallel()
 	d := node(t, args...)
 	return d, newBrowser(t, d.URL)
+}
+
+// startTwo has one node serve the console, and returns another on the same MySQL, for the test to work through.
+func startTwo(t *testing.T) (*delayd, *browser) {
+	t.Helper()
+	store := testenv.MySQL(t)
+	_, b := start(t, "--store", store)
+	return node(t, "--store", store), b
 }
 
 // call makes a request under /v1/queues/ that must succeed.
@@ -68,10 +77,19 @@ func (d *delayd) queue(name string, handler http.HandlerFunc, settings ...string
 
 func (d *delayd) schedule(queue string, tasks ...string) {
 	d.t.Helper()
-	reply := d.call(http.MethodPost, queue+"/tasks:batchSchedule", `{"tasks": [`+strings.Join(tasks, ",")+`]}`)
-	for _, result := range reply["results"].([]any) {
-		require.NotContains(d.t, result, "error")
+	for batch := range slices.Chunk(tasks, 1000) {
+		reply := d.call(http.MethodPost, queue+"/tasks:batchSchedule", `{"tasks": [`+strings.Join(batch, ",")+`]}`)
+		for _, result := range reply["results"].([]any) {
+			require.NotContains(d.t, result, "error")
+		}
 	}
+}
+
+// bulk runs an operation to its end. Its other fields are members of the request's JSON.
+func (d *delayd) bulk(queue, verb, id, fields string) {
+	d.t.Helper()
+	d.call(http.MethodPost, queue+"/tasks:bulk"+verb, fmt.Sprintf(`{"operation_id": %q, %s}`, id, fields))
+	require.Eventually(d.t, func() bool { return d.get(queue + "/operations/" + id)["done"] == true }, patience, pollEvery)
 }
 
 func (d *delayd) waitForCount(queue, state string, want int) {

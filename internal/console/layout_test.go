@@ -37,7 +37,7 @@ func TestEveryPageFitsInBothThemes(t *testing.T) {
 		"queue": "#/queues/order-timeout", "task": "#/queues/order-timeout/tasks/order-1000?view=indented",
 		"search": "#/search?id=order-100", "edit": "#/queues/order-timeout/edit", "bulk": "#/queues/order-timeout/bulk",
 		"schedules": "#/queues/coupon-expiry/schedules", "operations": "#/operations", "audit": "#/audit", "long-id": "#/queues/coupon-expiry/tasks/" + longID,
-		"long-ids":  "#/search?id=coupon-0",
+		"long-ids": "#/search?id=coupon-0", "runs": "#/queues/coupon-expiry/schedules/sweep",
 		"operation": fmt.Sprint("#/queues/coupon-expiry/operations/", operation["id"]), "dead": "#/dead",
 	} {
 		b.open(hash)

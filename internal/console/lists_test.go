@@ -23,7 +23,7 @@ func TestSearchingSortingAndKeepingOnesPlace(t *testing.T) {
 	d.queue("sale", accept)
 	d.schedule("orders", `{"id": "order-100123", "delay": "10m"}`, `{"id": "order-2", "delay": "5m"}`)
 	d.schedule("sale", numbered("item-", 60, "20m")...)
-	for _, typed := range []string{"100123", "#100123", "Order-100123", " “order–100123”, ", "order no. 100123.", "１００１２３\u200b"} {
+	for _, typed := range []string{"100123", "#100123", "Order-100123", " “order–100123”, ", "order no. 100123.", "100 123", "100,123", "１００１２３\u200b"} {
 		b.open("#/")
 		b.submit("#search input", typed)
 		b.listed("order-100123")
@@ -34,7 +34,7 @@ func TestSearchingSortingAndKeepingOnesPlace(t *testing.T) {
 	b.open("#/")
 	b.see("tasks of sale.")
 	b.click("Due within the hour")
-	b.see("of the 2 queues listed below")
+	b.listed("orders", "sale")
 	b.click("Tasks")
 	b.see("the soonest first")
 	assert.Equal(t, "order-2,order-100123,item-00", b.eval(`[...document.querySelectorAll("a.id")].slice(0, 3).map((a) => a.text)`))
@@ -70,9 +70,12 @@ func TestTheOverviewWithTenThousandQueues(t *testing.T) {
 	testenv.OpenApplication(t, store, `INSERT INTO delayd_queues (name, settings, version, created_at, updated_at)
 		SELECT CONCAT('shop-', LPAD(seq, 4, '0')), settings, version, created_at, updated_at FROM seq_1_to_9999, delayd_queues`, "")
 	d.schedule("shop-9876", `{"id": "late", "delay": "0s"}`)
+	testenv.OpenApplication(t, store, `INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key)
+		SELECT num, 'soon', state, wake_at + 1800000, token, due_at, t.created_at, task_key FROM delayd_queues, delayd_tasks t WHERE queue_num > 0 AND name > ''`, "")
+	d.schedule("shop-9999", numbered("sale-", 3, "10m")...)
 
 	b.open("#/")
-	b.see("shop-0024", "of the 25 queues listed below")
+	b.see("shop-0024", "of all 10,000 queues", "Waiting 10,004", "Overdue 1 due", "10,003 tasks · times", "3 tasks of shop-9999")
 	assert.Equal(t, "false", b.eval(`performance.getEntriesByType("resource").some((call) => call.name.includes("shop-0025") || call.decodedBodySize > 100_000)`))
 	b.click("Next page")
 	b.see("shop-0049")

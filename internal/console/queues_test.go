@@ -122,7 +122,7 @@ func TestCappedCountsSaySo(t *testing.T) {
 	testenv.OpenApplication(t, store, `INSERT INTO delayd_tasks (queue_num, id, state, wake_at, token, due_at, created_at, task_key)
 		SELECT queue_num, CONCAT(id, seq), state, wake_at, token, due_at, created_at, task_key FROM seq_1_to_100000, delayd_tasks WHERE queue_num > 0`, "")
 	b.open("#/")
-	b.see("Waiting 100,000+", "Active 0 100,000+ 0", "+ marks a capped count")
+	b.see("Waiting 100,001 for", "Active 0 100,000+ 0", "+ marks a capped count")
 }
 
 func TestMendingSettings(t *testing.T) {

@@ -47,8 +47,9 @@ func TestRecurringSchedules(t *testing.T) {
 	b.see("every 300d Active")
 
 	b.click("reconcile")
-	b.click("Scheduled")
-	b.waitFor(settled + `location.hash.includes("SCHEDULED") && [...document.querySelectorAll("a.id")].map((a) => a.click()).length`)
+	b.see("No runs")
+	b.click("Its unfinished tasks")
+	b.waitFor(settled + `location.hash.includes("prefix") && [...document.querySelectorAll("a.id")].map((a) => a.click()).length`)
 	assert.Equal(t, `{"n": 1234567890123456789}`, b.text("#payload"))
 
 	b.open("#/queues/jobs/schedules")

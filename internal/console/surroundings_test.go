@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -70,12 +71,20 @@ func TestOutboxes(t *testing.T) {
 	_, err := shop.Exec("INSERT INTO delayd_outbox (op, queue, task_id, delay_ms) VALUES ('schedule', 'ordres', 'order-1', 1)")
 	require.NoError(t, err)
 	proxied, link := behindProxy(t, database)
-	_, b := start(t, "--outbox", proxied)
+	d, b := start(t, "--outbox", proxied)
 	b.see("An outbox has 1 refused row")
 	b.click("See the outboxes")
 	b.see("Refused rows 1", "order-1 row 1 · schedule · ordres", `there is no queue "ordres"`)
 	assert.Regexp(t, `^Lag\d.*s$`, b.text("dl div"))
 	b.checkLooks("outboxes")
+	address, err := url.Parse(proxied)
+	require.NoError(t, err)
+	password, _ := address.User.Password()
+	retry := exec.CommandContext(t.Context(), "sh", "-c", b.text("main pre"))
+	retry.Env = []string{"PATH=" + filepath.Dir(d.Program), "DB_PASSWORD=" + password}
+	out, err := retry.CombinedOutput()
+	require.NoError(t, err, string(out))
+	assert.Contains(t, string(out), "1 to be tried again", "the page's command works as it is written")
 	link.Set(proxy.Cut)
 	b.see("It is not being relayed", "Refused rows unknown")
 }

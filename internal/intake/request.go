@@ -23,6 +23,7 @@ type Move struct {
 	ID        string
 	When      task.When
 	By        time.Duration // if not 0, added to the task's time in place of When
+	IfNextAt  task.Millis   // if not 0, the time of the next attempt that the task must have
 	RequestID string
 	Origin    task.Origin // from an outbox, whose rows may come twice or late
 }
@@ -70,6 +71,8 @@ func (in *Intake) Moving(move Move) Request {
 		switch {
 		case t.HasHad(task.Rescheduled, by.Request):
 			return false, nil
+		case move.IfNextAt != 0 && t.State.Waiting() && t.NextAttemptAt != move.IfNextAt:
+			return false, task.Refuse(task.TaskChanged, "if_next_attempt_at: task %q is now waiting for another time; get it again, and redo the change", t.ID)
 		case move.By != 0:
 			return true, t.Postpone(task.Millis(0).Add(move.By), by)
 		default:

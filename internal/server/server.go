@@ -121,6 +121,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep, MayClaim: relays.AwaitCancels,
 		})
 		service.QueuesChanged, service.Lease = dispatcher.Reload, s.front.untilDraining(dispatcher.Lease)
+		service.Concurrency = dispatcher.Concurrency
 		s.workers.run(dispatcher.Run)
 		s.workers.run(service.Recurring.Run)
 		s.workers.run(service.RecordWorkers)

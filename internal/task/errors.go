@@ -28,6 +28,7 @@ const (
 	OperationConflict Reason = "OPERATION_CONFLICT"
 	TooManyMatched    Reason = "TOO_MANY_MATCHED"
 	ScheduleNotFound  Reason = "SCHEDULE_NOT_FOUND"
+	TaskChanged       Reason = "TASK_CHANGED"
 	ScheduleChanged   Reason = "SCHEDULE_CHANGED"
 	AdvanceStopped    Reason = "ADVANCE_STOPPED"
 	RouteNotFound     Reason = "ROUTE_NOT_FOUND"

@@ -50,6 +50,11 @@ func TestGists(t *testing.T) {
 		"order 3fa85f64-5717-4562-b3fc-2c963f66afa6 failed at 2030-01-02 03:04:05.678": "order # failed at #",
 		`{"msg":"\u5e93\u5b58\u4e0d\u8db312"}`:                                         "msg 库存不足 #",
 		"<b>no cart for alice-cart</b>":                                                "b no cart for # b",
+		`{"code":5001,"order":77}`:                                                     "code 5001 order #",
+		`{"errCode": "E4004", "status": 2}`:                                            "errCode E4004 status 2",
+		"<ret>-12</ret> errno=3":                                                       "ret 12 ret errno 3",
+		`{"order_code":"A1234","code":"3fa85f64-5717"}`:                                "order_code # code #",
+		"error: 2030-01-02 zip code 94107":                                             "error # zip code #",
 		"skus [1, 22, 333]":                                                            "skus #",
 	} {
 		assert.Equal(t, want, gistOf(reply, "alice-cart"))

@@ -46,6 +46,8 @@ var needs = map[string]role{
 	delaydv1.QueueService_ListRelays_FullMethodName:    read,
 	delaydv1.QueueService_ListQueues_FullMethodName:    read,
 	delaydv1.QueueService_GetQueueStats_FullMethodName: read,
+	delaydv1.QueueService_GetTotals_FullMethodName:     read,
+	delaydv1.TaskService_CountTasks_FullMethodName:     read,
 	delaydv1.TaskService_GetTask_FullMethodName:        read,
 	delaydv1.TaskService_ListTasks_FullMethodName:      read,
 	delaydv1.TaskService_CheckTasks_FullMethodName:     read,
@@ -71,12 +73,13 @@ var needs = map[string]role{
 	delaydv1.TaskService_StopOperation_FullMethodName:        write,
 	delaydv1.TaskService_UndoOperation_FullMethodName:        write,
 
-	delaydv1.ScheduleService_GetSchedule_FullMethodName:    read,
-	delaydv1.ScheduleService_ListSchedules_FullMethodName:  read,
-	delaydv1.ScheduleService_PutSchedule_FullMethodName:    admin,
-	delaydv1.ScheduleService_DeleteSchedule_FullMethodName: admin,
-	delaydv1.ScheduleService_PauseSchedule_FullMethodName:  admin,
-	delaydv1.ScheduleService_ResumeSchedule_FullMethodName: admin,
+	delaydv1.ScheduleService_GetSchedule_FullMethodName:      read,
+	delaydv1.ScheduleService_ListSchedules_FullMethodName:    read,
+	delaydv1.ScheduleService_ListScheduleRuns_FullMethodName: read,
+	delaydv1.ScheduleService_PutSchedule_FullMethodName:      admin,
+	delaydv1.ScheduleService_DeleteSchedule_FullMethodName:   admin,
+	delaydv1.ScheduleService_PauseSchedule_FullMethodName:    admin,
+	delaydv1.ScheduleService_ResumeSchedule_FullMethodName:   admin,
 
 	delaydv1.QueueService_PutQueue_FullMethodName:    admin,
 	delaydv1.QueueService_DeleteQueue_FullMethodName: admin,
@@ -128,7 +131,8 @@ func Confine(ctx context.Context, request any, info *grpc.UnaryServerInfo, handl
 	// These leave out the queues that fail Sees.
 	var listsAll bool
 	switch info.FullMethod {
-	case delaydv1.QueueService_ListQueues_FullMethodName, delaydv1.QueueService_ListRelays_FullMethodName, delaydv1.QueueService_GetCaller_FullMethodName:
+	case delaydv1.QueueService_ListQueues_FullMethodName, delaydv1.QueueService_ListRelays_FullMethodName, delaydv1.QueueService_GetCaller_FullMethodName,
+		delaydv1.QueueService_GetTotals_FullMethodName:
 		listsAll = true
 	case delaydv1.TaskService_ListTasks_FullMethodName, delaydv1.TaskService_ListOperations_FullMethodName:
 		listsAll = queue == "-"

@@ -79,7 +79,7 @@ export function form(attributes, body, buttons, submit) {
 
 /**
  * Opens a dialog, with the focus on its first field or else on the way out.
- * @param {{title: string, body: Child, verb: string, danger?: boolean}} question
+ * @param {{title: string, body: Child, verb?: string, danger?: boolean}} question Without a verb, there is only the way out.
  * @param {(form: HTMLFormElement) => Promise<{say?: string, then?: string, stay?: boolean}>} act
  * Returns a message and the page to show next, or stay if nothing has changed.
  */
@@ -87,7 +87,7 @@ export function confirm({ title, body, verb, danger }, act) {
   const dialog = h("dialog", { "aria-label": title }), asked = location.hash;
   dialog.addEventListener("close", () => dialog.remove());
   const back = button("Go back", () => dialog.close());
-  const buttons = [back, h("button", { class: danger ? "primary danger" : "primary" }, verb)];
+  const buttons = [back, verb && h("button", { class: danger ? "primary danger" : "primary" }, verb)];
   dialog.append(form({}, [h("h2", {}, title), body], buttons, async (filled) => {
     const { say, then, stay } = await act(filled), movedOn = location.hash !== asked;
     dialog.close();

@@ -1,5 +1,5 @@
 // Calls the public REST API, and puts its failures into words.
-/** @import { AuditEvent, Caller, DeadGroup, Operation, Queue, Relay, Schedule, Stats, Task } from "./types.js" */
+/** @import { AuditEvent, Caller, DeadGroup, Operation, Queue, Relay, Schedule, Stats, Task, Totals } from "./types.js" */
 import { memberSource, objectSources } from "./json.js";
 
 /** @typedef {Record<string, string | undefined>} Query */
@@ -90,6 +90,9 @@ export const getCaller = () => call("GET", "caller");
 /** @returns {Promise<Relay[]>} */
 export const listRelays = async () => (await call("GET", "relays")).relays;
 
+/** @returns {Promise<Totals>} */
+export const getTotals = () => call("GET", "totals");
+
 /** @param {Query} query @returns {Promise<{events: AuditEvent[], next_page_token: string}>} */
 export const listAudit = (query) => call("GET", asking("audit", query));
 
@@ -102,14 +105,20 @@ export const getQueue = (name) => call("GET", path(name));
 /** @param {Queue} queue @returns {Promise<Queue>} */
 export const putQueue = (queue) => call("PUT", path(queue.name), queue);
 
-/** @param {string} name @param {boolean} force */
-export const deleteQueue = (name, force) => call("DELETE", `${path(name)}?force=${force}`);
+/** @param {string} name @param {number} most How many unfinished and dead tasks may go with it. */
+export const deleteQueue = (name, most) => call("DELETE", `${path(name)}?force=true&max_tasks=${most}`);
 
 /** @param {string} name @param {"pause" | "resume"} verb */
 export const changeQueue = (name, verb) => call("POST", `${path(name)}:${verb}`);
 
 /** @param {string} name @returns {Promise<Stats>} */
 export const getStats = (name) => call("GET", path(name, "stats"));
+
+/** @param {string} name @returns {Promise<Stats>} */
+export const getExactStats = (name) => call("GET", `${path(name, "stats")}?exact=true`);
+
+/** @param {string} queue @param {Query} query @returns {Promise<{count: number, capped: boolean}>} */
+export const countTasks = (queue, query) => call("GET", asking(`${path(queue, "tasks")}:count`, query));
 
 /** @param {string} queue @param {Query} query @returns {Promise<{tasks: Task[], next_page_token: string}>} */
 export const listTasks = (queue, query) => call("GET", asking(path(queue, "tasks"), query));
@@ -123,18 +132,25 @@ export async function listWholeTasks(queue, query) {
 /** @param {string} queue @param {string} id @returns {Promise<Task>} */
 export const getTask = async (queue, id) => withPayload(await send("GET", path(queue, "tasks", id)));
 
-/** @param {Task} task */
+/** @param {Task} task @returns {Promise<{outcome: string, task: Task}>} */
 export const cancelTask = (task) => call("POST", `${path(task.queue, "tasks", task.id)}:cancel`);
+
+/** @param {Task} task */
+export const eraseTask = (task) => call("POST", `${path(task.queue, "tasks", task.id)}:erase`);
 
 /** Unlike randomUUID, this works on a page that came over plain HTTP. */
 export const newId = () => `console-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
 
-/** Returns what sends one change. Sent again as it was, it keeps its request id and is applied once. @param {string} route */
+/**
+ * Returns what sends one change. Sent again as it was, it keeps its request id and is applied once.
+ * The conditions are no part of what makes it the same change.
+ * @param {string} route
+ */
 function once(route) {
   let sent = "", id = "";
-  return (body = {}) => {
+  return (body = {}, conditions = {}) => {
     if (JSON.stringify(body) !== sent) [sent, id] = [JSON.stringify(body), newId()];
-    return call("POST", route, { ...body, request_id: id });
+    return call("POST", route, { ...body, ...conditions, request_id: id });
   };
 }
 
@@ -173,6 +189,9 @@ export const listSchedules = (queue, query) => call("GET", asking(path(queue, "s
 
 /** @param {string} queue @param {string} name @returns {Promise<Schedule>} */
 export const getSchedule = async (queue, name) => withPayload(await send("GET", path(queue, "schedules", name)));
+
+/** @param {string} queue @param {string} name @param {Query} query @returns {Promise<{tasks: Task[], next_page_token: string}>} */
+export const listRuns = (queue, name, query) => call("GET", asking(path(queue, "schedules", name, "runs"), query));
 
 /** @param {Schedule} schedule */
 export const putSchedule = (schedule) => call("PUT", path(schedule.queue, "schedules", schedule.name), schedule);

@@ -25,11 +25,19 @@ export function keepDraft(name, form, version) {
   for (const edit of drafts.get(name)?.edits ?? []) {
     const control = controls.find((each) => each.name === edit.name && (!isSwitch(each) || each.value === edit.value));
     if (!control) continue;
-    Object.assign(control, isSwitch(control) ? { checked: edit.checked } : { value: edit.value });
+    Object.assign(control, isSwitch(control) ? { checked: edit.checked } : { value: control.type === "textarea" ? mergeLines(edit, control.value) : edit.value });
     if (control.checked) control.dispatchEvent(new Event("change"));
   }
   form.addEventListener("input", save);
   save();
+}
+
+/** Each line is a setting of its own, so an edit takes away and adds only its own lines. @param {HTMLInputElement} edit @param {string} present */
+function mergeLines({ defaultValue: base, value }, present) {
+  if (present === base) return value;
+  const [before, mine, theirs] = [base, value, present].map((text) => text.split("\n").map((line) => line.trim()).filter(Boolean));
+  const kept = theirs.filter((line) => mine.includes(line) || !before.includes(line));
+  return [...new Set([...kept, ...mine.filter((line) => !before.includes(line))])].join("\n");
 }
 
 /** @param {HTMLInputElement} control */

@@ -11,18 +11,25 @@ export const plural = (n, noun, capped) => `${count(n, capped)} ${noun}${n === 1
 /** "DEAD" as "Dead". @param {string} name */
 export const word = (name) => name[0].toUpperCase() + name.slice(1).toLowerCase();
 
-/** Splits a time into its parts in the browser's zone. @param {string} time */
-export function local(time) {
-  const date = new Date(time), offset = -date.getTimezoneOffset();
+/** Minutes ahead of UTC. @param {Date} date @param {string} [timeZone] */
+function offsetAt(date, timeZone) {
+  if (!timeZone) return -date.getTimezoneOffset();
+  const [, sign, hours, minutes] = /GMT(.)(\d\d):(\d\d)/.exec(date.toLocaleString("en", { timeZone, timeZoneName: "longOffset" })) ?? [];
+  return sign ? (sign === "+" ? 1 : -1) * (60 * Number(hours) + Number(minutes)) : 0;
+}
+
+/** Splits a time into its parts in a zone, by default the browser's. @param {string} time @param {string} [timeZone] */
+export function local(time, timeZone) {
+  const date = new Date(time), offset = offsetAt(date, timeZone);
   const shifted = new Date(date.getTime() + offset * 60_000).toISOString();
   const zone = offset ? (offset < 0 ? "-" : "+") + new Date(Math.abs(offset) * 60_000).toISOString().slice(11, 16) : "UTC";
   return { day: shifted.slice(0, 10), minute: shifted.slice(11, 16), second: shifted.slice(11, 19), millis: shifted.slice(19, 23), zone };
 }
 
-/** A time with its zone, in a form that the API takes back. @param {string | undefined} time @param {boolean} [precise] */
-export function moment(time, precise) {
+/** A time with its zone, in a form that the API takes back. @param {string | undefined} time @param {boolean} [precise] @param {string} [timeZone] */
+export function moment(time, precise, timeZone) {
   if (!time) return "–";
-  const { day, second, millis, zone } = local(time);
+  const { day, second, millis, zone } = local(time, timeZone);
   return h("time", { datetime: time, title: time }, `${day} ${second}`, h("span", { class: "muted" }, precise && millis, ` ${zone}`));
 }
 

@@ -49,11 +49,11 @@ export function filterBox(query, name, label) {
 export const inForce = (name, ...text) => h("span", { "data-key": name }, text, " ", h("a", { href: here({ [name]: "" }) }, "Clear"));
 
 /**
- * The part of what was typed that can be in an id or a name: 100123 from "#100123," or from "Order no. 100123".
+ * The part of what was typed that can be in an id or a name: 100123 from "#100123,", "100 123" or "Order no. 100123".
  * @param {string} typed @param {RegExp} [alphabet] Matches a run of its characters.
  */
 export function searchable(typed, alphabet = /[\w.:-]{1,128}/g) {
-  const runs = typed.normalize("NFKC").replace(/\p{Cf}/gu, "").replace(/[\u2010-\u2015\u2212]/g, "-").match(alphabet) ?? [];
+  const runs = typed.normalize("NFKC").replace(/\p{Cf}/gu, "").replace(/[\u2010-\u2015\u2212]/g, "-").replace(/(?<=\d)[ ,'’](?=\d)/g, "").match(alphabet) ?? [];
   const pieces = runs.map((run) => run.replace(/^[.:]+|[.:]+$/g, "")), numbered = pieces.filter((piece) => /\d/.test(piece));
   return (numbered.length ? numbered : pieces).reduce((longest, piece) => piece.length > longest.length ? piece : longest, "");
 }

@@ -15,6 +15,7 @@ import { operationsPage } from "./pages/operations.js";
 import { outboxesPage } from "./pages/outboxes.js";
 import { overviewPage } from "./pages/overview.js";
 import { queuePage } from "./pages/queue.js";
+import { runsPage } from "./pages/runs.js";
 import { schedulesPage } from "./pages/schedules.js";
 import { searchPage } from "./pages/search.js";
 import { taskPage } from "./pages/task.js";
@@ -36,6 +37,7 @@ const routes = [
   [/^\/queues\/([^/]+)\/edit$/, editPage],
   [/^\/queues\/([^/]+)\/bulk$/, bulkPage],
   [/^\/queues\/([^/]+)\/schedules$/, schedulesPage],
+  [/^\/queues\/([^/]+)\/schedules\/([^/]+)$/, runsPage],
   [/^\/queues\/([^/]+)\/tasks\/([^/]+)$/, taskPage],
   [/^\/queues\/([^/]+)\/operations\/([^/]+)$/, operationPage],
 ];
@@ -63,7 +65,7 @@ async function show(cause) {
     page = error instanceof ApiError && error.status === 401 ? tokenPage() : {
       title: explain(error).title,
       body: [problem(error), h("p", {}, h("a", { href: "#/" }, "Back to the queues"))],
-      refresh: passing(error) ? retryDelay : undefined,
+      refresh: passing(error) || mayAppear(error) ? retryDelay : undefined,
     };
   }
   if (turn !== latest) return;
@@ -92,6 +94,9 @@ function load(path, query) {
 
 /** Whether trying again may help. @param {unknown} error */
 const passing = (error) => error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
+
+/** Whether the page is of something that may yet be made, as when a link arrives before its task. @param {unknown} error */
+const mayAppear = (error) => error instanceof ApiError && error.reason.endsWith("_NOT_FOUND");
 
 /** @param {Child} warning */
 const warn = (warning) => patch(stale, h("div", {}, warning));

@@ -6,15 +6,19 @@ import { indent } from "./json.js";
 import { taskLink } from "./links.js";
 import { card, field, footnote, input, textarea } from "./parts.js";
 
+/** @param {Task} task */
+export const isErased = ({ history }) => history.findLast(({ type }) => type === "ERASE" || type === "REPLACE")?.type === "ERASE";
+
 /** @param {Task} task @param {boolean} indented */
-export function payloadCard({ queue, id, payload, payload_base64: base64, content_type: type }, indented) {
+export function payloadCard(task, indented) {
+  const { queue, id, payload, payload_base64: base64, content_type: type } = task;
   /** @param {Uint8Array} bytes */
   const about = (bytes) => footnote(`${type} · ${plural(bytes.length, "byte")}`);
   if (payload !== undefined) {
     const toggle = h("a", { href: taskLink(queue, id, { view: indented ? "" : "indented" }) }, indented ? "Show exact bytes" : "Indent");
     return card("Payload", toggle, h("pre", { id: "payload" }, visible(indented ? indent(payload) : payload)), about(new TextEncoder().encode(payload)));
   }
-  if (!base64) return card("Payload", "", footnote("This task has no payload."));
+  if (!base64) return card("Payload", "", footnote(isErased(task) ? "It was erased." : "This task has no payload."));
   const bytes = fromBase64(base64), text = textOf(bytes);
   return card("Payload", "",
     text !== undefined && h("pre", { id: "payload" }, visible(text)),

@@ -1,12 +1,13 @@
 // The dialogs that make or change one task.
 /** @import { Queue, Task } from "./types.js" */
 import { confirm } from "./actions.js";
-import { cancelTask, getTask, newId, taskChange, taskScheduler } from "./api.js";
+import { cancelTask, eraseTask, getTask, isRefusal, newId, taskChange, taskScheduler } from "./api.js";
 import { h, valueOf } from "./dom.js";
 import { moment } from "./format.js";
 import { taskLink } from "./links.js";
 import { field, input, notice } from "./parts.js";
-import { payloadEditor } from "./payload.js";
+import { isErased, payloadEditor } from "./payload.js";
+import { earlierCallback } from "./timeline.js";
 import { whenField } from "./whenfield.js";
 
 /** @type {Record<string, string>} */
@@ -22,8 +23,22 @@ export const ifPaused = (queue) => queue?.paused && notice("plain", "The queue i
 /** @param {Task} task */
 export function cancel(task) {
   const body = h("p", {}, "No further attempt will start. This cannot be undone, though the id can be armed again with a new key.");
-  confirm({ title: `Cancel ${task.id}?`, body, verb: "Cancel task", danger: true },
-    async () => ({ say: outcomes[(await cancelTask(task)).outcome]?.replace("ID", task.id) }));
+  confirm({ title: `Cancel ${task.id}?`, body, verb: "Cancel task", danger: true }, async () => {
+    const { outcome, task: after } = await cancelTask(task), earlier = outcome === "PREVENTED" && earlierCallback(after.history);
+    return { say: earlier ? `Cancelled ${task.id} before any callback with its new key. ${earlier}` : outcomes[outcome]?.replace("ID", task.id) };
+  });
+}
+
+/** @param {Task} task */
+export function erase(task) {
+  const body = [
+    h("p", {}, "Its payload, and the text of every reply and error, are removed for good. Its id, state, times and key stay."),
+    task.state !== "SUCCEEDED" && notice("warn", "This also cancels it", "No further attempt will start, and no undo brings it back."),
+  ];
+  confirm({ title: `Erase ${task.id}?`, body, verb: "Erase task", danger: true }, async () => {
+    const { outcome } = await eraseTask(task);
+    return { say: `Erased ${task.id}.${outcome === "PREVENTED" || outcome === "NOT_SCHEDULED" ? "" : " The receiver may have its own copy."}` };
+  });
 }
 
 /** @param {Task} task @param {Queue | undefined} queue */
@@ -36,12 +51,23 @@ export function runNow(task, queue) {
   });
 }
 
-/** @param {Task} task */
-export function reschedule(task) {
-  const when = whenField({ label: "New time", present: task.next_attempt_at }), send = taskChange(task, "reschedule");
-  const body = [h("p", {}, "It is waiting for ", moment(task.next_attempt_at), "."), when.fields];
-  confirm({ title: `Reschedule ${task.id}`, body, verb: "Reschedule task" }, async () => {
-    await send(when.read());
+/** @param {Task} task @param {string} [typed] What was asked for, if the task had moved by then. */
+export function reschedule(task, typed) {
+  const when = whenField({ label: "New time", value: typed, present: task.next_attempt_at }), send = taskChange(task, "reschedule");
+  const body = [
+    typed && notice("warn", "Its time has changed meanwhile", "Nothing of yours is saved yet. Check the new time, and confirm again."),
+    h("p", {}, "It is waiting for ", moment(task.next_attempt_at), "."),
+    when.fields,
+  ];
+  confirm({ title: `Reschedule ${task.id}`, body, verb: "Reschedule task" }, async (form) => {
+    const asked = valueOf(form, "when");
+    try {
+      await send(when.read(), when.isRelative() ? { if_next_attempt_at: task.next_attempt_at } : {});
+    } catch (error) {
+      if (!isRefusal(error, "TASK_CHANGED")) throw error;
+      reschedule(await getTask(task.queue, task.id), asked);
+      return { stay: true };
+    }
     return { say: `Rescheduled ${task.id}.` };
   });
 }
@@ -62,13 +88,16 @@ export function armAgain(task) {
   const body = [
     h("p", {}, "It becomes a new task under the same id: a new key, a new time and no attempts."),
     task.attempts > 0 && notice("warn", "The receiver may act a second time", "It has been called before, and cannot tell a new key from new work."),
+    isErased(task) && notice("warn", "Its payload was erased", "The receiver gets only what you type below."),
     when.fields, payload.fields,
   ];
   confirm({ title: `Arm ${task.id} again?`, body, verb: "Arm task" }, async (form) => {
-    const request = { id: task.id, if_exists: "REPLACE", ...when.read(), ...payload.read(form) };
-    const { key, state } = await getTask(task.queue, task.id);
-    if (key !== task.key || state !== task.state) throw new Error(`${task.id} has been armed or changed since this dialog was opened. Go back, and look at it again.`);
-    await send(request);
+    const request = { id: task.id, ...when.read(), ...payload.read(form) };
+    const { key, state } = await getTask(task.queue, task.id), untouched = key === task.key && state === task.state;
+    // The change may be this dialog's own, whose reply was lost. FAIL passes a repeat of that request, and refuses any other.
+    await send(request, { if_exists: untouched ? "REPLACE" : "FAIL" }).catch((error) => {
+      throw isRefusal(error, "TASK_EXISTS") ? new Error(`${task.id} has been armed or changed since this dialog was opened. Go back, and look at it again.`) : error;
+    });
     return { say: `Armed ${task.id} again.` };
   });
 }

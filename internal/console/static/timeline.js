@@ -24,17 +24,30 @@ const results = {
 /** @param {Task} task @param {Queue | undefined} queue */
 export function timeline(task, queue) {
   const { history, state, due_at: due, next_attempt_at: next } = task;
-  const cut = history.length >= historyLength;
-  const moved = cut || history.some((event) => event.type === "RESCHEDULE" || event.type === "REPLACE" || event.type === "UNDO");
+  const cut = history.length >= historyLength, has = (/** @type {string} */ type) => history.some((event) => event.type === type);
+  const moved = cut || has("RESCHEDULE") || has("UNDO");
+  const revived = history.at(-1)?.type === "UNDO"; // it has its first death's time back
+  // An attempt is recorded at its end, after whatever happened while it ran.
+  const events = history.toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
   return h("ol", { class: "timeline" },
-    due
-      ? entry("info", "Scheduled", task.created_at, !moved && ["Due at ", moment(due, true), "."])
-      : entry("plain", "Marker left", task.created_at, "A cancel came before any schedule of this id, and stops a late one."),
+    // Arming an id again sets its created_at, and the first one is not kept.
+    has("REPLACE") ? entry("plain", "Under an earlier key", undefined)
+    : due ? entry("info", "Scheduled", task.created_at, !moved && ["Due at ", moment(due, true), "."])
+    : entry("plain", "Marker left", task.created_at, "A cancel came before any schedule of this id, and stops a late one."),
     cut && entry("plain", `Only the latest ${historyLength} events are kept`, undefined),
-    history.map((event) => event.type === "ATTEMPT" ? attempt(event) : change(task, event)),
+    events.map((event) => event.type === "ATTEMPT" ? attempt(event) : change(task, event)),
     state === "RUNNING" && entry("info pending", `Attempt ${task.attempts} is under way`, undefined),
-    state === "DEAD" && entry("bad", "Died", task.finished_at, "It stays until it is replayed or cancelled."),
+    state === "DEAD" && entry("bad", revived ? "Dead again" : "Died", revived ? undefined : task.finished_at, "It stays until it is replayed or cancelled."),
     state !== "RUNNING" && next && coming(`Attempt ${task.attempts + 1}`, next, queue));
+}
+
+/** What the receiver may have had under the id's earlier keys, if anything. @param {TaskEvent[]} history */
+export function earlierCallback(history) {
+  const armed = history.findLastIndex(({ type }) => type === "REPLACE");
+  if (armed < 0) return undefined;
+  const sent = history.slice(0, armed).filter(({ type, result }) => type === "ATTEMPT" && result !== "RELEASED" && result !== "EXPIRED");
+  if (sent.some(({ result }) => result === "SUCCEEDED")) return "Before it was armed again, a callback was sent and succeeded.";
+  return sent.length || history.length >= historyLength ? "Before it was armed again, a callback may have been sent." : undefined;
 }
 
 /** @param {string} name @param {string} at @param {Queue | undefined} queue */
@@ -63,9 +76,11 @@ function change(task, event) {
   if (type === "RESCHEDULE") return entry("info", ["Rescheduled", who], at, ["From ", moment(from), " to ", moment(to), ".", bulk]);
   if (type === "REPLAY") return entry("info", ["Replayed", who], at, ["Same key, new retry budget.", bulk]);
   if (type === "REPLACE") return entry("info", ["Armed again", who], at, ["With a new key, for ", moment(to), "."]);
+  if (type === "ERASE") return entry("plain", ["Erased", who], at, "Its payload, replies and errors were removed.");
   if (type === "UNDO") return entry("info", ["Bulk change undone", who], at, [to && ["Next at ", moment(to), "."], bulk]);
   const superseded = task.history.slice(task.history.indexOf(event)).some((later) => ["REPLACE", "UNDO"].includes(later.type));
-  const outcome = superseded ? "The task came back later." : task.attempts ? "An attempt had started, so the receiver may have acted." : "No callback was sent.";
+  const earlier = earlierCallback(task.history), unsent = earlier ? `No callback was sent with its new key. ${earlier}` : "No callback was sent.";
+  const outcome = superseded ? "The task came back later." : task.attempts ? "An attempt had started, so the receiver may have acted." : unsent;
   return entry("plain", ["Cancelled", who], at, [outcome, from && [" It was waiting for ", moment(from), "."], bulk]);
 }
 

@@ -22,7 +22,7 @@
 
 /**
  * @typedef {object} TaskEvent
- * @property {"ATTEMPT" | "RESCHEDULE" | "CANCEL" | "REPLAY" | "REPLACE" | "UNDO"} type
+ * @property {"ATTEMPT" | "RESCHEDULE" | "CANCEL" | "REPLAY" | "REPLACE" | "UNDO" | "ERASE"} type
  * @property {string} at
  * @property {number} [attempt]
  * @property {string} [duration]
@@ -50,6 +50,7 @@
  * @property {boolean} [exact]
  * @property {boolean} [fair]
  * @property {number} [max_batch]
+ * @property {number} [max_concurrency]
  * @property {{since: string, reason: string}} [hold]
  * @property {number} [max_rate]
  * @property {boolean} [paused]
@@ -70,6 +71,18 @@
  * @property {string} [last_success_at]
  * @property {{at: string, error: string}} [last_failure]
  * @property {string} [worker_asked_at]
+ * @property {number} [concurrency_limit]
+ * @property {{group: string, overdue: number}[]} overdue_groups
+ */
+
+/**
+ * @typedef {object} Totals
+ * @property {number} queues
+ * @property {Record<"scheduled" | "running" | "retrying" | "dead", number>} counts
+ * @property {number} overdue
+ * @property {{start: string, count: number, busiest_queue: string, busiest_count: number}[]} due_per_minute
+ * @property {string[]} capped
+ * @property {string[]} failing_queues
  */
 
 /** @typedef {{last_error: string, count: number, latest_at: string, example_id: string}} DeadGroup */
@@ -93,6 +106,8 @@
  * @property {number} passed_over
  * @property {string} [undoes]
  * @property {string} [undone_by]
+ * @property {number} [restored]
+ * @property {{due_at_once: number, dead: number, blocked_by: string[], capped: boolean}} [forecast]
  */
 
 /**
@@ -109,6 +124,9 @@
  * @property {string} [content_type]
  * @property {boolean} [paused]
  * @property {string[]} [next_times]
+ * @property {{id: string, state: State, due_at: string}} [last_run]
+ * @property {string} [etag]
+ * @property {string} [if_etag]
  */
 
 /** @typedef {{time: string, actor: string, action: string, queue: string, detail: string, unconfirmed: boolean}} AuditEvent */

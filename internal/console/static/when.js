@@ -25,15 +25,15 @@ export function readDuration(typed) {
 /**
  * Reads "now", "15m" from now, "+15m" or "-15m" from base, or a time: in the browser's zone unless it names one.
  * @param {string} typed @param {number} [base] By default, now.
- * @returns {{at: number, request: {delay?: string, by?: string, due_at?: string}}}
+ * @returns {{at: number, fromBase?: boolean, request: {delay?: string, by?: string, due_at?: string}}}
  */
 export function readWhen(typed, base) {
   const text = clean(typed), sign = /^[+-]/.exec(text)?.[0];
   if (/^\d+[-/]\d|^\d+\.\d+\.|:/.test(text)) return instant(readTime(text));
   const millis = /^now$/i.test(text) ? 0 : readDuration(text.replace(/^([+-]|in\s)/i, ""));
   if (millis > longestDelay) throw new Error(`“${text}” is too long; the limit is 10 years`);
-  if (sign === "-") return instant((base ?? now()) - millis);
-  if (sign && base) return { at: base + millis, request: { by: `${millis}ms` } };
+  if (sign === "-") return { ...instant((base ?? now()) - millis), fromBase: !!base };
+  if (sign && base) return { at: base + millis, fromBase: true, request: { by: `${millis}ms` } };
   return { at: now() + millis, request: { delay: `${millis}ms` } };
 }
 

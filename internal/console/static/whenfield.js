@@ -41,5 +41,5 @@ export function whenField({ label, value, present }) {
 
   draw();
   const hint = `${base ? "+15m adds to its time. " : ""}30m is from now. A time such as 2030-01-02 15:04 is in this browser's zone, unless you add one.`;
-  return { fields: [field(label, box, hint), preview], read };
+  return { fields: [field(label, box, hint), preview], read, isRelative: () => !!readWhen(box.value, base).fromBase };
 }

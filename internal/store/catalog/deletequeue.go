@@ -49,12 +49,37 @@ func (s *Catalog) DeleteQueue(ctx context.Context, name string, force bool) erro
 	if err != nil {
 		return err
 	}
-	remove := "UPDATE delayd_queues SET name = NULL, settings = '{}', updated_at = " + s.NowSQL + " WHERE num = ?"
 	if force {
-		_, err = s.Main.Exec(ctx, remove, q.Num)
+		_, err = s.Main.Exec(ctx, s.removeSQL(), q.Num)
 		return err
 	}
-	if err := s.checkEmpty(ctx, name, q.Num); err != nil {
+	return s.deleteIf(ctx, q, func(ctx context.Context) error { return s.checkEmpty(ctx, name, q.Num) })
+}
+
+// DeleteQueueOf is a forced DeleteQueue, which is refused if it would lose more than most unfinished and dead tasks.
+func (s *Catalog) DeleteQueueOf(ctx context.Context, name string, most int64) error {
+	q, err := s.Resolve(ctx, name)
+	if err != nil {
+		return err
+	}
+	return s.deleteIf(ctx, q, func(ctx context.Context) error {
+		var n int64
+		_, err := s.Reports.Row(ctx, "SELECT COUNT(*) FROM "+s.ByWake+" WHERE queue_num = ? AND state IN (?, ?, ?, ?)",
+			[]any{q.Num, task.Scheduled, task.Retrying, task.Parked, task.Dead}, &n)
+		if n > most {
+			return task.Refuse(task.TooManyMatched, "max_tasks: is %d, and queue %q has %d unfinished or DEAD tasks, so nothing was deleted; look at them, or raise it", most, name, n)
+		}
+		return err
+	})
+}
+
+func (s *Catalog) removeSQL() string {
+	return "UPDATE delayd_queues SET name = NULL, settings = '{}', updated_at = " + s.NowSQL + " WHERE num = ?"
+}
+
+// deleteIf deletes a queue that passes a check both before it is closed and after.
+func (s *Catalog) deleteIf(ctx context.Context, q Resolved, check func(context.Context) error) error {
+	if err := check(ctx); err != nil {
 		return err
 	}
 
@@ -66,13 +91,13 @@ func (s *Catalog) DeleteQueue(ctx context.Context, name string, force bool) erro
 	// From here on a caller that gives up must not leave the queue closed.
 	ctx = context.WithoutCancel(ctx)
 	time.Sleep(closingWait)
-	if err := s.checkEmpty(ctx, name, q.Num); err != nil {
+	if err := check(ctx); err != nil {
 		_, reopenErr := s.Main.Exec(ctx, "UPDATE delayd_queues SET closing_until = 0 WHERE num = ? AND closing_until = ?", q.Num, until)
 		return cmp.Or(reopenErr, err)
 	}
-	removed, err := s.Main.Exec(ctx, remove+" AND closing_until = ? AND closing_until > "+s.NowSQL, q.Num, until)
+	removed, err := s.Main.Exec(ctx, s.removeSQL()+" AND closing_until = ? AND closing_until > "+s.NowSQL, q.Num, until)
 	if err == nil && removed == 0 {
-		return task.Refuse(task.Overloaded, "the store took too long to show that the queue is empty; try again, or set force=true")
+		return task.Refuse(task.Overloaded, "the store took too long to count the queue's tasks; try again, or set force=true with no max_tasks")
 	}
 	return err
 }

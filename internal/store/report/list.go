@@ -2,6 +2,8 @@ package report
 
 import (
 	"context"
+	"math"
+	"time"
 
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store/sqldb"
@@ -67,27 +69,34 @@ func (s Reader) fewIn(ctx context.Context, queue task.QueueNum, states []task.St
 }
 
 // Count returns how many tasks meet a filter.
-func (s Reader) Count(ctx context.Context, queue task.QueueNum, filter task.Filter) (total int64, err error) {
+func (s Reader) Count(ctx context.Context, queue task.QueueNum, filter task.Filter) (int64, error) {
+	total, err := s.CountWithin(ctx, queue, filter, math.MaxInt64)
+	return total.N, err
+}
+
+// CountWithin is Count, which starts no further statement after a time.
+func (s Reader) CountWithin(ctx context.Context, queue task.QueueNum, filter task.Filter, within time.Duration) (total Count, err error) {
+	began := time.Now()
 	few, err := s.fewIn(ctx, queue, filter.States)
 	if err != nil {
-		return 0, err
+		return total, err
 	}
 	if few {
 		q := s.filtered(new(sqldb.Statement).Add("SELECT COUNT(*) FROM "+s.ByWake), queue, filter, "")
-		_, err = s.Reports.Row(ctx, q.String(), q.Args, &total)
+		_, err = s.Reports.Row(ctx, q.String(), q.Args, &total.N)
 		return total, err
 	}
 	for after := ""; ; {
 		q, next, err := s.window(ctx, "COUNT(*)", queue, filter, after)
 		if err != nil {
-			return 0, err
+			return total, err
 		}
 		var n int64
 		if _, err := s.Reports.Row(ctx, q.String(), q.Args, &n); err != nil {
-			return 0, err
+			return total, err
 		}
-		total, after = total+n, next
-		if next == "" {
+		total, after = Count{N: total.N + n, Capped: next != ""}, next
+		if next == "" || time.Since(began) > within {
 			return total, nil
 		}
 	}

@@ -47,6 +47,7 @@ func (s Trail) Withdraw(ctx context.Context, nonce int64) error {
 type Filter struct {
 	Queue    string
 	Prefixes []string // of the queue's name
+	Contains string   // in the actor, action, queue or detail, in any case
 	Before   int64    // a Num
 }
 
@@ -55,6 +56,13 @@ func (s Trail) List(ctx context.Context, f Filter, limit int) (events []Event, e
 	q := new(sqldb.Statement).Add("SELECT num, created_at, actor, action, queue, detail, confirmed FROM delayd_audit WHERE 1 = 1")
 	if f.Queue != "" {
 		q.Add(" AND queue = ?", f.Queue)
+	}
+	if f.Contains != "" {
+		q.Add(" AND (1 = 0")
+		for _, column := range []string{"actor", "action", "queue", "detail"} {
+			q.Add(" OR INSTR(LOWER(CAST("+column+" AS CHAR)), LOWER(?)) > 0", f.Contains)
+		}
+		q.Add(")")
 	}
 	if f.Before != 0 {
 		q.Add(" AND num < ?", f.Before)

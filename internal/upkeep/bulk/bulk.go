@@ -15,8 +15,6 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-const sampleSize = 10
-
 // Runner starts operations, and runs one at a time.
 type Runner struct {
 	table
@@ -29,14 +27,6 @@ type Runner struct {
 // New returns a Runner that is yet to Run. It leaves alone the operations created before since.
 func New(in *intake.Intake, since task.Millis, log *slog.Logger) *Runner {
 	return &Runner{table: table{report.Reader{Store: in.Store}}, intake: in, log: log, since: since, started: make(chan struct{}, 1)}
-}
-
-// Preview counts the tasks that op would change into op.Matched, and returns a sample.
-func (r *Runner) Preview(ctx context.Context, op *operation.Operation) (sample []*task.Task, err error) {
-	if err := r.count(ctx, op); err != nil || op.Matched == 0 {
-		return nil, err
-	}
-	return r.List(ctx, op.Queue, op.Selection(), "", sampleSize)
 }
 
 // count raises op.Matched to the number of tasks that meet its filter.

@@ -51,25 +51,6 @@ func (s *Table) Contenders(ctx context.Context, queue task.QueueNum, names []str
 	return c, err
 }
 
-// LastRun returns a schedule's latest occurrence whose time has come, or nil.
-func (s *Table) LastRun(ctx context.Context, queue task.QueueNum, name string) (last *task.Task, err error) {
-	for _, limit := range []int{1, 32, sqldb.StatementRows} { // it is nearly always the first
-		q := new(sqldb.Statement).Add("SELECT "+store.WithoutPayload+" FROM "+s.ByID+" WHERE queue_num = ? AND id > ? AND id < ? AND due_at BETWEEN 1 AND ? ORDER BY id DESC LIMIT ?",
-			queue, task.OccurrenceID(name, 0), task.AfterOccurrences(name), s.Now(), limit)
-		seen := 0
-		err = s.EachTask(ctx, s.Tolerant(s.Reports), q, func(t *task.Task) {
-			seen++
-			if _, _, ok := task.ParseOccurrenceID(t.ID); ok && last == nil && !t.WasWithdrawnAhead() {
-				last = t
-			}
-		})
-		if last != nil || seen < limit || err != nil {
-			break
-		}
-	}
-	return last, err
-}
-
 // scheduleLookup is one caller's part of a read of schedules.
 type scheduleLookup struct {
 	ScheduleKey

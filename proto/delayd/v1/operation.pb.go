@@ -357,11 +357,16 @@ type Operation struct {
 	FinishedAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
 	MaxMatched *int64                 `protobuf:"varint,14,opt,name=max_matched,json=maxMatched,proto3,oneof" json:"max_matched,omitempty"`
 	// Once it has run to its end: the matched tasks that it left alone, because they had moved on or been touched.
+	// In the dry run of an undo: those that it would leave alone, which include any that are restored already.
 	PassedOver int64 `protobuf:"varint,15,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	// For an UNDO, the operation that it takes back.
 	Undoes *string `protobuf:"bytes,16,opt,name=undoes,proto3,oneof" json:"undoes,omitempty"`
 	// The latest operation to take this one back.
-	UndoneBy      *string `protobuf:"bytes,17,opt,name=undone_by,json=undoneBy,proto3,oneof" json:"undone_by,omitempty"`
+	UndoneBy *string `protobuf:"bytes,17,opt,name=undone_by,json=undoneBy,proto3,oneof" json:"undone_by,omitempty"`
+	// With undone_by: how many of its tasks all of its undos have restored.
+	Restored *int64 `protobuf:"varint,18,opt,name=restored,proto3,oneof" json:"restored,omitempty"`
+	// In the dry run of a cancel or an undo.
+	Forecast      *Operation_Forecast `protobuf:"bytes,19,opt,name=forecast,proto3" json:"forecast,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +518,20 @@ func (x *Operation) GetUndoneBy() string {
 		return *x.UndoneBy
 	}
 	return ""
+}
+
+func (x *Operation) GetRestored() int64 {
+	if x != nil && x.Restored != nil {
+		return *x.Restored
+	}
+	return 0
+}
+
+func (x *Operation) GetForecast() *Operation_Forecast {
+	if x != nil {
+		return x.Forecast
+	}
+	return nil
 }
 
 type GetOperationRequest struct {
@@ -806,6 +825,79 @@ func (x *ListOperationsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// What a cancel or an undo would come to.
+type Operation_Forecast struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tasks that an undo would restore after their time, and that would so fire at once.
+	DueAtOnce int64 `protobuf:"varint,1,opt,name=due_at_once,json=dueAtOnce,proto3" json:"due_at_once,omitempty"`
+	// The DEAD tasks that a cancel would take, or that an undo would bring back.
+	Dead int64 `protobuf:"varint,2,opt,name=dead,proto3" json:"dead,omitempty"`
+	// Later operations for whose sake an undo would pass tasks over. Undo those first.
+	BlockedBy []string `protobuf:"bytes,3,rep,name=blocked_by,json=blockedBy,proto3" json:"blocked_by,omitempty"`
+	// Only the undo's first 100,000 tasks were looked at, so these figures and passed_over may be higher.
+	Capped        bool `protobuf:"varint,4,opt,name=capped,proto3" json:"capped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation_Forecast) Reset() {
+	*x = Operation_Forecast{}
+	mi := &file_delayd_v1_operation_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation_Forecast) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation_Forecast) ProtoMessage() {}
+
+func (x *Operation_Forecast) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_operation_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation_Forecast.ProtoReflect.Descriptor instead.
+func (*Operation_Forecast) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_operation_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *Operation_Forecast) GetDueAtOnce() int64 {
+	if x != nil {
+		return x.DueAtOnce
+	}
+	return 0
+}
+
+func (x *Operation_Forecast) GetDead() int64 {
+	if x != nil {
+		return x.Dead
+	}
+	return 0
+}
+
+func (x *Operation_Forecast) GetBlockedBy() []string {
+	if x != nil {
+		return x.BlockedBy
+	}
+	return nil
+}
+
+func (x *Operation_Forecast) GetCapped() bool {
+	if x != nil {
+		return x.Capped
+	}
+	return false
+}
+
 var File_delayd_v1_operation_proto protoreflect.FileDescriptor
 
 const file_delayd_v1_operation_proto_rawDesc = "" +
@@ -836,7 +928,7 @@ const file_delayd_v1_operation_proto_rawDesc = "" +
 	"\x02by\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x02by\x12$\n" +
 	"\vmax_matched\x18\x06 \x01(\x03H\x00R\n" +
 	"maxMatched\x88\x01\x01B\x0e\n" +
-	"\f_max_matched\"\xe3\x05\n" +
+	"\f_max_matched\"\xc3\a\n" +
 	"\tOperation\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x123\n" +
@@ -859,7 +951,15 @@ const file_delayd_v1_operation_proto_rawDesc = "" +
 	"\vpassed_over\x18\x0f \x01(\x03R\n" +
 	"passedOver\x12\x1b\n" +
 	"\x06undoes\x18\x10 \x01(\tH\x01R\x06undoes\x88\x01\x01\x12 \n" +
-	"\tundone_by\x18\x11 \x01(\tH\x02R\bundoneBy\x88\x01\x01\"Y\n" +
+	"\tundone_by\x18\x11 \x01(\tH\x02R\bundoneBy\x88\x01\x01\x12\x1f\n" +
+	"\brestored\x18\x12 \x01(\x03H\x03R\brestored\x88\x01\x01\x129\n" +
+	"\bforecast\x18\x13 \x01(\v2\x1d.delayd.v1.Operation.ForecastR\bforecast\x1au\n" +
+	"\bForecast\x12\x1e\n" +
+	"\vdue_at_once\x18\x01 \x01(\x03R\tdueAtOnce\x12\x12\n" +
+	"\x04dead\x18\x02 \x01(\x03R\x04dead\x12\x1d\n" +
+	"\n" +
+	"blocked_by\x18\x03 \x03(\tR\tblockedBy\x12\x16\n" +
+	"\x06capped\x18\x04 \x01(\bR\x06capped\"Y\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +
@@ -872,7 +972,8 @@ const file_delayd_v1_operation_proto_rawDesc = "" +
 	"\f_max_matchedB\t\n" +
 	"\a_undoesB\f\n" +
 	"\n" +
-	"_undone_by\";\n" +
+	"_undone_byB\v\n" +
+	"\t_restored\";\n" +
 	"\x13GetOperationRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"<\n" +
@@ -908,7 +1009,7 @@ func file_delayd_v1_operation_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_operation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_delayd_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_delayd_v1_operation_proto_goTypes = []any{
 	(Operation_Action)(0),          // 0: delayd.v1.Operation.Action
 	(*TaskFilter)(nil),             // 1: delayd.v1.TaskFilter
@@ -920,30 +1021,32 @@ var file_delayd_v1_operation_proto_goTypes = []any{
 	(*UndoOperationRequest)(nil),   // 7: delayd.v1.UndoOperationRequest
 	(*ListOperationsRequest)(nil),  // 8: delayd.v1.ListOperationsRequest
 	(*ListOperationsResponse)(nil), // 9: delayd.v1.ListOperationsResponse
-	(Task_State)(0),                // 10: delayd.v1.Task.State
-	(*timestamppb.Timestamp)(nil),  // 11: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
-	(*Task)(nil),                   // 13: delayd.v1.Task
+	(*Operation_Forecast)(nil),     // 10: delayd.v1.Operation.Forecast
+	(Task_State)(0),                // 11: delayd.v1.Task.State
+	(*timestamppb.Timestamp)(nil),  // 12: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 13: google.protobuf.Duration
+	(*Task)(nil),                   // 14: delayd.v1.Task
 }
 var file_delayd_v1_operation_proto_depIdxs = []int32{
-	10, // 0: delayd.v1.TaskFilter.state:type_name -> delayd.v1.Task.State
-	11, // 1: delayd.v1.TaskFilter.due_from:type_name -> google.protobuf.Timestamp
-	11, // 2: delayd.v1.TaskFilter.due_before:type_name -> google.protobuf.Timestamp
+	11, // 0: delayd.v1.TaskFilter.state:type_name -> delayd.v1.Task.State
+	12, // 1: delayd.v1.TaskFilter.due_from:type_name -> google.protobuf.Timestamp
+	12, // 2: delayd.v1.TaskFilter.due_before:type_name -> google.protobuf.Timestamp
 	1,  // 3: delayd.v1.BulkRequest.filter:type_name -> delayd.v1.TaskFilter
 	1,  // 4: delayd.v1.BulkPostponeRequest.filter:type_name -> delayd.v1.TaskFilter
-	12, // 5: delayd.v1.BulkPostponeRequest.by:type_name -> google.protobuf.Duration
+	13, // 5: delayd.v1.BulkPostponeRequest.by:type_name -> google.protobuf.Duration
 	0,  // 6: delayd.v1.Operation.action:type_name -> delayd.v1.Operation.Action
 	1,  // 7: delayd.v1.Operation.filter:type_name -> delayd.v1.TaskFilter
-	12, // 8: delayd.v1.Operation.by:type_name -> google.protobuf.Duration
-	13, // 9: delayd.v1.Operation.sample:type_name -> delayd.v1.Task
-	11, // 10: delayd.v1.Operation.created_at:type_name -> google.protobuf.Timestamp
-	11, // 11: delayd.v1.Operation.finished_at:type_name -> google.protobuf.Timestamp
-	4,  // 12: delayd.v1.ListOperationsResponse.operations:type_name -> delayd.v1.Operation
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 8: delayd.v1.Operation.by:type_name -> google.protobuf.Duration
+	14, // 9: delayd.v1.Operation.sample:type_name -> delayd.v1.Task
+	12, // 10: delayd.v1.Operation.created_at:type_name -> google.protobuf.Timestamp
+	12, // 11: delayd.v1.Operation.finished_at:type_name -> google.protobuf.Timestamp
+	10, // 12: delayd.v1.Operation.forecast:type_name -> delayd.v1.Operation.Forecast
+	4,  // 13: delayd.v1.ListOperationsResponse.operations:type_name -> delayd.v1.Operation
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_operation_proto_init() }
@@ -961,7 +1064,7 @@ func file_delayd_v1_operation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_operation_proto_rawDesc), len(file_delayd_v1_operation_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

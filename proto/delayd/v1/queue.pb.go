@@ -930,7 +930,9 @@ type DeleteQueueRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Required when the queue has unfinished or DEAD tasks.
-	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	Force bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	// With force: refuse the call, as TOO_MANY_MATCHED, if the queue has more unfinished and DEAD tasks than this.
+	MaxTasks      *int64 `protobuf:"varint,3,opt,name=max_tasks,json=maxTasks,proto3,oneof" json:"max_tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -977,6 +979,13 @@ func (x *DeleteQueueRequest) GetForce() bool {
 		return x.Force
 	}
 	return false
+}
+
+func (x *DeleteQueueRequest) GetMaxTasks() int64 {
+	if x != nil && x.MaxTasks != nil {
+		return *x.MaxTasks
+	}
+	return 0
 }
 
 type DeleteQueueResponse struct {
@@ -1166,7 +1175,7 @@ type QueueStats struct {
 	// Sixty minutes, from the current one.
 	DuePerMinute []*QueueStats_Minute `protobuf:"bytes,4,rep,name=due_per_minute,json=duePerMinute,proto3" json:"due_per_minute,omitempty"`
 	// The figures that stopped at their cap and are at least what they show:
-	// a field of counts, "overdue" or "due_per_minute".
+	// a field of counts, "overdue", "due_per_minute" or "overdue_groups".
 	Capped []string `protobuf:"bytes,5,rep,name=capped,proto3" json:"capped,omitempty"`
 	Paused bool     `protobuf:"varint,6,opt,name=paused,proto3" json:"paused,omitempty"`
 	// Set while the queue is holding.
@@ -1178,7 +1187,11 @@ type QueueStats struct {
 	// When a worker last asked for tasks, to within 5 s.
 	WorkerAskedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=worker_asked_at,json=workerAskedAt,proto3" json:"worker_asked_at,omitempty"`
 	// Set while the queue is failing.
-	Failing       *QueueStats_Failing `protobuf:"bytes,11,opt,name=failing,proto3" json:"failing,omitempty"`
+	Failing *QueueStats_Failing `protobuf:"bytes,11,opt,name=failing,proto3" json:"failing,omitempty"`
+	// The requests that the node which answers lets be in flight, if that is fewer than max_concurrency.
+	ConcurrencyLimit *int32 `protobuf:"varint,12,opt,name=concurrency_limit,json=concurrencyLimit,proto3,oneof" json:"concurrency_limit,omitempty"`
+	// Of a fair queue: the ten groups with the most overdue tasks, among the 20,000 longest due.
+	OverdueGroups []*QueueStats_Group `protobuf:"bytes,13,rep,name=overdue_groups,json=overdueGroups,proto3" json:"overdue_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1290,6 +1303,145 @@ func (x *QueueStats) GetFailing() *QueueStats_Failing {
 	return nil
 }
 
+func (x *QueueStats) GetConcurrencyLimit() int32 {
+	if x != nil && x.ConcurrencyLimit != nil {
+		return *x.ConcurrencyLimit
+	}
+	return 0
+}
+
+func (x *QueueStats) GetOverdueGroups() []*QueueStats_Group {
+	if x != nil {
+		return x.OverdueGroups
+	}
+	return nil
+}
+
+type GetTotalsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTotalsRequest) Reset() {
+	*x = GetTotalsRequest{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTotalsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTotalsRequest) ProtoMessage() {}
+
+func (x *GetTotalsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTotalsRequest.ProtoReflect.Descriptor instead.
+func (*GetTotalsRequest) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{17}
+}
+
+// The sums over every queue that the caller may use.
+type Totals struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Queues int64                  `protobuf:"varint,1,opt,name=queues,proto3" json:"queues,omitempty"`
+	Counts *Totals_Counts         `protobuf:"bytes,2,opt,name=counts,proto3" json:"counts,omitempty"`
+	// Tasks that are due and have not started.
+	Overdue int64 `protobuf:"varint,3,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	// Sixty minutes, from the current one.
+	DuePerMinute []*Totals_Minute `protobuf:"bytes,4,rep,name=due_per_minute,json=duePerMinute,proto3" json:"due_per_minute,omitempty"`
+	// As in QueueStats.
+	Capped []string `protobuf:"bytes,5,rep,name=capped,proto3" json:"capped,omitempty"`
+	// The names of the queues that are failing, in order.
+	FailingQueues []string `protobuf:"bytes,6,rep,name=failing_queues,json=failingQueues,proto3" json:"failing_queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals) Reset() {
+	*x = Totals{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals) ProtoMessage() {}
+
+func (x *Totals) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals.ProtoReflect.Descriptor instead.
+func (*Totals) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Totals) GetQueues() int64 {
+	if x != nil {
+		return x.Queues
+	}
+	return 0
+}
+
+func (x *Totals) GetCounts() *Totals_Counts {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *Totals) GetOverdue() int64 {
+	if x != nil {
+		return x.Overdue
+	}
+	return 0
+}
+
+func (x *Totals) GetDuePerMinute() []*Totals_Minute {
+	if x != nil {
+		return x.DuePerMinute
+	}
+	return nil
+}
+
+func (x *Totals) GetCapped() []string {
+	if x != nil {
+		return x.Capped
+	}
+	return nil
+}
+
+func (x *Totals) GetFailingQueues() []string {
+	if x != nil {
+		return x.FailingQueues
+	}
+	return nil
+}
+
 // Tasks in each state.
 type QueueStats_Counts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1305,7 +1457,7 @@ type QueueStats_Counts struct {
 
 func (x *QueueStats_Counts) Reset() {
 	*x = QueueStats_Counts{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1469,7 @@ func (x *QueueStats_Counts) String() string {
 func (*QueueStats_Counts) ProtoMessage() {}
 
 func (x *QueueStats_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[18]
+	mi := &file_delayd_v1_queue_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1538,7 @@ type QueueStats_Minute struct {
 
 func (x *QueueStats_Minute) Reset() {
 	*x = QueueStats_Minute{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[19]
+	mi := &file_delayd_v1_queue_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1550,7 @@ func (x *QueueStats_Minute) String() string {
 func (*QueueStats_Minute) ProtoMessage() {}
 
 func (x *QueueStats_Minute) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[19]
+	mi := &file_delayd_v1_queue_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1591,7 @@ type QueueStats_Hold struct {
 
 func (x *QueueStats_Hold) Reset() {
 	*x = QueueStats_Hold{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	mi := &file_delayd_v1_queue_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1451,7 +1603,7 @@ func (x *QueueStats_Hold) String() string {
 func (*QueueStats_Hold) ProtoMessage() {}
 
 func (x *QueueStats_Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[20]
+	mi := &file_delayd_v1_queue_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1646,7 @@ type QueueStats_Failing struct {
 
 func (x *QueueStats_Failing) Reset() {
 	*x = QueueStats_Failing{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[21]
+	mi := &file_delayd_v1_queue_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1658,7 @@ func (x *QueueStats_Failing) String() string {
 func (*QueueStats_Failing) ProtoMessage() {}
 
 func (x *QueueStats_Failing) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[21]
+	mi := &file_delayd_v1_queue_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1699,7 @@ type QueueStats_Failure struct {
 
 func (x *QueueStats_Failure) Reset() {
 	*x = QueueStats_Failure{}
-	mi := &file_delayd_v1_queue_proto_msgTypes[22]
+	mi := &file_delayd_v1_queue_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1711,7 @@ func (x *QueueStats_Failure) String() string {
 func (*QueueStats_Failure) ProtoMessage() {}
 
 func (x *QueueStats_Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_queue_proto_msgTypes[22]
+	mi := &file_delayd_v1_queue_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1587,6 +1739,198 @@ func (x *QueueStats_Failure) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+// The tasks whose ids are the same up to the first colon.
+type QueueStats_Group struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Overdue       int64                  `protobuf:"varint,2,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueStats_Group) Reset() {
+	*x = QueueStats_Group{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueStats_Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueStats_Group) ProtoMessage() {}
+
+func (x *QueueStats_Group) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueStats_Group.ProtoReflect.Descriptor instead.
+func (*QueueStats_Group) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{16, 5}
+}
+
+func (x *QueueStats_Group) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *QueueStats_Group) GetOverdue() int64 {
+	if x != nil {
+		return x.Overdue
+	}
+	return 0
+}
+
+// Tasks in each state that still needs something done.
+type Totals_Counts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Scheduled     int64                  `protobuf:"varint,1,opt,name=scheduled,proto3" json:"scheduled,omitempty"`
+	Running       int64                  `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	Retrying      int64                  `protobuf:"varint,3,opt,name=retrying,proto3" json:"retrying,omitempty"`
+	Dead          int64                  `protobuf:"varint,4,opt,name=dead,proto3" json:"dead,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals_Counts) Reset() {
+	*x = Totals_Counts{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals_Counts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals_Counts) ProtoMessage() {}
+
+func (x *Totals_Counts) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals_Counts.ProtoReflect.Descriptor instead.
+func (*Totals_Counts) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{18, 0}
+}
+
+func (x *Totals_Counts) GetScheduled() int64 {
+	if x != nil {
+		return x.Scheduled
+	}
+	return 0
+}
+
+func (x *Totals_Counts) GetRunning() int64 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
+func (x *Totals_Counts) GetRetrying() int64 {
+	if x != nil {
+		return x.Retrying
+	}
+	return 0
+}
+
+func (x *Totals_Counts) GetDead() int64 {
+	if x != nil {
+		return x.Dead
+	}
+	return 0
+}
+
+// The tasks whose next attempt falls in one minute.
+type Totals_Minute struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	Count int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The queue that has the most of them, and how many.
+	BusiestQueue  string `protobuf:"bytes,3,opt,name=busiest_queue,json=busiestQueue,proto3" json:"busiest_queue,omitempty"`
+	BusiestCount  int64  `protobuf:"varint,4,opt,name=busiest_count,json=busiestCount,proto3" json:"busiest_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals_Minute) Reset() {
+	*x = Totals_Minute{}
+	mi := &file_delayd_v1_queue_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals_Minute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals_Minute) ProtoMessage() {}
+
+func (x *Totals_Minute) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_queue_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals_Minute.ProtoReflect.Descriptor instead.
+func (*Totals_Minute) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_queue_proto_rawDescGZIP(), []int{18, 1}
+}
+
+func (x *Totals_Minute) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Totals_Minute) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Totals_Minute) GetBusiestQueue() string {
+	if x != nil {
+		return x.BusiestQueue
+	}
+	return ""
+}
+
+func (x *Totals_Minute) GetBusiestCount() int64 {
+	if x != nil {
+		return x.BusiestCount
+	}
+	return 0
 }
 
 var File_delayd_v1_queue_proto protoreflect.FileDescriptor
@@ -1681,10 +2025,13 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x12ListQueuesResponse\x12(\n" +
 	"\x06queues\x18\x01 \x03(\v2\x10.delayd.v1.QueueR\x06queues\x12+\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tH\x00R\rnextPageToken\x88\x01\x01B\x12\n" +
-	"\x10_next_page_token\">\n" +
+	"\x10_next_page_token\"n\n" +
 	"\x12DeleteQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05force\x18\x02 \x01(\bR\x05force\"\x15\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\x12 \n" +
+	"\tmax_tasks\x18\x03 \x01(\x03H\x00R\bmaxTasks\x88\x01\x01B\f\n" +
+	"\n" +
+	"_max_tasks\"\x15\n" +
 	"\x13DeleteQueueResponse\"'\n" +
 	"\x11PauseQueueRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"(\n" +
@@ -1692,7 +2039,8 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"@\n" +
 	"\x14GetQueueStatsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05exact\x18\x02 \x01(\bR\x05exact\"\xbf\b\n" +
+	"\x05exact\x18\x02 \x01(\bR\x05exact\"\x84\n" +
+	"\n" +
 	"\n" +
 	"QueueStats\x124\n" +
 	"\x06counts\x18\x01 \x01(\v2\x1c.delayd.v1.QueueStats.CountsR\x06counts\x12\x18\n" +
@@ -1706,7 +2054,9 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\flast_failure\x18\t \x01(\v2\x1d.delayd.v1.QueueStats.FailureR\vlastFailure\x12B\n" +
 	"\x0fworker_asked_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\rworkerAskedAt\x127\n" +
-	"\afailing\x18\v \x01(\v2\x1d.delayd.v1.QueueStats.FailingR\afailing\x1a\xac\x01\n" +
+	"\afailing\x18\v \x01(\v2\x1d.delayd.v1.QueueStats.FailingR\afailing\x120\n" +
+	"\x11concurrency_limit\x18\f \x01(\x05H\x00R\x10concurrencyLimit\x88\x01\x01\x12B\n" +
+	"\x0eoverdue_groups\x18\r \x03(\v2\x1b.delayd.v1.QueueStats.GroupR\roverdueGroups\x1a\xac\x01\n" +
 	"\x06Counts\x12\x1c\n" +
 	"\tscheduled\x18\x01 \x01(\x03R\tscheduled\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\x03R\arunning\x12\x1a\n" +
@@ -1725,7 +2075,29 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x1aK\n" +
 	"\aFailure\x12*\n" +
 	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error2\xe0\x04\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x1a7\n" +
+	"\x05Group\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
+	"\aoverdue\x18\x02 \x01(\x03R\aoverdueB\x14\n" +
+	"\x12_concurrency_limit\"\x12\n" +
+	"\x10GetTotalsRequest\"\xfa\x03\n" +
+	"\x06Totals\x12\x16\n" +
+	"\x06queues\x18\x01 \x01(\x03R\x06queues\x120\n" +
+	"\x06counts\x18\x02 \x01(\v2\x18.delayd.v1.Totals.CountsR\x06counts\x12\x18\n" +
+	"\aoverdue\x18\x03 \x01(\x03R\aoverdue\x12>\n" +
+	"\x0edue_per_minute\x18\x04 \x03(\v2\x18.delayd.v1.Totals.MinuteR\fduePerMinute\x12\x16\n" +
+	"\x06capped\x18\x05 \x03(\tR\x06capped\x12%\n" +
+	"\x0efailing_queues\x18\x06 \x03(\tR\rfailingQueues\x1ap\n" +
+	"\x06Counts\x12\x1c\n" +
+	"\tscheduled\x18\x01 \x01(\x03R\tscheduled\x12\x18\n" +
+	"\arunning\x18\x02 \x01(\x03R\arunning\x12\x1a\n" +
+	"\bretrying\x18\x03 \x01(\x03R\bretrying\x12\x12\n" +
+	"\x04dead\x18\x04 \x01(\x03R\x04dead\x1a\x9a\x01\n" +
+	"\x06Minute\x120\n" +
+	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12#\n" +
+	"\rbusiest_queue\x18\x03 \x01(\tR\fbusiestQueue\x12#\n" +
+	"\rbusiest_count\x18\x04 \x01(\x03R\fbusiestCount2\x9d\x05\n" +
 	"\fQueueService\x12.\n" +
 	"\bPutQueue\x12\x10.delayd.v1.Queue\x1a\x10.delayd.v1.Queue\x128\n" +
 	"\bGetQueue\x12\x1a.delayd.v1.GetQueueRequest\x1a\x10.delayd.v1.Queue\x12I\n" +
@@ -1736,6 +2108,7 @@ const file_delayd_v1_queue_proto_rawDesc = "" +
 	"PauseQueue\x12\x1c.delayd.v1.PauseQueueRequest\x1a\x10.delayd.v1.Queue\x12>\n" +
 	"\vResumeQueue\x12\x1d.delayd.v1.ResumeQueueRequest\x1a\x10.delayd.v1.Queue\x12G\n" +
 	"\rGetQueueStats\x12\x1f.delayd.v1.GetQueueStatsRequest\x1a\x15.delayd.v1.QueueStats\x12;\n" +
+	"\tGetTotals\x12\x1b.delayd.v1.GetTotalsRequest\x1a\x11.delayd.v1.Totals\x12;\n" +
 	"\tGetCaller\x12\x1b.delayd.v1.GetCallerRequest\x1a\x11.delayd.v1.Caller\x12I\n" +
 	"\n" +
 	"ListRelays\x12\x1c.delayd.v1.ListRelaysRequest\x1a\x1d.delayd.v1.ListRelaysResponseB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
@@ -1753,7 +2126,7 @@ func file_delayd_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_delayd_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_delayd_v1_queue_proto_goTypes = []any{
 	(ListQueuesRequest_Having)(0), // 0: delayd.v1.ListQueuesRequest.Having
 	(*Queue)(nil),                 // 1: delayd.v1.Queue
@@ -1773,78 +2146,89 @@ var file_delayd_v1_queue_proto_goTypes = []any{
 	(*ResumeQueueRequest)(nil),    // 15: delayd.v1.ResumeQueueRequest
 	(*GetQueueStatsRequest)(nil),  // 16: delayd.v1.GetQueueStatsRequest
 	(*QueueStats)(nil),            // 17: delayd.v1.QueueStats
-	nil,                           // 18: delayd.v1.HttpTarget.HeadersEntry
-	(*QueueStats_Counts)(nil),     // 19: delayd.v1.QueueStats.Counts
-	(*QueueStats_Minute)(nil),     // 20: delayd.v1.QueueStats.Minute
-	(*QueueStats_Hold)(nil),       // 21: delayd.v1.QueueStats.Hold
-	(*QueueStats_Failing)(nil),    // 22: delayd.v1.QueueStats.Failing
-	(*QueueStats_Failure)(nil),    // 23: delayd.v1.QueueStats.Failure
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 26: google.protobuf.Value
-	(*GetCallerRequest)(nil),      // 27: delayd.v1.GetCallerRequest
-	(*ListRelaysRequest)(nil),     // 28: delayd.v1.ListRelaysRequest
-	(*Caller)(nil),                // 29: delayd.v1.Caller
-	(*ListRelaysResponse)(nil),    // 30: delayd.v1.ListRelaysResponse
+	(*GetTotalsRequest)(nil),      // 18: delayd.v1.GetTotalsRequest
+	(*Totals)(nil),                // 19: delayd.v1.Totals
+	nil,                           // 20: delayd.v1.HttpTarget.HeadersEntry
+	(*QueueStats_Counts)(nil),     // 21: delayd.v1.QueueStats.Counts
+	(*QueueStats_Minute)(nil),     // 22: delayd.v1.QueueStats.Minute
+	(*QueueStats_Hold)(nil),       // 23: delayd.v1.QueueStats.Hold
+	(*QueueStats_Failing)(nil),    // 24: delayd.v1.QueueStats.Failing
+	(*QueueStats_Failure)(nil),    // 25: delayd.v1.QueueStats.Failure
+	(*QueueStats_Group)(nil),      // 26: delayd.v1.QueueStats.Group
+	(*Totals_Counts)(nil),         // 27: delayd.v1.Totals.Counts
+	(*Totals_Minute)(nil),         // 28: delayd.v1.Totals.Minute
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 31: google.protobuf.Value
+	(*GetCallerRequest)(nil),      // 32: delayd.v1.GetCallerRequest
+	(*ListRelaysRequest)(nil),     // 33: delayd.v1.ListRelaysRequest
+	(*Caller)(nil),                // 34: delayd.v1.Caller
+	(*ListRelaysResponse)(nil),    // 35: delayd.v1.ListRelaysResponse
 }
 var file_delayd_v1_queue_proto_depIdxs = []int32{
 	2,  // 0: delayd.v1.Queue.http:type_name -> delayd.v1.HttpTarget
 	4,  // 1: delayd.v1.Queue.grpc:type_name -> delayd.v1.GrpcTarget
 	5,  // 2: delayd.v1.Queue.amqp:type_name -> delayd.v1.AmqpTarget
 	6,  // 3: delayd.v1.Queue.pull:type_name -> delayd.v1.PullTarget
-	24, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
+	29, // 4: delayd.v1.Queue.timeout:type_name -> google.protobuf.Duration
 	7,  // 5: delayd.v1.Queue.retry:type_name -> delayd.v1.RetryPolicy
-	24, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
-	24, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
-	25, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
-	25, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
-	21, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
+	29, // 6: delayd.v1.Queue.retention:type_name -> google.protobuf.Duration
+	29, // 7: delayd.v1.Queue.expire_after:type_name -> google.protobuf.Duration
+	30, // 8: delayd.v1.Queue.created_at:type_name -> google.protobuf.Timestamp
+	30, // 9: delayd.v1.Queue.updated_at:type_name -> google.protobuf.Timestamp
+	23, // 10: delayd.v1.Queue.hold:type_name -> delayd.v1.QueueStats.Hold
 	8,  // 11: delayd.v1.Queue.retry_defaults:type_name -> delayd.v1.RetryDefaults
-	18, // 12: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
+	20, // 12: delayd.v1.HttpTarget.headers:type_name -> delayd.v1.HttpTarget.HeadersEntry
 	3,  // 13: delayd.v1.HttpTarget.success_when:type_name -> delayd.v1.SuccessWhen
-	26, // 14: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
-	24, // 15: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
-	24, // 16: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
-	24, // 17: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
-	24, // 18: delayd.v1.RetryDefaults.min_backoff:type_name -> google.protobuf.Duration
-	24, // 19: delayd.v1.RetryDefaults.max_backoff:type_name -> google.protobuf.Duration
+	31, // 14: delayd.v1.SuccessWhen.equals:type_name -> google.protobuf.Value
+	29, // 15: delayd.v1.RetryPolicy.min_backoff:type_name -> google.protobuf.Duration
+	29, // 16: delayd.v1.RetryPolicy.max_backoff:type_name -> google.protobuf.Duration
+	29, // 17: delayd.v1.RetryPolicy.schedule:type_name -> google.protobuf.Duration
+	29, // 18: delayd.v1.RetryDefaults.min_backoff:type_name -> google.protobuf.Duration
+	29, // 19: delayd.v1.RetryDefaults.max_backoff:type_name -> google.protobuf.Duration
 	0,  // 20: delayd.v1.ListQueuesRequest.having:type_name -> delayd.v1.ListQueuesRequest.Having
 	1,  // 21: delayd.v1.ListQueuesResponse.queues:type_name -> delayd.v1.Queue
-	19, // 22: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
-	24, // 23: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
-	20, // 24: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
-	21, // 25: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
-	25, // 26: delayd.v1.QueueStats.last_success_at:type_name -> google.protobuf.Timestamp
-	23, // 27: delayd.v1.QueueStats.last_failure:type_name -> delayd.v1.QueueStats.Failure
-	25, // 28: delayd.v1.QueueStats.worker_asked_at:type_name -> google.protobuf.Timestamp
-	22, // 29: delayd.v1.QueueStats.failing:type_name -> delayd.v1.QueueStats.Failing
-	25, // 30: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
-	25, // 31: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
-	25, // 32: delayd.v1.QueueStats.Failing.since:type_name -> google.protobuf.Timestamp
-	25, // 33: delayd.v1.QueueStats.Failure.at:type_name -> google.protobuf.Timestamp
-	1,  // 34: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
-	9,  // 35: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
-	10, // 36: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
-	12, // 37: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
-	14, // 38: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
-	15, // 39: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
-	16, // 40: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
-	27, // 41: delayd.v1.QueueService.GetCaller:input_type -> delayd.v1.GetCallerRequest
-	28, // 42: delayd.v1.QueueService.ListRelays:input_type -> delayd.v1.ListRelaysRequest
-	1,  // 43: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
-	1,  // 44: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
-	11, // 45: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
-	13, // 46: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
-	1,  // 47: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
-	1,  // 48: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
-	17, // 49: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
-	29, // 50: delayd.v1.QueueService.GetCaller:output_type -> delayd.v1.Caller
-	30, // 51: delayd.v1.QueueService.ListRelays:output_type -> delayd.v1.ListRelaysResponse
-	43, // [43:52] is the sub-list for method output_type
-	34, // [34:43] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	21, // 22: delayd.v1.QueueStats.counts:type_name -> delayd.v1.QueueStats.Counts
+	29, // 23: delayd.v1.QueueStats.oldest_overdue_age:type_name -> google.protobuf.Duration
+	22, // 24: delayd.v1.QueueStats.due_per_minute:type_name -> delayd.v1.QueueStats.Minute
+	23, // 25: delayd.v1.QueueStats.hold:type_name -> delayd.v1.QueueStats.Hold
+	30, // 26: delayd.v1.QueueStats.last_success_at:type_name -> google.protobuf.Timestamp
+	25, // 27: delayd.v1.QueueStats.last_failure:type_name -> delayd.v1.QueueStats.Failure
+	30, // 28: delayd.v1.QueueStats.worker_asked_at:type_name -> google.protobuf.Timestamp
+	24, // 29: delayd.v1.QueueStats.failing:type_name -> delayd.v1.QueueStats.Failing
+	26, // 30: delayd.v1.QueueStats.overdue_groups:type_name -> delayd.v1.QueueStats.Group
+	27, // 31: delayd.v1.Totals.counts:type_name -> delayd.v1.Totals.Counts
+	28, // 32: delayd.v1.Totals.due_per_minute:type_name -> delayd.v1.Totals.Minute
+	30, // 33: delayd.v1.QueueStats.Minute.start:type_name -> google.protobuf.Timestamp
+	30, // 34: delayd.v1.QueueStats.Hold.since:type_name -> google.protobuf.Timestamp
+	30, // 35: delayd.v1.QueueStats.Failing.since:type_name -> google.protobuf.Timestamp
+	30, // 36: delayd.v1.QueueStats.Failure.at:type_name -> google.protobuf.Timestamp
+	30, // 37: delayd.v1.Totals.Minute.start:type_name -> google.protobuf.Timestamp
+	1,  // 38: delayd.v1.QueueService.PutQueue:input_type -> delayd.v1.Queue
+	9,  // 39: delayd.v1.QueueService.GetQueue:input_type -> delayd.v1.GetQueueRequest
+	10, // 40: delayd.v1.QueueService.ListQueues:input_type -> delayd.v1.ListQueuesRequest
+	12, // 41: delayd.v1.QueueService.DeleteQueue:input_type -> delayd.v1.DeleteQueueRequest
+	14, // 42: delayd.v1.QueueService.PauseQueue:input_type -> delayd.v1.PauseQueueRequest
+	15, // 43: delayd.v1.QueueService.ResumeQueue:input_type -> delayd.v1.ResumeQueueRequest
+	16, // 44: delayd.v1.QueueService.GetQueueStats:input_type -> delayd.v1.GetQueueStatsRequest
+	18, // 45: delayd.v1.QueueService.GetTotals:input_type -> delayd.v1.GetTotalsRequest
+	32, // 46: delayd.v1.QueueService.GetCaller:input_type -> delayd.v1.GetCallerRequest
+	33, // 47: delayd.v1.QueueService.ListRelays:input_type -> delayd.v1.ListRelaysRequest
+	1,  // 48: delayd.v1.QueueService.PutQueue:output_type -> delayd.v1.Queue
+	1,  // 49: delayd.v1.QueueService.GetQueue:output_type -> delayd.v1.Queue
+	11, // 50: delayd.v1.QueueService.ListQueues:output_type -> delayd.v1.ListQueuesResponse
+	13, // 51: delayd.v1.QueueService.DeleteQueue:output_type -> delayd.v1.DeleteQueueResponse
+	1,  // 52: delayd.v1.QueueService.PauseQueue:output_type -> delayd.v1.Queue
+	1,  // 53: delayd.v1.QueueService.ResumeQueue:output_type -> delayd.v1.Queue
+	17, // 54: delayd.v1.QueueService.GetQueueStats:output_type -> delayd.v1.QueueStats
+	19, // 55: delayd.v1.QueueService.GetTotals:output_type -> delayd.v1.Totals
+	34, // 56: delayd.v1.QueueService.GetCaller:output_type -> delayd.v1.Caller
+	35, // 57: delayd.v1.QueueService.ListRelays:output_type -> delayd.v1.ListRelaysResponse
+	48, // [48:58] is the sub-list for method output_type
+	38, // [38:48] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_queue_proto_init() }
@@ -1856,13 +2240,15 @@ func file_delayd_v1_queue_proto_init() {
 	file_delayd_v1_queue_proto_msgTypes[0].OneofWrappers = []any{}
 	file_delayd_v1_queue_proto_msgTypes[2].OneofWrappers = []any{}
 	file_delayd_v1_queue_proto_msgTypes[10].OneofWrappers = []any{}
+	file_delayd_v1_queue_proto_msgTypes[11].OneofWrappers = []any{}
+	file_delayd_v1_queue_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_queue_proto_rawDesc), len(file_delayd_v1_queue_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

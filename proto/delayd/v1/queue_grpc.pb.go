@@ -26,6 +26,7 @@ const (
 	QueueService_PauseQueue_FullMethodName    = "/delayd.v1.QueueService/PauseQueue"
 	QueueService_ResumeQueue_FullMethodName   = "/delayd.v1.QueueService/ResumeQueue"
 	QueueService_GetQueueStats_FullMethodName = "/delayd.v1.QueueService/GetQueueStats"
+	QueueService_GetTotals_FullMethodName     = "/delayd.v1.QueueService/GetTotals"
 	QueueService_GetCaller_FullMethodName     = "/delayd.v1.QueueService/GetCaller"
 	QueueService_ListRelays_FullMethodName    = "/delayd.v1.QueueService/ListRelays"
 )
@@ -51,6 +52,8 @@ type QueueServiceClient interface {
 	ResumeQueue(ctx context.Context, in *ResumeQueueRequest, opts ...grpc.CallOption) (*Queue, error)
 	// Counts a queue's tasks.
 	GetQueueStats(ctx context.Context, in *GetQueueStatsRequest, opts ...grpc.CallOption) (*QueueStats, error)
+	// Counts the tasks of all of the caller's queues together.
+	GetTotals(ctx context.Context, in *GetTotalsRequest, opts ...grpc.CallOption) (*Totals, error)
 	// Says what the caller's token may do. Any token may ask.
 	GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*Caller, error)
 	// Says how far behind each outbox's relay is, and which rows it has refused.
@@ -135,6 +138,16 @@ func (c *queueServiceClient) GetQueueStats(ctx context.Context, in *GetQueueStat
 	return out, nil
 }
 
+func (c *queueServiceClient) GetTotals(ctx context.Context, in *GetTotalsRequest, opts ...grpc.CallOption) (*Totals, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Totals)
+	err := c.cc.Invoke(ctx, QueueService_GetTotals_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *queueServiceClient) GetCaller(ctx context.Context, in *GetCallerRequest, opts ...grpc.CallOption) (*Caller, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Caller)
@@ -176,6 +189,8 @@ type QueueServiceServer interface {
 	ResumeQueue(context.Context, *ResumeQueueRequest) (*Queue, error)
 	// Counts a queue's tasks.
 	GetQueueStats(context.Context, *GetQueueStatsRequest) (*QueueStats, error)
+	// Counts the tasks of all of the caller's queues together.
+	GetTotals(context.Context, *GetTotalsRequest) (*Totals, error)
 	// Says what the caller's token may do. Any token may ask.
 	GetCaller(context.Context, *GetCallerRequest) (*Caller, error)
 	// Says how far behind each outbox's relay is, and which rows it has refused.
@@ -210,6 +225,9 @@ func (UnimplementedQueueServiceServer) ResumeQueue(context.Context, *ResumeQueue
 }
 func (UnimplementedQueueServiceServer) GetQueueStats(context.Context, *GetQueueStatsRequest) (*QueueStats, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetQueueStats not implemented")
+}
+func (UnimplementedQueueServiceServer) GetTotals(context.Context, *GetTotalsRequest) (*Totals, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTotals not implemented")
 }
 func (UnimplementedQueueServiceServer) GetCaller(context.Context, *GetCallerRequest) (*Caller, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCaller not implemented")
@@ -364,6 +382,24 @@ func _QueueService_GetQueueStats_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _QueueService_GetTotals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTotalsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(QueueServiceServer).GetTotals(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: QueueService_GetTotals_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(QueueServiceServer).GetTotals(ctx, req.(*GetTotalsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _QueueService_GetCaller_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetCallerRequest)
 	if err := dec(in); err != nil {
@@ -434,6 +470,10 @@ var QueueService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetQueueStats",
 			Handler:    _QueueService_GetQueueStats_Handler,
+		},
+		{
+			MethodName: "GetTotals",
+			Handler:    _QueueService_GetTotals_Handler,
 		},
 		{
 			MethodName: "GetCaller",

@@ -476,6 +476,130 @@ func (x *ListSchedulesResponse) GetNextPageToken() string {
 	return ""
 }
 
+type ListScheduleRunsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Default 100, and at most 1,000.
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListScheduleRunsRequest) Reset() {
+	*x = ListScheduleRunsRequest{}
+	mi := &file_delayd_v1_schedule_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListScheduleRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListScheduleRunsRequest) ProtoMessage() {}
+
+func (x *ListScheduleRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_schedule_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListScheduleRunsRequest.ProtoReflect.Descriptor instead.
+func (*ListScheduleRunsRequest) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListScheduleRunsRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ListScheduleRunsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListScheduleRunsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListScheduleRunsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListScheduleRunsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Without their payloads and histories.
+	Tasks []*Task `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Empty on the last page, and only there: a page may be short.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListScheduleRunsResponse) Reset() {
+	*x = ListScheduleRunsResponse{}
+	mi := &file_delayd_v1_schedule_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListScheduleRunsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListScheduleRunsResponse) ProtoMessage() {}
+
+func (x *ListScheduleRunsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_schedule_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListScheduleRunsResponse.ProtoReflect.Descriptor instead.
+func (*ListScheduleRunsResponse) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListScheduleRunsResponse) GetTasks() []*Task {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *ListScheduleRunsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type DeleteScheduleRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -486,7 +610,7 @@ type DeleteScheduleRequest struct {
 
 func (x *DeleteScheduleRequest) Reset() {
 	*x = DeleteScheduleRequest{}
-	mi := &file_delayd_v1_schedule_proto_msgTypes[4]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +622,7 @@ func (x *DeleteScheduleRequest) String() string {
 func (*DeleteScheduleRequest) ProtoMessage() {}
 
 func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_schedule_proto_msgTypes[4]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +635,7 @@ func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{4}
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DeleteScheduleRequest) GetQueue() string {
@@ -536,7 +660,7 @@ type DeleteScheduleResponse struct {
 
 func (x *DeleteScheduleResponse) Reset() {
 	*x = DeleteScheduleResponse{}
-	mi := &file_delayd_v1_schedule_proto_msgTypes[5]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +672,7 @@ func (x *DeleteScheduleResponse) String() string {
 func (*DeleteScheduleResponse) ProtoMessage() {}
 
 func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_schedule_proto_msgTypes[5]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +685,7 @@ func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
 func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{5}
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{7}
 }
 
 type PauseScheduleRequest struct {
@@ -574,7 +698,7 @@ type PauseScheduleRequest struct {
 
 func (x *PauseScheduleRequest) Reset() {
 	*x = PauseScheduleRequest{}
-	mi := &file_delayd_v1_schedule_proto_msgTypes[6]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +710,7 @@ func (x *PauseScheduleRequest) String() string {
 func (*PauseScheduleRequest) ProtoMessage() {}
 
 func (x *PauseScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_schedule_proto_msgTypes[6]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +723,7 @@ func (x *PauseScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseScheduleRequest.ProtoReflect.Descriptor instead.
 func (*PauseScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{6}
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PauseScheduleRequest) GetQueue() string {
@@ -626,7 +750,7 @@ type ResumeScheduleRequest struct {
 
 func (x *ResumeScheduleRequest) Reset() {
 	*x = ResumeScheduleRequest{}
-	mi := &file_delayd_v1_schedule_proto_msgTypes[7]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +762,7 @@ func (x *ResumeScheduleRequest) String() string {
 func (*ResumeScheduleRequest) ProtoMessage() {}
 
 func (x *ResumeScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_schedule_proto_msgTypes[7]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +775,7 @@ func (x *ResumeScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeScheduleRequest.ProtoReflect.Descriptor instead.
 func (*ResumeScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{7}
+	return file_delayd_v1_schedule_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ResumeScheduleRequest) GetQueue() string {
@@ -681,7 +805,7 @@ type Schedule_Run struct {
 
 func (x *Schedule_Run) Reset() {
 	*x = Schedule_Run{}
-	mi := &file_delayd_v1_schedule_proto_msgTypes[8]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +817,7 @@ func (x *Schedule_Run) String() string {
 func (*Schedule_Run) ProtoMessage() {}
 
 func (x *Schedule_Run) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_schedule_proto_msgTypes[8]
+	mi := &file_delayd_v1_schedule_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -781,6 +905,15 @@ const file_delayd_v1_schedule_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"r\n" +
 	"\x15ListSchedulesResponse\x121\n" +
 	"\tschedules\x18\x01 \x03(\v2\x13.delayd.v1.ScheduleR\tschedules\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x7f\n" +
+	"\x17ListScheduleRunsRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"i\n" +
+	"\x18ListScheduleRunsResponse\x12%\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.delayd.v1.TaskR\x05tasks\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"A\n" +
 	"\x15DeleteScheduleRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
@@ -791,11 +924,12 @@ const file_delayd_v1_schedule_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"A\n" +
 	"\x15ResumeScheduleRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name2\xc8\x03\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name2\xa5\x04\n" +
 	"\x0fScheduleService\x127\n" +
 	"\vPutSchedule\x12\x13.delayd.v1.Schedule\x1a\x13.delayd.v1.Schedule\x12A\n" +
 	"\vGetSchedule\x12\x1d.delayd.v1.GetScheduleRequest\x1a\x13.delayd.v1.Schedule\x12R\n" +
-	"\rListSchedules\x12\x1f.delayd.v1.ListSchedulesRequest\x1a .delayd.v1.ListSchedulesResponse\x12U\n" +
+	"\rListSchedules\x12\x1f.delayd.v1.ListSchedulesRequest\x1a .delayd.v1.ListSchedulesResponse\x12[\n" +
+	"\x10ListScheduleRuns\x12\".delayd.v1.ListScheduleRunsRequest\x1a#.delayd.v1.ListScheduleRunsResponse\x12U\n" +
 	"\x0eDeleteSchedule\x12 .delayd.v1.DeleteScheduleRequest\x1a!.delayd.v1.DeleteScheduleResponse\x12E\n" +
 	"\rPauseSchedule\x12\x1f.delayd.v1.PauseScheduleRequest\x1a\x13.delayd.v1.Schedule\x12G\n" +
 	"\x0eResumeSchedule\x12 .delayd.v1.ResumeScheduleRequest\x1a\x13.delayd.v1.ScheduleB<P\x01Z8github.com/delayd/delayd/proto/delayd/v1;delaydv1b\x06proto3"
@@ -813,51 +947,57 @@ func file_delayd_v1_schedule_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_delayd_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_delayd_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_delayd_v1_schedule_proto_goTypes = []any{
-	(Schedule_CatchUp)(0),          // 0: delayd.v1.Schedule.CatchUp
-	(Schedule_Overlap)(0),          // 1: delayd.v1.Schedule.Overlap
-	(*Schedule)(nil),               // 2: delayd.v1.Schedule
-	(*GetScheduleRequest)(nil),     // 3: delayd.v1.GetScheduleRequest
-	(*ListSchedulesRequest)(nil),   // 4: delayd.v1.ListSchedulesRequest
-	(*ListSchedulesResponse)(nil),  // 5: delayd.v1.ListSchedulesResponse
-	(*DeleteScheduleRequest)(nil),  // 6: delayd.v1.DeleteScheduleRequest
-	(*DeleteScheduleResponse)(nil), // 7: delayd.v1.DeleteScheduleResponse
-	(*PauseScheduleRequest)(nil),   // 8: delayd.v1.PauseScheduleRequest
-	(*ResumeScheduleRequest)(nil),  // 9: delayd.v1.ResumeScheduleRequest
-	(*Schedule_Run)(nil),           // 10: delayd.v1.Schedule.Run
-	(*durationpb.Duration)(nil),    // 11: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 12: google.protobuf.Timestamp
-	(Task_State)(0),                // 13: delayd.v1.Task.State
+	(Schedule_CatchUp)(0),            // 0: delayd.v1.Schedule.CatchUp
+	(Schedule_Overlap)(0),            // 1: delayd.v1.Schedule.Overlap
+	(*Schedule)(nil),                 // 2: delayd.v1.Schedule
+	(*GetScheduleRequest)(nil),       // 3: delayd.v1.GetScheduleRequest
+	(*ListSchedulesRequest)(nil),     // 4: delayd.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),    // 5: delayd.v1.ListSchedulesResponse
+	(*ListScheduleRunsRequest)(nil),  // 6: delayd.v1.ListScheduleRunsRequest
+	(*ListScheduleRunsResponse)(nil), // 7: delayd.v1.ListScheduleRunsResponse
+	(*DeleteScheduleRequest)(nil),    // 8: delayd.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil),   // 9: delayd.v1.DeleteScheduleResponse
+	(*PauseScheduleRequest)(nil),     // 10: delayd.v1.PauseScheduleRequest
+	(*ResumeScheduleRequest)(nil),    // 11: delayd.v1.ResumeScheduleRequest
+	(*Schedule_Run)(nil),             // 12: delayd.v1.Schedule.Run
+	(*durationpb.Duration)(nil),      // 13: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
+	(*Task)(nil),                     // 15: delayd.v1.Task
+	(Task_State)(0),                  // 16: delayd.v1.Task.State
 }
 var file_delayd_v1_schedule_proto_depIdxs = []int32{
-	11, // 0: delayd.v1.Schedule.every:type_name -> google.protobuf.Duration
+	13, // 0: delayd.v1.Schedule.every:type_name -> google.protobuf.Duration
 	0,  // 1: delayd.v1.Schedule.catch_up:type_name -> delayd.v1.Schedule.CatchUp
-	12, // 2: delayd.v1.Schedule.next_times:type_name -> google.protobuf.Timestamp
-	12, // 3: delayd.v1.Schedule.created_at:type_name -> google.protobuf.Timestamp
-	12, // 4: delayd.v1.Schedule.updated_at:type_name -> google.protobuf.Timestamp
+	14, // 2: delayd.v1.Schedule.next_times:type_name -> google.protobuf.Timestamp
+	14, // 3: delayd.v1.Schedule.created_at:type_name -> google.protobuf.Timestamp
+	14, // 4: delayd.v1.Schedule.updated_at:type_name -> google.protobuf.Timestamp
 	1,  // 5: delayd.v1.Schedule.overlap:type_name -> delayd.v1.Schedule.Overlap
-	10, // 6: delayd.v1.Schedule.last_run:type_name -> delayd.v1.Schedule.Run
+	12, // 6: delayd.v1.Schedule.last_run:type_name -> delayd.v1.Schedule.Run
 	2,  // 7: delayd.v1.ListSchedulesResponse.schedules:type_name -> delayd.v1.Schedule
-	13, // 8: delayd.v1.Schedule.Run.state:type_name -> delayd.v1.Task.State
-	12, // 9: delayd.v1.Schedule.Run.due_at:type_name -> google.protobuf.Timestamp
-	2,  // 10: delayd.v1.ScheduleService.PutSchedule:input_type -> delayd.v1.Schedule
-	3,  // 11: delayd.v1.ScheduleService.GetSchedule:input_type -> delayd.v1.GetScheduleRequest
-	4,  // 12: delayd.v1.ScheduleService.ListSchedules:input_type -> delayd.v1.ListSchedulesRequest
-	6,  // 13: delayd.v1.ScheduleService.DeleteSchedule:input_type -> delayd.v1.DeleteScheduleRequest
-	8,  // 14: delayd.v1.ScheduleService.PauseSchedule:input_type -> delayd.v1.PauseScheduleRequest
-	9,  // 15: delayd.v1.ScheduleService.ResumeSchedule:input_type -> delayd.v1.ResumeScheduleRequest
-	2,  // 16: delayd.v1.ScheduleService.PutSchedule:output_type -> delayd.v1.Schedule
-	2,  // 17: delayd.v1.ScheduleService.GetSchedule:output_type -> delayd.v1.Schedule
-	5,  // 18: delayd.v1.ScheduleService.ListSchedules:output_type -> delayd.v1.ListSchedulesResponse
-	7,  // 19: delayd.v1.ScheduleService.DeleteSchedule:output_type -> delayd.v1.DeleteScheduleResponse
-	2,  // 20: delayd.v1.ScheduleService.PauseSchedule:output_type -> delayd.v1.Schedule
-	2,  // 21: delayd.v1.ScheduleService.ResumeSchedule:output_type -> delayd.v1.Schedule
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	15, // 8: delayd.v1.ListScheduleRunsResponse.tasks:type_name -> delayd.v1.Task
+	16, // 9: delayd.v1.Schedule.Run.state:type_name -> delayd.v1.Task.State
+	14, // 10: delayd.v1.Schedule.Run.due_at:type_name -> google.protobuf.Timestamp
+	2,  // 11: delayd.v1.ScheduleService.PutSchedule:input_type -> delayd.v1.Schedule
+	3,  // 12: delayd.v1.ScheduleService.GetSchedule:input_type -> delayd.v1.GetScheduleRequest
+	4,  // 13: delayd.v1.ScheduleService.ListSchedules:input_type -> delayd.v1.ListSchedulesRequest
+	6,  // 14: delayd.v1.ScheduleService.ListScheduleRuns:input_type -> delayd.v1.ListScheduleRunsRequest
+	8,  // 15: delayd.v1.ScheduleService.DeleteSchedule:input_type -> delayd.v1.DeleteScheduleRequest
+	10, // 16: delayd.v1.ScheduleService.PauseSchedule:input_type -> delayd.v1.PauseScheduleRequest
+	11, // 17: delayd.v1.ScheduleService.ResumeSchedule:input_type -> delayd.v1.ResumeScheduleRequest
+	2,  // 18: delayd.v1.ScheduleService.PutSchedule:output_type -> delayd.v1.Schedule
+	2,  // 19: delayd.v1.ScheduleService.GetSchedule:output_type -> delayd.v1.Schedule
+	5,  // 20: delayd.v1.ScheduleService.ListSchedules:output_type -> delayd.v1.ListSchedulesResponse
+	7,  // 21: delayd.v1.ScheduleService.ListScheduleRuns:output_type -> delayd.v1.ListScheduleRunsResponse
+	9,  // 22: delayd.v1.ScheduleService.DeleteSchedule:output_type -> delayd.v1.DeleteScheduleResponse
+	2,  // 23: delayd.v1.ScheduleService.PauseSchedule:output_type -> delayd.v1.Schedule
+	2,  // 24: delayd.v1.ScheduleService.ResumeSchedule:output_type -> delayd.v1.Schedule
+	18, // [18:25] is the sub-list for method output_type
+	11, // [11:18] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_schedule_proto_init() }
@@ -873,7 +1013,7 @@ func file_delayd_v1_schedule_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_schedule_proto_rawDesc), len(file_delayd_v1_schedule_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,12 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ScheduleService_PutSchedule_FullMethodName    = "/delayd.v1.ScheduleService/PutSchedule"
-	ScheduleService_GetSchedule_FullMethodName    = "/delayd.v1.ScheduleService/GetSchedule"
-	ScheduleService_ListSchedules_FullMethodName  = "/delayd.v1.ScheduleService/ListSchedules"
-	ScheduleService_DeleteSchedule_FullMethodName = "/delayd.v1.ScheduleService/DeleteSchedule"
-	ScheduleService_PauseSchedule_FullMethodName  = "/delayd.v1.ScheduleService/PauseSchedule"
-	ScheduleService_ResumeSchedule_FullMethodName = "/delayd.v1.ScheduleService/ResumeSchedule"
+	ScheduleService_PutSchedule_FullMethodName      = "/delayd.v1.ScheduleService/PutSchedule"
+	ScheduleService_GetSchedule_FullMethodName      = "/delayd.v1.ScheduleService/GetSchedule"
+	ScheduleService_ListSchedules_FullMethodName    = "/delayd.v1.ScheduleService/ListSchedules"
+	ScheduleService_ListScheduleRuns_FullMethodName = "/delayd.v1.ScheduleService/ListScheduleRuns"
+	ScheduleService_DeleteSchedule_FullMethodName   = "/delayd.v1.ScheduleService/DeleteSchedule"
+	ScheduleService_PauseSchedule_FullMethodName    = "/delayd.v1.ScheduleService/PauseSchedule"
+	ScheduleService_ResumeSchedule_FullMethodName   = "/delayd.v1.ScheduleService/ResumeSchedule"
 )
 
 // ScheduleServiceClient is the client API for ScheduleService service.
@@ -40,6 +41,8 @@ type ScheduleServiceClient interface {
 	GetSchedule(ctx context.Context, in *GetScheduleRequest, opts ...grpc.CallOption) (*Schedule, error)
 	// Returns a queue's schedules by name, without their payloads.
 	ListSchedules(ctx context.Context, in *ListSchedulesRequest, opts ...grpc.CallOption) (*ListSchedulesResponse, error)
+	// Returns a schedule's occurrences whose time has come, newest first.
+	ListScheduleRuns(ctx context.Context, in *ListScheduleRunsRequest, opts ...grpc.CallOption) (*ListScheduleRunsResponse, error)
 	// Deletes a schedule, and withdraws its occurrences that have not started.
 	DeleteSchedule(ctx context.Context, in *DeleteScheduleRequest, opts ...grpc.CallOption) (*DeleteScheduleResponse, error)
 	// Makes no more occurrences, and withdraws those that have not started.
@@ -80,6 +83,16 @@ func (c *scheduleServiceClient) ListSchedules(ctx context.Context, in *ListSched
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListSchedulesResponse)
 	err := c.cc.Invoke(ctx, ScheduleService_ListSchedules_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *scheduleServiceClient) ListScheduleRuns(ctx context.Context, in *ListScheduleRunsRequest, opts ...grpc.CallOption) (*ListScheduleRunsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListScheduleRunsResponse)
+	err := c.cc.Invoke(ctx, ScheduleService_ListScheduleRuns_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +142,8 @@ type ScheduleServiceServer interface {
 	GetSchedule(context.Context, *GetScheduleRequest) (*Schedule, error)
 	// Returns a queue's schedules by name, without their payloads.
 	ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error)
+	// Returns a schedule's occurrences whose time has come, newest first.
+	ListScheduleRuns(context.Context, *ListScheduleRunsRequest) (*ListScheduleRunsResponse, error)
 	// Deletes a schedule, and withdraws its occurrences that have not started.
 	DeleteSchedule(context.Context, *DeleteScheduleRequest) (*DeleteScheduleResponse, error)
 	// Makes no more occurrences, and withdraws those that have not started.
@@ -153,6 +168,9 @@ func (UnimplementedScheduleServiceServer) GetSchedule(context.Context, *GetSched
 }
 func (UnimplementedScheduleServiceServer) ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSchedules not implemented")
+}
+func (UnimplementedScheduleServiceServer) ListScheduleRuns(context.Context, *ListScheduleRunsRequest) (*ListScheduleRunsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListScheduleRuns not implemented")
 }
 func (UnimplementedScheduleServiceServer) DeleteSchedule(context.Context, *DeleteScheduleRequest) (*DeleteScheduleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteSchedule not implemented")
@@ -238,6 +256,24 @@ func _ScheduleService_ListSchedules_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ScheduleService_ListScheduleRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListScheduleRunsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScheduleServiceServer).ListScheduleRuns(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScheduleService_ListScheduleRuns_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScheduleServiceServer).ListScheduleRuns(ctx, req.(*ListScheduleRunsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ScheduleService_DeleteSchedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteScheduleRequest)
 	if err := dec(in); err != nil {
@@ -310,6 +346,10 @@ var ScheduleService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListSchedules",
 			Handler:    _ScheduleService_ListSchedules_Handler,
+		},
+		{
+			MethodName: "ListScheduleRuns",
+			Handler:    _ScheduleService_ListScheduleRuns_Handler,
 		},
 		{
 			MethodName: "DeleteSchedule",

@@ -332,6 +332,8 @@ type ListTasksRequest struct {
 	OrderBy string `protobuf:"bytes,9,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
 	// Any part of the id, in any case.
 	IdContains string `protobuf:"bytes,10,opt,name=id_contains,json=idContains,proto3" json:"id_contains,omitempty"`
+	// No digit may stand next to id_contains: 123 then finds order-123, and not order-41230.
+	WholeNumber bool `protobuf:"varint,16,opt,name=whole_number,json=wholeNumber,proto3" json:"whole_number,omitempty"`
 	// Gives each task its payload. A page then ends early, at about 2 MiB of them.
 	IncludePayload bool `protobuf:"varint,11,opt,name=include_payload,json=includePayload,proto3" json:"include_payload,omitempty"`
 	// The id of a bulk operation that the task's history names.
@@ -444,6 +446,13 @@ func (x *ListTasksRequest) GetIdContains() string {
 		return x.IdContains
 	}
 	return ""
+}
+
+func (x *ListTasksRequest) GetWholeNumber() bool {
+	if x != nil {
+		return x.WholeNumber
+	}
+	return false
 }
 
 func (x *ListTasksRequest) GetIncludePayload() bool {
@@ -774,9 +783,11 @@ type RescheduleTaskRequest struct {
 	// As in ScheduleTaskRequest. It keeps a repeat from undoing a later move.
 	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Added to the time that the task has. Without a request_id, a repeat adds it again.
-	By            *durationpb.Duration `protobuf:"bytes,6,opt,name=by,proto3" json:"by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	By *durationpb.Duration `protobuf:"bytes,6,opt,name=by,proto3" json:"by,omitempty"`
+	// Refuse the call, as TASK_CHANGED, unless this is the task's next_attempt_at.
+	IfNextAttemptAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=if_next_attempt_at,json=ifNextAttemptAt,proto3" json:"if_next_attempt_at,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RescheduleTaskRequest) Reset() {
@@ -847,6 +858,13 @@ func (x *RescheduleTaskRequest) GetRequestId() string {
 func (x *RescheduleTaskRequest) GetBy() *durationpb.Duration {
 	if x != nil {
 		return x.By
+	}
+	return nil
+}
+
+func (x *RescheduleTaskRequest) GetIfNextAttemptAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.IfNextAttemptAt
 	}
 	return nil
 }
@@ -1211,6 +1229,128 @@ func (x *BatchRescheduleTasksResponse) GetResults() []*BatchRescheduleTasksRespo
 	return nil
 }
 
+// The filters are those of ListTasksRequest.
+type CountTasksRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	State         Task_State             `protobuf:"varint,2,opt,name=state,proto3,enum=delayd.v1.Task_State" json:"state,omitempty"`
+	IdPrefix      string                 `protobuf:"bytes,3,opt,name=id_prefix,json=idPrefix,proto3" json:"id_prefix,omitempty"`
+	ChangedBy     string                 `protobuf:"bytes,4,opt,name=changed_by,json=changedBy,proto3" json:"changed_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountTasksRequest) Reset() {
+	*x = CountTasksRequest{}
+	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountTasksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountTasksRequest) ProtoMessage() {}
+
+func (x *CountTasksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountTasksRequest.ProtoReflect.Descriptor instead.
+func (*CountTasksRequest) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CountTasksRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *CountTasksRequest) GetState() Task_State {
+	if x != nil {
+		return x.State
+	}
+	return Task_STATE_UNSPECIFIED
+}
+
+func (x *CountTasksRequest) GetIdPrefix() string {
+	if x != nil {
+		return x.IdPrefix
+	}
+	return ""
+}
+
+func (x *CountTasksRequest) GetChangedBy() string {
+	if x != nil {
+		return x.ChangedBy
+	}
+	return ""
+}
+
+type CountTasksResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count int64                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// Counting stopped after about two seconds, and there are at least that many.
+	Capped        bool `protobuf:"varint,2,opt,name=capped,proto3" json:"capped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountTasksResponse) Reset() {
+	*x = CountTasksResponse{}
+	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountTasksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountTasksResponse) ProtoMessage() {}
+
+func (x *CountTasksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountTasksResponse.ProtoReflect.Descriptor instead.
+func (*CountTasksResponse) Descriptor() ([]byte, []int) {
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CountTasksResponse) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *CountTasksResponse) GetCapped() bool {
+	if x != nil {
+		return x.Capped
+	}
+	return false
+}
+
 type ListDeadGroupsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -1220,7 +1360,7 @@ type ListDeadGroupsRequest struct {
 
 func (x *ListDeadGroupsRequest) Reset() {
 	*x = ListDeadGroupsRequest{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1372,7 @@ func (x *ListDeadGroupsRequest) String() string {
 func (*ListDeadGroupsRequest) ProtoMessage() {}
 
 func (x *ListDeadGroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[17]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1385,7 @@ func (x *ListDeadGroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadGroupsRequest.ProtoReflect.Descriptor instead.
 func (*ListDeadGroupsRequest) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{17}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListDeadGroupsRequest) GetQueue() string {
@@ -1267,7 +1407,7 @@ type ListDeadGroupsResponse struct {
 
 func (x *ListDeadGroupsResponse) Reset() {
 	*x = ListDeadGroupsResponse{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1419,7 @@ func (x *ListDeadGroupsResponse) String() string {
 func (*ListDeadGroupsResponse) ProtoMessage() {}
 
 func (x *ListDeadGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[18]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1432,7 @@ func (x *ListDeadGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadGroupsResponse.ProtoReflect.Descriptor instead.
 func (*ListDeadGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{18}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListDeadGroupsResponse) GetGroups() []*ListDeadGroupsResponse_Group {
@@ -1322,7 +1462,7 @@ type BatchScheduleTasksResponse_Result struct {
 
 func (x *BatchScheduleTasksResponse_Result) Reset() {
 	*x = BatchScheduleTasksResponse_Result{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1474,7 @@ func (x *BatchScheduleTasksResponse_Result) String() string {
 func (*BatchScheduleTasksResponse_Result) ProtoMessage() {}
 
 func (x *BatchScheduleTasksResponse_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[19]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1530,7 @@ type BatchCancelTasksResponse_Result struct {
 
 func (x *BatchCancelTasksResponse_Result) Reset() {
 	*x = BatchCancelTasksResponse_Result{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1542,7 @@ func (x *BatchCancelTasksResponse_Result) String() string {
 func (*BatchCancelTasksResponse_Result) ProtoMessage() {}
 
 func (x *BatchCancelTasksResponse_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[20]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1590,7 @@ type BatchRescheduleTasksResponse_Result struct {
 
 func (x *BatchRescheduleTasksResponse_Result) Reset() {
 	*x = BatchRescheduleTasksResponse_Result{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[21]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1602,7 @@ func (x *BatchRescheduleTasksResponse_Result) String() string {
 func (*BatchRescheduleTasksResponse_Result) ProtoMessage() {}
 
 func (x *BatchRescheduleTasksResponse_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[21]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1648,7 @@ type ListDeadGroupsResponse_Group struct {
 
 func (x *ListDeadGroupsResponse_Group) Reset() {
 	*x = ListDeadGroupsResponse_Group{}
-	mi := &file_delayd_v1_task_service_proto_msgTypes[22]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1660,7 @@ func (x *ListDeadGroupsResponse_Group) String() string {
 func (*ListDeadGroupsResponse_Group) ProtoMessage() {}
 
 func (x *ListDeadGroupsResponse_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_delayd_v1_task_service_proto_msgTypes[22]
+	mi := &file_delayd_v1_task_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1673,7 @@ func (x *ListDeadGroupsResponse_Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadGroupsResponse_Group.ProtoReflect.Descriptor instead.
 func (*ListDeadGroupsResponse_Group) Descriptor() ([]byte, []int) {
-	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{18, 0}
+	return file_delayd_v1_task_service_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *ListDeadGroupsResponse_Group) GetLastError() string {
@@ -1592,7 +1732,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\t_replaced\"6\n" +
 	"\x0eGetTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xf2\x04\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x95\x05\n" +
 	"\x10ListTasksRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.delayd.v1.Task.StateR\x05state\x12\x1b\n" +
@@ -1608,7 +1748,8 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\border_by\x18\t \x01(\tR\aorderBy\x12\x1f\n" +
 	"\vid_contains\x18\n" +
 	" \x01(\tR\n" +
-	"idContains\x12'\n" +
+	"idContains\x12!\n" +
+	"\fwhole_number\x18\x10 \x01(\bR\vwholeNumber\x12'\n" +
 	"\x0finclude_payload\x18\v \x01(\bR\x0eincludePayload\x12\x1d\n" +
 	"\n" +
 	"changed_by\x18\f \x01(\tR\tchangedBy\x12?\n" +
@@ -1631,7 +1772,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\rallow_missing\x18\x03 \x01(\bR\fallowMissing\"l\n" +
 	"\x11EraseTaskResponse\x122\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x18.delayd.v1.CancelOutcomeR\aoutcome\x12#\n" +
-	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"\xeb\x01\n" +
+	"\x04task\x18\x02 \x01(\v2\x0f.delayd.v1.TaskR\x04task\"\xb4\x02\n" +
 	"\x15RescheduleTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
@@ -1639,7 +1780,8 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x06due_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05dueAt\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tR\trequestId\x12)\n" +
-	"\x02by\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x02by\"X\n" +
+	"\x02by\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x02by\x12G\n" +
+	"\x12if_next_attempt_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x0fifNextAttemptAt\"X\n" +
 	"\x11ReplayTaskRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1d\n" +
@@ -1675,7 +1817,16 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\aresults\x18\x01 \x03(\v2..delayd.v1.BatchRescheduleTasksResponse.ResultR\aresults\x1aY\n" +
 	"\x06Result\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.delayd.v1.TaskR\x04task\x12*\n" +
-	"\x05error\x18\x02 \x01(\v2\x14.delayd.v1.ItemErrorR\x05error\"-\n" +
+	"\x05error\x18\x02 \x01(\v2\x14.delayd.v1.ItemErrorR\x05error\"\x92\x01\n" +
+	"\x11CountTasksRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12+\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x15.delayd.v1.Task.StateR\x05state\x12\x1b\n" +
+	"\tid_prefix\x18\x03 \x01(\tR\bidPrefix\x12\x1d\n" +
+	"\n" +
+	"changed_by\x18\x04 \x01(\tR\tchangedBy\"B\n" +
+	"\x12CountTasksResponse\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x16\n" +
+	"\x06capped\x18\x02 \x01(\bR\x06capped\"-\n" +
 	"\x15ListDeadGroupsRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\"\x88\x02\n" +
 	"\x16ListDeadGroupsResponse\x12?\n" +
@@ -1687,7 +1838,7 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x127\n" +
 	"\tlatest_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\blatestAt\x12\x1d\n" +
 	"\n" +
-	"example_id\x18\x04 \x01(\tR\texampleId2\xdf\r\n" +
+	"example_id\x18\x04 \x01(\tR\texampleId2\xaa\x0e\n" +
 	"\vTaskService\x12O\n" +
 	"\fScheduleTask\x12\x1e.delayd.v1.ScheduleTaskRequest\x1a\x1f.delayd.v1.ScheduleTaskResponse\x125\n" +
 	"\aGetTask\x12\x19.delayd.v1.GetTaskRequest\x1a\x0f.delayd.v1.Task\x12F\n" +
@@ -1702,7 +1853,9 @@ const file_delayd_v1_task_service_proto_rawDesc = "" +
 	"CheckTasks\x12\x1c.delayd.v1.CheckTasksRequest\x1a\x1d.delayd.v1.CheckTasksResponse\x12a\n" +
 	"\x12BatchScheduleTasks\x12$.delayd.v1.BatchScheduleTasksRequest\x1a%.delayd.v1.BatchScheduleTasksResponse\x12[\n" +
 	"\x10BatchCancelTasks\x12\".delayd.v1.BatchCancelTasksRequest\x1a#.delayd.v1.BatchCancelTasksResponse\x12g\n" +
-	"\x14BatchRescheduleTasks\x12&.delayd.v1.BatchRescheduleTasksRequest\x1a'.delayd.v1.BatchRescheduleTasksResponse\x12U\n" +
+	"\x14BatchRescheduleTasks\x12&.delayd.v1.BatchRescheduleTasksRequest\x1a'.delayd.v1.BatchRescheduleTasksResponse\x12I\n" +
+	"\n" +
+	"CountTasks\x12\x1c.delayd.v1.CountTasksRequest\x1a\x1d.delayd.v1.CountTasksResponse\x12U\n" +
 	"\x0eListDeadGroups\x12 .delayd.v1.ListDeadGroupsRequest\x1a!.delayd.v1.ListDeadGroupsResponse\x12I\n" +
 	"\n" +
 	"LeaseTasks\x12\x1c.delayd.v1.LeaseTasksRequest\x1a\x1d.delayd.v1.LeaseTasksResponse\x12C\n" +
@@ -1730,7 +1883,7 @@ func file_delayd_v1_task_service_proto_rawDescGZIP() []byte {
 }
 
 var file_delayd_v1_task_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_delayd_v1_task_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_delayd_v1_task_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_delayd_v1_task_service_proto_goTypes = []any{
 	(ScheduleTaskRequest_IfExists)(0),           // 0: delayd.v1.ScheduleTaskRequest.IfExists
 	(*ScheduleTaskRequest)(nil),                 // 1: delayd.v1.ScheduleTaskRequest
@@ -1750,120 +1903,126 @@ var file_delayd_v1_task_service_proto_goTypes = []any{
 	(*BatchCancelTasksResponse)(nil),            // 15: delayd.v1.BatchCancelTasksResponse
 	(*BatchRescheduleTasksRequest)(nil),         // 16: delayd.v1.BatchRescheduleTasksRequest
 	(*BatchRescheduleTasksResponse)(nil),        // 17: delayd.v1.BatchRescheduleTasksResponse
-	(*ListDeadGroupsRequest)(nil),               // 18: delayd.v1.ListDeadGroupsRequest
-	(*ListDeadGroupsResponse)(nil),              // 19: delayd.v1.ListDeadGroupsResponse
-	(*BatchScheduleTasksResponse_Result)(nil),   // 20: delayd.v1.BatchScheduleTasksResponse.Result
-	(*BatchCancelTasksResponse_Result)(nil),     // 21: delayd.v1.BatchCancelTasksResponse.Result
-	(*BatchRescheduleTasksResponse_Result)(nil), // 22: delayd.v1.BatchRescheduleTasksResponse.Result
-	(*ListDeadGroupsResponse_Group)(nil),        // 23: delayd.v1.ListDeadGroupsResponse.Group
-	(*durationpb.Duration)(nil),                 // 24: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),               // 25: google.protobuf.Timestamp
-	(*Task)(nil),                                // 26: delayd.v1.Task
-	(CancelOutcome)(0),                          // 27: delayd.v1.CancelOutcome
-	(Task_State)(0),                             // 28: delayd.v1.Task.State
-	(*ItemError)(nil),                           // 29: delayd.v1.ItemError
-	(*CheckTasksRequest)(nil),                   // 30: delayd.v1.CheckTasksRequest
-	(*LeaseTasksRequest)(nil),                   // 31: delayd.v1.LeaseTasksRequest
-	(*AckTasksRequest)(nil),                     // 32: delayd.v1.AckTasksRequest
-	(*BulkRequest)(nil),                         // 33: delayd.v1.BulkRequest
-	(*BulkPostponeRequest)(nil),                 // 34: delayd.v1.BulkPostponeRequest
-	(*GetOperationRequest)(nil),                 // 35: delayd.v1.GetOperationRequest
-	(*StopOperationRequest)(nil),                // 36: delayd.v1.StopOperationRequest
-	(*UndoOperationRequest)(nil),                // 37: delayd.v1.UndoOperationRequest
-	(*ListOperationsRequest)(nil),               // 38: delayd.v1.ListOperationsRequest
-	(*ListAuditEventsRequest)(nil),              // 39: delayd.v1.ListAuditEventsRequest
-	(*CheckTasksResponse)(nil),                  // 40: delayd.v1.CheckTasksResponse
-	(*LeaseTasksResponse)(nil),                  // 41: delayd.v1.LeaseTasksResponse
-	(*AckTasksResponse)(nil),                    // 42: delayd.v1.AckTasksResponse
-	(*Operation)(nil),                           // 43: delayd.v1.Operation
-	(*ListOperationsResponse)(nil),              // 44: delayd.v1.ListOperationsResponse
-	(*ListAuditEventsResponse)(nil),             // 45: delayd.v1.ListAuditEventsResponse
+	(*CountTasksRequest)(nil),                   // 18: delayd.v1.CountTasksRequest
+	(*CountTasksResponse)(nil),                  // 19: delayd.v1.CountTasksResponse
+	(*ListDeadGroupsRequest)(nil),               // 20: delayd.v1.ListDeadGroupsRequest
+	(*ListDeadGroupsResponse)(nil),              // 21: delayd.v1.ListDeadGroupsResponse
+	(*BatchScheduleTasksResponse_Result)(nil),   // 22: delayd.v1.BatchScheduleTasksResponse.Result
+	(*BatchCancelTasksResponse_Result)(nil),     // 23: delayd.v1.BatchCancelTasksResponse.Result
+	(*BatchRescheduleTasksResponse_Result)(nil), // 24: delayd.v1.BatchRescheduleTasksResponse.Result
+	(*ListDeadGroupsResponse_Group)(nil),        // 25: delayd.v1.ListDeadGroupsResponse.Group
+	(*durationpb.Duration)(nil),                 // 26: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),               // 27: google.protobuf.Timestamp
+	(*Task)(nil),                                // 28: delayd.v1.Task
+	(CancelOutcome)(0),                          // 29: delayd.v1.CancelOutcome
+	(Task_State)(0),                             // 30: delayd.v1.Task.State
+	(*ItemError)(nil),                           // 31: delayd.v1.ItemError
+	(*CheckTasksRequest)(nil),                   // 32: delayd.v1.CheckTasksRequest
+	(*LeaseTasksRequest)(nil),                   // 33: delayd.v1.LeaseTasksRequest
+	(*AckTasksRequest)(nil),                     // 34: delayd.v1.AckTasksRequest
+	(*BulkRequest)(nil),                         // 35: delayd.v1.BulkRequest
+	(*BulkPostponeRequest)(nil),                 // 36: delayd.v1.BulkPostponeRequest
+	(*GetOperationRequest)(nil),                 // 37: delayd.v1.GetOperationRequest
+	(*StopOperationRequest)(nil),                // 38: delayd.v1.StopOperationRequest
+	(*UndoOperationRequest)(nil),                // 39: delayd.v1.UndoOperationRequest
+	(*ListOperationsRequest)(nil),               // 40: delayd.v1.ListOperationsRequest
+	(*ListAuditEventsRequest)(nil),              // 41: delayd.v1.ListAuditEventsRequest
+	(*CheckTasksResponse)(nil),                  // 42: delayd.v1.CheckTasksResponse
+	(*LeaseTasksResponse)(nil),                  // 43: delayd.v1.LeaseTasksResponse
+	(*AckTasksResponse)(nil),                    // 44: delayd.v1.AckTasksResponse
+	(*Operation)(nil),                           // 45: delayd.v1.Operation
+	(*ListOperationsResponse)(nil),              // 46: delayd.v1.ListOperationsResponse
+	(*ListAuditEventsResponse)(nil),             // 47: delayd.v1.ListAuditEventsResponse
 }
 var file_delayd_v1_task_service_proto_depIdxs = []int32{
-	24, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
-	25, // 1: delayd.v1.ScheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
+	26, // 0: delayd.v1.ScheduleTaskRequest.delay:type_name -> google.protobuf.Duration
+	27, // 1: delayd.v1.ScheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
 	0,  // 2: delayd.v1.ScheduleTaskRequest.if_exists:type_name -> delayd.v1.ScheduleTaskRequest.IfExists
-	26, // 3: delayd.v1.ScheduleTaskResponse.task:type_name -> delayd.v1.Task
-	27, // 4: delayd.v1.ScheduleTaskResponse.replaced:type_name -> delayd.v1.CancelOutcome
-	28, // 5: delayd.v1.ListTasksRequest.state:type_name -> delayd.v1.Task.State
-	25, // 6: delayd.v1.ListTasksRequest.due_from:type_name -> google.protobuf.Timestamp
-	25, // 7: delayd.v1.ListTasksRequest.due_before:type_name -> google.protobuf.Timestamp
-	25, // 8: delayd.v1.ListTasksRequest.finished_from:type_name -> google.protobuf.Timestamp
-	25, // 9: delayd.v1.ListTasksRequest.finished_before:type_name -> google.protobuf.Timestamp
-	26, // 10: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
-	27, // 11: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
-	26, // 12: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
-	27, // 13: delayd.v1.EraseTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
-	26, // 14: delayd.v1.EraseTaskResponse.task:type_name -> delayd.v1.Task
-	24, // 15: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
-	25, // 16: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
-	24, // 17: delayd.v1.RescheduleTaskRequest.by:type_name -> google.protobuf.Duration
-	1,  // 18: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
-	20, // 19: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
-	21, // 20: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
-	10, // 21: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
-	22, // 22: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
-	23, // 23: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
-	26, // 24: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	29, // 25: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	27, // 26: delayd.v1.BatchScheduleTasksResponse.Result.replaced:type_name -> delayd.v1.CancelOutcome
-	27, // 27: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
-	26, // 28: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
-	29, // 29: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	26, // 30: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
-	29, // 31: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
-	25, // 32: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
-	1,  // 33: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
-	3,  // 34: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
-	4,  // 35: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
-	6,  // 36: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
-	10, // 37: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
-	11, // 38: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
-	8,  // 39: delayd.v1.TaskService.EraseTask:input_type -> delayd.v1.EraseTaskRequest
-	30, // 40: delayd.v1.TaskService.CheckTasks:input_type -> delayd.v1.CheckTasksRequest
-	12, // 41: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
-	14, // 42: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
-	16, // 43: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
-	18, // 44: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
-	31, // 45: delayd.v1.TaskService.LeaseTasks:input_type -> delayd.v1.LeaseTasksRequest
-	32, // 46: delayd.v1.TaskService.AckTasks:input_type -> delayd.v1.AckTasksRequest
-	33, // 47: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
-	33, // 48: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
-	33, // 49: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
-	34, // 50: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
-	35, // 51: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
-	36, // 52: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
-	37, // 53: delayd.v1.TaskService.UndoOperation:input_type -> delayd.v1.UndoOperationRequest
-	38, // 54: delayd.v1.TaskService.ListOperations:input_type -> delayd.v1.ListOperationsRequest
-	39, // 55: delayd.v1.TaskService.ListAuditEvents:input_type -> delayd.v1.ListAuditEventsRequest
-	2,  // 56: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
-	26, // 57: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
-	5,  // 58: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
-	7,  // 59: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
-	26, // 60: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
-	26, // 61: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
-	9,  // 62: delayd.v1.TaskService.EraseTask:output_type -> delayd.v1.EraseTaskResponse
-	40, // 63: delayd.v1.TaskService.CheckTasks:output_type -> delayd.v1.CheckTasksResponse
-	13, // 64: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
-	15, // 65: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
-	17, // 66: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
-	19, // 67: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
-	41, // 68: delayd.v1.TaskService.LeaseTasks:output_type -> delayd.v1.LeaseTasksResponse
-	42, // 69: delayd.v1.TaskService.AckTasks:output_type -> delayd.v1.AckTasksResponse
-	43, // 70: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
-	43, // 71: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
-	43, // 72: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
-	43, // 73: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
-	43, // 74: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
-	43, // 75: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
-	43, // 76: delayd.v1.TaskService.UndoOperation:output_type -> delayd.v1.Operation
-	44, // 77: delayd.v1.TaskService.ListOperations:output_type -> delayd.v1.ListOperationsResponse
-	45, // 78: delayd.v1.TaskService.ListAuditEvents:output_type -> delayd.v1.ListAuditEventsResponse
-	56, // [56:79] is the sub-list for method output_type
-	33, // [33:56] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	28, // 3: delayd.v1.ScheduleTaskResponse.task:type_name -> delayd.v1.Task
+	29, // 4: delayd.v1.ScheduleTaskResponse.replaced:type_name -> delayd.v1.CancelOutcome
+	30, // 5: delayd.v1.ListTasksRequest.state:type_name -> delayd.v1.Task.State
+	27, // 6: delayd.v1.ListTasksRequest.due_from:type_name -> google.protobuf.Timestamp
+	27, // 7: delayd.v1.ListTasksRequest.due_before:type_name -> google.protobuf.Timestamp
+	27, // 8: delayd.v1.ListTasksRequest.finished_from:type_name -> google.protobuf.Timestamp
+	27, // 9: delayd.v1.ListTasksRequest.finished_before:type_name -> google.protobuf.Timestamp
+	28, // 10: delayd.v1.ListTasksResponse.tasks:type_name -> delayd.v1.Task
+	29, // 11: delayd.v1.CancelTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
+	28, // 12: delayd.v1.CancelTaskResponse.task:type_name -> delayd.v1.Task
+	29, // 13: delayd.v1.EraseTaskResponse.outcome:type_name -> delayd.v1.CancelOutcome
+	28, // 14: delayd.v1.EraseTaskResponse.task:type_name -> delayd.v1.Task
+	26, // 15: delayd.v1.RescheduleTaskRequest.delay:type_name -> google.protobuf.Duration
+	27, // 16: delayd.v1.RescheduleTaskRequest.due_at:type_name -> google.protobuf.Timestamp
+	26, // 17: delayd.v1.RescheduleTaskRequest.by:type_name -> google.protobuf.Duration
+	27, // 18: delayd.v1.RescheduleTaskRequest.if_next_attempt_at:type_name -> google.protobuf.Timestamp
+	1,  // 19: delayd.v1.BatchScheduleTasksRequest.tasks:type_name -> delayd.v1.ScheduleTaskRequest
+	22, // 20: delayd.v1.BatchScheduleTasksResponse.results:type_name -> delayd.v1.BatchScheduleTasksResponse.Result
+	23, // 21: delayd.v1.BatchCancelTasksResponse.results:type_name -> delayd.v1.BatchCancelTasksResponse.Result
+	10, // 22: delayd.v1.BatchRescheduleTasksRequest.tasks:type_name -> delayd.v1.RescheduleTaskRequest
+	24, // 23: delayd.v1.BatchRescheduleTasksResponse.results:type_name -> delayd.v1.BatchRescheduleTasksResponse.Result
+	30, // 24: delayd.v1.CountTasksRequest.state:type_name -> delayd.v1.Task.State
+	25, // 25: delayd.v1.ListDeadGroupsResponse.groups:type_name -> delayd.v1.ListDeadGroupsResponse.Group
+	28, // 26: delayd.v1.BatchScheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	31, // 27: delayd.v1.BatchScheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	29, // 28: delayd.v1.BatchScheduleTasksResponse.Result.replaced:type_name -> delayd.v1.CancelOutcome
+	29, // 29: delayd.v1.BatchCancelTasksResponse.Result.outcome:type_name -> delayd.v1.CancelOutcome
+	28, // 30: delayd.v1.BatchCancelTasksResponse.Result.task:type_name -> delayd.v1.Task
+	31, // 31: delayd.v1.BatchCancelTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	28, // 32: delayd.v1.BatchRescheduleTasksResponse.Result.task:type_name -> delayd.v1.Task
+	31, // 33: delayd.v1.BatchRescheduleTasksResponse.Result.error:type_name -> delayd.v1.ItemError
+	27, // 34: delayd.v1.ListDeadGroupsResponse.Group.latest_at:type_name -> google.protobuf.Timestamp
+	1,  // 35: delayd.v1.TaskService.ScheduleTask:input_type -> delayd.v1.ScheduleTaskRequest
+	3,  // 36: delayd.v1.TaskService.GetTask:input_type -> delayd.v1.GetTaskRequest
+	4,  // 37: delayd.v1.TaskService.ListTasks:input_type -> delayd.v1.ListTasksRequest
+	6,  // 38: delayd.v1.TaskService.CancelTask:input_type -> delayd.v1.CancelTaskRequest
+	10, // 39: delayd.v1.TaskService.RescheduleTask:input_type -> delayd.v1.RescheduleTaskRequest
+	11, // 40: delayd.v1.TaskService.ReplayTask:input_type -> delayd.v1.ReplayTaskRequest
+	8,  // 41: delayd.v1.TaskService.EraseTask:input_type -> delayd.v1.EraseTaskRequest
+	32, // 42: delayd.v1.TaskService.CheckTasks:input_type -> delayd.v1.CheckTasksRequest
+	12, // 43: delayd.v1.TaskService.BatchScheduleTasks:input_type -> delayd.v1.BatchScheduleTasksRequest
+	14, // 44: delayd.v1.TaskService.BatchCancelTasks:input_type -> delayd.v1.BatchCancelTasksRequest
+	16, // 45: delayd.v1.TaskService.BatchRescheduleTasks:input_type -> delayd.v1.BatchRescheduleTasksRequest
+	18, // 46: delayd.v1.TaskService.CountTasks:input_type -> delayd.v1.CountTasksRequest
+	20, // 47: delayd.v1.TaskService.ListDeadGroups:input_type -> delayd.v1.ListDeadGroupsRequest
+	33, // 48: delayd.v1.TaskService.LeaseTasks:input_type -> delayd.v1.LeaseTasksRequest
+	34, // 49: delayd.v1.TaskService.AckTasks:input_type -> delayd.v1.AckTasksRequest
+	35, // 50: delayd.v1.TaskService.BulkReplayTasks:input_type -> delayd.v1.BulkRequest
+	35, // 51: delayd.v1.TaskService.BulkCancelTasks:input_type -> delayd.v1.BulkRequest
+	35, // 52: delayd.v1.TaskService.BulkRunTasks:input_type -> delayd.v1.BulkRequest
+	36, // 53: delayd.v1.TaskService.BulkPostponeTasks:input_type -> delayd.v1.BulkPostponeRequest
+	37, // 54: delayd.v1.TaskService.GetOperation:input_type -> delayd.v1.GetOperationRequest
+	38, // 55: delayd.v1.TaskService.StopOperation:input_type -> delayd.v1.StopOperationRequest
+	39, // 56: delayd.v1.TaskService.UndoOperation:input_type -> delayd.v1.UndoOperationRequest
+	40, // 57: delayd.v1.TaskService.ListOperations:input_type -> delayd.v1.ListOperationsRequest
+	41, // 58: delayd.v1.TaskService.ListAuditEvents:input_type -> delayd.v1.ListAuditEventsRequest
+	2,  // 59: delayd.v1.TaskService.ScheduleTask:output_type -> delayd.v1.ScheduleTaskResponse
+	28, // 60: delayd.v1.TaskService.GetTask:output_type -> delayd.v1.Task
+	5,  // 61: delayd.v1.TaskService.ListTasks:output_type -> delayd.v1.ListTasksResponse
+	7,  // 62: delayd.v1.TaskService.CancelTask:output_type -> delayd.v1.CancelTaskResponse
+	28, // 63: delayd.v1.TaskService.RescheduleTask:output_type -> delayd.v1.Task
+	28, // 64: delayd.v1.TaskService.ReplayTask:output_type -> delayd.v1.Task
+	9,  // 65: delayd.v1.TaskService.EraseTask:output_type -> delayd.v1.EraseTaskResponse
+	42, // 66: delayd.v1.TaskService.CheckTasks:output_type -> delayd.v1.CheckTasksResponse
+	13, // 67: delayd.v1.TaskService.BatchScheduleTasks:output_type -> delayd.v1.BatchScheduleTasksResponse
+	15, // 68: delayd.v1.TaskService.BatchCancelTasks:output_type -> delayd.v1.BatchCancelTasksResponse
+	17, // 69: delayd.v1.TaskService.BatchRescheduleTasks:output_type -> delayd.v1.BatchRescheduleTasksResponse
+	19, // 70: delayd.v1.TaskService.CountTasks:output_type -> delayd.v1.CountTasksResponse
+	21, // 71: delayd.v1.TaskService.ListDeadGroups:output_type -> delayd.v1.ListDeadGroupsResponse
+	43, // 72: delayd.v1.TaskService.LeaseTasks:output_type -> delayd.v1.LeaseTasksResponse
+	44, // 73: delayd.v1.TaskService.AckTasks:output_type -> delayd.v1.AckTasksResponse
+	45, // 74: delayd.v1.TaskService.BulkReplayTasks:output_type -> delayd.v1.Operation
+	45, // 75: delayd.v1.TaskService.BulkCancelTasks:output_type -> delayd.v1.Operation
+	45, // 76: delayd.v1.TaskService.BulkRunTasks:output_type -> delayd.v1.Operation
+	45, // 77: delayd.v1.TaskService.BulkPostponeTasks:output_type -> delayd.v1.Operation
+	45, // 78: delayd.v1.TaskService.GetOperation:output_type -> delayd.v1.Operation
+	45, // 79: delayd.v1.TaskService.StopOperation:output_type -> delayd.v1.Operation
+	45, // 80: delayd.v1.TaskService.UndoOperation:output_type -> delayd.v1.Operation
+	46, // 81: delayd.v1.TaskService.ListOperations:output_type -> delayd.v1.ListOperationsResponse
+	47, // 82: delayd.v1.TaskService.ListAuditEvents:output_type -> delayd.v1.ListAuditEventsResponse
+	59, // [59:83] is the sub-list for method output_type
+	35, // [35:59] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_delayd_v1_task_service_proto_init() }
@@ -1877,14 +2036,14 @@ func file_delayd_v1_task_service_proto_init() {
 	file_delayd_v1_operation_proto_init()
 	file_delayd_v1_task_proto_init()
 	file_delayd_v1_task_service_proto_msgTypes[1].OneofWrappers = []any{}
-	file_delayd_v1_task_service_proto_msgTypes[19].OneofWrappers = []any{}
+	file_delayd_v1_task_service_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_delayd_v1_task_service_proto_rawDesc), len(file_delayd_v1_task_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

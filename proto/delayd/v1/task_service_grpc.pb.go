@@ -30,6 +30,7 @@ const (
 	TaskService_BatchScheduleTasks_FullMethodName   = "/delayd.v1.TaskService/BatchScheduleTasks"
 	TaskService_BatchCancelTasks_FullMethodName     = "/delayd.v1.TaskService/BatchCancelTasks"
 	TaskService_BatchRescheduleTasks_FullMethodName = "/delayd.v1.TaskService/BatchRescheduleTasks"
+	TaskService_CountTasks_FullMethodName           = "/delayd.v1.TaskService/CountTasks"
 	TaskService_ListDeadGroups_FullMethodName       = "/delayd.v1.TaskService/ListDeadGroups"
 	TaskService_LeaseTasks_FullMethodName           = "/delayd.v1.TaskService/LeaseTasks"
 	TaskService_AckTasks_FullMethodName             = "/delayd.v1.TaskService/AckTasks"
@@ -72,6 +73,8 @@ type TaskServiceClient interface {
 	BatchCancelTasks(ctx context.Context, in *BatchCancelTasksRequest, opts ...grpc.CallOption) (*BatchCancelTasksResponse, error)
 	// Moves up to 1,000 tasks, in order. A refused item fails alone.
 	BatchRescheduleTasks(ctx context.Context, in *BatchRescheduleTasksRequest, opts ...grpc.CallOption) (*BatchRescheduleTasksResponse, error)
+	// Counts the tasks of a queue that meet a filter.
+	CountTasks(ctx context.Context, in *CountTasksRequest, opts ...grpc.CallOption) (*CountTasksResponse, error)
 	// Groups a queue's DEAD tasks by cause.
 	ListDeadGroups(ctx context.Context, in *ListDeadGroupsRequest, opts ...grpc.CallOption) (*ListDeadGroupsResponse, error)
 	// Takes due tasks from a pull queue. It answers as soon as there is one.
@@ -210,6 +213,16 @@ func (c *taskServiceClient) BatchRescheduleTasks(ctx context.Context, in *BatchR
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(BatchRescheduleTasksResponse)
 	err := c.cc.Invoke(ctx, TaskService_BatchRescheduleTasks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) CountTasks(ctx context.Context, in *CountTasksRequest, opts ...grpc.CallOption) (*CountTasksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountTasksResponse)
+	err := c.cc.Invoke(ctx, TaskService_CountTasks_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -364,6 +377,8 @@ type TaskServiceServer interface {
 	BatchCancelTasks(context.Context, *BatchCancelTasksRequest) (*BatchCancelTasksResponse, error)
 	// Moves up to 1,000 tasks, in order. A refused item fails alone.
 	BatchRescheduleTasks(context.Context, *BatchRescheduleTasksRequest) (*BatchRescheduleTasksResponse, error)
+	// Counts the tasks of a queue that meet a filter.
+	CountTasks(context.Context, *CountTasksRequest) (*CountTasksResponse, error)
 	// Groups a queue's DEAD tasks by cause.
 	ListDeadGroups(context.Context, *ListDeadGroupsRequest) (*ListDeadGroupsResponse, error)
 	// Takes due tasks from a pull queue. It answers as soon as there is one.
@@ -430,6 +445,9 @@ func (UnimplementedTaskServiceServer) BatchCancelTasks(context.Context, *BatchCa
 }
 func (UnimplementedTaskServiceServer) BatchRescheduleTasks(context.Context, *BatchRescheduleTasksRequest) (*BatchRescheduleTasksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method BatchRescheduleTasks not implemented")
+}
+func (UnimplementedTaskServiceServer) CountTasks(context.Context, *CountTasksRequest) (*CountTasksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CountTasks not implemented")
 }
 func (UnimplementedTaskServiceServer) ListDeadGroups(context.Context, *ListDeadGroupsRequest) (*ListDeadGroupsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDeadGroups not implemented")
@@ -682,6 +700,24 @@ func _TaskService_BatchRescheduleTasks_Handler(srv interface{}, ctx context.Cont
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(TaskServiceServer).BatchRescheduleTasks(ctx, req.(*BatchRescheduleTasksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_CountTasks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CountTasksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).CountTasks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_CountTasks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).CountTasks(ctx, req.(*CountTasksRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -952,6 +988,10 @@ var TaskService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "BatchRescheduleTasks",
 			Handler:    _TaskService_BatchRescheduleTasks_Handler,
+		},
+		{
+			MethodName: "CountTasks",
+			Handler:    _TaskService_CountTasks_Handler,
 		},
 		{
 			MethodName: "ListDeadGroups",

@@ -6,7 +6,7 @@ import { preview } from "../bulk.js";
 import { h, valueOf } from "../dom.js";
 import { inField } from "../fielderrors.js";
 import { word } from "../format.js";
-import { queueLink } from "../links.js";
+import { here, queueLink } from "../links.js";
 import { card, field, heading, input, notice, stateTones } from "../parts.js";
 import { filterOf } from "../tasklist.js";
 import { readDuration, readWhen } from "../when.js";
@@ -16,9 +16,10 @@ const actions = { POSTPONE: "Postpone", CANCEL: "Cancel", RUN: "Run now", REPLAY
 /** @param {URLSearchParams} query @param {string} queue @returns {Promise<Page>} */
 export async function bulkPage(query, queue) {
   await getQueue(queue);
-  const { state, id_prefix: prefix, id_contains: part, last_error: error = "", changed_by: operation } = filterOf(query);
+  const { state, id_prefix: prefix, id_contains: part, last_error: error = "", changed_by: operation, order_by: order } = filterOf(query);
   const chosen = state === "DEAD" ? "REPLAY" : "POSTPONE";
-  const lost = [part && "by any part of an id, only by its start", operation && "by the operation that changed a task"].filter(Boolean);
+  const lost = [part && "by any part of an id, only by its start", operation && "by the operation that changed a task",
+    order === "finished_at" && "by when a task finished"].filter(Boolean);
   const by = h("div", { class: "fields", hidden: chosen !== "POSTPONE" }, field("Later by", input("by", { placeholder: "2h" }), "Added to each task's time."));
   const choices = Object.entries(actions).map(([value, label]) =>
     h("label", {}, h("input", { type: "radio", name: "action", value, checked: value === chosen, change: () => by.hidden = value !== "POSTPONE" }), label));
@@ -36,7 +37,22 @@ export async function bulkPage(query, queue) {
       h("div", { class: "wide" }, field("Last error", input("filter.last_error", { value: error }), "All of it, or the name of a group of dead letters.")))),
   ];
   const buttons = [h("a", { class: "button", href: queueLink(queue) }, "Go back"), needing("bulk", h("button", { class: "primary" }, "Preview"))];
-  return { title: "Change many tasks", body: form({ class: "narrow" }, body, buttons, (filled) => preview({ queue, ...read(filled, error) })) };
+  const element = form({ class: "narrow" }, body, buttons, (filled) => preview({ queue, ...read(filled, error) }));
+  keepInAddress(element, query);
+  return { title: "Change many tasks", body: element };
+}
+
+/** Fills the form from the address, and writes each edit there, for Back and Reload. @param {HTMLFormElement} element @param {URLSearchParams} query */
+function keepInAddress(element, query) {
+  for (const [name, value] of new URLSearchParams(query.get("form") ?? "")) {
+    const control = element.elements.namedItem(name);
+    if (control && "value" in control) control.value = value;
+  }
+  element.querySelector("input:checked")?.dispatchEvent(new Event("change"));
+  element.addEventListener("input", () => {
+    const typed = new URLSearchParams([...new FormData(element)].map(([name, value]) => [name, String(value)]));
+    history.replaceState(history.state, "", here({ form: String(typed) }));
+  });
 }
 
 /** @param {HTMLFormElement} filled @param {string} listedError The last error that the form started with. */

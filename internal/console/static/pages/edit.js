@@ -2,7 +2,7 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Page, Queue } from "../types.js" */
 import { button, confirm, form, needing, toast } from "../actions.js";
-import { deleteQueue, getQueue, getStats, isRefusal, putQueue } from "../api.js";
+import { deleteQueue, getExactStats, getQueue, isRefusal, putQueue } from "../api.js";
 import { h, valueOf } from "../dom.js";
 import { draftOf, dropDraft, keepDraft } from "../drafts.js";
 import { count, plural } from "../format.js";
@@ -60,13 +60,13 @@ async function save(old, filled) {
   go(queueLink(name));
 }
 
-/** @param {string} name */
-async function remove(name) {
-  const { counts: { scheduled, running, retrying, dead }, capped } = await getStats(name), unfinished = scheduled + running + retrying;
-  const atLeast = ["scheduled", "running", "retrying"].some((state) => capped.includes(state)), holdsTasks = unfinished + dead > 0;
+/** Deletes no more tasks than it has shown. @param {string} name @param {number} [shown] The count that was agreed to, if more have come. */
+async function remove(name, shown) {
+  const { counts: { scheduled, running, retrying, dead } } = await getExactStats(name), unfinished = scheduled + running + retrying;
   const body = [
-    holdsTasks
-      ? notice("bad", `It has ${plural(unfinished, "unfinished task", atLeast)} and ${count(dead, capped.includes("dead"))} dead`, "Their callbacks will never be sent.")
+    shown !== undefined && notice("warn", "More tasks have arrived", `You agreed to lose ${count(shown)}, so nothing was deleted.`),
+    unfinished + dead > 0
+      ? notice("bad", `It has ${plural(unfinished, "unfinished task")} and ${count(dead)} dead`, "Their callbacks will never be sent.")
       : h("p", {}, "It has no unfinished or dead tasks."),
     h("p", {}, "Its schedules and the record of its finished tasks go too. This cannot be undone."),
     field("The queue's name, to confirm", input("confirmation", { required: true })),
@@ -74,10 +74,10 @@ async function remove(name) {
   confirm({ title: `Delete ${name}?`, body, verb: "Delete queue", danger: true }, async (filled) => {
     if (valueOf(filled, "confirmation") !== name) throw new Error(`confirmation: that is another name; type ${name}`);
     try {
-      await deleteQueue(name, holdsTasks);
+      await deleteQueue(name, unfinished + dead);
     } catch (error) {
-      if (!isRefusal(error, "QUEUE_NOT_EMPTY")) throw error;
-      await remove(name); // a task has arrived since the count
+      if (!isRefusal(error, "TOO_MANY_MATCHED")) throw error;
+      await remove(name, unfinished + dead);
       return { stay: true };
     }
     dropDraft(name);

@@ -45,6 +45,16 @@ function relayCard(relay) {
     }),
     rows.length > 0 && [
       table(["Task", "Why it was refused"], rows),
-      footnote(refused > rows.length && `These are the first ${rows.length}. `, "Mend the cause, then run ", h("code", {}, "delayd outbox retry"), "."),
+      footnote(refused > rows.length && `These are the first ${rows.length}. `, "Mend the cause, then have them tried again:"),
+      retryCommand(outbox),
     ]);
+}
+
+/** The command goes to the application's database, whose password delayd does not tell. @param {string} outbox */
+function retryCommand(outbox) {
+  const url = outbox.replaceAll("'", "'\\''"), withPassword = url.replace(/^(\w+:\/\/[^/]*)@/, `$1:'"$DB_PASSWORD"'@`);
+  return [
+    h("pre", {}, `delayd outbox retry --outbox '${withPassword}'`),
+    footnote(withPassword === url ? "Run it where that node runs." : "Set DB_PASSWORD first, and add any options that the node's --outbox has, such as those for TLS."),
+  ];
 }

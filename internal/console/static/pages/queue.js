@@ -5,12 +5,12 @@ import { changeQueue, getQueue, getStats, token } from "../api.js";
 import { condition } from "../condition.js";
 import { h } from "../dom.js";
 import { exportTasks } from "../export.js";
-import { plural, relative } from "../format.js";
-import { link } from "../links.js";
+import { count, plural, relative } from "../format.js";
+import { link, queueLink } from "../links.js";
 import { filterBox } from "../lists.js";
-import { badge, card, curl, empty, footnote, heading, notice, refusals } from "../parts.js";
+import { badge, card, curl, empty, footnote, heading, notice, refusals, table } from "../parts.js";
 import { target } from "../settings.js";
-import { chart, tiles } from "../stats.js";
+import { queueChart, tiles } from "../stats.js";
 import { schedule } from "../taskactions.js";
 import { filterOf, matchesNothing, taskList } from "../tasklist.js";
 
@@ -20,7 +20,7 @@ export async function queuePage(query, name) {
     curl("", `${encodeURIComponent(name)}/tasks`, '{"id": "order-1001", "delay": "30s", "payload": {"order_id": 1001}}', !!token.get()));
   const [queue, stats, tasks] = await Promise.all([getQueue(name), getStats(name), taskList(name, query, first)]);
   const { tone, label, title, detail } = condition(queue, stats), filter = filterOf(query);
-  const bulk = link(["queues", name, "bulk"], { ...Object.fromEntries(query), order: "", page: "" });
+  const bulk = link(["queues", name, "bulk"], { ...Object.fromEntries(query), page: "" });
   const listActions = h("div", { class: "actions" },
     filterBox(query, "id", "Filter by id"),
     !matchesNothing(query) && [
@@ -48,12 +48,29 @@ export async function queuePage(query, name) {
         h("a", { href: link(["operations"], { queue: name }) }, "Its operations"),
         h("a", { href: link(["audit"], { queue: name }) }, "Its audit trail")),
       title && notice(tone, title, detail),
-      tiles([stats]),
+      limitNotice(queue, stats),
+      tiles(stats),
       stats.overdue > 0 && footnote(`The oldest overdue task is ${stats.oldest_overdue_age} late.`),
-      chart([{ name, stats }]),
+      overdueGroups(name, stats),
+      queueChart(name, stats),
       list,
     ],
   };
+}
+
+/** @param {Queue} queue @param {Stats} stats */
+function limitNotice({ max_concurrency: most = 0 }, { concurrency_limit: limit = most }) {
+  return limit < most && notice("info", `delayd has lowered the concurrency to ${count(limit)}`,
+    `The receiver lines requests up, so the node that answered keeps fewer than the queue's ${count(most)} in flight. The limit rises as replies get quicker.`);
+}
+
+/** @param {string} name @param {Stats} stats */
+function overdueGroups(name, { overdue_groups: groups, capped }) {
+  const rows = groups.map(({ group, overdue }) => [
+    h("a", { class: "name", href: queueLink(name, { prefix: `${group}:`, order: "time" }) }, group),
+    count(overdue, capped.includes("overdue_groups")),
+  ]);
+  return rows.length > 0 && card("The groups with the most overdue tasks", h("span", { class: "muted" }, "They take turns"), table(["Group", "#Overdue"], rows));
 }
 
 /** @param {Queue} queue @param {Stats} stats */

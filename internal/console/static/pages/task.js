@@ -5,8 +5,8 @@ import { getQueue, getTask, unless } from "../api.js";
 import { h } from "../dom.js";
 import { count, moment } from "../format.js";
 import { card, facts, heading, stateBadge } from "../parts.js";
-import { payloadCard } from "../payload.js";
-import { armAgain, cancel, ifPaused, replay, reschedule, runNow } from "../taskactions.js";
+import { isErased, payloadCard } from "../payload.js";
+import { armAgain, cancel, erase, ifPaused, replay, reschedule, runNow } from "../taskactions.js";
 import { timeline } from "../timeline.js";
 import { readDuration } from "../when.js";
 
@@ -20,6 +20,7 @@ export async function taskPage(query, name, id) {
     state === "DEAD" && button("Replay", () => replay(task, queue), "primary"),
     task.finished_at && button("Arm again", () => armAgain(task)),
     !over && button("Cancel", () => cancel(task), "danger"),
+    !isErased(task) && button("Erase", () => erase(task), "danger"),
   ].map((action) => action && needing("write", action));
   const details = facts({
     "Asked for": task.due_at && moment(task.due_at, true),
