@@ -53,7 +53,7 @@ func TestBulk(t *testing.T) {
 func TestWatchingSaysHowItEnded(t *testing.T) {
 	a := &app{printer: printer{out: &screen{}, notes: &screen{}}}
 	op := &delaydv1.Operation{Queue: "q", Id: "one", Matched: 200, Changed: 100}
-	assert.Equal(t, "[###############               ]  50%  100/200", progressBar(op))
+	assert.Equal(t, "[###############               ]  50%  ", progressBar(op.Changed, op.Matched))
 
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -74,7 +74,7 @@ func (c *canceller) cancelOne(ctx context.Context, queue, id string) error {
 	if armedAgain && reply.Outcome == delaydv1.CancelOutcome_PREVENTED {
 		meaning = "no callback was sent since it was armed again, and none will be"
 	}
-	return c.show(&reply, func() { c.say("%s %s: %s", id, enumText(&reply, "outcome", reply.Outcome), meaning) })
+	return c.show(&reply, func() { c.say("%s %s: %s", id, reply.Outcome.String(), meaning) })
 }
 
 func (c *canceller) cancelRows(ctx context.Context, queue string, f *rowFile) error {
@@ -109,7 +109,7 @@ func (f *rowFile) countOutcomes(reply *delaydv1.BatchCancelTasksResponse, counts
 		counts[result.Outcome]++
 		if !f.json && result.Error == nil && result.Outcome != delaydv1.CancelOutcome_PREVENTED {
 			f.erase()
-			f.say("%s %s: %s", result.Task.GetId(), enumText(result, "outcome", result.Outcome), outcomeMeanings[result.Outcome])
+			f.say("%s %s: %s", result.Task.GetId(), result.Outcome.String(), outcomeMeanings[result.Outcome])
 		}
 	}
 	return refusals

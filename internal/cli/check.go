@@ -182,7 +182,7 @@ func (c *checker) report(reply *delaydv1.CheckTasksResponse) error {
 	c.erase()
 	return c.show(reply, func() {
 		for _, f := range reply.Findings {
-			c.say("%s %s%s", f.Id, strings.ToLower(enumText(f, "kind", f.Kind)), findingDetail(f))
+			c.say("%s %s%s", f.Id, strings.ToLower(f.Kind.String()), findingDetail(f))
 		}
 	})
 }
@@ -192,10 +192,10 @@ func findingDetail(f *delaydv1.Finding) string {
 	case t == nil:
 		return ""
 	case f.Kind == delaydv1.Finding_FINISHED:
-		return fmt.Sprintf(" (%s at %s)", stateText(t), timeText(t.FinishedAt))
+		return fmt.Sprintf(" (%s at %s)", t.GetState().String(), timeText(t.FinishedAt))
 	case f.Kind == delaydv1.Finding_MOVED:
 		return fmt.Sprintf(" (due at %s; the file has %s)", timeText(t.DueAt), timeText(f.ExpectedDueAt))
 	default:
-		return fmt.Sprintf(" (%s, due at %s)", stateText(t), timeText(t.DueAt))
+		return fmt.Sprintf(" (%s, due at %s)", t.GetState().String(), timeText(t.DueAt))
 	}
 }

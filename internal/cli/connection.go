@@ -117,16 +117,22 @@ func (c *connection) post(ctx context.Context, path string, request, reply proto
 }
 
 // call makes one request. The server's refusal comes back as a *task.Error.
-func (c *connection) call(ctx context.Context, method, path string, request, reply proto.Message) (err error) {
+func (c *connection) call(ctx context.Context, method, path string, request, reply proto.Message) error {
+	_, err := c.exchange(ctx, method, path, request, reply)
+	return err
+}
+
+// exchange is call, and also returns the reply's fields that this program does not know.
+func (c *connection) exchange(ctx context.Context, method, path string, request, reply proto.Message) (unknown []string, err error) {
 	var body []byte
 	if request != nil {
 		if body, err = apijson.Marshal(request); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	r, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.Header.Set("Content-Type", "application/json")
 	if token := strings.TrimSpace(c.token); token != "" {
@@ -140,19 +146,19 @@ func (c *connection) call(ctx context.Context, method, path string, request, rep
 	began := time.Now()
 	response, err := c.client.Do(r)
 	if err != nil {
-		return c.explain(err, time.Since(began))
+		return nil, c.explain(err, time.Since(began))
 	}
 	defer response.Body.Close()
 	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReply)); err != nil {
-		return c.explain(err, time.Since(began))
+		return nil, c.explain(err, time.Since(began))
 	}
 	if response.StatusCode != http.StatusOK || !json.Valid(body) {
-		return c.refusal(response.Status, body)
+		return nil, c.refusal(response.Status, body)
 	}
-	if err := apijson.UnmarshalReply(body, reply); err != nil {
-		return fmt.Errorf("%s took the request, but its reply is not understood (%v); use the server's version of delayd", c.base, err.Error())
+	if unknown, err = apijson.UnmarshalReply(body, reply); err != nil {
+		return nil, fmt.Errorf("%s took the request, but its reply is not understood (%v); use the server's version of delayd", c.base, err.Error())
 	}
-	return nil
+	return unknown, nil
 }
 
 func (c *connection) refusal(status string, body []byte) error {

@@ -23,6 +23,6 @@ error text. Its id, state, times and key stay. This cannot be undone.`,
 		if err := a.post(ctx, queuePath(queue, "tasks", id)+":erase", &request, &reply); err != nil {
 			return err
 		}
-		return a.show(&reply, func() { a.say("erased %s; as a cancel: %s", id, enumText(&reply, "outcome", reply.Outcome)) })
+		return a.show(&reply, func() { a.say("erased %s; as a cancel: %s", id, reply.Outcome.String()) })
 	})
 }

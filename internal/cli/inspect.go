@@ -27,7 +27,7 @@ func (a *app) taskGet() *cobra.Command {
 		}
 		return a.show(&t, func() {
 			a.table(slices.DeleteFunc([][]string{
-				{"queue", t.Queue}, {"id", t.Id}, {"state", stateText(&t)}, {"key", t.Key},
+				{"queue", t.Queue}, {"id", t.Id}, {"state", t.GetState().String()}, {"key", t.Key},
 				{"created_at", timeAndDistance(t.CreatedAt)}, {"due_at", timeAndDistance(t.DueAt)},
 				{"next_attempt_at", timeAndDistance(t.NextAttemptAt)}, {"finished_at", timeAndDistance(t.FinishedAt)},
 				{"attempts", fmt.Sprint(t.Attempts)}, {"last_error", t.LastError},
@@ -47,7 +47,7 @@ func (a *app) taskGet() *cobra.Command {
 }
 
 func eventRow(e *delaydv1.Event) []string {
-	name := strings.ToLower(enumText(e, "type", e.Type))
+	name := strings.ToLower(e.Type.String())
 	var details []string
 	add := func(when bool, format string, value any) {
 		if when {
@@ -57,7 +57,7 @@ func eventRow(e *delaydv1.Event) []string {
 	if e.Attempt != nil {
 		name = fmt.Sprint(name, " ", e.GetAttempt())
 	}
-	result := enumText(e, "result", e.Result)
+	result := e.Result.String()
 	add(result != delaydv1.Event_RESULT_UNSPECIFIED.String(), "%s", result)
 	add(e.Duration != nil, "took %s", task.FormatDuration(e.Duration.AsDuration()))
 	add(e.GetStatus() != 0 && !strings.HasPrefix(e.GetError(), "HTTP "), "HTTP %d", e.GetStatus())
@@ -127,7 +127,7 @@ func listQuery(r *delaydv1.ListTasksRequest) url.Values {
 func taskRows(tasks []*delaydv1.Task) [][]string {
 	rows := [][]string{{"QUEUE", "ID", "STATE", "DUE", "ATTEMPTS", "LAST ERROR"}}
 	for _, t := range tasks {
-		rows = append(rows, []string{t.Queue, t.Id, stateText(t), timeText(t.DueAt), fmt.Sprint(t.Attempts), t.LastError})
+		rows = append(rows, []string{t.Queue, t.Id, t.GetState().String(), timeText(t.DueAt), fmt.Sprint(t.Attempts), t.LastError})
 	}
 	return rows
 }

@@ -70,7 +70,7 @@ func (a *app) watch(ctx context.Context, op *delaydv1.Operation) error {
 	path, drawing := queuePath(op.Queue, "operations", op.Id), isTerminal(a.notes) && !op.Done
 	draw := func() {
 		if drawing {
-			fmt.Fprint(a.notes, "\r", progressBar(op))
+			fmt.Fprintf(a.notes, "\r%s%d/%d", progressBar(op.Changed, op.Matched), op.Changed, op.Matched)
 		}
 	}
 	if drawing {
@@ -91,12 +91,6 @@ func (a *app) watch(ctx context.Context, op *delaydv1.Operation) error {
 
 func isPassing(reason task.Reason) bool {
 	return reason == unreachable || reason == task.StoreUnavailable || reason == task.Overloaded || reason == "UNAVAILABLE"
-}
-
-func progressBar(op *delaydv1.Operation) string {
-	percent := min(100, 100*op.Changed/max(op.Matched, 1))
-	bar := strings.Repeat("#", int(percent)*barWidth/100)
-	return fmt.Sprintf("[%-*s] %3d%%  %d/%d", barWidth, bar, percent, op.Changed, op.Matched)
 }
 
 func (a *app) showOperation(op *delaydv1.Operation) error {
@@ -136,7 +130,7 @@ func actionText(op *delaydv1.Operation) string {
 	if op.Undoes != nil {
 		return "undo of " + op.GetUndoes()
 	}
-	return strings.ToLower(enumText(op, "action", op.Action)) + byText(op)
+	return strings.ToLower(op.Action.String()) + byText(op)
 }
 
 // filterText is an operation's filter, as flags.

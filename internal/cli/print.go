@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,7 +19,6 @@ import (
 
 	"github.com/delayd/delayd/internal/api/apijson"
 	"github.com/delayd/delayd/internal/task"
-	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
 // printer is the only way to the terminal, and lets no control character through.
@@ -132,13 +130,6 @@ func timeAndDistance(t *timestamppb.Timestamp) string {
 	}
 }
 
-// enumText is the name in one of m's enum fields, even one that only the server knows.
-func enumText(m proto.Message, field string, value fmt.Stringer) string {
-	return cmp.Or(strings.Trim(apijson.Unknown(m)[field], `"`), value.String())
-}
-
-func stateText(t *delaydv1.Task) string { return enumText(t, "state", t.GetState()) }
-
 func tasksText(n int64) string {
 	if n == 1 {
 		return "1 task"
@@ -149,4 +140,9 @@ func tasksText(n int64) string {
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && isatty.IsTerminal(file.Fd())
+}
+
+func progressBar(done, total int64) string {
+	percent := int(min(100, 100*done/max(total, 1)))
+	return fmt.Sprintf("[%-*s] %3d%%  ", barWidth, strings.Repeat("#", percent*barWidth/100), percent)
 }

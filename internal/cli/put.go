@@ -55,7 +55,7 @@ A URL with another scheme, host or port needs each --header again.`,
 				return nil, err
 			}
 			data, _ := json.Marshal(q) // strings and valid JSON
-			return wanted, apijson.UnmarshalReply(data, wanted)
+			return wanted, apijson.Unmarshal(data, wanted)
 		})
 		if err != nil && strings.HasPrefix(err.Error(), "http.headers: a masked value") {
 			return fmt.Errorf(`%w (with --header "Name: value", or --unset header:Name)`, err)
@@ -125,11 +125,14 @@ const putRounds = 20
 func (a *app) changeQueue(ctx context.Context, name string, change func(old *delaydv1.Queue) (*delaydv1.Queue, error)) error {
 	for range putRounds {
 		old := &delaydv1.Queue{}
-		err := a.get(ctx, queuePath(name), old)
-		if task.ReasonOf(err) == task.QueueNotFound {
+		unknown, err := a.exchange(ctx, http.MethodGet, queuePath(name), nil, old)
+		switch {
+		case task.ReasonOf(err) == task.QueueNotFound:
 			old = nil
-		} else if err != nil {
+		case err != nil:
 			return err
+		case len(unknown) > 0:
+			return fmt.Errorf("queue %s has %s, which this program does not know and would drop; use the server's version of delayd", name, strings.Join(unknown, " and "))
 		}
 		wanted, err := change(old)
 		if err != nil {

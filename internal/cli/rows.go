@@ -111,8 +111,7 @@ func (f *rowFile) bar() string {
 	if statErr != nil || seekErr != nil || info.Size() == 0 {
 		return ""
 	}
-	percent := int(min(100, 100*read/info.Size()))
-	return fmt.Sprintf("[%-*s] %3d%%  ", barWidth, strings.Repeat("#", percent*barWidth/100), percent)
+	return progressBar(read, info.Size())
 }
 
 func (f *rowFile) erase() {

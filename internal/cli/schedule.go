@@ -80,7 +80,7 @@ func (a *app) scheduleGet() *cobra.Command {
 		}
 		return a.show(&s, func() {
 			rows := [][]string{
-				{"name", s.Name}, {"when", ruleText(&s)}, {"catch_up", enumText(&s, "catch_up", s.CatchUp)}, {"overlap", enumText(&s, "overlap", s.Overlap)},
+				{"name", s.Name}, {"when", ruleText(&s)}, {"catch_up", s.CatchUp.String()}, {"overlap", s.Overlap.String()},
 				{"paused", strconv.FormatBool(s.Paused)}, {"last_run", lastRunText(&s)}, {"etag", s.Etag},
 				{"content_type", s.ContentType}, {"payload", payloadText(s.Payload)}, {"created_at", timeText(s.CreatedAt)}, {"updated_at", timeText(s.UpdatedAt)},
 			}
@@ -180,7 +180,7 @@ func lastRunText(s *delaydv1.Schedule) string {
 	if s.LastRun == nil {
 		return "none"
 	}
-	return s.LastRun.Id + " " + enumText(s.LastRun, "state", s.LastRun.State)
+	return s.LastRun.Id + " " + s.LastRun.State.String()
 }
 
 func ruleText(s *delaydv1.Schedule) string {

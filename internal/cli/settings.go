@@ -171,7 +171,7 @@ func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
 			paths, texts[path] = append(paths, path), fmt.Sprint(value)
 		}
 	}
-	shown, newer := objectOf(q), apijson.Unknown(q)
+	shown := objectOf(q)
 	for _, s := range settings {
 		switch value := part(shown, s.group)[s.TextName()].(type) {
 		case []any:
@@ -190,11 +190,6 @@ func textsOf(q *delaydv1.Queue) (paths []string, texts map[string]string) {
 			}
 		default:
 			add(s.path, value)
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(newer)) {
-		if !slices.Contains([]string{`""`, "[]", "0", "false"}, newer[path]) {
-			add(path, newer[path])
 		}
 	}
 	return paths, texts

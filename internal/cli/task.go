@@ -101,13 +101,13 @@ again instead, from any state, with the new time and payload and a new key.`,
 			return a.show(&reply, func() {
 				switch t := reply.Task; {
 				case reply.Created && reply.Replaced != nil:
-					a.say("replaced %s, now for %s; its old key: %s", id, timeAndDistance(t.GetDueAt()), enumText(&reply, "replaced", reply.GetReplaced()))
+					a.say("replaced %s, now for %s; its old key: %s", id, timeAndDistance(t.GetDueAt()), reply.GetReplaced().String())
 				case reply.Created:
 					a.say("scheduled %s for %s", id, timeAndDistance(t.GetDueAt()))
 				case t.GetNextAttemptAt() != nil:
-					a.say("%s exists and is unchanged: %s for %s", id, stateText(t), timeAndDistance(t.NextAttemptAt))
+					a.say("%s exists and is unchanged: %s for %s", id, t.GetState().String(), timeAndDistance(t.NextAttemptAt))
 				default:
-					a.say("%s exists and is unchanged: %s; to schedule it again, add --if-exists replace", id, stateText(t))
+					a.say("%s exists and is unchanged: %s; to schedule it again, add --if-exists replace", id, t.GetState().String())
 				}
 			})
 		})
@@ -141,7 +141,7 @@ func (a *app) taskReschedule() *cobra.Command {
 		}
 		return a.show(&t, func() {
 			if t.NextAttemptAt == nil {
-				a.say("%s was rescheduled by this request before, and is %s", id, stateText(&t))
+				a.say("%s was rescheduled by this request before, and is %s", id, t.GetState().String())
 				return
 			}
 			a.say("rescheduled %s for %s", id, timeAndDistance(t.DueAt))
@@ -164,7 +164,7 @@ func (a *app) taskReplay() *cobra.Command {
 		}
 		return a.show(&t, func() {
 			if t.NextAttemptAt == nil {
-				a.say("%s was replayed by this request before, and is %s", id, stateText(&t))
+				a.say("%s was replayed by this request before, and is %s", id, t.GetState().String())
 				return
 			}
 			a.say("replayed %s; it is due now", id)

@@ -51,15 +51,9 @@ type encoder struct {
 func (e *encoder) message(m protoreflect.Message) {
 	e.out.WriteByte('{')
 	fields := m.Descriptor().Fields()
-	var unknown map[string]json.RawMessage
-	if len(m.GetUnknown()) > 0 {
-		unknown = maps.Collect(unknownMembers(m))
-	}
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if m.Has(field) {
-			delete(unknown, field.TextName())
-		} else if !AlwaysShown(field) || unknown[field.TextName()] != nil {
+		if !m.Has(field) && !AlwaysShown(field) {
 			continue
 		}
 		switch value := m.Get(field); {
@@ -74,12 +68,6 @@ func (e *encoder) message(m protoreflect.Message) {
 		default:
 			e.key(string(field.Name()))
 			e.single(field, value)
-		}
-	}
-	for key, value := range unknownMembers(m) {
-		if unknown[key] != nil {
-			e.key(key)
-			e.out.Write(value)
 		}
 	}
 	e.out.WriteByte('}')

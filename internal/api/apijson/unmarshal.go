@@ -21,7 +21,9 @@ import (
 // object. An error is a *task.Error that starts with the path of the field.
 func Unmarshal(data []byte, m proto.Message) error { return decoder{}.unmarshal(data, m) }
 
-type decoder struct{ keepUnknown bool }
+type decoder struct {
+	passOver func(path string, value json.RawMessage) // if nil, what is unknown is refused
+}
 
 func (d decoder) unmarshal(data []byte, m proto.Message) error {
 	proto.Reset(m)
@@ -64,8 +66,8 @@ func (d decoder) decodeMembers(prefix string, members []member, m protoreflect.M
 	var jsonPayload []byte
 	for _, member := range members {
 		field, name := findField(m.Descriptor(), member.key)
-		if d.keepUnknown && (field == nil || namesUnknownValue(field, member.value)) {
-			keepUnknown(m, member)
+		if d.passOver != nil && (field == nil || namesUnknownValue(field, member.value)) {
+			d.passOver(prefix+member.key, member.value)
 			continue
 		}
 		if field == nil {
