@@ -7,9 +7,11 @@ import { memberSource, objectSources } from "./json.js";
 const tokenKey = "delayd-token";
 const patience = 30_000;
 let skew = 0;
+/** How far ahead the clock of `delayd dev` is. @type {number | undefined} */
+let moved;
 
-/** The time by delayd's clock, if this computer's is wrong. */
-export const now = () => Date.now() + skew;
+/** The time by delayd's clock, which may differ from this computer's. */
+export const now = () => Date.now() + (moved ?? skew);
 
 export const token = {
   get: () => sessionStorage.getItem(tokenKey),
@@ -86,6 +88,18 @@ const withPayload = (source) => ({ ...JSON.parse(source), payload: memberSource(
 
 /** @returns {Promise<Caller>} */
 export const getCaller = () => call("GET", "caller");
+
+/** @param {{now: string}} clock */
+function goBy(clock) {
+  moved = Date.parse(clock.now) - Date.now();
+  return clock.now;
+}
+
+/** Only `delayd dev` has this call. */
+export const getClock = async () => goBy(await call("GET", "clock"));
+
+/** @param {number} millis */
+export const advanceClock = async (millis) => goBy(await call("POST", "clock:advance", { by: `${millis}ms` }));
 
 /** @returns {Promise<Relay[]>} */
 export const listRelays = async () => (await call("GET", "relays")).relays;

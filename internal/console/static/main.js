@@ -3,6 +3,7 @@
 /** @import { Page } from "./types.js" */
 import { dropStrayToast } from "./actions.js";
 import { ApiError, explain, token } from "./api.js";
+import { showClock } from "./clock.js";
 import { fixed, h, patch, valueOf } from "./dom.js";
 import { dropDrafts } from "./drafts.js";
 import { go, link } from "./links.js";
@@ -59,6 +60,7 @@ async function show(cause) {
   let failure;
   try {
     await loadRights();
+    await showClock();
     page = await load(path, new URLSearchParams(query));
   } catch (error) {
     failure = error;
