@@ -13,7 +13,7 @@ PACKAGES ?= ./...
 FUZZTIME ?= 30s
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -fuzz
 
-.PHONY: help demo test test-java test-strict test-long lint lint-console generate check-generated fuzz bench
+.PHONY: help demo quick test test-java test-strict test-long lint lint-console generate check-generated fuzz bench
 .PHONY: drill drill-full drill-cluster soak fixture check-api api-image
 
 help: ## List the targets
@@ -23,8 +23,17 @@ demo: ## Watch a shop's unpaid orders time out; DEMOFLAGS='--mysql DSN --redis U
 	@go build -o "$(TOOLS)/" ./cmd/delayd ./examples/shop
 	@"$(TOOLS)/shop" demo --delayd "$(TOOLS)/delayd" $(DEMOFLAGS)
 
-test: ## Run every test, with the race detector, on throwaway servers
+# These packages' tests start no server.
+SERVERLESS := ./internal/task/... ./internal/queue/... ./internal/dispatch/flow/... ./internal/wheel ./internal/loop ./internal/worker
+SERVERLESS += ./internal/api/apijson ./internal/cli/taskfile ./internal/dev
+quick: ## Run the tests that need no server, in about a minute
+	go test $(SERVERLESS)
+
+test: ## Run the Go tests on throwaway servers, with the race detector; PACKAGES and TESTFLAGS choose some
 	go run ./internal/testenv/runtests -race -count=1 -timeout 45m $(TESTFLAGS) $(PACKAGES)
+ifeq ($(PACKAGES),./...)
+	go test -count=1 $(TESTFLAGS) ./internal/dispatch # its long simulations are too slow for the race detector
+endif
 
 # Where Debian's Java packages are installed, Maven builds from those and needs no network.
 DEBIAN_MAVEN := --settings debian-settings.xml '-Dmaven.repo.local=$(CURDIR)/.tools/maven'
@@ -49,7 +58,6 @@ TIMED := TestTheSweepCoversAnOutage|TestABlockedBroker|TestThreeNodes|TestANodeW
 TIMED := $(TIMED)|TestBadTasks|TestFlow|TestALockedRow|TestASwitchover|TestAStoreThatRefuses|TestAFullTablespace|TestACrowd|TestSchedulesOnThreeNodes
 TIMED := $(TIMED)|TestSchedulesOnManyQueues|TestSchedulesGoOn
 test-strict: ## Hold delayd to the 5 s promises with no slack; it needs the machine to itself
-	go test -count=1 ./internal/dispatch
 	go run ./internal/testenv/runtests -tags long -count=1 -p 1 -parallel 1 -run '$(TIMED)' $(TESTFLAGS) ./test/backends ./test/service
 
 test-long: ## Test the backends at length: Redis Sentinel and Cluster, TLS, quorum queues, strict deadlines
@@ -126,7 +134,7 @@ fuzz: ## Fuzz the JSON codec and the time parsers, each for FUZZTIME
 $(TSC):
 	npm install --prefix .tools/typescript-$(TYPESCRIPT) --no-save --no-audit --no-fund --ignore-scripts typescript@$(TYPESCRIPT)
 
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+VERSION ?= $(shell sed -n 's/^var version = "\(.*\)"/\1/p' cmd/delayd/version.go)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
 .PHONY: dist
@@ -163,16 +171,11 @@ else
 	$(BENCH) -out bench/out/waiting -rows wheel+1m -workloads postpone
 endif
 
-# OLD is the commit of the release before, against which drain and lateness are held.
-OLD ?= 85783fc
 .PHONY: bench-targets
-bench-targets: $(TOOLS)/delayd-$(OLD) ## Measure the ratios that are the report's targets, in about ten minutes
+bench-targets: ## Measure the ratios that are the report's targets, in about ten minutes
 	go build -C bench/peers -o $(BENCH) .
 	$(BENCH) -out bench/out/targets -rows wheel,batch,cron-fast -workloads sale,drain,late-1000 -burst 30000 -window 5s
-	$(BENCH) -out bench/out/old -rows wheel,wheel@old,fair -binary 'old:$<' -workloads drain,late-1000 -burst 30000 -window 5s
-
-$(TOOLS)/delayd-%:
-	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive '$*' | tar -x -C "$$source" && go build -C "$$source" -o "$@" ./cmd/delayd
+	$(BENCH) -out bench/out/fair -rows wheel,fair -workloads drain -burst 30000
 
 # A Go program records its own version, so a tool is built only when its pin changes.
 tool-%:

@@ -97,9 +97,9 @@ func (s *survey) end(ctx context.Context, query string, q *queue.Queue, change f
 	}
 	changes := make([]store.Change, len(ids))
 	for i, id := range ids {
-		changes[i] = store.Change{ID: id, Apply: func(t *task.Task, _ task.Cause) (bool, error) { return change(t), nil }}
+		changes[i] = store.Change{Queue: q.Num, ID: id, Apply: func(t *task.Task, _ task.Cause) (bool, error) { return change(t), nil }}
 	}
-	results, err := s.store.ChangeAside(ctx, q, changes)
+	results, err := s.store.ChangeAside(ctx, changes)
 	for _, r := range results {
 		if r.After != r.Before {
 			s.waitFor("the tasks of queue %q to expire", q.Name)

@@ -8,4 +8,4 @@ import "testing"
 const defaultSeeds, defaultMinutes = 1, 10
 
 // long marks a simulation of many tasks or minutes.
-func long(t *testing.T) { t.Skip("too slow under the race detector; `make test-strict` runs it") }
+func long(t *testing.T) { t.Skip("too slow under the race detector; `make test` runs it without") }

@@ -58,16 +58,6 @@ func conform(t *testing.T, b backend) {
 				require.Empty(t, e.hintsOf(&e.woken, task.FormatDuration(delay)))
 			}
 		},
-		"in a fair queue, a small group does not wait for a large one": func(t *testing.T, e *engine, q *queue) {
-			settings, err := e.node.GetQueue(t.Context(), &delaydv1.GetQueueRequest{Name: q.name})
-			require.NoError(t, err)
-			settings.Fair, settings.MaxRate = true, 2
-			_, err = e.node.PutQueue(t.Context(), settings)
-			require.NoError(t, err)
-			due := time.Now().Add(2 * time.Second)
-			q.series("large:", 500, due, 0) // which take longer than the test's patience
-			q.await(1, q.series("small:", 2, due.Add(time.Second), 0)...)
-		},
 		"a task that is rescheduled earlier fires at the new time": func(_ *testing.T, _ *engine, q *queue) {
 			q.schedule("earlier", time.Hour)
 			q.reschedule("earlier", 1500*ms)
@@ -132,11 +122,20 @@ func conform(t *testing.T, b backend) {
 		q.settle(e.node)
 		backlog := q.wakeups("backlog", e.node)
 		specification[promise](t, e, q)
-		// After the store has stalled under a claim, a courier rightly reads what it may have missed.
-		if !e.warned(`"claiming failed" queue=` + q.name) {
-			require.Equal(t, backlog, q.wakeups("backlog", e.node))
-		}
+		require.Equal(t, backlog, q.wakeups("backlog", e.node))
 		require.Zero(t, q.wakeups("sweep", e.node))
+	})
+	// Apart from the rest, because a fair queue reads the store to find its groups.
+	t.Run("in a fair queue, a small group does not wait for a large one", func(t *testing.T) {
+		q := newQueue(t, e.node, time.Minute)
+		settings, err := e.node.GetQueue(t.Context(), &delaydv1.GetQueueRequest{Name: q.name})
+		require.NoError(t, err)
+		settings.Fair, settings.MaxRate = true, 2
+		_, err = e.node.PutQueue(t.Context(), settings)
+		require.NoError(t, err)
+		due := time.Now().Add(2 * time.Second)
+		q.series("large:", 500, due, 0) // which take longer than the test's patience
+		q.await(1, q.series("small:", 2, due.Add(time.Second), 0)...)
 	})
 	// Apart from the rest, because the refill that it causes could hide their faults.
 	t.Run("a resumed queue fires what fell due meanwhile, and what is still to come", func(t *testing.T) {

@@ -4,10 +4,8 @@ package backends_test
 
 import (
 	"context"
-	"io"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -96,7 +94,6 @@ type engine struct {
 
 	mu           sync.Mutex
 	armed, woken []task.Hint
-	warnings     strings.Builder
 }
 
 func noSweep(c *server.Config)   { c.NoSweep = true }
@@ -107,7 +104,7 @@ func startEngine(t *testing.T, store string, b backend, adjust func(*server.Conf
 	database, err := dburl.Parse(store)
 	require.NoError(t, err)
 	e := &engine{config: b}
-	log := slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), e), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	config := server.Config{
 		HTTPAddr: "127.0.0.1:0", GRPCAddr: "127.0.0.1:0", Store: database, Log: log,
 		NewBackend: func(_ context.Context, source seam.DueSource) (_ seam.Backend, err error) {
@@ -140,19 +137,6 @@ func (e *engine) note(list *[]task.Hint, hints []task.Hint) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	*list = append(*list, hints...)
-}
-
-// Write keeps the node's log.
-func (e *engine) Write(line []byte) (int, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.warnings.Write(line)
-}
-
-func (e *engine) warned(text string) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return strings.Contains(e.warnings.String(), text)
 }
 
 // hintsOf returns a task's hints among those that were armed, or woken.

@@ -25,10 +25,8 @@ func TestReport(t *testing.T) {
 	}
 	drain("1", "fair", 4000, "")
 	drain("1", "wheel", 2000, "")
-	drain("1", "wheel@old", 1000, "")
 	drain("2", "fair", 9000, "")
-	drain("2", "wheel", 1000, "")
-	drain("2", "wheel@old", 3000, "")
+	drain("2", "wheel", 3000, "")
 	drain("3", "fair", 5000, "") // has no rival beside it
 	drain("4", "wheel", 8000, "")
 	drain("4", "fair", 99_000, "1 lost")
@@ -39,7 +37,7 @@ func TestReport(t *testing.T) {
 
 	page, err := os.ReadFile(filepath.Join(dir, MarkdownFile))
 	require.NoError(t, err)
-	assert.Contains(t, string(page), "to a plain queue | at least 0.8 | 2.5 (2–3) | wheel, wheel@old | 2 | yes |")
+	assert.Contains(t, string(page), "to a plain queue | at least 0.8 | 2.5 (2–3) | wheel | 2 | yes |")
 	assert.Contains(t, string(page), "with batches to without | at most 1.2 | 1.3 | wheel | 1 | **no** |")
 	assert.Contains(t, string(page), "| fair | 3 | 5,000 (4,000–9,000) |")
 	assert.Contains(t, string(page), "| fair | drain | 4 | 1 lost |")
