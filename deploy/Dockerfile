@@ -4,9 +4,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH VERSION=dev
+ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /delayd ./cmd/delayd
+    go build -trimpath -ldflags "-s -w ${VERSION:+-X main.version=$VERSION}" -o /delayd ./cmd/delayd
 # Go's own copy of the time zone rules is only as new as its release. This step follows the sources, so that a new version fetches them again.
 RUN apt-get update && apt-get install -y --no-install-recommends tzdata tzdata-legacy
 # SQLite writes large sorts and statement journals to a temporary directory.

@@ -32,7 +32,7 @@ cannot drain a real outbox into this store.`,
 			if err := refuseEmpty(cmd.Flags()); err != nil {
 				return err
 			}
-			config.Version = programVersion()
+			config.Version = version
 			if config.Log, err = newLogger(cmd.ErrOrStderr(), "text", logLevel); err != nil {
 				return err
 			}

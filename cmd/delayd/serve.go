@@ -83,7 +83,7 @@ func refuseEmpty(flags *pflag.FlagSet) (err error) {
 }
 
 func (f *serveFlags) parse() (err error) {
-	f.config.Version = programVersion()
+	f.config.Version = version
 	if f.config.Log, err = newLogger(os.Stderr, f.logFormat, f.logLevel); err != nil {
 		return err
 	}

@@ -1,26 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
 
-// version is set by the linker, with -X main.version=v1.2.3.
-var version string
-
-// programVersion falls back on what go install or go build recorded.
-func programVersion() string {
-	var recorded string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		recorded = info.Main.Version
-	}
-	return cmp.Or(version, recorded, "(devel)")
-}
+// version is the latest release in CHANGELOG.md. A build may replace it, with -X main.version=0.3.0-patched.
+var version = "0.3.0"
 
 func versionCommand() *cobra.Command {
 	var asJSON bool
@@ -32,9 +21,9 @@ func versionCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"version": programVersion(), "go": runtime.Version(), "platform": platform})
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"version": version, "go": runtime.Version(), "platform": platform})
 			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "delayd", programVersion(), runtime.Version(), platform)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "delayd", version, runtime.Version(), platform)
 			return err
 		},
 	}

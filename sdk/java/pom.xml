@@ -5,7 +5,7 @@
 
   <groupId>io.github.delayd</groupId>
   <artifactId>delayd</artifactId>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <name>delayd</name>
   <description>The outbox, inbox, client and pull worker of delayd, for Java.</description>
 
