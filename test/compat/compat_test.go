@@ -89,11 +89,12 @@ func (n node) view() map[string]any {
 	queues, err := n.ListQueues(ctx, &delaydv1.ListQueuesRequest{})
 	require.NoError(n.t, err)
 	for _, q := range queues.Queues {
+		q.Hold = nil
 		add("queue "+q.Name, q, nil)
 		schedules, err := n.ListSchedules(ctx, &delaydv1.ListSchedulesRequest{Queue: q.Name})
 		require.NoError(n.t, err)
 		for _, s := range schedules.Schedules {
-			s.NextTimes = nil
+			s.NextTimes, s.LastRun = nil, nil
 			add("schedule "+s.Name, s, nil)
 		}
 		prefix, shown := map[string]string{"orders": "", "workers": "workers/"}[q.Name]
@@ -231,6 +232,9 @@ func openAndFinish(t *testing.T, fixture, url string) {
 	n = start(t, "--store", url)
 	if hasWorkers {
 		n.finishWorkers()
+	}
+	if shown["queue held"] != nil {
+		n.finishFlow()
 	}
 	want := map[string][]string{}
 	for _, id := range []string{"scheduled", "postponed", "retrying", "snoozed", "running", "dead"} {

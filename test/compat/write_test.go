@@ -26,6 +26,7 @@ import (
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	"github.com/delayd/delayd/internal/upkeep/bulk"
+	"github.com/delayd/delayd/outbox"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
 
@@ -94,7 +95,9 @@ func populate(t *testing.T, url string) {
 		fmt.Fprintf(w, `{"code": %d}`, code)
 	}))
 	defer receiver.Close()
-	n := start(t, "--store", url)
+	shop := testenv.SQLite(t)
+	testenv.OpenApplication(t, shop, "", outbox.SQLiteSchema)
+	n := start(t, "--store", url, "--outbox", shop)
 	defer n.Kill() // in the middle of an attempt
 
 	d := durationpb.New
@@ -139,6 +142,7 @@ func populate(t *testing.T, url string) {
 		Queue: "orders", Filter: &delaydv1.TaskFilter{IdPrefix: "postponed"}, OperationId: "finished", By: d(time.Hour)}))
 	n.awaitOperation("orders", "finished")
 	n.populateWorkers()
+	n.populateFlow(url)
 	n.ok(n.ScheduleTask(ctx, schedule("orders", "running", 0)))
 	n.await("orders", "running", delaydv1.Task_RUNNING)
 }
@@ -185,7 +189,9 @@ func dump(t *testing.T, db *sql.DB, engine string) string {
 			statements = append(statements, lastColumn("SHOW CREATE TABLE "+table)...)
 		}
 		quoted := "QUOTE(`" + strings.Join(lastColumn(columns, table), "`), QUOTE(`") + "`)"
-		for _, row := range lastColumn("SELECT CONCAT_WS(', ', " + quoted + ") FROM " + table) {
+		rows := lastColumn("SELECT CONCAT_WS(', ', " + quoted + ") FROM " + table)
+		require.NotEmpty(t, rows, "a fixture has a row in every table, and %s has none", table)
+		for _, row := range rows {
 			statements = append(statements, "INSERT INTO "+table+" VALUES ("+row+")")
 		}
 	}
