@@ -19,7 +19,7 @@ func goList(t *testing.T, args ...string) []string {
 }
 
 func TestThePublicPackagesPullInNoServerDependency(t *testing.T) {
-	allowed := `^(` + module + `(client|inbox|outbox|internal/conn/pgsql|internal/task(/worker|/merge|/batch)?|proto/delayd/v1)$` +
+	allowed := `^(` + module + `(client|inbox|outbox|internal/conn/pgsql|internal/(loop|worker)|internal/task(/merge|/batch)?|proto/delayd/v1)$` +
 		`|google\.golang\.org/|golang\.org/x/|github\.com/standard-webhooks/|github\.com/cespare/xxhash/` +
 		`|go\.opentelemetry\.io/otel/(propagation|trace|baggage|attribute|codes|internal|semconv))`
 	for _, pkg := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", module+"client", module+"inbox", module+"outbox") {

@@ -38,9 +38,9 @@ func assertWorks(t *testing.T, node *testenv.Node) {
 	assert.Contains(t, delayd(t, "task cancel works a", on(node)), "PREVENTED")
 }
 
-// inTheGuide returns the one group of a pattern's first match in operations.md.
-func inTheGuide(t *testing.T, pattern string) string {
-	guide, err := os.ReadFile("../../docs/operations.md")
+// inTheGuide returns the one group of a pattern's first match in a page of the manual.
+func inTheGuide(t *testing.T, page, pattern string) string {
+	guide, err := os.ReadFile("../../docs/" + page + ".md")
 	require.NoError(t, err)
 	match := regexp.MustCompile(pattern).FindSubmatch(guide)
 	require.NotNil(t, match, pattern)

@@ -23,12 +23,12 @@ func TestBackupAndRestoreWithGTIDs(t *testing.T) {
 	delayd(t, "task schedule q kept --delay 1d --content-type image/png --payload-file "+payload, on(node))
 	before := delayd(t, "task get q kept --json", on(node))
 
-	dba.Run(inTheGuide(t, `(?m)^(mysqldump .*)`), "")
+	dba.Run(inTheGuide(t, "operations", `(?m)^(mysqldump .*)`), "")
 	delayd(t, "task schedule q lost --delay 1d", on(node))
 	node.Kill()
 	dba.Run("mysql", "DROP DATABASE delayd; CREATE DATABASE delayd")
 	executed := dba.SQL("SELECT @@gtid_executed")
-	dba.Run(inTheGuide(t, "Load the backup into an empty database: `(.*?)`"), "")
+	dba.Run(inTheGuide(t, "operations", "Load the backup into an empty database: `(.*?)`"), "")
 	assert.NotEqual(t, executed, dba.SQL("SELECT @@gtid_executed"), "the restore reaches the replicas")
 
 	node = testenv.Delayd(t, "--store", server.URL, "--no-dispatch", "--no-migrate")
@@ -88,7 +88,7 @@ func TestClusters(t *testing.T) {
 		dba := testenv.NewShell(t, server.URL)
 		dba.SQL("START GROUP_REPLICATION")
 		await(t, func() bool { return strings.HasSuffix(dba.SQL("SELECT @@read_only"), "\n0\n") })
-		assertWorks(t, testenv.Delayd(t, "--store", server.URL+inTheGuide(t, "`(\\?group_replication_consistency=.*?)`")))
+		assertWorks(t, testenv.Delayd(t, "--store", server.URL+inTheGuide(t, "configuration", "`(\\?group_replication_consistency=.*?)`")))
 	})
 	t.Run("Galera", func(t *testing.T) {
 		const provider = "/usr/lib/galera/libgalera_smm.so"
@@ -98,7 +98,7 @@ func TestClusters(t *testing.T) {
 		server := testenv.StartMariaDB(t, "--wsrep-on=ON", "--wsrep-provider="+provider, "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
 			"--wsrep-cluster-address=gcomm://", "--wsrep-cluster-name="+rand.Text(), "--wsrep-node-address=127.0.0.1",
 			"--wsrep-provider-options=gcache.size=8M;gmcast.listen_addr=tcp://127.0.0.1:"+testenv.FreePort(t))
-		assertWorks(t, testenv.Delayd(t, "--store", server.URL+inTheGuide(t, "`(\\?wsrep_sync_wait=.*?)`")))
+		assertWorks(t, testenv.Delayd(t, "--store", server.URL+inTheGuide(t, "configuration", "`(\\?wsrep_sync_wait=.*?)`")))
 		assert.NotContains(t, testenv.NewShell(t, server.URL).SQL("SHOW STATUS LIKE 'wsrep_replicated'"), "\t0\n")
 	})
 }

@@ -27,7 +27,7 @@ func TestTheAlertRules(t *testing.T) {
 	t.Parallel()
 	for _, rule := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "deploy/prometheus/alerts.yaml"), -1) {
 		assert.Contains(t, read(t, "deploy/prometheus/alerts_test.yaml"), `"`+rule[1]+`"`, "it has no test")
-		assert.Contains(t, read(t, "docs/monitoring.md"), "`"+rule[1]+"`", "it is not documented")
+		assert.Contains(t, read(t, "docs/runbooks.md"), "`"+rule[1]+"`", "it is not documented")
 	}
 	promtool(t, "test", "rules", "../../deploy/prometheus/alerts_test.yaml")
 }
@@ -112,7 +112,7 @@ func TestTheManualAndTheManifestsKeepUpWithTheFlags(t *testing.T) {
 	require.NoError(t, err)
 	var variables []string
 	for _, flag := range regexp.MustCompile(`(?m)^ +--([a-z-]+)`).FindAllStringSubmatch(string(help), -1) {
-		assert.True(t, strings.Contains(read(t, "docs/operations.md"), "`--"+flag[1]+"`"), "--%s is not documented", flag[1])
+		assert.True(t, strings.Contains(read(t, "docs/configuration.md"), "`--"+flag[1]+"`"), "--%s is not documented", flag[1])
 		variables = append(variables, "DELAYD_"+strings.ToUpper(strings.ReplaceAll(flag[1], "-", "_")))
 	}
 	for _, file := range []string{"deploy/Dockerfile", "deploy/compose.yaml", "deploy/kubernetes/delayd.yaml"} {
