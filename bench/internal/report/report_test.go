@@ -51,6 +51,6 @@ func TestReport(t *testing.T) {
 		} `xml:"rect"`
 	}
 	require.NoError(t, xml.Unmarshal(svg, &chart))
-	require.Len(t, chart.Rects, 4)
+	require.Len(t, chart.Rects, 3)
 	assert.Equal(t, "233.3", chart.Rects[1].Width, "5,000 of 9,000, on 420 pixels")
 }
