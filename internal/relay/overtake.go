@@ -19,6 +19,7 @@ import (
 // scan the table for reschedules, and apply them out of turn. One keeps to the newest rows, and
 // is as quick with any backlog. The other goes round all of them, since a slow commit can
 // show a row anywhere. The rows that were overtaken come later, and the task's history puts them in order.
+// A replace moves a deadline too. It overtakes only when its task is about to fire, and takes that task's other rows with it.
 const (
 	overtakeEvery = 200 * time.Millisecond
 	// scanSpan is how many ids one statement looks at.
@@ -71,10 +72,12 @@ func (r *Relay) overtakeAll(ctx context.Context) (failure error) {
 // overtake applies the reschedules after one id, up to another. It leaves waiting, and returns,
 // those that found no task to move: the schedule or the replace may be among the rows that wait.
 func (r *Relay) overtake(ctx context.Context, after, last int64) (premature []*row, err error) {
-	found, err := r.Outbox.reschedules(ctx, after, last)
+	found, replaces, err := r.Outbox.moves(ctx, after, last)
 	if len(found) > batchRows {
 		found, err = r.ofTasksDueSoon(ctx, found)
 	}
+	replaces, replaceErr := r.ofTasksDueSoon(ctx, replaces)
+	err = cmp.Or(err, replaceErr, r.bringAlong(ctx, replaces[:min(len(replaces), broughtAlong)]))
 	for batch := range slices.Chunk(found, batchRows) {
 		err = cmp.Or(err, r.relayAside(ctx, "id", batch, func(r *row) any { return r.id }, func(row *row) {
 			if reason := task.ReasonOf(row.err); reason == task.TaskNotFound || reason == task.WrongState {
@@ -150,18 +153,24 @@ func (o *Outbox) firstID(ctx context.Context, order string, args ...any) (id int
 	return id, found && err == nil, err
 }
 
-// reschedules returns the waiting reschedules after one id, up to another, with only their ids and their tasks'.
-func (o *Outbox) reschedules(ctx context.Context, after, last int64) (found []*row, err error) {
-	query := "SELECT id, queue, task_id FROM delayd_outbox " + o.byID + " WHERE id > ? AND id <= ? AND lane = 1 AND op <> ? AND LOWER(TRIM(op)) = ?"
-	err = o.eachRow(ctx, statementTimeout, query, []any{after, last, opSchedule, opReschedule}, func(rows *sql.Rows) error {
+// moves returns the waiting reschedules and replaces after one id, up to another, with only their ids and their tasks'.
+func (o *Outbox) moves(ctx context.Context, after, last int64) (reschedules, replaces []*row, err error) {
+	query := "SELECT id, queue, task_id, LOWER(TRIM(op)) FROM delayd_outbox " + o.byID + " WHERE id > ? AND id <= ? AND lane = 1 AND op <> ? AND LOWER(TRIM(op)) <> ?"
+	err = o.eachRow(ctx, statementTimeout, query, []any{after, last, opSchedule, opSchedule}, func(rows *sql.Rows) error {
 		r := &row{}
-		found = append(found, r)
-		return rows.Scan(&r.id, &r.queue, &r.ID)
+		err := rows.Scan(&r.id, &r.queue, &r.ID, &r.op)
+		switch r.op {
+		case opReschedule:
+			reschedules = append(reschedules, r)
+		case opReplace:
+			replaces = append(replaces, r)
+		}
+		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return found, nil
+	return reschedules, replaces, nil
 }
 
 // readWhere is read for the rows that have one of some values in a column.

@@ -90,3 +90,15 @@ func TestOfManyReschedulesThoseOfTasksThatAreNearlyDueGoFirst(t *testing.T) {
 	f.awaitDue("urgent", later)
 	assert.False(t, slices.ContainsFunc([]string{"0", "700", "1499"}, func(id string) bool { return f.task(id).DueAt == later }), "the others wait their turn")
 }
+
+func TestAReplacePassesABacklogWhenItsTaskIsNearlyDue(t *testing.T) {
+	testenv.EachApplication(t, func(t *testing.T, url string) {
+		f := newFixture(t, url)
+		f.writeStuck(2 * batchRows)
+		later := f.write(opReplace, "cart", 1)
+		_, err := f.store.Schedule(t.Context(), "q", []task.Spec{{ID: "cart", When: task.When{Delay: 10 * time.Second}}})
+		require.NoError(t, err)
+		f.runStuck()
+		f.awaitDue("cart", later)
+	})
+}
