@@ -14,7 +14,7 @@ type query struct {
 	params        []param
 }
 
-// param is "name=" and a value. A lone word, as in ?abc123, counts as a value with no name.
+// param is "name=" and a value. A lone word, as in ?abc123 or ?YWJjMQ==, counts as a value with no name.
 type param struct{ name, value string }
 
 func queryOf(text string) query {
@@ -25,7 +25,7 @@ func queryOf(text string) query {
 	}
 	q := query{before: rest[:start], after: text[len(rest):]}
 	for pair := range strings.SplitSeq(rest[start:], "&") {
-		at := strings.IndexByte(pair, '=') + 1
+		at := strings.IndexByte(strings.TrimRight(pair, "="), '=') + 1
 		q.params = append(q.params, param{pair[:at], pair[at:]})
 	}
 	return q
@@ -57,6 +57,21 @@ func maskQuery(text string) string {
 		}
 	}
 	return q.String()
+}
+
+// QueryMasker masks the values of a URL's query in a text that quotes them, as a receiver's 404 may.
+func QueryMasker(address string) *strings.Replacer {
+	var pairs []string
+	for i, p := range queryOf(address).params {
+		before := p.name
+		if before == "" { // a lone word is told from any other by what stands before it
+			before = "?&"[min(i, 1):][:1]
+		}
+		if p.value != "" {
+			pairs = append(pairs, before+p.value, before+mask)
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 // unmaskQuery gives each masked value that of the same name in old. Of a name that is repeated, it goes by the order.

@@ -19,8 +19,8 @@ import (
 
 const statementTimeout = 10 * time.Second
 
-// prefixOption matches among the options that end a URL, and never in a password.
-var prefixOption = regexp.MustCompile(`([?&])queue_prefix=([^&@]*)(?:&([^@]*))?$`)
+// prefixOption matches among the options that end a URL, and never in a password. An @ after it may only be that of a login among the options.
+var prefixOption = regexp.MustCompile(`([?&])queue_prefix=([^&@]*)(?:&([^@]*|(?:[^@]*&)?(?:user|password)=.*))?$`)
 
 // Outbox is the delayd_outbox table of one application. Each method is one
 // autocommit statement, so a node that stalls between two holds no lock.

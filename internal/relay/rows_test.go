@@ -222,11 +222,12 @@ func TestAFailureNamesTheMend(t *testing.T) {
 
 func TestThePrefixOptionIsTakenFromAnyPlace(t *testing.T) {
 	for url, want := range map[string][2]string{
-		"sqlite:a.db?queue_prefix=shop.":              {"sqlite:a.db", "shop."},
-		"mysql://u@h/db?queue_prefix=a&tls=true":      {"mysql://u@h/db?tls=true", "a"},
-		"mysql://u@h/db?x=1&queue_prefix=a&y=2":       {"mysql://u@h/db?x=1&y=2", "a"},
-		"mysql://u:p?queue_prefix=a@h/db":             {"mysql://u:p?queue_prefix=a@h/db", ""},
-		"u:p@tcp(h:3306)/db?tls=true&queue_prefix=a-": {"u:p@tcp(h:3306)/db?tls=true", "a-"},
+		"sqlite:a.db?queue_prefix=shop.":                  {"sqlite:a.db", "shop."},
+		"mysql://u@h/db?queue_prefix=a&tls=true":          {"mysql://u@h/db?tls=true", "a"},
+		"mysql://u@h/db?x=1&queue_prefix=a&y=2":           {"mysql://u@h/db?x=1&y=2", "a"},
+		"mysql://h/db?queue_prefix=a&user=u&password=p@x": {"mysql://h/db?user=u&password=p@x", "a"},
+		"mysql://u:p?queue_prefix=a@h/db":                 {"mysql://u:p?queue_prefix=a@h/db", ""},
+		"u:p@tcp(h:3306)/db?tls=true&queue_prefix=a-":     {"u:p@tcp(h:3306)/db?tls=true", "a-"},
 	} {
 		rest, prefix, err := cutPrefixOption(url)
 		require.NoError(t, err)

@@ -57,9 +57,9 @@ func readBody(response *http.Response, limit int64) (b body) {
 	return b
 }
 
-func (b body) excerpt() string {
-	const enough = 1 << 10 // spares a copy of the whole
-	return task.Excerpt(string(b.text[:min(len(b.text), enough)]))
+func (b body) excerpt(secrets *strings.Replacer) string {
+	const enough = 4 << 10 // spares a copy of the whole
+	return task.Excerpt(secrets.Replace(string(b.text[:min(len(b.text), enough)])))
 }
 
 // mismatch says how the body falls short of success_when, or returns "".

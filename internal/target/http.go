@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,12 +24,13 @@ import (
 type httpTarget struct {
 	envelope
 	settings  queue.HTTPTarget
+	secrets   *strings.Replacer
 	transport *http.Transport
 	fresh     *http.Transport // makes a connection for each request
 }
 
 func newHTTP(q *queue.Queue, e envelope, config *tls.Config) *httpTarget {
-	h := &httpTarget{envelope: e, settings: *q.HTTP, transport: newTransport(q, config), fresh: newTransport(q, config)}
+	h := &httpTarget{envelope: e, settings: *q.HTTP, secrets: queue.QueryMasker(q.HTTP.URL), transport: newTransport(q, config), fresh: newTransport(q, config)}
 	h.fresh.DisableKeepAlives = true
 	return h
 }
@@ -68,7 +70,7 @@ func (h *httpTarget) Deliver(ctx context.Context, a task.Attempt) task.Report {
 	defer response.Body.Close()
 	body := readBody(response, replyLimit)
 	report := judge(response, body, h.settings.SuccessWhen, a.Now)
-	report.Status, report.Reply = response.StatusCode, body.excerpt()
+	report.Status, report.Reply = response.StatusCode, body.excerpt(h.secrets)
 	return report
 }
 
@@ -86,7 +88,10 @@ func (h *httpTarget) DeliverBatch(ctx context.Context, attempts []task.Attempt) 
 		return task.BatchReport{Rest: failure}
 	}
 	defer response.Body.Close()
-	return judgeBatch(response, readBody(response, batchReplyLimit), now)
+	body := readBody(response, batchReplyLimit)
+	report := judgeBatch(response, body, now)
+	report.Rest.Reply = body.excerpt(h.secrets)
+	return report
 }
 
 // newRequest returns a request with the queue's own headers.

@@ -74,7 +74,7 @@ func judgeBatch(response *http.Response, body body, now task.Millis) task.BatchR
 		}
 	default:
 	}
-	report.Rest.Status, report.Rest.Reply = response.StatusCode, body.excerpt()
+	report.Rest.Status = response.StatusCode
 	for key, named := range report.Named {
 		named.Status = response.StatusCode
 		report.Named[key] = named

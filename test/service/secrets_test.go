@@ -55,7 +55,10 @@ func TestAQuerysValueReachesOnlyTheReceiver(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, start(t, testenv.SQLite(t), "--log-level", "debug"), "")
 	queries := make(chan string, 1)
-	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { queries <- r.URL.RawQuery }))
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		queries <- r.URL.RawQuery
+		http.Error(w, "Cannot POST "+r.RequestURI, http.StatusNotFound)
+	}))
 	defer receiver.Close()
 	q.url = receiver.URL + "/hook?token=hunter2"
 	q.url = q.put("").at("http.url")
@@ -63,6 +66,7 @@ func TestAQuerysValueReachesOnlyTheReceiver(t *testing.T) {
 	q.put(`"retry": {"max_attempts": 1}, "disable_hold": true`)
 	q.ok("POST /tasks", `{"id": "a", "delay": "0s"}`)
 	assert.Equal(t, "token=hunter2", <-queries)
+	assert.Contains(t, q.awaitState("a", "DEAD").body, "Cannot POST /hook?token=****")
 
 	receiver.Close()
 	q.ok("POST /tasks", `{"id": "b", "delay": "0s"}`)

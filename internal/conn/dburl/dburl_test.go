@@ -40,19 +40,21 @@ func TestURLsAsPeoplePasteThem(t *testing.T) {
 
 func TestMistakesNameTheCauseAndHideThePassword(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                        "names no database",
-		"delayd.db":                               "sqlite:delayd.db",
-		"u:hunter2@db:3306/shop":                  "not a database URL",
-		"postgres://u:hunter2@db/shop":            "not delayd's store",
-		"oracle://u:hunter2@db/shop":              `"oracle" is not supported`,
-		"mysql://u:hunter2@db":                    "names no database",
-		"mysql://u:hunter2/shop":                  "host or port",
-		"mysql://u:hunter2@db/shop?ssl-mode=yes":  "VERIFY_IDENTITY",
-		"mysql://u:hunter2@db/shop?ssl-ca=/nope":  "ssl-ca",
-		"mysql://u:hunter2@db/shop?timeout=never": "option",
-		"mysql://u:p@db/shop?pwd=p@hunter2/y":     "%40",
-		"mysql://db?user=u&password=p@hunter2/y":  "names no database",
-		"sqlite:":                                 "needs a file",
+		"":                                            "names no database",
+		"delayd.db":                                   "sqlite:delayd.db",
+		"u:hunter2@db:3306/shop":                      "not a database URL",
+		"postgres://u:hunter2@db/shop":                "not delayd's store",
+		"oracle://u:hunter2@db/shop":                  `"oracle" is not supported`,
+		"mysql://u:hunter2@db":                        "names no database",
+		"mysql://u:hunter2/shop":                      "host or port",
+		"mysql://u:hunter2@db/shop?ssl-mode=yes":      "VERIFY_IDENTITY",
+		"mysql://u:hunter2@db/shop?ssl-ca=/nope":      "ssl-ca",
+		"mysql://u:hunter2@db/shop?timeout=never":     "option",
+		"mysql://u:p@db/shop?pwd=p@hunter2/y":         "%40",
+		"mysql://db/shop;user=u;password=p@hunter2/y": "options start with ?",
+		"mysql://db/shop&user=u&password=p@hunter2/y": "options start with ?",
+		"mysql://db?user=u&password=p@hunter2/y":      "names no database",
+		"sqlite:":                                     "needs a file",
 	} {
 		_, err := Parse(text)
 		require.ErrorContains(t, err, want, text)

@@ -38,7 +38,7 @@ func splitURL(rest string) (urlParts, error) {
 
 var (
 	loginOption = regexp.MustCompile(`(?i)\?([^?]*[&;])?(user|password)=`)
-	anyOption   = regexp.MustCompile(`/[^@]*\?[\w.-]+=`)
+	anyOption   = regexp.MustCompile(`/[^@]*[?;&][\w.-]+=`)
 )
 
 // endOfUser returns the place of the @ before the host, or -1. It is found by hand,
@@ -49,7 +49,7 @@ func endOfUser(rest string) (int, error) {
 	}
 	at := strings.LastIndexByte(rest, '@')
 	if anyOption.MatchString(rest[:max(at, 0)]) {
-		return 0, errors.New("the URL's last @ could end the password or belong to an option; write ? in a password as %3F, and @ in an option as %40")
+		return 0, errors.New("the URL's last @ could end the password or belong to an option; options start with ?; write / in a password as %2F, and @ in an option as %40")
 	}
 	return at, nil
 }
