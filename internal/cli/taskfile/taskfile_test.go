@@ -174,8 +174,9 @@ func TestATaskThatWaitsForItsNextAttemptIsReadBackWaiting(t *testing.T) {
 		exportOf("snoozed", delaydv1.Task_RETRYING, past, later),
 		exportOf("edited-to-later", delaydv1.Task_RETRYING, later, soon),
 		exportOf("edited-to-sooner", delaydv1.Task_SCHEDULED, soon, later),
+		exportOf("postponed", delaydv1.Task_SCHEDULED, past, soon),
 	}
-	want := []string{fmt.Sprint("snoozed ", later, " "), fmt.Sprint("edited-to-later ", later, " "), fmt.Sprint("edited-to-sooner ", soon, " ")}
+	want := []string{fmt.Sprint("snoozed ", later, " "), fmt.Sprint("edited-to-later ", later, " "), fmt.Sprint("edited-to-sooner ", soon, " "), fmt.Sprint("postponed ", soon, " ")}
 	var table, objects bytes.Buffer
 	require.NoError(t, errors.Join(Table{}.WriteHeader(&table), Table{}.Write(&table, tasks), WriteJSONLines(&objects, tasks)))
 	assert.Equal(t, want, read(t, &table, Options{}))

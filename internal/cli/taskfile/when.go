@@ -26,14 +26,15 @@ func ParseZone(text string) (*time.Location, error) {
 }
 
 // when is the row's time, or its next attempt if that is later, as it is after a snooze or a failure.
-// A SCHEDULED task has had neither, so its time can be edited to an earlier one.
+// A SCHEDULED task has a later one only if it was postponed while overdue. So a time in the future has been edited, and counts.
 func (r *Row) when(o Options) (task.When, error) {
 	when, err := r.Due(o)
-	if err != nil || r.text(colNextAttemptAt) == "" || strings.EqualFold(r.text(colState), task.Scheduled.String()) {
+	now := task.MillisOf(time.Now())
+	if err != nil || r.text(colNextAttemptAt) == "" || when.From(now) > now && strings.EqualFold(r.text(colState), task.Scheduled.String()) {
 		return when, err
 	}
 	next, err := r.whenIn(colNextAttemptAt, o)
-	if next.At > when.From(task.MillisOf(time.Now())) {
+	if next.At > when.From(now) {
 		when = next
 	}
 	return when, err
