@@ -95,7 +95,7 @@ func TestAFullBatchSpansQueuesAndLeavesALockedRowOut(t *testing.T) {
 			var due []ScheduleKey
 			due, err = w.DueRecurring(w.Context())
 			require.NoError(w, err)
-			worked, err = New(w.in, w.log).work(w.Context(), due, new(uptime))
+			worked, err = New(w.in, w.log).work(w.Context(), due)
 			require.NoError(w, err, "%d were due", len(due))
 		}
 		_ = lock.Rollback()

@@ -35,6 +35,7 @@ type Runner struct {
 	in  *intake.Intake
 	log *slog.Logger
 
+	up         uptime
 	complaints *rate.Sometimes
 	beforeStep func() // for tests, which stall or stop a node there
 }
@@ -48,13 +49,12 @@ func New(in *intake.Intake, log *slog.Logger) *Runner {
 
 // Run makes occurrences until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
-	var up uptime
 	var heartbeat sync.WaitGroup
 	defer heartbeat.Wait()
 	heartbeat.Go(func() {
 		for loop.Sleep(ctx, lookEvery) {
 			if r.in.Store.Err() == nil {
-				up.extend(r.in.Store.Now())
+				r.up.extend(r.in.Store.Now())
 			}
 		}
 	})
@@ -62,7 +62,7 @@ func (r *Runner) Run(ctx context.Context) {
 		due, err := r.DueRecurring(ctx)
 		worked := false
 		if err == nil {
-			worked, err = r.work(ctx, due, &up)
+			worked, err = r.work(ctx, due)
 		}
 		loop.Warn(ctx, r.log, r.in.Store, "making the occurrences of a schedule failed, and will be tried again", err)
 		if !worked {
@@ -74,7 +74,7 @@ func (r *Runner) Run(ctx context.Context) {
 // Settle returns a schedule once its occurrences agree with its latest change. If it fails, any node finishes the work.
 func (r *Runner) Settle(ctx context.Context, q *queue.Queue, name string) (*recurrence.Schedule, error) {
 	for began := time.Now(); time.Since(began) < settleTime; time.Sleep(settleEvery) {
-		_, workErr := r.work(ctx, []ScheduleKey{{Queue: q.Num, Name: name}}, new(uptime))
+		_, workErr := r.work(ctx, []ScheduleKey{{Queue: q.Num, Name: name}})
 		s, err := r.GetSchedule(ctx, q.Num, name)
 		if err != nil || s.WithdrawAfter == 0 {
 			return s, err

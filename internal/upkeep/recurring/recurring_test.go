@@ -90,7 +90,7 @@ func (w *world) takeOver() {
 func (w *world) work(ctx context.Context, beforeStep func()) error {
 	r := New(w.in, w.log)
 	r.beforeStep = beforeStep
-	_, err := r.work(ctx, []ScheduleKey{{Queue: w.q.Num, Name: "job"}}, new(uptime))
+	_, err := r.work(ctx, []ScheduleKey{{Queue: w.q.Num, Name: "job"}})
 	return err
 }
 

@@ -29,13 +29,13 @@ type occurrence struct {
 	seen store.Sighting
 }
 
-func (r *Runner) work(ctx context.Context, due []ScheduleKey, up *uptime) (worked bool, err error) {
+func (r *Runner) work(ctx context.Context, due []ScheduleKey) (worked bool, err error) {
 	leased, now, err := r.LeaseRecurring(ctx, due)
 	if len(leased) == 0 {
 		return false, err
 	}
 	b := &batch{Runner: r, held: leased, plans: map[*recurrence.Schedule]plan{}, passed: map[*recurrence.Schedule]task.Millis{}}
-	b.plan(up.extend(now), now)
+	b.plan(r.up.extend(now), now)
 	if err = b.run(ctx); err != nil {
 		for _, s := range b.held {
 			r.in.Metrics.ScheduleFailures.WithLabelValues(s.QueueName).Inc()
