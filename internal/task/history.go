@@ -103,13 +103,28 @@ func (c Cause) event(kind EventType, oldTime, newTime Millis) Event {
 	}
 }
 
+// oldestSpare returns the place of the first event that may be forgotten. An erasure may not, nor a replay,
+// from which expire_after counts, nor the latest bulk change, by which its operation finds the task.
+func (t *Task) oldestSpare() int {
+	needed, bulk := max(t.latest(Erased), t.latest(Replayed)), -1
+	for i, e := range t.History {
+		if e.Operation != "" {
+			bulk = i
+		}
+	}
+	oldest := 0
+	for oldest == needed || oldest == bulk {
+		oldest++
+	}
+	return oldest
+}
+
 // record appends to a copy, because copies of a Task share the history.
 func (t *Task) record(e Event) {
-	dropped := max(0, len(t.History)-historyLength+1)
-	kept := t.History[dropped:]
-	// An erasure must be remembered, and so must a replay, from which expire_after counts.
-	if needed := max(t.latest(Erased), t.latest(Replayed)); needed >= 0 && needed < dropped {
-		kept = slices.Concat(t.History[needed:needed+1], kept[1:])
+	kept := t.History
+	if len(kept) >= historyLength {
+		oldest := t.oldestSpare()
+		kept = slices.Concat(kept[:oldest], kept[oldest+1:])
 	}
 	t.History = append(slices.Clip(kept), e)
 	if e.Type == Attempted || e.Type == Replaced {

@@ -110,8 +110,8 @@ func TestEveryRPCKeepsToRolesAndPrefixesOnGRPCAndREST(t *testing.T) {
 			continue
 		}
 		walked++
-		audit, namesNoQueue := name == "ListAuditEvents", name == "ListQueues" || name == "ListRelays" || name == "GetCaller"
-		reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") && !audit || name == "CheckTasks"
+		audit, namesNoQueue := name == "ListAuditEvents", name == "ListQueues" || name == "ListRelays" || name == "GetCaller" || name == "GetTotals"
+		reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") && !audit || name == "CheckTasks" || name == "CountTasks"
 		writes := rpc.Parent().Name() == "TaskService" && !audit
 		for _, c := range []struct {
 			token, queue string

@@ -39,8 +39,8 @@ type Watcher struct {
 }
 
 type failure struct {
-	at       time.Time
-	id, text string
+	at            time.Time
+	id, key, text string
 }
 
 // New returns a Watcher that is yet to Run.
@@ -81,7 +81,7 @@ func (w *Watcher) Note(t *task.Task) {
 		delete(w.failures, t.Queue)
 	case task.Failed, task.Held:
 		if _, noted := w.failures[t.Queue]; !noted {
-			w.failures[t.Queue] = failure{time.Now(), t.ID, event.Error}
+			w.failures[t.Queue] = failure{time.Now(), t.ID, t.Key, event.Error}
 		}
 	}
 }
@@ -130,7 +130,8 @@ func (w *Watcher) begin(ctx context.Context, num task.QueueNum, f failure) error
 	if err := w.BeginStreak(ctx, num, catalog.Streak{Since: w.inStoreTime(f.at), Error: f.text}); err != nil {
 		return err
 	}
-	if found, err := w.Lookup(ctx, num, []string{f.id}); err != nil || found[f.id] != nil && found[f.id].IsErased() {
+	found, err := w.Lookup(ctx, num, []string{f.id})
+	if t := found[f.id]; err != nil || t == nil || t.Key != f.key || t.IsErased() { // a replace hides an erasure
 		return w.EraseStreakError(ctx, num)
 	}
 	return nil
