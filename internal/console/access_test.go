@@ -40,7 +40,7 @@ func TestTokens(t *testing.T) {
 		return b.eval(`[...document.querySelectorAll("[aria-disabled]")].map((e) => e.textContent)`)
 	}
 	b.see("viewer · read", "The token viewer has the role read; changing tasks needs write.")
-	assert.Equal(t, "Run now,Reschedule,Cancel", disabled())
+	assert.Equal(t, "Run now,Reschedule,Cancel,Erase", disabled())
 	b.click("Cancel")
 	assert.Contains(t, b.text("#toast"), "changing tasks needs write")
 	assert.Equal(t, "null", b.eval(`document.querySelector("dialog")`))

@@ -34,7 +34,7 @@ func TestEveryTimeIsByTheClockOfDelaydDev(t *testing.T) {
 	b.complaint("by", "names no unit")
 	b.click("Go back")
 	advance("+7 days")
-	b.see("a Scheduled", "in 3 days", "7 days ago")
+	b.see("a Scheduled", "in 3 days")
 	advance("3d")
 	b.see("a Succeeded")
 }

@@ -46,3 +46,24 @@ func TestTasksByWhenTheyFinished(t *testing.T) {
 	b.click("Change many…")
 	b.see("cannot select by when a task finished")
 }
+
+func TestADialogNeitherErasesANewTimerNorBringsAnErasedPayloadBack(t *testing.T) {
+	d, b := startTwo(t)
+	d.queue("orders", accept)
+	d.schedule("orders", `{"id": "a", "delay": "0s", "payload": "555-0100"}`, `{"id": "b", "delay": "0s"}`)
+	d.waitForCount("orders", "succeeded", 2)
+	b.open("#/queues/orders/tasks/a")
+	b.click("Arm again")
+	b.fill("when", "1h")
+	d.call(http.MethodPost, "orders/tasks/a:erase", "")
+	b.click("Arm task")
+	b.see("a has been armed or changed")
+	assert.NotContains(t, d.get("orders/tasks/a"), "payload")
+
+	b.open("#/queues/orders/tasks/b")
+	b.click("Erase")
+	d.schedule("orders", `{"id": "b", "delay": "1h", "if_exists": "REPLACE"}`)
+	b.click("Erase task")
+	b.see("b has been armed or changed")
+	assert.Equal(t, "SCHEDULED", d.get("orders/tasks/b")["state"])
+}

@@ -87,6 +87,8 @@ func TestTheOverviewWithTenThousandQueues(t *testing.T) {
 	b.listed("shop-9876")
 	b.click("Dead letters")
 	b.see("No dead tasks")
+	// A search visits each queue that has tasks.
+	testenv.OpenApplication(t, store, "DELETE FROM delayd_tasks WHERE id = 'soon'", "")
 	b.submit("#search input", "LATE")
 	b.listed("late")
 }

@@ -21,6 +21,9 @@ const outcomes = {
 export const ifPaused = (queue) => queue?.paused && notice("plain", "The queue is paused", "No attempt starts until it is resumed.");
 
 /** @param {Task} task */
+const changedMeanwhile = ({ id }) => new Error(`${id} has been armed or changed since this dialog was opened. Go back, and look at it again.`);
+
+/** @param {Task} task */
 export function cancel(task) {
   const body = h("p", {}, "No further attempt will start. This cannot be undone, though the id can be armed again with a new key.");
   confirm({ title: `Cancel ${task.id}?`, body, verb: "Cancel task", danger: true }, async () => {
@@ -36,8 +39,9 @@ export function erase(task) {
     task.state !== "SUCCEEDED" && notice("warn", "This also cancels it", "No further attempt will start, and no undo brings it back."),
   ];
   confirm({ title: `Erase ${task.id}?`, body, verb: "Erase task", danger: true }, async () => {
-    const { outcome } = await eraseTask(task);
-    return { say: `Erased ${task.id}.${outcome === "PREVENTED" || outcome === "NOT_SCHEDULED" ? "" : " The receiver may have its own copy."}` };
+    if ((await getTask(task.queue, task.id)).key !== task.key) throw changedMeanwhile(task);
+    const { outcome, task: after } = await eraseTask(task), unsent = outcome === "PREVENTED" && !earlierCallback(after.history);
+    return { say: `Erased ${task.id}.${unsent ? "" : " The receiver may have its own copy."}` };
   });
 }
 
@@ -93,10 +97,11 @@ export function armAgain(task) {
   ];
   confirm({ title: `Arm ${task.id} again?`, body, verb: "Arm task" }, async (form) => {
     const request = { id: task.id, ...when.read(), ...payload.read(form) };
-    const { key, state } = await getTask(task.queue, task.id), untouched = key === task.key && state === task.state;
+    const fresh = await getTask(task.queue, task.id);
+    const untouched = fresh.key === task.key && fresh.state === task.state && isErased(fresh) === isErased(task);
     // The change may be this dialog's own, whose reply was lost. FAIL passes a repeat of that request, and refuses any other.
     await send(request, { if_exists: untouched ? "REPLACE" : "FAIL" }).catch((error) => {
-      throw isRefusal(error, "TASK_EXISTS") ? new Error(`${task.id} has been armed or changed since this dialog was opened. Go back, and look at it again.`) : error;
+      throw isRefusal(error, "TASK_EXISTS") ? changedMeanwhile(task) : error;
     });
     return { say: `Armed ${task.id} again.` };
   });

@@ -27,6 +27,8 @@ export async function previewUndo({ queue, id: undoes, restored = 0, undone_by: 
   const verb = back ? `Restore ${capped ? "up to " : ""}${plural(back, "task")}` : !earlier && !links.length ? "Mark as undone" : undefined;
   const id = newId();
   confirm({ title: back ? `${verb}?` : "No task can be restored", body, verb }, async () => {
+    const again = await sendBulk(undo, { dry_run: true });
+    if (again.matched - again.passed_over > back) throw new Error("More tasks can be restored than this dialog shows. Go back, and look at it again.");
     await sendBulk(undo, { operation_id: id });
     return { then: operationLink(queue, id) };
   });

@@ -42,7 +42,8 @@ export const rule = (schedule) => [
 export function scheduleBadge({ paused, last_run: last }) {
   if (paused) return badge("plain", "Paused");
   if (last?.state === "DEAD") return badge("bad", "Last run died");
-  return badge(last?.state === "RETRYING" || last?.state === "CANCELLED" ? "warn" : "good", "Active");
+  if (last?.state === "RETRYING" || last?.state === "CANCELLED") return badge("warn", "Active");
+  return badge(last?.state === "SUCCEEDED" ? "good" : "plain", "Active");
 }
 
 /** @param {Schedule} schedule */
@@ -82,6 +83,7 @@ function edit(old) {
     checkbox("overlap", "Skip a time while an earlier run is running or retrying", old.overlap === "SKIP"),
     payload.fields,
   ];
+  let unanswered = false;
   confirm({ title: old.name ? `Edit ${old.name}` : "New schedule", body, verb: "Save schedule" }, async (form) => {
     const name = old.name || valueOf(form, "name"), typed = valueOf(form, "rule");
     const zone = valueOf(form, "time_zone"), isCron = /^@|[*?]|(\s\S+){4}/.test(typed);
@@ -92,7 +94,9 @@ function edit(old) {
     const catchUp = valueOf(form, "catch_up") ? "ALL" : "LATEST", overlap = valueOf(form, "overlap") ? "SKIP" : "ALLOW";
     // It saves over the version that was read and no other, which for a new schedule is none.
     await putSchedule({ queue, name, ...times, catch_up: catchUp, overlap, ...payload.read(form), if_etag: old.etag ?? "" }).catch((error) => {
+      unanswered ||= error.status === 0 || error.status >= 500;
       if (!isRefusal(error, "SCHEDULE_CHANGED")) throw error;
+      if (unanswered) throw new Error(`${name} has changed, probably by your earlier save, which got no answer. Go back, and look at it again.`);
       throw new Error(old.name
         ? `${name} has been changed or deleted since this dialog was opened, so this was not saved. Go back, and look at it again.`
         : `name: there is already a schedule ${name}; choose another name, or edit that one`);
