@@ -63,6 +63,7 @@ public final class SpringOutbox {
         }
         jdbc.execute((ConnectionCallback<Void>) transaction -> {
             write.to(transaction);
+            SpringTransactions.commitIfAfterCompletion(transaction);
             return null;
         });
     }

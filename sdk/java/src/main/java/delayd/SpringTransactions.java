@@ -43,6 +43,18 @@ record SpringTransactions(DataSource database, PlatformTransactionManager manage
                 hooks.stream().anyMatch(frame.getDeclaringClass()::isInstance) && frame.getMethodName().equals("afterCommit")));
     }
 
+    /**
+     * Sees to it that what has been written is committed, if the caller is in an afterCompletion hook, as an
+     * {@code @TransactionalEventListener} is. A transaction that begins there may only have joined the one that has ended, and Spring
+     * would not commit that again. It looks just like a new one, for which a second commit does nothing.
+     */
+    static void commitIfAfterCompletion(Connection transaction) {
+        if (STACK.walk(frames -> frames.noneMatch(frame -> frame.getMethodName().equals("invokeAfterCompletion")))) {
+            return;
+        }
+        TransactionSynchronizationManager.registerSynchronization(new SecondCommit(transaction));
+    }
+
     private static boolean hasJdbcTransaction(DataSource database) {
         var manager = new DataSourceTransactionManager(database);
         try {

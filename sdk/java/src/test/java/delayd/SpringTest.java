@@ -122,6 +122,22 @@ class SpringTest extends OnServers {
     }
 
     @Test
+    void aBeanThatAnAfterCompletionHookCallsGetsItsTask() {
+        DataSource pool = poolWithoutAutoCommit();
+        var pooled = new SpringOutbox(pool);
+        Service bean = serviceOn(pool);
+        bean.call(() -> TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronizationAdapter() {
+            @Override
+            public void afterCompletion(int status) {
+                bean.callInNew(() -> pooled.schedule(queue, TaskSpec.of("in-new", HOUR)));
+                bean.call(() -> pooled.schedule(queue, TaskSpec.of("joined", HOUR)));
+            }
+        }));
+        awaitRelay();
+        List.of("in-new", "joined").forEach(id -> assertEquals(Task.State.SCHEDULED, delayd.get(queue, id).state()));
+    }
+
+    @Test
     void theOutboxJoinsAConnectionThatIsBoundAsJpaBindsIt() throws Exception {
         Connection transaction = begin();
         DataSource pool = new DelegatingDataSource(database);
