@@ -36,7 +36,7 @@ func (c *courier) claimLoop(ctx context.Context) {
 	timer := time.NewTimer(idle)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		wait, err := c.claimPass(ctx)
+		wait, err := c.claimOnce(ctx)
 		if wait > 0 || err != nil {
 			c.pullers.dismiss(func(call *puller) bool { return call.looked }) // there is nothing for them just now
 		}
@@ -64,8 +64,8 @@ type lineup interface {
 	take(ctx context.Context, n int) ([]task.Hint, source, error)
 }
 
-// claimPass makes at most one claim. It returns how long to wait, unless something changes, before the next.
-func (c *courier) claimPass(ctx context.Context) (time.Duration, error) {
+// claimOnce makes at most one claim. It returns how long to wait, unless something changes, before the next.
+func (c *courier) claimOnce(ctx context.Context) (time.Duration, error) {
 	q, state := c.queue.Load(), c.flow.State(time.Now())
 	c.workers.resize(state.Concurrency)
 	c.concurrency.Set(float64(state.Concurrency))

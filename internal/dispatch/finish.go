@@ -96,11 +96,11 @@ func (c *courier) finishLoop(ctx context.Context) {
 		case <-c.ends.added:
 		}
 		began := time.Now()
-		for c.finishPass() != nil && loop.Sleep(ctx, storeRetry) {
+		for c.finishOnce() != nil && loop.Sleep(ctx, storeRetry) {
 		}
 		loop.Sleep(ctx, finishGap-time.Since(began))
 	}
-	for deadline := time.Now().Add(lastFinish); c.finishPass() != nil; time.Sleep(storeRetry) {
+	for deadline := time.Now().Add(lastFinish); c.finishOnce() != nil; time.Sleep(storeRetry) {
 		if time.Now().After(deadline) {
 			c.log.Error("stopping with attempts unrecorded; they will be repeated", "count", len(c.ends.peek()))
 			return
@@ -108,7 +108,7 @@ func (c *courier) finishLoop(ctx context.Context) {
 	}
 }
 
-func (c *courier) finishPass() error {
+func (c *courier) finishOnce() error {
 	swaps := c.ends.peek()
 	if len(swaps) == 0 {
 		return nil

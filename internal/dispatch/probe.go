@@ -16,7 +16,7 @@ const (
 	holdLapses = 30 * time.Second
 )
 
-// probe is the claim pass of a courier whose breaker is open, and that has nothing else to send.
+// probe takes the place of a claim while the breaker is open, and there is nothing else to send or no connection.
 // It tries the target with one task at a time, so that a target that is swamped can recover.
 func (c *courier) probe(ctx context.Context, q *queue.Queue, state flow.State) (time.Duration, error) {
 	if c.probing.Load() || c.workers.room(1, false) == 0 || c.tooMuchPayload() {

@@ -31,7 +31,7 @@ type wakeups struct {
 	hints  []task.Hint
 	missed *task.Cursor // the earliest hint dropped: where the next pass starts
 	swept  *task.Cursor // the earliest task that the sweep found
-	// first is taken before all else: tasks that no pass may come to.
+	// first is claimed before all else: tasks that a claim failed on or left out, or that the deep sweep found. A pass might miss them.
 	first       []task.Hint
 	firstSource source
 
@@ -40,7 +40,7 @@ type wakeups struct {
 	view view
 }
 
-// view is what one claim pass goes by.
+// view is the queue's settings and the breaker's state, for one turn of the claim loop.
 type view struct {
 	*queue.Queue
 	breakerOpen bool
@@ -139,7 +139,7 @@ func (w *wakeups) plan(v view) bool {
 	case w.pass == nil:
 		w.pass = newPass(*w.swept, bySweep, true)
 	case v.Fair:
-		w.miss(w.swept.At) // the round must reach the groups at its end
+		w.miss(w.swept.At) // the pass must go on to the last groups, so the next one starts here
 	default:
 		w.pass.rewind(*w.swept)
 	}

@@ -30,7 +30,7 @@ type Change struct {
 
 // Changed is the result of one Change.
 type Changed struct {
-	Before, After *task.Task // the same task if nothing changed; Before is nil for a new task, and both are after an error
+	Before, After *task.Task // the same task if nothing changed; Before is nil for a new task, and both are nil after an error
 	Err           error
 }
 

@@ -126,7 +126,7 @@ func (s *Store) claim(ctx context.Context, terms Terms, claims []*claim) error {
 		})
 	}
 	if last > started {
-		// The claim's own time is a commit old by now. If this fails, that will do.
+		// A task was claimed before it was due, so the clock is read again to time its wait. After an error, the claim's time will do.
 		roundedUp, _ := s.ReadNow(ctx)
 		started = max(started, roundedUp-1)
 	}

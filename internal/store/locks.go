@@ -15,7 +15,7 @@ import (
 // in vain, writes to that queue first ask which rows are free, until all have been for lockMemory.
 const lockMemory = 30 * time.Second
 
-// lockBreath lets delayd's own commits in flight end, whose locks look the same.
+// lockBreath is the pause before asking again, so that delayd's own brief locks are not taken for another session's.
 const lockBreath = 20 * time.Millisecond
 
 // writeTasks runs a write to some queues' tasks, and remembers if it met a lock.

@@ -56,7 +56,7 @@ const (
 	Snoozed  Result = 3 // "not yet"
 	Refused  Result = 4 // "never"
 	Held     Result = 5 // failed through no known fault of its own: in an outage, or with its whole batch
-	Unknown  Result = 6 // the lease ran out, or a cancel came first
+	Unknown  Result = 6 // the lease ran out, or a cancel or a replace came before the result
 	Released Result = 7 // claimed, but never sent
 	Expired  Result = 8 // past the queue's expire_after
 )

@@ -1,6 +1,6 @@
 package task
 
-// This file holds every change of state but the claim, which the store makes
+// This file holds the basic changes of state, but not the claim, which the store makes
 // in one statement. Each works on a copy of the row; the store then writes it
 // back on condition that the row's nonce is still the same.
 
@@ -144,7 +144,7 @@ func (t *Task) Expire(by Cause) (changed bool, err error) {
 	return true, nil
 }
 
-// retryAt never goes before the deadline, which may have moved during the last attempt.
+// retryAt never goes before the due time, which may have moved during the last attempt.
 func (t *Task) retryAt(at Millis) {
 	t.State, t.NextAttemptAt, t.Parked = Retrying, max(at, t.DueAt), false
 	t.FinishedAt, t.StartedAt, t.LeaseUntil = 0, 0, 0

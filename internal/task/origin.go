@@ -40,7 +40,7 @@ func (t *Task) RescheduleInOrder(due Millis, by Cause) (bool, error) {
 	case t.hasRowFrom(by.Origin, Created, Replaced, Rescheduled, MoveNoted, CancelledBy, CancelNoted):
 		return false, nil
 	case by.Origin != Origin{} && t.State == Cancelled && !t.mayReturn():
-		t.record(by.event(MoveNoted, 0, due)) // for an earlier replace that is yet to come
+		t.record(by.event(MoveNoted, 0, due)) // so that an older replace, if it arrives later, can apply this move again
 		return true, nil
 	default:
 		return true, t.Reschedule(due, by)

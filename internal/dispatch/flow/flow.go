@@ -23,7 +23,7 @@ type Control struct {
 
 // State is a Control at one moment.
 type State struct {
-	// Open says that the breaker is: parked tasks are to be sent only as probes.
+	// Open is true while the breaker is open. Parked tasks are then sent only as probes.
 	Open bool
 	// Unreachable says that it is open for want of a connection: nothing is to be sent but probes.
 	Unreachable bool
@@ -32,7 +32,7 @@ type State struct {
 	Reason  string
 	// Concurrency is how many requests may be in flight.
 	Concurrency int
-	// Booked is how far ahead the open breaker's pace has been given out.
+	// Booked is how long a new request would wait for its turn under OpenRate.
 	Booked time.Duration
 }
 
@@ -101,7 +101,7 @@ func (c *Control) Doubt(now time.Time, within time.Duration) {
 	}
 }
 
-// Line returns the time between the successes of a target with a line, if this node has measured it since
+// Line returns the time between the successes of a target that makes requests wait for its workers, if this node has measured it since
 // the last call, or else 0. starved says that this node's requests may be too far back in such a line to succeed.
 func (c *Control) Line(now time.Time) (spacing time.Duration, starved bool) {
 	c.mu.Lock()

@@ -18,7 +18,7 @@ import (
 // The roster is a node's copy of the queues, kept current by reading only the rows that have changed.
 const (
 	// A change may commit a while after its time was read, so each read overlaps the last by quickCommit.
-	// Once in roundEvery comes a round, which overlaps by sqldb.SlowCommit. It also reads the next
+	// Once in roundEvery, a read looks further back, by sqldb.SlowCommit. It also reads the next
 	// roundSize queues, changed or not, so that the roster mends itself and notices rows that are gone.
 	quickCommit = 2 * time.Second
 	roundEvery  = 900 * time.Millisecond
@@ -47,7 +47,7 @@ type roster struct {
 
 	awake atomic.Int64 // how many queues were, at the latest listing
 
-	looking   sync.Mutex  // is only ever tried
+	looking   sync.Mutex  // is taken with TryLock, so that a second caller skips the work
 	scannedAt task.Millis // when wakeDue last succeeded; looking guards it
 }
 

@@ -23,7 +23,7 @@ func (s *Catalog) ReserveStarts(ctx context.Context, queue task.QueueNum, length
 			return 0, false, err
 		}
 		read, start := time.Now(), max(free, now)
-		// A stretch begins within the time, and is one start long or no longer than that time. So the clock has gone back.
+		// No reservation can end so far ahead, unless the clock has gone back.
 		if time.Duration(free-now)*time.Microsecond > 2*within+length {
 			start = now
 		}

@@ -46,7 +46,7 @@ func (s *Statement) WhereIDs(queue task.QueueNum, ids []string) *Statement {
 	return s.WhereIn([]Part{{queue, ids}})
 }
 
-// WhereIn is whereIDs for several queues.
+// WhereIn is WhereIDs for several queues.
 func (s *Statement) WhereIn(parts []Part) *Statement { return s.WhereKeys("id", parts) }
 
 // WhereKeys selects rows of a table whose primary key is queue_num and one more column.
