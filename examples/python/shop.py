@@ -63,7 +63,7 @@ def time_out(path: str, key: str, order_id: str) -> None:
 
 
 def is_signed(secret: str, key: str, timestamp: str, signatures: str, body: bytes) -> bool:
-    """Checks a Standard Webhooks signature, as that project's package does."""
+    """Checks a Standard Webhooks signature, as the standardwebhooks package does, which can take its place."""
     if not timestamp.isdecimal() or abs(time.time() - float(timestamp)) > 5 * 60:
         return False
     signed = f"{key}.{timestamp}.".encode() + body

@@ -10,7 +10,7 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// A forgotten SQL client can hold one task's row for hours, and with it every
+// A forgotten SQL client can lock one task's row for hours, and with it every
 // statement that has the row in its batch. So once a write to a queue has waited
 // in vain, writes to that queue first ask which rows are free, until all have been for lockMemory.
 const lockMemory = 30 * time.Second
