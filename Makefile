@@ -74,7 +74,7 @@ $(VITESS)/bin/vtgate:
 	go get -tool $(foreach program,vtgate vttablet vtctldclient,vitess.io/vitess/go/cmd/$(program)@$(VITESS_VERSION)) && \
 	GOBIN="$(VITESS)/bin" go install -ldflags=-w tool
 
-ON_VITESS := ./internal/store/... ./internal/upkeep/... ./test/service ./test/backends
+ON_VITESS := ./internal/store/... ./internal/upkeep/... ./internal/cli ./test/service ./test/backends
 test-vitess: vitess ## Run the store's tests and the whole-process tests on Vitess, with two shards
 	DELAYD_TEST_VITESS=1 go run ./internal/testenv/runtests -count=1 -p 1 -parallel 2 -timeout 90m $(TESTFLAGS) $(ON_VITESS)
 
