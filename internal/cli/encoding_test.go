@@ -19,7 +19,7 @@ func TestAFileThatIsNotUTF8IsReadOnlyWithItsEncoding(t *testing.T) {
 
 	u.fails("line 3 is not UTF-8", "task import q", u.file(table))
 	u.fails("line 3 is not in the encoding", "task import q --encoding utf-8", u.file(table))
-	u.fails("such as gbk", "task import q --encoding chinees", u.file(table))
+	u.fails("such as gbk", "task import q --encoding hanzi", u.file(table))
 	_, err := u.pipe(iotest.OneByteReader(strings.NewReader(table)), "task import q -")
 	require.ErrorContains(t, err, "--encoding gbk")
 	u.fails("no task", "task get q a")

@@ -2,8 +2,9 @@ package store_test
 
 import (
 	"context"
-	. "github.com/delayd/delayd/internal/store"
 	"time"
+
+	. "github.com/delayd/delayd/internal/store"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"

@@ -2,9 +2,10 @@ package store_test
 
 import (
 	"fmt"
-	. "github.com/delayd/delayd/internal/store"
 	"sync"
 	"time"
+
+	. "github.com/delayd/delayd/internal/store"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"

@@ -1,9 +1,9 @@
 package task
 
 import (
-"testing"
+	"testing"
 
-"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/assert"
 )
 
 func TestALongHistoryRemembersItsReplayAndItsLatestBulkChange(t *testing.T) {

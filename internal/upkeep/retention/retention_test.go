@@ -129,7 +129,8 @@ func TestPurgingManyQueuesTakesAStatementForEach(t *testing.T) {
 	var statements atomic.Int64
 	tap.Before(func(string) bool { return statements.Add(1) > 0 })
 	purge := func() int64 {
-		for more, err := true, error(nil); more; {
+		for more := true; more; {
+			var err error
 			more, err = Deleter{Store: st}.Purge(ctx)
 			require.NoError(t, err)
 		}
