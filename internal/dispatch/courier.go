@@ -110,7 +110,8 @@ func (c *courier) run(ctx context.Context) {
 	var background sync.WaitGroup
 	recording, lastRecord := context.WithCancel(context.WithoutCancel(ctx))
 	background.Go(func() { c.finishLoop(recording) })
-	background.Go(func() { c.everySecond(ctx, c.sweep, c.showHold, c.shareCapacity) })
+	background.Go(func() { c.everySecond(ctx, c.sweep, c.showHold) })
+	background.Go(func() { c.shareLoop(ctx) })
 	background.Go(func() { c.everySecond(ctx, c.deepSweep, c.expire) }) // these may take minutes
 	context.AfterFunc(ctx, c.pullers.close)
 	c.claimLoop(ctx)

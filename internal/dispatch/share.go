@@ -3,6 +3,8 @@ package dispatch
 import (
 	"context"
 	"time"
+
+	"github.com/delayd/delayd/internal/loop"
 )
 
 // This file tells the other nodes, through the queue's row, what this one has learnt of the target.
@@ -10,6 +12,15 @@ import (
 // holdSettles is how long a hold must stay ended before the store shows that,
 // so that a target that flaps makes one alert.
 const holdSettles = 5 * time.Second
+
+// shareLoop lets news of a slow target reach the other nodes before their requests time out, and are sent again.
+func (c *courier) shareLoop(ctx context.Context) {
+	for loop.Sleep(ctx, min(max(c.queue.Load().Timeout/10, lookAgain), time.Second)) {
+		if err := c.shareCapacity(ctx); err != nil {
+			c.warn(ctx, "sharing the target's capacity", err)
+		}
+	}
+}
 
 // shareCapacity is for a node whose requests all wait behind another node's in the target's line.
 // It sees only timeouts, and so cannot find the target's capacity by itself. A healthy queue costs no statement.

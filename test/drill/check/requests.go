@@ -54,7 +54,7 @@ func appliedOnce(t *history.Task) error {
 			}
 		}
 		for _, e := range events(t) {
-			if e.Type == kind {
+			if e.Type == kind && e.Actor != "schedule" { // which arms an occurrence again that it withdrew while the clock was ahead
 				applied++
 			}
 		}
