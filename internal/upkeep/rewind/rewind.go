@@ -17,11 +17,14 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/loop"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/store/clock"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -31,6 +34,8 @@ const (
 	// settles is how long after the correction writes that read the wrong clock may still commit.
 	settles   = 2 * time.Second
 	lookEvery = time.Second
+	// stretchesAtOnce is how many parts of the wake index are mended side by side.
+	stretchesAtOnce = 4
 )
 
 // Run records the jumps of the store's clock, and mends those that are undone, until ctx ends.
@@ -82,6 +87,7 @@ type mender struct {
 	queues map[task.QueueNum]*queue.Queue
 	// running is the attempts that began in the glitch. Their results will count from that beginning.
 	running    map[task.QueueNum][]string
+	mu         sync.Mutex // guards running while pages are being mended
 	followedAt time.Time
 }
 
@@ -113,18 +119,35 @@ func (m *mender) walk(ctx context.Context, from, until task.Millis) (failure err
 	if err != nil {
 		return err
 	}
-	for ; len(stretches) > 0; stretches = stretches[1:] {
-		s := stretches[0]
-		if finished := s.State == task.Succeeded || s.State == task.Cancelled || s.State == task.Dead; finished && from == 0 {
-			continue
+	if from == 0 {
+		stretches = slices.DeleteFunc(stretches, func(s sqldb.Stretch) bool { return urgency(s) == 0 })
+	}
+	slices.SortStableFunc(stretches, func(a, b sqldb.Stretch) int { return urgency(b) - urgency(a) })
+	for len(stretches) > 0 {
+		turn := stretches[:min(len(stretches), stretchesAtOnce)]
+		more := make([]bool, len(turn))
+		var pages errgroup.Group
+		for i := range turn {
+			pages.Go(func() error {
+				ids, full, err := m.table.WrittenAhead(ctx, &turn[i])
+				more[i] = full
+				return cmp.Or(err, m.rewind(ctx, m.queues[turn[i].Queue], ids))
+			})
 		}
-		ids, more, err := m.table.WrittenAhead(ctx, &s)
-		if more {
-			stretches = append(stretches, s)
+		failure = cmp.Or(failure, pages.Wait(), m.follow(ctx))
+		stretches = stretches[len(turn):]
+		for i, s := range turn {
+			if more[i] {
+				stretches = append(stretches, s)
+			}
 		}
-		failure = cmp.Or(failure, err, m.rewind(ctx, m.queues[s.Queue], ids), m.follow(ctx))
 	}
 	return failure
+}
+
+// urgency puts retries first, whose times delayd chose, and finished tasks last, for which nothing waits.
+func urgency(s sqldb.Stretch) int {
+	return map[task.State]int{task.Retrying: 2, task.Parked: 2, task.Scheduled: 1}[s.State]
 }
 
 // follow looks again at the attempts that were running, once in lookEvery.
@@ -166,6 +189,8 @@ func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error
 	if len(running) == 0 {
 		return err
 	}
+	m.mu.Lock()
 	m.running[q.Num] = append(m.running[q.Num], running...)
+	m.mu.Unlock()
 	return cmp.Or(err, m.table.RewindLeases(ctx, q, running, m.jump.By))
 }
