@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/loop"
 )
 
@@ -25,16 +26,16 @@ func (c *courier) shareLoop(ctx context.Context) {
 // shareCapacity is for a node whose requests all wait behind another node's in the target's line.
 // It sees only timeouts, and so cannot find the target's capacity by itself. A healthy queue costs no statement.
 func (c *courier) shareCapacity(ctx context.Context) error {
-	spacing, starved := c.flow.Line(time.Now())
-	if spacing > 0 {
-		return c.Store.ShowLine(ctx, c.num, spacing)
+	line, asks := c.flow.Line(time.Now())
+	if line.Spacing > 0 {
+		return c.Store.ShowLine(ctx, c.num, line.Spacing, line.Best)
 	}
-	if !starved {
+	if !asks {
 		return nil
 	}
-	spacing, err := c.Store.Line(ctx, c.num, 2*c.queue.Load().Timeout)
+	spacing, best, err := c.Store.Line(ctx, c.num, 2*c.queue.Load().Timeout)
 	if spacing > 0 {
-		c.flow.LearnLine(spacing)
+		c.flow.LearnLine(flow.Line{Spacing: spacing, Best: best}, time.Now())
 	}
 	return err
 }

@@ -29,8 +29,8 @@ type Store interface {
 
 	ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (in time.Duration, reserved bool, err error)
 
-	ShowLine(ctx context.Context, queue task.QueueNum, spacing time.Duration) error
-	Line(ctx context.Context, queue task.QueueNum, within time.Duration) (spacing time.Duration, err error)
+	ShowLine(ctx context.Context, queue task.QueueNum, spacing, best time.Duration) error
+	Line(ctx context.Context, queue task.QueueNum, within time.Duration) (spacing, best time.Duration, err error)
 	BeginHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error)
 	ConfirmHold(ctx context.Context, queue task.QueueNum, reason string) (stands bool, err error)
 	EndHold(ctx context.Context, queue task.QueueNum) (ended bool, err error)

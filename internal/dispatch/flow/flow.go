@@ -101,20 +101,27 @@ func (c *Control) Doubt(now time.Time, within time.Duration) {
 	}
 }
 
-// Line returns the time between the successes of a target that makes requests wait for its workers, if this node has measured it since
-// the last call, or else 0. starved says that this node's requests may be too far back in such a line to succeed.
-func (c *Control) Line(now time.Time) (spacing time.Duration, starved bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.limit.news {
-		spacing, c.limit.news = c.limit.spacing, false
-	}
-	return spacing, c.limit.starved(now)
+// Line is what a node has measured of a target that makes requests wait for its workers.
+type Line struct {
+	Spacing time.Duration // between that node's successes
+	Best    time.Duration // what a request takes when it need not wait
 }
 
-// LearnLine takes the spacing that another node has measured.
-func (c *Control) LearnLine(spacing time.Duration) {
+// Line returns what this node has measured since the last call, if anything. asks says that it needs
+// another node's measurement, since its own requests may be too far back in the line to succeed.
+func (c *Control) Line(now time.Time) (line Line, asks bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.limit.fit(spacing)
+	l := &c.limit
+	if l.news {
+		line, l.news = Line{l.spacing, l.best}, false
+	}
+	return line, l.starved(now) || now.Sub(l.timedOutAt) < l.timeout
+}
+
+// LearnLine takes what another node has measured.
+func (c *Control) LearnLine(line Line, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limit.learn(line, now)
 }

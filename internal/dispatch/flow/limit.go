@@ -41,6 +41,11 @@ type limit struct {
 	spacing time.Duration
 	clearAt time.Time
 	news    bool // the spacing has been measured since the other nodes were told
+
+	// Other nodes' requests in the line make the target look slow in itself: this node's successes come late, and far apart.
+	// So until linedUntil, while a line is known, best does not rise and no cut is undone.
+	linedUntil time.Time
+	timedOutAt time.Time
 }
 
 func (l *limit) configure(most int, timeout time.Duration) {
@@ -75,8 +80,11 @@ func (l *limit) finish(t Ticket, report task.Report, now time.Time) {
 	case report.Result != task.Failed:
 		l.succeed(t, now)
 	case now.Sub(t.sent) >= l.timeout:
-		if l.tolerated = 0; l.allowed < l.most {
+		if l.tolerated, l.timedOutAt = 0, now; l.allowed < l.most {
 			l.confirmed, l.clearAt = true, now.Add(max(l.clearAt.Sub(now), 0)+2*l.spacing)
+			if l.successes == t.successes { // the cut was too small, or something would have succeeded meanwhile
+				l.allowed = max(l.allowed-1, 1)
+			}
 		}
 	}
 }
@@ -85,7 +93,11 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 	took := now.Sub(t.sent)
 	// A target with a line finishes something all the time. One that has finished
 	// nothing for a while has become slower itself, and that is its new best.
-	l.best = min(took, max(l.best, now.Sub(l.succeededAt)))
+	lined := now.Before(l.linedUntil)
+	if !lined {
+		l.best = max(l.best, now.Sub(l.succeededAt))
+	}
+	l.best = min(l.best, took)
 	l.succeededAt = now
 	l.successes++
 
@@ -93,11 +105,24 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 	case took.Seconds() <= slow:
 		l.allowed, l.clearAt, l.quickAt = min(l.allowed+1-took.Seconds()/slow, l.most), time.Time{}, now
 		l.confirmed = l.confirmed && l.allowed < l.most
-	case t.testsCut && !l.confirmed:
+	case t.testsCut && !l.confirmed && !lined:
 		l.allowed, l.tolerated = l.most, took
-	case now.Sub(l.quickAt) > took/4: // a line slows every reply
-		l.news = l.fit(took/time.Duration(l.successes-t.successes)) || l.news
+	case now.Sub(l.quickAt) > took/8: // a line slows every reply
+		if l.fit(took / time.Duration(l.successes-t.successes)) {
+			l.news = true
+			if lined || l.confirmed {
+				l.linedUntil = now.Add(2 * l.timeout)
+			}
+		}
 	}
+}
+
+func (l *limit) learn(line Line, now time.Time) {
+	if l.best == 0 || line.Best < l.best {
+		l.best = line.Best
+	}
+	l.tolerated, l.linedUntil = 0, now.Add(2*l.timeout)
+	l.fit(line.Spacing)
 }
 
 // slow returns the seconds past which a success is slow.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sort"
 	"testing"
 	"time"
 
@@ -15,44 +14,88 @@ import (
 
 const most, timeout = 64, 10 * time.Second
 
-// wave sends tasks, as fast as a Control allows, to a receiver with some workers and a line. A request takes
-// between two times, and is served even after it has timed out. It returns the time taken over the time that the work needs.
-func wave(seed uint64, tasks, workers int, least, longest time.Duration) (stretch float64, repeats int) {
-	type flight struct {
-		Ticket
-		ends   time.Time
-		report task.Report
+// receiver has some workers and a line. A request takes between two times, and is served even after it has timed out.
+type receiver struct {
+	workers        int
+	least, longest time.Duration
+	coldStart      time.Duration // the most for which it stalls at first
+}
+
+type flight struct {
+	Ticket
+	ends   time.Time
+	report task.Report
+}
+
+type node struct {
+	Control
+	flights        []flight
+	joins, sharing time.Time
+}
+
+// wave sends tasks as fast as some nodes' Controls allow. It returns the time taken over the time that the work needs.
+func (r receiver) wave(seed uint64, nodeCount, slots, tasks int) (stretch float64, repeats int) {
+	random, began := rand.New(rand.NewPCG(seed, 1)), time.Unix(1e9, 0)
+	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d) + 1)) }
+	nodes := make([]node, nodeCount)
+	for i := range nodes {
+		nodes[i].Configure(slots, timeout, false)
+		nodes[i].joins = began.Add(upTo(time.Duration(min(i, 1)) * timeout / 2))
 	}
-	var (
-		control Control
-		flights []flight
-		work    time.Duration
-	)
-	control.Configure(most, timeout, false)
-	random, free := rand.New(rand.NewPCG(seed, 1)), make([]time.Duration, workers)
-	began := time.Unix(1e9, 0)
+	stall := upTo(r.coldStart)
+	free := slices.Repeat([]time.Duration{stall}, r.workers)
+	var work time.Duration
+	send := func(n *node, now time.Time) flight {
+		takes, worker := r.least+upTo(r.longest-r.least), slices.Index(free, slices.Min(free))
+		free[worker] = max(free[worker], now.Sub(began)) + takes
+		if ends := began.Add(free[worker]); ends.Sub(now) < timeout {
+			work += takes
+			return flight{n.Start(now), ends, task.Report{Result: task.Accepted}}
+		}
+		return flight{n.Start(now), now.Add(timeout), task.Report{Result: task.Failed, Unavailable: true}}
+	}
+	var shown Line
+	var shownAt time.Time
 	now := began
-	for tasks > 0 || len(flights) > 0 {
-		for ; tasks > 0 && len(flights) < control.State(now).Concurrency; tasks-- {
-			takes := least + time.Duration(random.Int64N(int64(longest-least)+1))
-			worker := slices.Index(free, slices.Min(free))
-			free[worker] = max(free[worker], now.Sub(began)) + takes
-			f := flight{control.Start(now), began.Add(free[worker]), task.Report{Result: task.Accepted}}
-			if f.ends.Sub(now) >= timeout {
-				f.ends, f.report = now.Add(timeout), task.Report{Result: task.Failed, Unavailable: true}
-			} else {
-				work += takes
+	for unfinished := tasks; unfinished > 0 && now.Sub(began) < 20*time.Minute; now = now.Add(timeout / 500) {
+		for i := range nodes {
+			n := &nodes[i]
+			n.flights = slices.DeleteFunc(n.flights, func(f flight) bool {
+				if f.ends.After(now) {
+					return false
+				}
+				if n.Finish(f.Ticket, "", f.report, now); f.report.Result == task.Failed {
+					tasks, repeats = tasks+1, repeats+1
+				} else {
+					unfinished--
+				}
+				return true
+			})
+			if now.After(n.sharing) {
+				n.sharing = now.Add(timeout / 10)
+				if line, asks := n.Line(now); line.Spacing > 0 {
+					shown, shownAt = line, now
+				} else if asks && now.Sub(shownAt) < 2*timeout {
+					n.LearnLine(shown, now)
+				}
 			}
-			flights = slices.Insert(flights, sort.Search(len(flights), func(i int) bool { return flights[i].ends.After(f.ends) }), f)
-		}
-		f := flights[0]
-		now, flights = f.ends, flights[1:]
-		control.Finish(f.Ticket, "", f.report, now)
-		if f.report.Result == task.Failed {
-			tasks, repeats = tasks+1, repeats+1
+			for ; tasks > 0 && !now.Before(n.joins) && len(n.flights) < n.State(now).Concurrency; tasks-- {
+				n.flights = append(n.flights, send(n, now))
+			}
 		}
 	}
-	return now.Sub(began).Seconds() / (work / time.Duration(workers)).Seconds(), repeats
+	return (now.Sub(began) - stall).Seconds() / (work / time.Duration(r.workers)).Seconds(), repeats
+}
+
+func TestNodesThatShareAReceiverFindItsCapacity(t *testing.T) {
+	const s, nodes, slots = time.Second, 3, 24
+	for _, r := range []receiver{{8, 2 * s, 2 * s, 0}, {8, 2 * s, 2 * s, 3 * s}, {8, s, 3 * s, 0}} {
+		for seed := range uint64(60) {
+			stretch, repeats := r.wave(seed, nodes, slots, 240)
+			assert.LessOrEqual(t, stretch, 1.5, "%v, seed %d", r, seed)
+			assert.LessOrEqual(t, repeats, nodes*slots, "%v, seed %d", r, seed)
+		}
+	}
 }
 
 func TestTheLimitSuitsReceiversOfEveryKind(t *testing.T) {
@@ -78,7 +121,7 @@ func TestTheLimitSuitsReceiversOfEveryKind(t *testing.T) {
 	} {
 		t.Run(fmt.Sprintf("%d workers of %v to %v", c.workers, c.least, c.longest), func(t *testing.T) {
 			for seed := range uint64(20) {
-				stretch, repeats := wave(seed, c.tasks, c.workers, c.least, c.longest)
+				stretch, repeats := receiver{c.workers, c.least, c.longest, 0}.wave(seed, 1, most, c.tasks)
 				assert.LessOrEqual(t, stretch, c.stretch, "seed %d", seed)
 				assert.LessOrEqual(t, repeats, c.repeats, "seed %d", seed)
 			}

@@ -6,6 +6,7 @@
 -- failing_since is the first failure that no success has followed, or 0, and failing_error is its error.
 -- failing_told is the failing_since that an alert has told of, until another has told of the recovery.
 -- line_spacing_us is the time between the successes of a target that lines requests up, as a node saw it at line_seen_at.
+-- line_best_us is what a request takes there when it need not wait.
 -- The keys find the few queues that are in trouble.
 SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
         WHERE table_schema = DATABASE() AND table_name = 'delayd_queues' AND column_name = 'failing_since'), 'DO 0',
@@ -14,6 +15,7 @@ SET @alter = IF(EXISTS (SELECT 1 FROM information_schema.columns
         ADD COLUMN failing_error BLOB   NULL,
         ADD COLUMN failing_told  BIGINT NOT NULL DEFAULT 0,
         ADD COLUMN line_spacing_us BIGINT NOT NULL DEFAULT 0,
+        ADD COLUMN line_best_us    BIGINT NOT NULL DEFAULT 0,
         ADD COLUMN line_seen_at    BIGINT NOT NULL DEFAULT 0,
         ADD KEY delayd_queues_failing (failing_since),
         ADD KEY delayd_queues_told (failing_told),

@@ -5,6 +5,7 @@ ALTER TABLE delayd_queues ADD COLUMN failing_since INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE delayd_queues ADD COLUMN failing_error TEXT;
 ALTER TABLE delayd_queues ADD COLUMN failing_told INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE delayd_queues ADD COLUMN line_spacing_us INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE delayd_queues ADD COLUMN line_best_us INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE delayd_queues ADD COLUMN line_seen_at INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX delayd_queues_failing ON delayd_queues (failing_since);
 CREATE INDEX delayd_queues_told ON delayd_queues (failing_told);
