@@ -27,6 +27,7 @@ type limit struct {
 	best      time.Duration // what a request takes when it need not wait
 
 	succeededAt time.Time
+	servedUpTo  time.Time // when the latest request that has succeeded was sent
 	busySince   time.Time // since when a request has been in flight
 	quickAt     time.Time // of the latest success that was not slow
 
@@ -79,7 +80,7 @@ func (l *limit) finish(t Ticket, report task.Report, now time.Time) {
 	switch {
 	case report.Result != task.Failed:
 		l.succeed(t, now)
-	case now.Sub(t.sent) >= l.timeout:
+	case now.Sub(t.sent) >= l.timeout && !l.servedUpTo.After(t.sent): // one that a later request has passed hung by itself, in no line
 		if l.tolerated, l.timedOutAt = 0, now; l.allowed < l.most {
 			l.confirmed, l.clearAt = true, now.Add(max(l.clearAt.Sub(now), 0)+2*l.spacing)
 			if l.successes == t.successes { // the cut was too small, or something would have succeeded meanwhile
@@ -98,7 +99,9 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 		l.best = max(l.best, now.Sub(l.succeededAt))
 	}
 	l.best = min(l.best, took)
-	l.succeededAt = now
+	if l.succeededAt = now; t.sent.After(l.servedUpTo) {
+		l.servedUpTo = t.sent
+	}
 	l.successes++
 
 	switch slow := l.slow(); {
@@ -122,7 +125,9 @@ func (l *limit) learn(line Line, now time.Time) {
 		l.best = line.Best
 	}
 	l.tolerated, l.linedUntil = 0, now.Add(2*l.timeout)
-	l.fit(line.Spacing)
+	if l.starved(now) {
+		l.fit(line.Spacing)
+	}
 }
 
 // slow returns the seconds past which a success is slow.

@@ -128,3 +128,28 @@ func TestTheLimitSuitsReceiversOfEveryKind(t *testing.T) {
 		})
 	}
 }
+
+func TestATaskThatHangsDoesNotProlongACut(t *testing.T) {
+	var c Control
+	c.Configure(most, timeout, false)
+	now, accepted := time.Unix(1e9, 0), task.Report{Result: task.Accepted}
+	quick := func() {
+		now = now.Add(time.Millisecond)
+		c.Finish(c.Start(now), "good", accepted, now.Add(time.Millisecond))
+	}
+	quick()
+	slow, hung := c.Start(now), []Ticket{c.Start(now), c.Start(now), c.Start(now)}
+	now = now.Add(timeout * 6 / 10)
+	quick()
+	now = now.Add(timeout * 15 / 100) // the receiver stalls for a moment
+	c.Finish(slow, "good", accepted, now)
+	assert.Equal(t, 1, c.State(now).Concurrency)
+	for range 10 {
+		quick()
+	}
+	now = now.Add(timeout / 4)
+	for _, ticket := range hung {
+		c.Finish(ticket, "hung", task.Report{Result: task.Failed, Unavailable: true}, now)
+	}
+	assert.GreaterOrEqual(t, c.State(now).Concurrency, 10)
+}
