@@ -106,6 +106,7 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 
 	switch slow := l.slow(); {
 	case took.Seconds() <= slow:
+		l.allowed = max(l.allowed, l.cutTo) // the line has cleared
 		l.allowed, l.clearAt, l.quickAt = min(l.allowed+1-took.Seconds()/slow, l.most), time.Time{}, now
 		l.confirmed = l.confirmed && l.allowed < l.most
 	case t.testsCut && !l.confirmed && !lined:
