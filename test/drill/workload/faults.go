@@ -94,7 +94,7 @@ func (w *Workload) RefuseConnections(ctx context.Context) (history.Fault, error)
 
 // Wave makes tasks due at one instant for the receiver that has few workers. It does not wait for them.
 func (w *Workload) Wave(ctx context.Context) history.Fault {
-	due := wholeMillis(history.Now().Add(notice))
+	due := wholeMillis(history.Now().Add(3 * notice)) // after the lull's other crowd, which would take the receiver's CPU
 	w.scheduleAcross(ctx, w.newCrowd(linedQueue, waveTasks, due, accept))
 	return history.Fault{
 		Span: history.Span{From: due, To: due.Add(waveTasks * lineWork / lineWorkers)}, Kind: "a wave for a slow receiver", Harm: history.Wave, Queue: linedQueue,
