@@ -16,7 +16,7 @@ func (s *Catalog) ShowLine(ctx context.Context, queue task.QueueNum, spacing, be
 
 // Line returns what a node has shown within a time, or zeros.
 func (s *Catalog) Line(ctx context.Context, queue task.QueueNum, within time.Duration) (spacing, best time.Duration, err error) {
-	_, err = s.Main.Row(ctx, "SELECT line_spacing_us, line_best_us FROM delayd_queues WHERE num = ? AND ABS("+s.NowSQL+" - line_seen_at) < ?",
+	_, err = s.Main.Row(ctx, "SELECT line_spacing_us * 1000, line_best_us * 1000 FROM delayd_queues WHERE num = ? AND ABS("+s.NowSQL+" - line_seen_at) < ?",
 		[]any{queue, within.Milliseconds()}, &spacing, &best)
-	return spacing * time.Microsecond, best * time.Microsecond, err
+	return spacing, best, err
 }
