@@ -60,7 +60,7 @@ func StartVitess(databases ...string) (_ *Vitess, err error) {
 	if err != nil {
 		return nil, err
 	}
-	vschema, err := os.ReadFile(filepath.Join(root, "internal", "store", "vschema.json"))
+	vschema, err := os.ReadFile(filepath.Join(root, "internal", "store", "sqldb", "vschema.json"))
 	if err == nil {
 		err = v.Control("ApplyVSchema", "--vschema", string(vschema), TaskKeyspace)
 	}
