@@ -67,9 +67,6 @@ type lineup interface {
 // claimOnce makes at most one claim. It returns how long to wait, unless something changes, before the next.
 func (c *courier) claimOnce(ctx context.Context) (time.Duration, error) {
 	q, state := c.queue.Load(), c.flow.State(time.Now())
-	if q.Fair { // so that a group that hangs never has the only slot
-		state.Concurrency = max(state.Concurrency, min(2, q.MaxConcurrency))
-	}
 	c.workers.resize(state.Concurrency)
 	c.concurrency.Set(float64(state.Concurrency))
 	wanted, look, expected := c.pullers.demand(c.claimSize)

@@ -83,9 +83,6 @@ func (l *limit) finish(t Ticket, report task.Report, now time.Time) {
 	case now.Sub(t.sent) >= l.timeout && !l.servedUpTo.After(t.sent): // one that a later request has passed hung by itself, in no line
 		if l.tolerated, l.timedOutAt = 0, now; l.allowed < l.most {
 			l.confirmed, l.clearAt = true, now.Add(max(l.clearAt.Sub(now), 0)+2*l.spacing)
-			if l.successes == t.successes { // the cut was too small, or something would have succeeded meanwhile
-				l.allowed = max(l.allowed-1, 1)
-			}
 		}
 	}
 }
@@ -106,7 +103,6 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 
 	switch slow := l.slow(); {
 	case took.Seconds() <= slow:
-		l.allowed = max(l.allowed, l.cutTo) // the line has cleared
 		l.allowed, l.clearAt, l.quickAt = min(l.allowed+1-took.Seconds()/slow, l.most), time.Time{}, now
 		l.confirmed = l.confirmed && l.allowed < l.most
 	case t.testsCut && !l.confirmed && !lined:
@@ -142,7 +138,7 @@ func (l *limit) fit(spacing time.Duration) bool {
 	if fits >= float64(l.inFlight) {
 		return false
 	}
-	l.cutTo = min(max(fits, 1), l.most)
+	l.cutTo = min(max(fits, 2), l.most) // at least two, so that a task that hangs does not have the only slot
 	l.allowed, l.spacing = l.cutTo, spacing
 	return true
 }

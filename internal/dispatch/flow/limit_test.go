@@ -143,7 +143,7 @@ func TestATaskThatHangsDoesNotProlongACut(t *testing.T) {
 	quick()
 	now = now.Add(timeout * 15 / 100) // the receiver stalls for a moment
 	c.Finish(slow, "good", accepted, now)
-	assert.Equal(t, 1, c.State(now).Concurrency)
+	assert.Equal(t, 2, c.State(now).Concurrency)
 	for range 10 {
 		quick()
 	}
