@@ -57,7 +57,7 @@ func (s riverSettings) row(row harness.Row) harness.Row {
 
 func (s riverSettings) openPool(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	if s.pool > 0 {
-		url += fmt.Sprint("&pool_max_conns=", s.pool)
+		url += fmt.Sprint("?pool_max_conns=", s.pool)
 	}
 	return pgxpool.New(ctx, url)
 }

@@ -100,6 +100,9 @@ func (l *limit) succeed(t Ticket, now time.Time) {
 		l.servedUpTo = t.sent
 	}
 	l.successes++
+	if !t.sent.Before(l.timedOutAt) { // it stood behind all that had timed out
+		l.clearAt = time.Time{}
+	}
 
 	switch slow := l.slow(); {
 	case took.Seconds() <= slow:
