@@ -38,6 +38,7 @@ func (p *programme) play(ctx context.Context) (faults []history.Fault, err error
 			return nil, err
 		}
 		faults = append(faults, switchover)
+		wait(ctx, 3*time.Second, nil) // for the guarded queue to catch up, at its max_rate, before a crowd joins it
 	}
 	badTasks := make(chan history.Fault, 1)
 	go func() { badTasks <- p.workload.BadTasks(ctx) }()

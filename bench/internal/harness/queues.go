@@ -15,7 +15,7 @@ import (
 const (
 	queueCount = 10_000
 	busyQueues = 100
-	// untilAsleep outlasts the minute for which a queue is watched after a write.
+	// untilAsleep lets the node settle after the queues were written.
 	untilAsleep = 75 * time.Second
 )
 
