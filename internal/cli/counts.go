@@ -26,9 +26,7 @@ func (a *app) queueTotals() *cobra.Command {
 }
 
 func totalsRows(t *delaydv1.Totals) [][]string {
-	figure := func(name string, n int64) []string {
-		return []string{name, countText(n, slices.Contains(t.Capped, name))}
-	}
+	capped := cappedFigures(t.Capped)
 	var soon int64
 	var wave *delaydv1.Totals_Minute
 	for _, minute := range t.DuePerMinute {
@@ -39,11 +37,11 @@ func totalsRows(t *delaydv1.Totals) [][]string {
 	}
 	c := t.Counts
 	rows := [][]string{
-		figure("queues", t.Queues), figure("scheduled", c.GetScheduled()), figure("running", c.GetRunning()), figure("retrying", c.GetRetrying()),
-		figure("dead", c.GetDead()), {"due_next_hour", figure("due_per_minute", soon)[1]}, figure("overdue", t.Overdue),
+		capped.row("queues", t.Queues), capped.row("scheduled", c.GetScheduled()), capped.row("running", c.GetRunning()), capped.row("retrying", c.GetRetrying()),
+		capped.row("dead", c.GetDead()), {"due_next_hour", capped.text("due_per_minute", soon)}, capped.row("overdue", t.Overdue),
 	}
 	if wave != nil {
-		rows = append(rows, []string{"biggest_wave", fmt.Sprintf("%s of %s at %s", figure("due_per_minute", wave.BusiestCount)[1], wave.BusiestQueue, timeText(wave.Start))})
+		rows = append(rows, []string{"biggest_wave", fmt.Sprintf("%s of %s at %s", capped.text("due_per_minute", wave.BusiestCount), wave.BusiestQueue, timeText(wave.Start))})
 	}
 	if len(t.FailingQueues) > 0 {
 		rows = append(rows, []string{"failing", strings.Join(t.FailingQueues, " ")})
@@ -68,6 +66,15 @@ func (a *app) taskCount() *cobra.Command {
 		return a.show(&reply, func() { a.say("%s", countText(reply.Count, reply.Capped)) })
 	})
 }
+
+// cappedFigures names the figures of a reply that stopped at a cap.
+type cappedFigures []string
+
+func (c cappedFigures) text(name string, n int64) string {
+	return countText(n, slices.Contains(c, name))
+}
+
+func (c cappedFigures) row(name string, n int64) []string { return []string{name, c.text(name, n)} }
 
 // countText puts a + after a count that stopped at a cap.
 func countText(n int64, capped bool) string {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -138,18 +137,16 @@ func (a *app) queueStats() *cobra.Command {
 }
 
 func statsRows(s *delaydv1.QueueStats) [][]string {
-	figure := func(name string, n int64) []string {
-		return []string{name, countText(n, slices.Contains(s.Capped, name))}
-	}
+	capped := cappedFigures(s.Capped)
 	var soon int64
 	for _, minute := range s.DuePerMinute {
 		soon += minute.Count
 	}
 	c := s.Counts
 	rows := [][]string{
-		figure("scheduled", c.GetScheduled()), figure("running", c.GetRunning()), figure("retrying", c.GetRetrying()),
-		figure("succeeded", c.GetSucceeded()), figure("cancelled", c.GetCancelled()), figure("dead", c.GetDead()),
-		{"due_next_hour", figure("due_per_minute", soon)[1]}, figure("overdue", s.Overdue),
+		capped.row("scheduled", c.GetScheduled()), capped.row("running", c.GetRunning()), capped.row("retrying", c.GetRetrying()),
+		capped.row("succeeded", c.GetSucceeded()), capped.row("cancelled", c.GetCancelled()), capped.row("dead", c.GetDead()),
+		{"due_next_hour", capped.text("due_per_minute", soon)}, capped.row("overdue", s.Overdue),
 	}
 	if s.Overdue > 0 {
 		rows = append(rows, []string{"oldest_overdue_age", task.FormatDuration(s.OldestOverdueAge.AsDuration())})
@@ -165,7 +162,7 @@ func statsRows(s *delaydv1.QueueStats) [][]string {
 		rows = append(rows, []string{"concurrency_limit", fmt.Sprint(s.GetConcurrencyLimit(), " on this node")})
 	}
 	for _, g := range s.OverdueGroups {
-		rows = append(rows, []string{"overdue_group", g.Group + " " + figure("overdue_groups", g.Overdue)[1]})
+		rows = append(rows, []string{"overdue_group", g.Group + " " + capped.text("overdue_groups", g.Overdue)})
 	}
 	if s.LastSuccessAt != nil {
 		rows = append(rows, []string{"last_success_at", timeAndDistance(s.LastSuccessAt)})

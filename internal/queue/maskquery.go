@@ -64,8 +64,11 @@ func QueryMasker(address string) *strings.Replacer {
 	var pairs []string
 	for i, p := range queryOf(address).params {
 		before := p.name
-		if before == "" { // a lone word is told from any other by what stands before it
-			before = "?&"[min(i, 1):][:1]
+		// A lone word is told from any other by the separator before it.
+		if before == "" && i == 0 {
+			before = "?"
+		} else if before == "" {
+			before = "&"
 		}
 		if p.value != "" {
 			pairs = append(pairs, before+p.value, before+mask)
