@@ -1,10 +1,14 @@
 package testenv
 
 import (
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/delayd/delayd/internal/testenv/throwaway"
 )
@@ -45,6 +49,13 @@ func DelaydWith(t testing.TB, options Options, args ...string) *Node {
 		}
 	})
 	return node
+}
+
+// AwaitLog waits until a node's log matches a regular expression. A line may be written after the effect that it tells of.
+func AwaitLog(t testing.TB, node *Node, pattern string) {
+	t.Helper()
+	line := regexp.MustCompile(pattern)
+	require.Eventually(t, func() bool { return line.MatchString(node.Logs()) }, time.Minute, 10*time.Millisecond, "the log to match %s", pattern)
 }
 
 // Build returns the program of a main package such as "./cmd/delayd". It is

@@ -51,12 +51,12 @@ func TestOddTracingVariablesAreOnlyWarnings(t *testing.T) {
 	must(t, node, "POST", "/v1/queues/q/tasks", `{"id": "1", "delay": "1h"}`, "Traceparent", traceparent)
 	assert.Equal(t, "delayd.v1.TaskService/ScheduleTask", next(t, c.spans).Name)
 	for _, warning := range []string{"OTEL_EXPORTER_OTLP_PROTOCOL", "OTEL_RESOURCE_ATTRIBUTES", "unsupported sampler"} {
-		assert.Regexp(t, `"WARN".*`+warning, node.Logs())
+		testenv.AwaitLog(t, node, `"WARN".*`+warning)
 	}
 	assert.NotRegexp(t, `(?m)^[^{\n]`, node.Logs(), "every line is JSON")
 
 	node, _ = tracedNode(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + strings.TrimPrefix(url, "http://")})
-	assert.Regexp(t, `"WARN".*spans will not be exported.*must be a URL`, node.Logs())
+	testenv.AwaitLog(t, node, `"WARN".*spans will not be exported.*must be a URL`)
 }
 
 func TestAReceiverThatSnoozesForNothingIsNamedInTheLog(t *testing.T) {
@@ -66,8 +66,7 @@ func TestAReceiverThatSnoozesForNothingIsNamedInTheLog(t *testing.T) {
 	node := testenv.Delayd(t)
 	must(t, node, "PUT", "/v1/queues/q", `{"http": {"url": "`+target.URL+`"}}`)
 	must(t, node, "POST", "/v1/queues/q/tasks", `{"id": "spinner", "delay": "0s"}`)
-	secondStep := regexp.MustCompile(`"WARN".*keeps snoozing.*"id":"spinner".*"wait":"1\.`)
-	require.Eventually(t, func() bool { return secondStep.MatchString(node.Logs()) }, patience, often)
+	testenv.AwaitLog(t, node, `"WARN".*keeps snoozing.*"id":"spinner".*"wait":"1\.`)
 }
 
 func TestJunkInRedisIsLoggedAndCounted(t *testing.T) {
@@ -83,7 +82,7 @@ func TestJunkInRedisIsLoggedAndCounted(t *testing.T) {
 	require.Eventually(t, func() bool {
 		return strings.Contains(must(t, node, "GET", "/metrics", ""), "\ndelayd_backend_junk_total 2\n")
 	}, patience, often)
-	assert.Regexp(t, `"WARN".*dropped a message.*not ours`, node.Logs())
+	testenv.AwaitLog(t, node, `"WARN".*dropped a message.*not ours`)
 	assert.NotContains(t, node.Logs(), "nor this", "the log takes one a minute")
 }
 

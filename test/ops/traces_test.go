@@ -117,8 +117,8 @@ func TestOneTraceRunsFromTheCallToTheCallback(t *testing.T) {
 			require.Equal(t, callerSpan, fmt.Sprintf("%x", schedule.ParentSpanId))
 			require.Equal(t, schedule.SpanId, deliver.ParentSpanId)
 			require.Equal(t, fmt.Sprintf("00-%s-%x-01", traceID, deliver.SpanId), next(t, callbacks).Get("Traceparent"))
-			require.Regexp(t, `"msg":"call".*"trace_id":"`+traceID, node.Logs())
-			require.Regexp(t, `"msg":"attempt".*"trace_id":"`+traceID, node.Logs())
+			testenv.AwaitLog(t, node, `"msg":"call".*"trace_id":"`+traceID)
+			testenv.AwaitLog(t, node, `"msg":"attempt".*"trace_id":"`+traceID)
 		})
 	}
 }
@@ -143,7 +143,6 @@ func TestAPulledAttemptHasItsSpanAndItsLogLines(t *testing.T) {
 	}
 	assert.Contains(t, attempt(&delaydv1.AckTasksRequest_Result{Extend: durationpb.New(time.Millisecond)}).Status.GetMessage(), "the lease ran out")
 	assert.Equal(t, "no stock", attempt(&delaydv1.AckTasksRequest_Result{Error: new("no stock")}).Status.GetMessage())
-	require.Eventually(t, func() bool { return strings.Contains(node.Logs(), `"msg":"task is dead"`) }, patience, often)
-	assert.Regexp(t, `"level":"WARN","msg":"attempt".*"attempt":2,"result":"failed".*"trace_id":"`+traceID, node.Logs())
-	assert.Regexp(t, `"level":"ERROR","msg":"task is dead".*"error":"no stock"`, node.Logs())
+	testenv.AwaitLog(t, node, `"level":"WARN","msg":"attempt".*"attempt":2,"result":"failed".*"trace_id":"`+traceID)
+	testenv.AwaitLog(t, node, `"level":"ERROR","msg":"task is dead".*"error":"no stock"`)
 }

@@ -44,11 +44,6 @@ func (n *node) awaitGauge(t *testing.T, name string, want int) {
 	})
 }
 
-func (n *node) awaitLog(t *testing.T, text string) {
-	t.Helper()
-	await(t, "the log to say "+text, func() bool { return strings.Contains(n.Logs(), text) })
-}
-
 func TestANodeStartsWithoutItsBackendAndJoinsItLater(t *testing.T) {
 	t.Parallel()
 	for _, backend := range []string{"zset", "expiry", "dlx"} {
@@ -68,7 +63,7 @@ func TestANodeStartsWithoutItsBackendAndJoinsItLater(t *testing.T) {
 				q.fill("tick", 600, time.Now(), 400*time.Millisecond)
 				q.awaitCallbacks(1)
 				q.awaitGauge(t, "delayd_backend_up", 0)
-				q.awaitLog(t, "check that it is running, and the URL in "+flag)
+				testenv.AwaitLog(t, q.Node, "check that it is running, and the URL in "+flag)
 				require.Zero(t, q.wakeups(q.node, "backend"))
 
 				way.Set(proxy.Pass)
@@ -103,10 +98,10 @@ func TestANodeStartsWithoutAnOutboxAndJoinsItLater(t *testing.T) {
 			q.ok("POST /tasks", `{"id": "meanwhile", "delay": "0s"}`)
 			q.awaitState("meanwhile", "SUCCEEDED")
 			q.awaitGauge(t, "delayd_outbox_up", 0)
-			q.awaitLog(t, "check that the database is running")
+			testenv.AwaitLog(t, q.Node, "check that the database is running")
 
 			way.Set(proxy.Pass)
-			q.awaitLog(t, "create the table that `delayd outbox schema` prints")
+			testenv.AwaitLog(t, q.Node, "create the table that `delayd outbox schema` prints")
 			_, err := db.Exec(outbox.MySQLSchema)
 			require.NoError(t, err)
 			writeOutbox(t, db, "schedule", q.name, "relayed")

@@ -46,7 +46,7 @@ func TestAClockGlitchEndsWithItsCorrection(t *testing.T) {
 			slow.awaitCallbacks(1)
 			await(t, "a lease", lease)
 			later := limited.ok("POST /tasks", `{"id": "later", "due_at": "`+time.Now().Add(2*time.Hour).Format(time.RFC3339)+`"}`).time(t, "task.due_at")
-			await(t, "the step to be logged", func() bool { return strings.Contains(n.Logs(), "the store's clock has stepped") })
+			testenv.AwaitLog(t, n.Node, "the store's clock has stepped")
 
 			if restart {
 				db := testenv.OpenApplication(t, store, "DO 0", "")

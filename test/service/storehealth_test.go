@@ -123,7 +123,7 @@ func TestAFaultInOneStatementIsNoOutageAndCostsNoOutboxRow(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, outbox.Cancel(t.Context(), tx, q.name, "damaged"))
 	require.NoError(t, tx.Commit())
-	await(t, "the relay to meet the fault", func() bool { return strings.Contains(q.Logs(), "the outbox is not being relayed") })
+	testenv.AwaitLog(t, q.Node, "the outbox is not being relayed")
 	runSQL(t, admin, "UPDATE delayd_tasks SET history = '[]' WHERE id = 'damaged'")
 	q.awaitState("damaged", "CANCELLED")
 }
