@@ -24,8 +24,8 @@ func (s *Service) BatchScheduleTasks(ctx context.Context, r *delaydv1.BatchSched
 		if refusal == nil {
 			refusal = results[0].Err
 			if refusal == nil {
-				item.Task, item.Created = summaryOf(r.Queue, results[0].Task), &results[0].Created
-				item.Replaced = replacedOf(&specs[0], results[0].Task)
+				item.Task, item.Created = summaryOf(r.Queue, results[0].After), new(results[0].Wrote())
+				item.Replaced = replacedOf(&specs[0], results[0].After)
 			}
 			results, specs = results[1:], specs[1:]
 		}

@@ -21,7 +21,7 @@ func (s *Service) ScheduleTask(ctx context.Context, r *delaydv1.ScheduleTaskRequ
 	if results[0].Err != nil {
 		return nil, results[0].Err
 	}
-	return &delaydv1.ScheduleTaskResponse{Task: taskOf(r.Queue, results[0].Task), Created: results[0].Created, Replaced: replacedOf(&spec, results[0].Task)}, nil
+	return &delaydv1.ScheduleTaskResponse{Task: taskOf(r.Queue, results[0].After), Created: results[0].Wrote(), Replaced: replacedOf(&spec, results[0].After)}, nil
 }
 
 func specFrom(r *delaydv1.ScheduleTaskRequest) (task.Spec, error) {

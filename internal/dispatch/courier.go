@@ -2,17 +2,16 @@ package dispatch
 
 import (
 	"context"
-	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
 
 	"github.com/delayd/delayd/internal/dispatch/flow"
 	"github.com/delayd/delayd/internal/loop"
+	"github.com/delayd/delayd/internal/observe/attemptlog"
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/task"
 )
@@ -49,9 +48,7 @@ type courier struct {
 	deepSweptAt    time.Time                               // when the deep sweep last began at the head
 	holdShownAt    time.Time                               // zero unless the store shows this node's hold
 
-	log *slog.Logger
-	// logBudget keeps an outage at thousands of tasks a second from flooding the log.
-	logBudget            *rate.Limiter
+	log                  attemptlog.Log
 	woken, attempts      *prometheus.CounterVec
 	waiting, concurrency prometheus.Gauge
 	lateness, duration   prometheus.Observer
@@ -64,7 +61,7 @@ func newCourier(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *courier
 		index: index, wakeups: wakeups{index: index}, claimSize: max(4*safeClaim, q.MaxBatch),
 		pacer: pacer{queue: q.Num, store: d.Store},
 		ends:  ends{added: newSignal()},
-		log:   d.Log.With("queue", q.Name), logBudget: rate.NewLimiter(10, 100),
+		log:   attemptlog.Log{Logger: d.Log.With("queue", q.Name), Budget: attemptlog.NewBudget()},
 		woken: d.Metrics.Wakeups.MustCurryWith(label), attempts: d.Metrics.Attempts.MustCurryWith(label),
 		lateness: d.Metrics.Lateness.With(label), duration: d.Metrics.Duration.With(label), waiting: d.Metrics.Pullers.With(label),
 		concurrency: d.Metrics.ConcurrencyLimit.With(label),
@@ -137,7 +134,7 @@ func (c *courier) everySecond(ctx context.Context, duties ...func(context.Contex
 
 // warn logs a failure of the store, unless it is part of an outage that the store has logged.
 func (c *courier) warn(ctx context.Context, what string, err error) {
-	if ctx.Err() == nil && c.Store.Err() == nil && c.logBudget.Allow() {
+	if ctx.Err() == nil && c.Store.Err() == nil && c.log.Budget.Allow() {
 		c.log.Warn(what+" failed", "error", err)
 	}
 }

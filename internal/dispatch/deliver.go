@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -87,7 +86,7 @@ func (c *courier) deliver(r request, target task.Target) time.Duration {
 		c.duration.Observe(took.Seconds())
 		tracing.Describe(span, q.Name, j.task, report)
 		span.End()
-		c.logAttempt(traces[i], j.task, report)
+		c.log.Attempt(traces[i], j.task, report)
 		c.conclude(j, report)
 	}
 	return took
@@ -100,22 +99,4 @@ func send(ctx context.Context, q *queue.Queue, target task.Target, attempts []ta
 		return target.(task.BatchTarget).DeliverBatch(ctx, attempts)
 	}
 	return task.BatchReport{Rest: target.Deliver(ctx, attempts[0])}
-}
-
-func (c *courier) logAttempt(ctx context.Context, t *task.Task, report task.Report) {
-	level := slog.LevelDebug
-	if report.Error != "" && c.logBudget.Allow() {
-		level = slog.LevelWarn
-	}
-	if !c.log.Enabled(ctx, level) {
-		return
-	}
-	attrs := []any{"id", t.ID, "attempt", t.Attempts, "result", report.Result.String(), "took", report.Took}
-	if report.Error != "" {
-		attrs = append(attrs, "error", report.Error)
-	}
-	if id := tracing.ID(ctx); id != "" {
-		attrs = append(attrs, "trace_id", id)
-	}
-	c.log.Log(ctx, level, "attempt", attrs...)
 }

@@ -19,7 +19,7 @@ import (
 )
 
 func (s *sim) change(id string, apply func(*task.Task, task.Cause) (bool, error)) *task.Task {
-	results, err := s.store.Change(s.Context(), "q", []store.Change{{ID: id, Apply: apply}}, false)
+	results, err := s.store.Change(s.Context(), "q", []store.Change{{ID: id, Apply: apply}})
 	require.NoError(s, err)
 	require.NoError(s, results[0].Err)
 	return results[0].After
@@ -220,7 +220,7 @@ func TestATaskThatLandsBelowTheMarkIsFound(t *testing.T) {
 // dying is a store as a node sees it that is killed, and so records nothing.
 type dying struct{ Store }
 
-func (dying) Record(context.Context, task.QueueNum, []store.Swap) ([]store.Swap, error) {
+func (dying) Record(context.Context, []store.Change) ([]store.Changed, error) {
 	return nil, nil
 }
 

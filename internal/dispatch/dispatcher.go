@@ -40,6 +40,8 @@ type Config struct {
 	Log       *slog.Logger
 	// OnHold is called, on one node only, when a queue starts or stops holding. It must not block.
 	OnHold func(queue string, holding bool, reason string)
+	// OnEnd is given each task whose attempt this node has recorded. It must not block.
+	OnEnd func(*task.Task)
 	// MayClaim, if set, is called before each claim, and blocks while the queue should wait.
 	MayClaim func(ctx context.Context, queue string)
 	// NoSweep takes the safety net away, to show that a backend does not lean on it.

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -22,34 +21,32 @@ const (
 	lastFinish = 5 * time.Second
 )
 
-var errRowsLocked = errors.New("another database session has locked the tasks")
-
 // ends is the attempts that are over and not yet recorded.
 type ends struct {
-	added signal
-	mu    sync.Mutex
-	swaps []store.Swap
+	added   signal
+	mu      sync.Mutex
+	changes []store.Change
 }
 
-func (e *ends) add(swaps ...store.Swap) {
+func (e *ends) add(end store.Change) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.swaps = append(e.swaps, swaps...)
+	e.changes = append(e.changes, end)
 	e.added.raise()
 }
 
 // peek returns all that are waiting. They count toward full until they are replaced.
-func (e *ends) peek() []store.Swap {
+func (e *ends) peek() []store.Change {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.swaps
+	return e.changes
 }
 
 // replace takes out the first n, and puts those that are left of them back.
-func (e *ends) replace(n int, left []store.Swap) {
+func (e *ends) replace(n int, left []store.Change) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.swaps = slices.Concat(left, e.swaps[n:])
+	e.changes = slices.Concat(left, e.changes[n:])
 }
 
 func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
@@ -57,11 +54,7 @@ func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
 // conclude decides what an attempt's report means for its task.
 func (c *courier) conclude(j job, report task.Report) {
 	policy, now := c.queue.Load().Retry, j.now()
-	next := c.end(j, report.Result, func(t *task.Task) { t.Conclude(report, policy, now) })
-	if next.SnoozesForNothing() && c.logBudget.Allow() {
-		c.log.Warn("the receiver keeps snoozing a task for no time, so it waits longer; answer with a real wait",
-			"id", next.ID, "wait", next.NextAttemptAt.Sub(now).String())
-	}
+	c.end(j, report.Result, func(t *task.Task) { t.Conclude(report, policy, now) })
 }
 
 // handBack ends attempts that were never sent.
@@ -71,21 +64,15 @@ func (c *courier) handBack(jobs []job) {
 	}
 }
 
-// end lines up for the store the change that ends a job, and returns what it makes of the task.
-func (c *courier) end(j job, result task.Result, change func(*task.Task)) *task.Task {
+// end lines up for the store the change that ends a job.
+func (c *courier) end(j job, result task.Result, change func(*task.Task)) {
 	c.addPayload(-len(j.task.Payload))
 	j.task.Payload = nil
-	next := new(*j.task)
-	change(next)
 	if j.probe {
 		c.probing.Store(false)
 	}
 	c.attempts.WithLabelValues(result.String()).Inc()
-	if next.State == task.Dead && c.logBudget.Allow() {
-		c.log.Error("task is dead", "id", next.ID, "attempts", next.Attempts, "error", next.LastError)
-	}
-	c.ends.add(store.Swap{Old: j.task, New: next, Again: change})
-	return next
+	c.ends.add(store.Ending(j.task, change))
 }
 
 // finishLoop records results until ctx ends, and then the last of them.
@@ -108,30 +95,40 @@ func (c *courier) finishLoop(ctx context.Context) {
 	}
 }
 
+// finishOnce records what it can. It fails if any result must wait, as for a row that another session has locked.
 func (c *courier) finishOnce() error {
-	swaps := c.ends.peek()
-	if len(swaps) == 0 {
-		return nil
-	}
-	ctx := context.Background()
-	locked, err := c.Store.Record(ctx, c.num, swaps)
+	ctx, ends := context.Background(), c.ends.peek()
+	results, err := c.Store.Record(ctx, ends)
 	if err != nil {
 		c.warn(ctx, "recording attempts", err)
 		return err
 	}
-	c.ends.replace(len(swaps), locked)
+	var left []store.Change
+	for i, r := range results {
+		if task.IsPassing(r.Err) {
+			left, err = append(left, ends[i]), r.Err
+		}
+	}
+	c.ends.replace(len(ends), left)
 	c.changed.raise()
+	c.recorded(results)
+	return err
+}
+
+// recorded tells the log and the backend what the ends of attempts have made of their tasks.
+func (c *courier) recorded(results []store.Changed) {
 	var retries []task.Hint
-	for _, swap := range swaps {
-		if swap.New.State.Waiting() {
-			retries = append(retries, swap.New.Hint())
+	for _, r := range results {
+		if !r.Wrote() {
+			continue
+		}
+		c.OnEnd(r.After)
+		c.log.Recorded(r.After)
+		if r.After.State.Waiting() {
+			retries = append(retries, r.After.Hint())
 		}
 	}
 	if len(retries) > 0 {
 		c.Backend.Arm(retries)
 	}
-	if len(locked) > 0 {
-		return errRowsLocked
-	}
-	return nil
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 )
 
 var (
@@ -129,6 +130,7 @@ func (s *sim) startOn(node int, st Store) (stop func()) {
 	d := New(Config{
 		Store: st, Backend: s.leads.Backend(s.broker), Leads: &s.leads, Metrics: metrics.New(), Log: slog.New(slog.DiscardHandler),
 		NewTarget: func(*queue.Queue) task.Target { return receiver{s, node} },
+		OnEnd:     func(*task.Task) {},
 		OnHold: func(_ string, holding bool, _ string) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -155,10 +157,10 @@ func (s *sim) schedule(prefix string, n int, in func(int) time.Duration) {
 }
 
 func (s *sim) scheduleSpecs(specs []task.Spec) {
-	results, err := s.store.Schedule(s.Context(), "q", specs)
+	results, err := storetest.Schedule(s.Context(), s.store, "q", specs)
 	require.NoError(s, err)
 	for _, r := range results {
-		s.leads.Backend(s.broker).Arm([]task.Hint{r.Task.Hint()})
+		s.leads.Backend(s.broker).Arm([]task.Hint{r.After.Hint()})
 	}
 }
 
@@ -303,9 +305,9 @@ func (s slowDisk) Claim(ctx context.Context, queue task.QueueNum, ids []string, 
 	return s.Store.Claim(ctx, queue, ids, terms)
 }
 
-func (s slowDisk) Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) ([]store.Swap, error) {
+func (s slowDisk) Record(ctx context.Context, ends []store.Change) ([]store.Changed, error) {
 	s.sync()
-	return s.Store.Record(ctx, queue, ends)
+	return s.Store.Record(ctx, ends)
 }
 
 func (s slowDisk) ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (time.Duration, bool, error) {

@@ -24,7 +24,7 @@ type Store interface {
 	Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
 
 	Claim(ctx context.Context, queue task.QueueNum, ids []string, terms store.Terms) (store.Claimed, error)
-	Record(ctx context.Context, queue task.QueueNum, ends []store.Swap) (locked []store.Swap, err error)
+	Record(ctx context.Context, ends []store.Change) ([]store.Changed, error)
 	ChangeAside(ctx context.Context, changes []store.Change) ([]store.Changed, error)
 
 	ReserveStarts(ctx context.Context, queue task.QueueNum, length, within time.Duration) (in time.Duration, reserved bool, err error)

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/observe/tracing"
@@ -128,7 +129,7 @@ func (c *courier) deepSweep(ctx context.Context) error {
 // endLeases ends the attempts whose leases have run out, and returns how many of the rows those were.
 func (c *courier) endLeases(ctx context.Context, rows []store.Due) (int, error) {
 	q := c.queue.Load()
-	end, result := (*task.Task).Expire, task.Unknown
+	end, result := (*task.Task).EndLease, task.Unknown
 	if q.Pull != nil {
 		end, result = func(t *task.Task, by task.Cause) (bool, error) { return t.Abandon(q.Retry, by.At), nil }, task.Failed
 	}
@@ -147,29 +148,14 @@ func (c *courier) endLeases(ctx context.Context, rows []store.Due) (int, error) 
 
 // endAside gives tasks a result that no attempt of this node's brought, and returns how many took it.
 func (c *courier) endAside(ctx context.Context, q *queue.Queue, changes []store.Change, result task.Result) (ended int, err error) {
-	if len(changes) == 0 {
-		return 0, nil
-	}
 	results, err := c.Store.ChangeAside(ctx, changes)
-	var retries []task.Hint
+	results = slices.DeleteFunc(results, func(r store.Changed) bool { return !r.Wrote() })
 	for _, r := range results {
-		if r.After == r.Before {
-			continue
-		}
-		ended++
 		if result == task.Failed {
 			tracing.EndLease(q.Name, r.Before, task.Report{Result: result, Error: r.After.LastError, Took: c.Store.Now().Sub(r.Before.StartedAt)})
 		}
-		if r.After.State == task.Dead && c.logBudget.Allow() {
-			c.log.Error("task is dead", "id", r.After.ID, "attempts", r.After.Attempts, "error", r.After.LastError)
-		}
-		if r.After.State.Waiting() {
-			retries = append(retries, r.After.Hint())
-		}
 	}
-	c.attempts.WithLabelValues(result.String()).Add(float64(ended))
-	if len(retries) > 0 {
-		c.Backend.Arm(retries)
-	}
-	return ended, err
+	c.attempts.WithLabelValues(result.String()).Add(float64(len(results)))
+	c.recorded(results)
+	return len(results), err
 }

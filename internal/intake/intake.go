@@ -33,67 +33,13 @@ type Caller struct {
 	WantPayload bool
 }
 
-// Schedule creates tasks, in order. Most are plain inserts; the specs of an id that is to be replaced go through Apply.
-func (in *Intake) Schedule(ctx context.Context, queue string, specs []task.Spec, caller Caller) ([]store.Scheduled, error) {
-	if err := task.CheckQueueName("queue", queue); err != nil {
-		return nil, err
-	}
-	replaced := map[string]bool{}
-	for _, spec := range specs {
-		if spec.IfExists == task.Replace {
-			replaced[spec.ID] = true
-		}
-	}
-	results := make([]store.Scheduled, len(specs))
-	inserts := make([]task.Spec, 0, len(specs))
-	var requests []Request
+// Schedule creates tasks, in order.
+func (in *Intake) Schedule(ctx context.Context, queue string, specs []task.Spec, caller Caller) ([]store.Changed, error) {
+	requests := make([]Request, len(specs))
 	for i, spec := range specs {
-		if replaced[spec.ID] {
-			requests = append(requests, in.Scheduling(ctx, spec))
-			caller.WantPayload = caller.WantPayload || spec.IfExists != task.Replace
-		} else if results[i].Err = in.prepare(ctx, &spec); results[i].Err == nil {
-			inserts = append(inserts, spec)
-		}
+		requests[i] = in.Scheduling(ctx, spec)
 	}
-	inserted, err := in.insert(ctx, queue, inserts)
-	if err != nil {
-		return nil, err
-	}
-	changed, err := in.Apply(ctx, queue, requests, caller)
-	if err != nil {
-		return nil, err
-	}
-	for i, spec := range specs {
-		switch {
-		case replaced[spec.ID]:
-			c := changed[0]
-			results[i], changed = store.Scheduled{Task: c.After, Created: c.After != c.Before, Err: c.Err}, changed[1:]
-		case results[i].Err == nil:
-			results[i], inserted = inserted[0], inserted[1:]
-		}
-	}
-	return results, nil
-}
-
-func (in *Intake) insert(ctx context.Context, queue string, specs []task.Spec) ([]store.Scheduled, error) {
-	if len(specs) == 0 {
-		return nil, nil
-	}
-	results, err := in.Store.Schedule(ctx, queue, specs)
-	if err != nil {
-		return nil, err
-	}
-	var hints []task.Hint
-	for _, r := range results {
-		if r.Created {
-			hints = append(hints, r.Task.Hint())
-		}
-	}
-	in.Metrics.Accepted.WithLabelValues(queue).Add(float64(len(hints)))
-	if len(hints) > 0 {
-		in.Backend.Arm(hints)
-	}
-	return results, nil
+	return in.Apply(ctx, queue, requests, caller)
 }
 
 // Apply makes changes, in order. Those to one task are one write.
@@ -105,14 +51,12 @@ func (in *Intake) Apply(ctx context.Context, queue string, requests []Request, c
 	valid := make([]store.Change, 0, len(requests))
 	for i, r := range requests {
 		results[i].Err, r.change.Actor = r.refusal, caller.Actor
+		r.change.WantsPayload = r.change.WantsPayload || caller.WantPayload
 		if r.refusal == nil {
 			valid = append(valid, r.change)
 		}
 	}
-	if len(valid) == 0 {
-		return results, nil
-	}
-	changed, err := in.Store.Change(ctx, queue, valid, caller.WantPayload)
+	changed, err := in.Store.Change(ctx, queue, valid)
 	if err != nil {
 		return nil, err
 	}
@@ -131,9 +75,9 @@ func (in *Intake) count(queue string, r Request, c store.Changed) {
 	case c.Err != nil:
 	case r.cancels:
 		in.CountCancel(queue, c.After)
-	case r.ends != nil && c.After != c.Before:
+	case r.ends != nil && c.Wrote():
 		in.showAck(queue, *r.ends, c)
-	case r.change.Arms && c.After != c.Before:
+	case r.change.Arms && c.Wrote():
 		in.Metrics.Accepted.WithLabelValues(queue).Inc()
 	}
 }
@@ -148,7 +92,7 @@ func (in *Intake) Rearm(changes []store.Changed) {
 	var stale, fresh []task.Hint
 	changedAgain := make(map[task.Hint]bool, len(changes))
 	for _, c := range slices.Backward(changes) {
-		if c.After == c.Before {
+		if !c.Wrote() {
 			continue
 		}
 		if c.Before != nil && c.Before.State.Waiting() {
@@ -160,6 +104,7 @@ func (in *Intake) Rearm(changes []store.Changed) {
 		}
 		changedAgain[which] = true
 	}
+	slices.Reverse(fresh)
 	if len(stale) > 0 {
 		in.Backend.Disarm(stale)
 	}

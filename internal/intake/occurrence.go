@@ -14,9 +14,6 @@ var errTouched = task.Refuse(task.Overloaded, "an occurrence changed while its s
 
 // Recur makes the changes that schedules ask for, in any queues.
 func (in *Intake) Recur(ctx context.Context, changes []store.Change) ([]store.Changed, error) {
-	if len(changes) == 0 {
-		return nil, nil
-	}
 	for i := range changes {
 		changes[i].Actor = "schedule"
 	}

@@ -32,25 +32,10 @@ func newRequest(change store.Change, refusal error) Request {
 	return Request{change: change, refusal: cmp.Or(task.CheckID("id", change.ID), task.CheckOptionalID("request_id", change.Request), refusal)}
 }
 
-// Scheduling asks for a task. Unless it replaces, Apply must be told WantPayload, to compare with.
+// Scheduling asks for a task. One without a traceparent of its own continues ctx's trace.
 func (in *Intake) Scheduling(ctx context.Context, spec task.Spec) Request {
-	refusal := in.prepare(ctx, &spec)
-	return newRequest(store.Change{
-		ID: spec.ID, Request: spec.RequestID, Origin: spec.Origin, Arms: true, Bytes: len(spec.Payload),
-		Missing: func(queue task.QueueNum, by task.Cause) task.Task { return task.Create(queue, &spec, by) },
-		Apply: func(t *task.Task, by task.Cause) (bool, error) {
-			if spec.IfExists == task.Replace {
-				return t.Replace(&spec, by), nil
-			}
-			return false, t.Refuses(&spec)
-		},
-	}, refusal)
-}
-
-// prepare checks a spec. One without a traceparent of its own continues ctx's trace.
-func (in *Intake) prepare(ctx context.Context, spec *task.Spec) error {
 	spec.Traceparent = tracing.Traceparent(tracing.Continue(ctx, spec.Traceparent))
-	return spec.Check(in.Store.Now())
+	return Request{change: store.Scheduling(&spec), refusal: spec.Check(in.Store.Now())}
 }
 
 // Cancelling asks for a cancel. With allowMissing, an unknown id gets a marker.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 )
 
 // runStuck relays a backlog that never gets any shorter: the batch at its head, for the queue "stuck", hangs.
@@ -83,7 +84,7 @@ func TestOfManyReschedulesThoseOfTasksThatAreNearlyDueGoFirst(t *testing.T) {
 	f.exec(`INSERT INTO delayd_outbox (op, queue, task_id, due_at_ms) SELECT 'reschedule', 'q', task_id + part * ?, ?
 		FROM delayd_outbox, (SELECT 0 AS part UNION SELECT 1 UNION SELECT 2)`, batchRows, int64(later))
 	f.exec(`UPDATE delayd_outbox SET task_id = 'urgent' WHERE op = 'reschedule' AND task_id = ?`, fmt.Sprint(batchRows+7))
-	_, err := f.store.Schedule(t.Context(), "q", []task.Spec{{ID: "urgent", When: task.When{Delay: 10 * time.Second}}})
+	_, err := storetest.Schedule(t.Context(), f.store, "q", []task.Spec{{ID: "urgent", When: task.When{Delay: 10 * time.Second}}})
 	require.NoError(t, err)
 	f.runStuck()
 
@@ -96,7 +97,7 @@ func TestAReplacePassesABacklogWhenItsTaskIsNearlyDue(t *testing.T) {
 		f := newFixture(t, url)
 		f.writeStuck(2 * batchRows)
 		later := f.write(opReplace, "cart", 1)
-		_, err := f.store.Schedule(t.Context(), "q", []task.Spec{{ID: "cart", When: task.When{Delay: 10 * time.Second}}})
+		_, err := storetest.Schedule(t.Context(), f.store, "q", []task.Spec{{ID: "cart", When: task.When{Delay: 10 * time.Second}}})
 		require.NoError(t, err)
 		f.runStuck()
 		f.awaitDue("cart", later)

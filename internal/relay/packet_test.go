@@ -37,16 +37,16 @@ func TestEveryStatementFitsTheServersPacket(t *testing.T) {
 			assert.Equal(t, payload, f.task(fmt.Sprint(size, "-", 5<<20/size)).Payload)
 		}
 
-		var ends []store.Swap
+		var failures []store.Change
 		for i := range 300 {
-			old := f.task(fmt.Sprint(8<<10, "-", i))
-			failed := *old
-			for range 20 {
-				failed.Conclude(task.Report{Result: task.Failed, Reply: strings.Repeat(`"`, 256), Error: strings.Repeat(`\`, 256)}, task.Retry{}, f.store.Now())
-			}
-			ends = append(ends, store.Swap{Old: old, New: &failed})
+			failures = append(failures, store.Change{ID: fmt.Sprint(8<<10, "-", i), Apply: func(failed *task.Task, by task.Cause) (bool, error) {
+				for range 20 {
+					failed.Conclude(task.Report{Result: task.Failed, Reply: strings.Repeat(`"`, 256), Error: strings.Repeat(`\`, 256)}, task.Retry{}, by.At)
+				}
+				return true, nil
+			}})
 		}
-		_, err := f.store.Record(t.Context(), ends[0].Old.Queue, ends)
+		_, err := f.store.Change(t.Context(), "q", failures)
 		require.NoError(t, err)
 		assert.Len(t, f.task("8192-299").History, 20)
 		assert.Equal(t, before, prepared())

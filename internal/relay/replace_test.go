@@ -94,9 +94,9 @@ func (f *fixture) deliver(id string) {
 		require.NoError(f, err)
 		won = claimed.Won
 	}
-	done := *won[0]
-	done.Conclude(task.Report{Result: task.Accepted}, task.Retry{}, f.store.Now())
-	_, err := f.store.Record(f.Context(), t.Queue, []store.Swap{{Old: won[0], New: &done}})
+	_, err := f.store.Record(f.Context(), []store.Change{store.Ending(won[0], func(t *task.Task) {
+		t.Conclude(task.Report{Result: task.Accepted}, task.Retry{}, f.store.Now())
+	})})
 	require.NoError(f, err)
 }
 
@@ -151,7 +151,7 @@ func TestARescheduleOfATaskThatMayReturnIsKept(t *testing.T) {
 		_, err := f.store.Change(t.Context(), "q", []store.Change{{ID: "a", Apply: func(t *task.Task, by task.Cause) (bool, error) {
 			apply(t, by)
 			return true, nil
-		}}}, false)
+		}}})
 		require.NoError(t, err)
 	}
 	change(func(t *task.Task, by task.Cause) {

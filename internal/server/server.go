@@ -117,8 +117,8 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	if !config.NoDispatch {
 		dispatcher := dispatch.New(dispatch.Config{
-			Store: results, Backend: s.backend, Leads: leads, NewTarget: config.Targets.New,
-			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, NoSweep: config.NoSweep, MayClaim: relays.AwaitCancels,
+			Store: s.store, Backend: s.backend, Leads: leads, NewTarget: config.Targets.New,
+			Metrics: s.metrics, Log: s.log, OnHold: alerts.Hold, OnEnd: results.Note, NoSweep: config.NoSweep, MayClaim: relays.AwaitCancels,
 		})
 		service.QueuesChanged, service.Lease = dispatcher.Reload, s.front.untilDraining(dispatcher.Lease)
 		service.Concurrency = dispatcher.Concurrency

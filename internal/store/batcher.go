@@ -59,9 +59,6 @@ type call[I any] struct {
 // Do has items flushed, in order, and returns that flush's error. If ctx ends
 // while they wait, they are never flushed.
 func (b *Batcher[K, I]) Do(ctx context.Context, key K, items []I, bytes int) error {
-	if len(items) == 0 {
-		return b.Flush(key, nil)
-	}
 	c := call[I]{ctx: ctx, items: items, bytes: bytes, since: time.Now(), done: make(chan error, 1)}
 	b.mu.Lock()
 	l := b.lines[key]

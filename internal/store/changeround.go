@@ -1,132 +1,179 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
-// openChanges is the changes that have no result yet, by task.
-type openChanges map[taskKey][]*pendingChange
-
-func (o openChanges) parts() []sqldb.Part {
-	return sqldb.PartsBy(slices.Collect(maps.Keys(o)), taskKey.split)
+// edit is all of a batch's changes to one task, which become one write.
+type edit struct {
+	taskKey
+	changes  []pendingChange
+	old, new *task.Task // the row, or nil, and what the changes make of it
+	history  []byte     // of new, encoded
+	settled  bool       // its changes have their results
 }
 
-func (k taskKey) split() (task.QueueNum, string) { return k.queue, k.id }
-
-func (o openChanges) refuse(id taskKey, err error) {
-	for _, c := range o[id] {
-		c.Changed = Changed{Err: err}
-	}
-	delete(o, id)
-}
-
-// change reads the rows, changes copies of them, and writes those back where
-// the nonces have not moved. Any row in doubt goes round again.
-func (s *Store) change(ctx context.Context, key changeKey, now task.Millis, items []*pendingChange) error {
-	open, ids := openChanges{}, make([]string, len(items))
-	for i, item := range items {
-		id := taskKey{item.Queue, item.ID}
-		open[id], ids[i] = append(open[id], item), item.ID
-	}
-	stranded, err := s.Stranded(ctx, ids)
+// change applies changes to copies of their rows, and writes those back where the nonces have not moved.
+// Unless every write has landed, it reads the rows and goes round again.
+func (s *Store) change(ctx context.Context, queueName string, now task.Millis, items []pendingChange) error {
+	open, by := editsOf(items), task.Cause{At: now, Write: sqldb.NewNonce()}
+	stranded, err := s.Stranded(ctx, idsOf(open))
 	if err != nil {
 		return err
 	}
-	for id := range open {
-		if stranded[id.id] {
-			open.refuse(id, sqldb.ErrStranded)
-		}
-	}
-	nonce := sqldb.NewNonce()
-	wrote := func(e task.Event) bool { return e.Write == nonce }
+	open = refuse(open, stranded, sqldb.ErrStranded)
 
-	for round, failures := 0, 0; len(open) > 0; round++ {
-		if round == sqldb.ChangeRounds {
-			return sqldb.ErrContended
+	for round, failures := 0, 0; round < sqldb.ChangeRounds; round++ {
+		err := s.eachRow(ctx, open, round == 0, func(e *edit, row *task.Task) {
+			if e.settled = e.landed(row, by.Write); !e.settled {
+				e.apply(row, queueName, by)
+			}
+		})
+		if err == nil {
+			open, err = s.withoutLocked(ctx, slices.DeleteFunc(open, func(e *edit) bool { return e.settled }))
 		}
-		rows := make(map[taskKey]*task.Task, len(open))
-		read := new(sqldb.Statement).Add("SELECT " + key.columns + " FROM " + s.ByID).WhereIn(open.parts())
-		if err := s.EachTask(ctx, s.Main, read, func(t *task.Task) { rows[taskKey{t.Queue, t.ID}] = t }); err != nil {
+		if err != nil {
 			return err
 		}
-		byQueue := map[task.QueueNum][]Swap{}
-		var inserts []*task.Task
-		for id, changes := range open {
-			row := rows[id]
-			if row != nil && (row.Nonce == nonce || slices.ContainsFunc(row.History, wrote)) {
-				delete(open, id) // an earlier round won, and its results stand
-				continue
-			}
-			switch final := applyAll(id.queue, key.queue, row, changes, task.Cause{At: now, Write: nonce}); {
-			case final == row:
-				delete(open, id)
-			case row == nil:
-				inserts = append(inserts, final)
-			default:
-				byQueue[id.queue] = append(byQueue[id.queue], Swap{Old: row, New: final})
-			}
-		}
-
-		var swaps []Swap
-		for queue, wanted := range byQueue {
-			free, locked, err := s.splitLocked(ctx, queue, wanted)
-			if err != nil {
-				return err
-			}
-			for _, w := range locked {
-				open.refuse(taskKey{queue, w.Old.ID}, sqldb.ErrLocked)
-			}
-			swaps = append(swaps, free...)
-		}
-
-		written, err := s.swap(ctx, swaps, nonce)
-		if err == nil {
-			var inserted int
-			inserted, err = s.insert(ctx, inserts)
-			written += inserted
-		}
-		if err == nil && written == len(open) {
-			return nil
-		}
+		written, err := s.write(ctx, open, by.Write)
 		if err != nil {
 			failures++
 		}
-		if failures == 2 {
+		if err == nil && written == len(open) || failures == 2 {
 			return err
+		}
+	}
+	return sqldb.ErrContended
+}
+
+// editsOf sorts by key, since batches that lock in different orders deadlock.
+func editsOf(items []pendingChange) (edits []*edit) {
+	slices.SortStableFunc(items, func(a, b pendingChange) int {
+		return cmp.Or(cmp.Compare(a.Queue, b.Queue), strings.Compare(a.ID, b.ID))
+	})
+	for i, item := range items {
+		if key := (taskKey{item.Queue, item.ID}); i == 0 || edits[len(edits)-1].taskKey != key {
+			edits = append(edits, &edit{taskKey: key})
+		}
+		last := edits[len(edits)-1]
+		last.changes = items[i-len(last.changes) : i+1]
+	}
+	return edits
+}
+
+func idsOf(edits []*edit) []string {
+	ids := make([]string, len(edits))
+	for i, e := range edits {
+		ids[i] = e.id
+	}
+	return ids
+}
+
+func partsOf(edits []*edit) []sqldb.Part {
+	return sqldb.PartsBy(edits, func(e *edit) (task.QueueNum, string) { return e.queue, e.id })
+}
+
+// refuse gives the edits of some ids an error, and returns the others.
+func refuse(edits []*edit, ids map[string]bool, err error) []*edit {
+	return slices.DeleteFunc(edits, func(e *edit) bool {
+		if ids[e.id] {
+			for _, c := range e.changes {
+				*c.Changed = Changed{Err: err}
+			}
+		}
+		return ids[e.id]
+	})
+}
+
+// eachRow gives every edit its row, or nil: the one that it expects, if it may guess, or else the stored one.
+func (s *Store) eachRow(ctx context.Context, edits []*edit, mayGuess bool, each func(*edit, *task.Task)) error {
+	toRead := map[string][]*edit{} // by columns
+	for _, e := range edits {
+		switch first := e.changes[0]; {
+		case mayGuess && first.guesses && len(e.changes) == 1 && !s.metLock(e.queue): // to insert an id that exists is to wait for its row's lock
+			each(e, first.expected)
+		case slices.ContainsFunc(e.changes, func(c pendingChange) bool { return c.WantsPayload }):
+			toRead[whole] = append(toRead[whole], e)
+		default:
+			toRead[WithoutPayload] = append(toRead[WithoutPayload], e)
+		}
+	}
+	for columns, most := range map[string]int{WithoutPayload: sqldb.StatementRows, whole: sqldb.StatementBytes / payloadGuess} {
+		for some := range slices.Chunk(toRead[columns], most) {
+			rows := make(map[taskKey]*task.Task, len(some))
+			read := new(sqldb.Statement).Add("SELECT " + columns + " FROM " + s.ByID).WhereIn(partsOf(some))
+			if err := s.EachTask(ctx, s.Main, read, func(t *task.Task) { rows[taskKey{t.Queue, t.ID}] = t }); err != nil {
+				return err
+			}
+			for _, e := range some {
+				each(e, rows[e.taskKey])
+			}
 		}
 	}
 	return nil
 }
 
-// applyAll runs one task's changes in order. It returns row itself if none changed it.
-func applyAll(queue task.QueueNum, queueName string, row *task.Task, changes []*pendingChange, by task.Cause) *task.Task {
-	for _, c := range changes {
+// landed reports whether a row shows that the write of an earlier round has committed, whatever has happened to it since.
+func (e *edit) landed(row *task.Task, nonce int64) bool {
+	switch {
+	case row == nil || e.new == nil:
+		return false
+	case row.Nonce == nonce, slices.ContainsFunc(row.History, func(event task.Event) bool { return event.Write == nonce }):
+		return true
+	}
+	// A plain schedule leaves no event with the nonce, to keep rows narrow, so its key tells.
+	// Two nodes that relay one outbox row offer the same key, so the time must agree too.
+	plain := e.old == nil && !slices.ContainsFunc(e.changes, func(c pendingChange) bool { return !c.expectsNoRow() })
+	return plain && row.Key == e.new.Key && row.CreatedAt == e.new.CreatedAt
+}
+
+// apply runs the changes in order. If none changes the row, the edit is settled.
+func (e *edit) apply(row *task.Task, queueName string, by task.Cause) {
+	e.old = row
+	for _, c := range e.changes {
 		by.Actor, by.Operation, by.Request, by.Origin = c.Actor, c.Operation, c.Request, c.Origin
-		c.Changed = Changed{Before: row, After: row}
+		*c.Changed = Changed{Before: row, After: row}
 		switch {
 		case c.caller.Err() != nil:
 			// The caller has given up, and may have asked for something else since.
-			c.Changed = Changed{Err: c.caller.Err()}
+			*c.Changed = Changed{Err: c.caller.Err()}
 		case row != nil && row.Unsupported != "":
-			c.Changed = Changed{Err: unsupported(row)}
+			*c.Changed = Changed{Err: unsupported(row)}
 		case row != nil:
 			next := *row
 			if changed, err := c.Apply(&next, by); err != nil {
-				c.Changed = Changed{Err: err}
+				*c.Changed = Changed{Err: err}
 			} else if changed {
 				c.After, row = &next, &next
 			}
 		case c.Missing != nil:
-			row = new(c.Missing(queue, by))
+			row = new(c.Missing(e.queue, by))
 			c.After = row
 		default:
 			c.Err = task.NotFound(queueName, c.ID)
 		}
 	}
-	return row
+	if e.new, e.settled = row, row == e.old; e.settled {
+		e.old, e.new = nil, nil // a payload that was read only to be compared need not be kept
+	}
+}
+
+// withoutLocked refuses the edits whose rows another session has locked, and returns the others.
+func (s *Store) withoutLocked(ctx context.Context, edits []*edit) (free []*edit, err error) {
+	for _, part := range partsOf(edits) {
+		ofQueue := edits[:len(part.IDs)]
+		edits = edits[len(part.IDs):]
+		locked, err := s.locked(ctx, part.Queue, idsOf(slices.DeleteFunc(slices.Clone(ofQueue), (*edit).inserts)))
+		if err != nil {
+			return nil, err
+		}
+		free = append(free, refuse(ofQueue, locked, sqldb.ErrLocked)...)
+	}
+	return free, nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,7 +14,7 @@ import (
 )
 
 func (s suite) claimBounds() {
-	_, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "large", Payload: make([]byte, task.MaxPayload)}})
+	_, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, []task.Spec{{ID: "large", Payload: make([]byte, task.MaxPayload)}})
 	require.NoError(s, err)
 	ids := numbered("", 100)
 	s.add(0, ids...)
@@ -55,10 +56,10 @@ func (s suite) abandonedChanges() {
 		giveUp()
 		return false, nil
 	}}
-	results, err := s.Change(ctx, s.q.Name, []Change{first, cancel("a")}, false)
+	results, err := s.Change(ctx, s.q.Name, []Change{first, cancel("a")})
 	require.NoError(s, err)
 	assert.ErrorIs(s, results[1].Err, context.Canceled)
-	_, err = s.Schedule(ctx, s.q.Name, []task.Spec{{ID: "b"}})
+	_, err = storetest.Schedule(ctx, s.Store, s.q.Name, []task.Spec{{ID: "b"}})
 	assert.ErrorIs(s, err, context.Canceled)
 	tasks, err := s.reports().List(s.Context(), s.q.Num, task.Filter{}, "", 10)
 	require.NoError(s, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/delayd/delayd/internal/store/catalog"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 )
 
 func (s suite) deletionRace() {
@@ -16,11 +17,11 @@ func (s suite) deletionRace() {
 		name := s.put(fmt.Sprint(s.q.Name, "-", round)).Name
 		deleted := make(chan error)
 		go func() { deleted <- s.other.DeleteQueue(s.Context(), name, false) }()
-		_, scheduleErr := s.Schedule(s.Context(), name, []task.Spec{{ID: "a", When: task.When{Delay: time.Hour}}})
+		_, scheduleErr := storetest.Schedule(s.Context(), s.Store, name, []task.Spec{{ID: "a", When: task.When{Delay: time.Hour}}})
 		deleteErr := <-deleted
 		require.False(s, scheduleErr == nil && deleteErr == nil, "an accepted task went with its queue")
 		if deleteErr != nil {
-			_, err := s.Schedule(s.Context(), name, []task.Spec{{ID: "b"}})
+			_, err := storetest.Schedule(s.Context(), s.Store, name, []task.Spec{{ID: "b"}})
 			require.NoError(s, err, "the queue is open again")
 		}
 	}

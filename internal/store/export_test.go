@@ -4,8 +4,6 @@ import "github.com/delayd/delayd/internal/task"
 
 const Whole = whole
 
-var Insert = (*Store).insert
-
 // KeepsApart reports whether a queue has lately shown too much to share a statement.
 func (s *Store) KeepsApart(queue task.QueueNum) bool {
 	return lately(&s.together.heavyAt, queue, staysApart)

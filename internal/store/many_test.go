@@ -15,6 +15,7 @@ import (
 	"github.com/delayd/delayd/internal/store/report"
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 )
 
 // The cases of the suite that read or change many rows, or a queue's own.
@@ -62,12 +63,13 @@ func (s suite) filters() {
 	// More than a window of them, so that every path is taken.
 	s.add(time.Hour, numbered("", 102)...)
 	for _, prefix := range numbered("m", 102) {
-		var finished []*task.Task
+		var finished []Change
 		for _, id := range numbered(prefix+".", 102) {
-			finished = append(finished, &task.Task{Queue: s.q.Num, ID: id, State: 4, FinishedAt: 1, DueAt: 1, CreatedAt: 1, Key: "k"})
+			finished = append(finished, Change{ID: id, Missing: func(queue task.QueueNum, _ task.Cause) task.Task {
+				return task.Task{Queue: queue, ID: id, State: 4, FinishedAt: 1, DueAt: 1, CreatedAt: 1, Key: "k"}
+			}})
 		}
-		_, err := Insert(s.Store, s.Context(), finished)
-		require.NoError(s, err)
+		s.change(finished...)
 	}
 	s.oneOfEach()
 	var all []*task.Task
@@ -141,13 +143,13 @@ func (s suite) deletion() {
 	s.add(time.Hour, "a")
 	assert.Equal(s, task.QueueNotEmpty, task.ReasonOf(s.other.DeleteQueue(s.Context(), s.q.Name, false)))
 	require.NoError(s, s.other.DeleteQueue(s.Context(), s.q.Name, true))
-	_, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "b"}})
+	_, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, []task.Spec{{ID: "b"}})
 	assert.Equal(s, task.QueueNotFound, task.ReasonOf(err))
 
 	assert.Greater(s, s.put(s.q.Name).Num, s.q.Num)
-	results, err := s.other.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a"}})
+	results, err := storetest.Schedule(s.Context(), s.other, s.q.Name, []task.Spec{{ID: "a"}})
 	require.NoError(s, err)
-	assert.True(s, results[0].Created)
+	assert.True(s, results[0].Wrote())
 	for more := true; more; {
 		more, err = s.deleter().Purge(s.Context())
 		require.NoError(s, err)
@@ -155,7 +157,7 @@ func (s suite) deletion() {
 	left, err := s.reports().Count(s.Context(), s.q.Num, task.Filter{})
 	require.NoError(s, err)
 	assert.Zero(s, left)
-	assert.Equal(s, results[0].Task.Key, s.get("a").Key)
+	assert.Equal(s, results[0].After.Key, s.get("a").Key)
 }
 
 func (s suite) reservations() {

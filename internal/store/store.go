@@ -22,9 +22,9 @@ type Store struct {
 	*catalog.Catalog
 
 	together together
-	inserts  Batcher[string, *insertion]
-	changes  Batcher[changeKey, *pendingChange]
-	gate     Gate
+	// By queue name. Calls that only insert have a line of their own, whose flushes may overlap.
+	inserts, changes Batcher[string, pendingChange]
+	gate             Gate
 
 	lockedAt   sync.Map       // for each queue, when a write last waited for a lock in vain
 	complaints rate.Sometimes // of rows that are not understood
@@ -38,7 +38,7 @@ func Open(ctx context.Context, database *dburl.Database, log *slog.Logger) (*Sto
 	}
 	s := &Store{Catalog: catalog.New(db), gate: openGate}
 	s.complaints.Interval = time.Minute
-	s.inserts.Flush, s.changes.Flush = s.flushInserts, s.flushChanges
+	s.inserts.Flush, s.changes.Flush = s.flushChanges, s.flushChanges
 	s.inserts.Overlap = min(s.Writers-1, 2)
 	s.startSharing()
 	return s, nil

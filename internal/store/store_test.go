@@ -22,6 +22,7 @@ import (
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 	"github.com/delayd/delayd/internal/upkeep/bulk"
 	"github.com/delayd/delayd/internal/upkeep/recurring"
 	"github.com/delayd/delayd/internal/upkeep/retention"
@@ -116,10 +117,10 @@ func (s suite) add(delay time.Duration, ids ...string) {
 	for _, id := range ids {
 		specs = append(specs, task.Spec{ID: id, When: task.When{Delay: delay}})
 	}
-	results, err := s.Schedule(s.Context(), s.q.Name, specs)
+	results, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, specs)
 	require.NoError(s, err)
 	if delay == 0 {
-		s.waitUntil(results[0].Task.DueAt)
+		s.waitUntil(results[0].After.DueAt)
 	}
 }
 
@@ -140,13 +141,13 @@ func (s suite) claim(lease time.Duration, ids ...string) []*task.Task {
 }
 
 func (s suite) end(result task.Result, tasks ...*task.Task) {
-	var ends []Swap
+	var ends []Change
 	for _, t := range tasks {
-		next := *t
-		next.Conclude(task.Report{Result: result, Error: "error of " + t.ID}, s.q.Retry, s.Now())
-		ends = append(ends, Swap{Old: t, New: &next})
+		ends = append(ends, Ending(t, func(t *task.Task) {
+			t.Conclude(task.Report{Result: result, Error: "error of " + t.ID}, s.q.Retry, s.Now())
+		}))
 	}
-	_, err := s.Record(s.Context(), s.q.Num, ends)
+	_, err := s.Record(s.Context(), ends)
 	require.NoError(s, err)
 }
 
@@ -155,7 +156,7 @@ func cancel(id string) Change {
 }
 
 func (s suite) change(changes ...Change) []Changed {
-	results, err := s.Change(s.Context(), s.q.Name, changes, false)
+	results, err := s.Change(s.Context(), s.q.Name, changes)
 	require.NoError(s, err)
 	return results
 }
@@ -169,13 +170,13 @@ func (s suite) idsAndPayloads() {
 		{ID: "a", Payload: every, ContentType: "image/png", When: task.When{Delay: task.MaxDelay}},
 		{ID: "A", Payload: []byte(`'); DROP TABLE delayd_tasks; -- \ ?`)}, {ID: "1"}, {ID: "01"}, {ID: "1.0"},
 	}
-	results, err := s.Schedule(s.Context(), s.q.Name, specs)
+	results, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, specs)
 	require.NoError(s, err)
 	for i, spec := range specs {
 		stored := s.get(spec.ID)
-		assert.True(s, results[i].Created)
+		assert.True(s, results[i].Wrote())
 		assert.Equal(s, spec.Payload, stored.Payload)
-		assert.Equal(s, results[i].Task.Key, stored.Key)
+		assert.Equal(s, results[i].After.Key, stored.Key)
 		assert.Equal(s, spec.When.Delay, stored.DueAt.Sub(stored.CreatedAt))
 		assert.WithinDuration(s, time.Now(), stored.CreatedAt.Time(), time.Minute)
 	}
@@ -189,39 +190,39 @@ func (s suite) changedPayloads() {
 	for _, size := range []int{0, 1, 4096, task.MaxPayload} {
 		spec := task.Spec{ID: fmt.Sprint(size), Payload: bytes.Repeat([]byte("é\x00\xff"), size)[:size], When: task.When{Delay: time.Hour}}
 		specs = append(specs, spec)
-		changes = append(changes, Change{ID: spec.ID, Apply: func(t *task.Task, by task.Cause) (bool, error) {
+		changes = append(changes, Change{ID: spec.ID, WantsPayload: true, Apply: func(t *task.Task, by task.Cause) (bool, error) {
 			assert.True(s, bytes.Equal(spec.Payload, t.Payload), "%d of %d bytes", len(t.Payload), size)
 			return true, t.Postpone(1000, by)
 		}}, cancel(spec.ID))
 	}
-	added, err := s.Schedule(s.Context(), s.q.Name, specs)
+	added, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, specs)
 	require.NoError(s, err)
-	results, err := s.Change(s.Context(), s.q.Name, changes, true)
+	results, err := s.Change(s.Context(), s.q.Name, changes)
 	require.NoError(s, err)
 	for i, spec := range specs {
 		require.NoError(s, results[2*i+1].Err)
 		for _, t := range []*task.Task{results[2*i+1].After, s.get(spec.ID)} {
 			assert.True(s, bytes.Equal(spec.Payload, t.Payload), spec.ID)
 			assert.Equal(s, task.Cancelled, t.State)
-			assert.Equal(s, added[i].Task.DueAt+1000, t.DueAt)
+			assert.Equal(s, added[i].After.DueAt+1000, t.DueAt)
 		}
 	}
 }
 
 func (s suite) duplicates() {
 	one, two := []byte("1"), []byte("2")
-	results, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a", Payload: one}, {ID: "a", Payload: one}, {ID: "a", Payload: two}})
+	results, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, []task.Spec{{ID: "a", Payload: one}, {ID: "a", Payload: one}, {ID: "a", Payload: two}})
 	require.NoError(s, err)
-	later, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a", Payload: two}, {ID: "a", Payload: one, When: task.When{Delay: time.Hour}}, {ID: "b"}})
+	later, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, []task.Spec{{ID: "a", Payload: two}, {ID: "a", Payload: one, When: task.When{Delay: time.Hour}}, {ID: "b"}})
 	require.NoError(s, err)
 	results = append(results, later...)
 	for i, created := range []bool{true, false, false, false, false, true} {
-		assert.Equal(s, created, results[i].Created, i)
+		assert.Equal(s, created, results[i].Wrote(), i)
 	}
 	assert.Equal(s, task.PayloadConflict, task.ReasonOf(results[2].Err))
 	assert.Equal(s, task.PayloadConflict, task.ReasonOf(results[3].Err))
-	assert.Equal(s, results[0].Task.DueAt, results[4].Task.DueAt)
-	assert.Equal(s, results[0].Task.Key, results[4].Task.Key)
+	assert.Equal(s, results[0].After.DueAt, results[4].After.DueAt)
+	assert.Equal(s, results[0].After.Key, results[4].After.Key)
 }
 
 func (s suite) concurrentSchedules() {
@@ -230,8 +231,8 @@ func (s suite) concurrentSchedules() {
 	for caller := range 16 {
 		callers.Go(func() {
 			for _, i := range rand.New(rand.NewPCG(1, uint64(caller))).Perm(50) {
-				results, err := []*Store{s.Store, s.other}[caller%2].Schedule(s.Context(), s.q.Name, []task.Spec{{ID: fmt.Sprint(i)}})
-				if assert.NoError(s, err) && assert.NoError(s, results[0].Err) && results[0].Created {
+				results, err := storetest.Schedule(s.Context(), []*Store{s.Store, s.other}[caller%2], s.q.Name, []task.Spec{{ID: fmt.Sprint(i)}})
+				if assert.NoError(s, err) && assert.NoError(s, results[0].Err) && results[0].Wrote() {
 					created.Add(1)
 				}
 			}
@@ -247,7 +248,7 @@ func (s suite) hugeBatch() {
 	for _, id := range numbered("", 40) {
 		specs = append(specs, task.Spec{ID: id, Payload: payload})
 	}
-	_, err := s.Schedule(s.Context(), s.q.Name, specs)
+	_, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, specs)
 	require.NoError(s, err)
 	assert.Equal(s, payload, s.get("39").Payload)
 }
@@ -282,7 +283,7 @@ func (s suite) staleAttempts() {
 	found, err := s.Unattended(s.Context(), s.q.Num, task.Scheduled, task.Cursor{}, task.Forever, 10)
 	require.NoError(s, err)
 	require.Equal(s, []Due{{Hint: stale.Hint(), DueAt: stale.DueAt, Running: true, Expired: true}}, found)
-	s.change(Change{ID: "a", Apply: (*task.Task).Expire}, Change{ID: "b", Apply: (*task.Task).Expire})
+	s.change(Change{ID: "a", Apply: (*task.Task).EndLease}, Change{ID: "b", Apply: (*task.Task).EndLease})
 
 	current := s.claim(time.Hour, "a")[0]
 	s.end(task.Accepted, stale, kept)
@@ -299,20 +300,19 @@ func (s suite) perRowValues() {
 	ids := numbered("", 1000)
 	s.add(0, ids...)
 	random := rand.New(rand.NewPCG(2, 2))
-	var ends []Swap
+	var ends []Change
 	for _, t := range s.claim(time.Hour, ids...) {
-		next := *t
-		next.Conclude(task.Report{Result: task.Result(1 + random.IntN(4)), Error: "订单 '" + t.ID}, s.q.Retry, s.Now()+task.Millis(random.IntN(1000)))
-		ends = append(ends, Swap{Old: t, New: &next})
+		report, now := task.Report{Result: task.Result(1 + random.IntN(4)), Error: "订单 '" + t.ID}, s.Now()+task.Millis(random.IntN(1000))
+		ends = append(ends, Ending(t, func(t *task.Task) { t.Conclude(report, s.q.Retry, now) }))
 	}
 	require.Len(s, ends, 1000)
-	_, err := s.Record(s.Context(), s.q.Num, ends)
+	results, err := s.Record(s.Context(), ends)
 	require.NoError(s, err)
 	stored, err := s.Read(s.Context(), s.q.Num, ids, Whole)
 	require.NoError(s, err)
-	for _, end := range ends {
-		end.New.Nonce = stored[end.New.ID].Nonce
-		require.Equal(s, end.New, stored[end.New.ID])
+	for _, r := range results {
+		require.True(s, r.Wrote())
+		require.Equal(s, r.After, stored[r.After.ID])
 	}
 }
 
@@ -351,7 +351,7 @@ func (s suite) changeRace() {
 				for _, id := range append(ids[:10:10], ids[10+round]) {
 					changes = append(changes, Change{ID: id, Apply: func(t *task.Task, by task.Cause) (bool, error) { return true, t.Postpone(1, by) }})
 				}
-				_, err := node.Change(s.Context(), s.q.Name, changes, false)
+				_, err := node.Change(s.Context(), s.q.Name, changes)
 				assert.NoError(s, err)
 			}
 		})
@@ -368,9 +368,9 @@ func (s suite) markers() {
 	assert.Equal(s, task.TaskNotFound, task.ReasonOf(results[0].Err))
 	assert.Equal(s, task.NotScheduled, results[1].After.Outcome())
 	assert.Equal(s, task.NotScheduled, results[2].After.Outcome())
-	late, err := s.Schedule(s.Context(), s.q.Name, []task.Spec{{ID: "a", Payload: []byte("1")}})
+	late, err := storetest.Schedule(s.Context(), s.Store, s.q.Name, []task.Spec{{ID: "a", Payload: []byte("1")}})
 	require.NoError(s, err)
 	require.NoError(s, late[0].Err)
-	assert.False(s, late[0].Created)
-	assert.Equal(s, task.Cancelled, late[0].Task.State)
+	assert.False(s, late[0].Wrote())
+	assert.Equal(s, task.Cancelled, late[0].After.State)
 }

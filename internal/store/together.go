@@ -26,7 +26,7 @@ const (
 // so that a load costs about as many commits on a hundred queues as on one.
 type together struct {
 	claims  Batcher[Terms, *claim]
-	records Batcher[struct{}, Swap]
+	records Batcher[struct{}, pendingChange]
 	glances Batcher[bool, *glance] // by whether they are of recent tasks only
 
 	awake    func() int64              // how many queues are awake
@@ -38,12 +38,12 @@ func (s *Store) startSharing() {
 	t, ctx := &s.together, context.Background() // a batch belongs to no one caller
 	t.awake = s.Awake
 	t.claims.Flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
-	t.records.Flush = func(_ struct{}, ends []Swap) error { return t.note(s.record(ctx, ends)) }
+	t.records.Flush = func(_ struct{}, ends []pendingChange) error { return t.note(s.change(ctx, "", 0, ends)) }
 	t.claims.Patience, t.records.Patience = SharedPatience, SharedPatience
 	t.glances.Flush, t.glances.Patience = s.flushGlances, SharedPatience
 	t.glances.Gap = ifShared(glanceGap, func(g *glance) task.QueueNum { return g.queue })
 	t.claims.Gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.Queue })
-	t.records.Gap = ifShared(sharedRecordGap, func(w Swap) task.QueueNum { return w.Old.Queue })
+	t.records.Gap = ifShared(sharedRecordGap, func(end pendingChange) task.QueueNum { return end.Queue })
 }
 
 // ifShared spares a queue that is alone the gap, since its courier keeps its own.

@@ -34,14 +34,14 @@ func (s suite) queuesTogether() {
 			claimed, err := s.Claim(s.Context(), num, append([]string{"later"}, ids...), Terms{Lease: time.Hour})
 			assert.NoError(s, err)
 			assert.NotEmpty(s, claimed.Early)
-			var ends []Swap
+			var ends []Change
 			for _, t := range claimed.Won {
-				next := *t
-				next.Conclude(task.Report{Result: task.Failed, Error: fmt.Sprint(num, t.ID)}, s.q.Retry, t.StartedAt)
-				ends = append(ends, Swap{Old: t, New: &next})
+				ends = append(ends, Ending(t, func(t *task.Task) {
+					t.Conclude(task.Report{Result: task.Failed, Error: fmt.Sprint(num, t.ID)}, s.q.Retry, t.StartedAt)
+				}))
 				assert.Equal(s, num, t.Queue)
 			}
-			_, err = s.Record(s.Context(), num, ends)
+			_, err = s.Record(s.Context(), ends)
 			assert.NoError(s, err)
 		})
 	}

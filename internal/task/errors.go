@@ -35,8 +35,7 @@ const (
 	Unauthenticated   Reason = "UNAUTHENTICATED"
 	PermissionDenied  Reason = "PERMISSION_DENIED"
 	// Internal is a fault of delayd's or of its stored data: not the caller's, and no outage.
-	Internal Reason = "INTERNAL"
-	// The two below are passing: the same request may succeed later.
+	Internal         Reason = "INTERNAL"
 	Overloaded       Reason = "OVERLOADED"
 	StoreUnavailable Reason = "STORE_UNAVAILABLE"
 )
@@ -65,6 +64,11 @@ func ReasonOf(err error) Reason {
 		return e.Reason
 	}
 	return ""
+}
+
+// IsPassing reports whether the same request may succeed later, as when a row is locked or its shard is down.
+func IsPassing(err error) bool {
+	return ReasonOf(err) == Overloaded || ReasonOf(err) == StoreUnavailable
 }
 
 // NotFound is the refusal for an unknown task id.

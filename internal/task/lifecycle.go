@@ -135,8 +135,8 @@ func (t *Task) Conclude(r Report, policy Retry, now Millis) {
 	t.record(event)
 }
 
-// Expire ends an attempt whose lease has run out. It never fails.
-func (t *Task) Expire(by Cause) (changed bool, err error) {
+// EndLease ends a callback's attempt whose lease has run out. It never fails.
+func (t *Task) EndLease(by Cause) (changed bool, err error) {
 	if t.State != Running || t.LeaseUntil > by.At {
 		return false, nil
 	}

@@ -74,13 +74,10 @@ func (t *Task) Replaced(request string) Outcome {
 	return 0
 }
 
-// Create returns the task that a change makes of an id that does not exist. Its history shows which write that was.
+// Create returns the task that a replace, or a recurring schedule, makes of an id that does not exist.
+// Its history shows which write that was, and outdates the outbox's rows before it.
 func Create(queue QueueNum, spec *Spec, by Cause) Task {
 	t := New(queue, *spec, by.At)
-	event := Event{Type: Created, Request: spec.RequestID, Write: by.Write}
-	if spec.IfExists == Replace {
-		event.Origin = spec.Origin // it outdates the rows before it
-	}
-	t.History = []Event{event}
+	t.History = []Event{{Type: Created, Request: spec.RequestID, Write: by.Write, Origin: spec.Origin}}
 	return t
 }

@@ -66,7 +66,7 @@ func TestAReceiverThatSnoozesForNothingIsNamedInTheLog(t *testing.T) {
 	node := testenv.Delayd(t)
 	must(t, node, "PUT", "/v1/queues/q", `{"http": {"url": "`+target.URL+`"}}`)
 	must(t, node, "POST", "/v1/queues/q/tasks", `{"id": "spinner", "delay": "0s"}`)
-	testenv.AwaitLog(t, node, `"WARN".*keeps snoozing.*"id":"spinner".*"wait":"1\.`)
+	testenv.AwaitLog(t, node, `"WARN".*keeps snoozing.*"id":"spinner".*"wait":"2s"`)
 }
 
 func TestJunkInRedisIsLoggedAndCounted(t *testing.T) {

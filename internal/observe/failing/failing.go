@@ -27,7 +27,7 @@ const (
 	successKept = time.Minute
 )
 
-// Watcher keeps the queues' streaks current. It is also the store that it wraps, and notes the results that pass through.
+// Watcher keeps the queues' streaks current.
 type Watcher struct {
 	*store.Store
 	log *slog.Logger
@@ -46,25 +46,6 @@ type failure struct {
 // New returns a Watcher that is yet to Run.
 func New(st *store.Store, log *slog.Logger) *Watcher {
 	return &Watcher{Store: st, log: log, successes: map[task.QueueNum]time.Time{}, failures: map[task.QueueNum]failure{}}
-}
-
-// Record notes the results of callbacks.
-func (w *Watcher) Record(ctx context.Context, num task.QueueNum, ends []store.Swap) (locked []store.Swap, err error) {
-	for _, end := range ends {
-		w.Note(end.New)
-	}
-	return w.Store.Record(ctx, num, ends)
-}
-
-// ChangeAside notes the leases that pull workers have let run out.
-func (w *Watcher) ChangeAside(ctx context.Context, changes []store.Change) ([]store.Changed, error) {
-	results, err := w.Store.ChangeAside(ctx, changes)
-	for _, r := range results {
-		if r.After != r.Before {
-			w.Note(r.After)
-		}
-	}
-	return results, err
 }
 
 // Note takes a task whose attempt has just ended. A snooze counts as a success, since the

@@ -16,7 +16,7 @@ func TestAChartSaysWhereItStopped(t *testing.T) {
 	testenv.EachStore(t, func(t *testing.T, url string) {
 		t.Parallel()
 		s, q := storetest.Open(t, url, "q")
-		_, err := s.Schedule(t.Context(), "q", []task.Spec{{ID: "a", When: task.When{Delay: time.Minute}}})
+		_, err := storetest.Schedule(t.Context(), s, "q", []task.Spec{{ID: "a", When: task.When{Delay: time.Minute}}})
 		require.NoError(t, err)
 		for limit, capped := range map[int64]bool{1: true, 2: false} {
 			var stats Stats

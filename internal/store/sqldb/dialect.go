@@ -12,10 +12,10 @@ type dialect struct {
 	NowSQL  string // the store's clock, rounded down
 	NoTable string // ends a query that needs none
 	Writers int    // connections that can usefully write at once
-	// SwapRows is how many rows one UPDATE gives values of their own. SQLite
+	// UpdateRows is how many rows one UPDATE gives values of their own. SQLite
 	// takes time to compile it that grows with their square.
-	SwapRows int
-	MostRows int64 // that one statement can count or sort, where it stops at a limit
+	UpdateRows int
+	MostRows   int64 // that one statement can count or sort, where it stops at a limit
 	// The task table, with the index to use. The planner is never left to choose:
 	// its choice sets the order of locks, and flips with the table's statistics.
 	ByID, ByWake string
@@ -34,7 +34,7 @@ type dialect struct {
 func dialectOf(database *dburl.Database) dialect {
 	if database.SQLite {
 		return dialect{
-			NowSQL: database.NowSQL(), Writers: 1, SwapRows: 100, MostRows: Unlimited, Tasks: "delayd_tasks",
+			NowSQL: database.NowSQL(), Writers: 1, UpdateRows: 100, MostRows: Unlimited, Tasks: "delayd_tasks",
 			ByID:            "delayd_tasks INDEXED BY delayd_tasks_id",
 			ByWake:          "delayd_tasks INDEXED BY delayd_tasks_wake",
 			DeleteByID:      "DELETE FROM delayd_tasks INDEXED BY delayd_tasks_id",
@@ -53,7 +53,7 @@ func dialectOf(database *dburl.Database) dialect {
 		}
 	}
 	return dialect{
-		NowSQL: database.NowSQL(), Writers: 24, SwapRows: StatementRows, MostRows: Unlimited, Tasks: "delayd_tasks",
+		NowSQL: database.NowSQL(), Writers: 24, UpdateRows: StatementRows, MostRows: Unlimited, Tasks: "delayd_tasks",
 		ByID:            "delayd_tasks FORCE INDEX (PRIMARY)",
 		ByWake:          "delayd_tasks FORCE INDEX (delayd_tasks_wake)",
 		DeleteByID:      "DELETE delayd_tasks FROM delayd_tasks FORCE INDEX (PRIMARY)",

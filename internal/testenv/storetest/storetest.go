@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"context"
 	"log/slog"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/delayd/delayd/internal/queue"
 	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/store/sqldb"
+	"github.com/delayd/delayd/internal/task"
 )
 
 // Open migrates and opens a store, and puts a queue with the default settings in it.
@@ -29,4 +31,13 @@ func Put(t *testing.T, s *store.Store, name string) *queue.Queue {
 	q, err := s.PutQueue(t.Context(), name, func(*queue.Settings) (queue.Settings, error) { return queue.Settings{}.WithDefaults(), nil })
 	require.NoError(t, err)
 	return q
+}
+
+// Schedule asks a store for tasks, as intake does.
+func Schedule(ctx context.Context, s *store.Store, queueName string, specs []task.Spec) ([]store.Changed, error) {
+	changes := make([]store.Change, len(specs))
+	for i, spec := range specs {
+		changes[i] = store.Scheduling(&spec)
+	}
+	return s.Change(ctx, queueName, changes)
 }

@@ -72,7 +72,7 @@ func (r *Runner) recount(ctx context.Context, op *operation.Operation) error {
 // tally counts what a chunk has changed.
 func (r *Runner) tally(ctx context.Context, c *work, results []store.Changed) (err error) {
 	for _, result := range results {
-		if result.After != result.Before {
+		if result.Wrote() {
 			c.op.Changed++
 			c.op.Locked.Uncounted.Touched++
 		}
@@ -108,7 +108,7 @@ func (c *work) advance(results []store.Changed) (metLock bool) {
 	op := c.op
 	var locked operation.Span
 	for i, result := range results {
-		if reason := task.ReasonOf(result.Err); reason == task.Overloaded || reason == task.StoreUnavailable { // a lock, or a shard that is down
+		if task.IsPassing(result.Err) {
 			locked.Last, metLock = c.ids[i], true
 		}
 		if !metLock {

@@ -116,7 +116,7 @@ func (r *Runner) write(ctx context.Context, queue *queue.Queue, action operation
 			changed, err := r.ChangeAside(ctx, changes[from:min(from+part, len(changes))])
 			r.intake.Rearm(changed)
 			for _, result := range changed {
-				if action == operation.BulkCancel && result.After != result.Before {
+				if action == operation.BulkCancel && result.Wrote() {
 					r.intake.CountCancel(queue.Name, result.After)
 				}
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/delayd/delayd/internal/task"
 	"github.com/delayd/delayd/internal/testenv"
 	"github.com/delayd/delayd/internal/testenv/sqltap"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 )
 
 // fixture is a runner behind a tap, and a queue whose tasks a and b are due in two days, and c and d in an hour.
@@ -48,7 +49,7 @@ func newFixture(t *testing.T) fixture {
 	f.q, err = s.PutQueue(t.Context(), "q", func(*queue.Settings) (queue.Settings, error) { return queue.Settings{}, nil })
 	require.NoError(t, err)
 	far, near := task.When{Delay: 2 * task.Day}, task.When{Delay: time.Hour}
-	_, err = s.Schedule(t.Context(), "q", []task.Spec{{ID: "a", When: far}, {ID: "b", When: far}, {ID: "c", When: near}, {ID: "d", When: near}})
+	_, err = storetest.Schedule(t.Context(), s, "q", []task.Spec{{ID: "a", When: far}, {ID: "b", When: far}, {ID: "c", When: near}, {ID: "d", When: near}})
 	require.NoError(t, err)
 	return f
 }

@@ -120,7 +120,7 @@ func TestPurgingManyQueuesTakesAStatementForEach(t *testing.T) {
 		if i < queues {
 			q = storetest.Put(t, st, fmt.Sprint("q", i))
 		}
-		_, err := st.Schedule(ctx, q.Name, []task.Spec{{ID: "a"}})
+		_, err := storetest.Schedule(ctx, st, q.Name, []task.Spec{{ID: "a"}})
 		require.NoError(t, err)
 		if q != kept {
 			require.NoError(t, st.DeleteQueue(ctx, q.Name, true))

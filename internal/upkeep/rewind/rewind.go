@@ -179,8 +179,8 @@ func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error
 	m.Rearm(results)
 	var running []string
 	for _, r := range results {
-		switch reason := task.ReasonOf(r.Err); {
-		case reason == task.Overloaded, reason == task.StoreUnavailable: // a lock, or a shard that is down
+		switch {
+		case task.IsPassing(r.Err):
 			err = cmp.Or(err, r.Err)
 		case r.Err == nil && r.After.State == task.Running && r.After.StartedAt >= m.jump.To && r.After.StartedAt > m.Store.Now():
 			running = append(running, r.After.ID)

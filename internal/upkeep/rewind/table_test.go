@@ -52,7 +52,7 @@ func TestWhatAClockLeftInTheFutureComesBack(t *testing.T) {
 		deaths, err := s.UntoldDeaths(ctx, q.Num)
 		require.NoError(t, err)
 		assert.Equal(t, then, deaths.Told)
-		_, err = s.Schedule(ctx, "q", []task.Spec{{ID: "a"}})
+		_, err = storetest.Schedule(ctx, s.Store, "q", []task.Spec{{ID: "a"}})
 		assert.NoError(t, err, "the queue is open")
 		op, err := operations.ClaimOperation(ctx, 0)
 		require.NoError(t, err)
