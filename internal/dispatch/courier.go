@@ -16,8 +16,12 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// storeRetry is the pause before a courier tries the store again.
-const storeRetry = 250 * time.Millisecond
+const (
+	// storeRetry is the pause before a courier tries the store again.
+	storeRetry = 250 * time.Millisecond
+	// Couriers do their duties on a tick of the clock, so that those of many queues can share a read. They start on different ones.
+	tick = 250 * time.Millisecond
+)
 
 // courier is all that one node does for one queue.
 type courier struct {
@@ -35,8 +39,11 @@ type courier struct {
 	probing atomic.Bool // a probe has been claimed, and has not ended
 	workers workers
 	pullers pullers
-	ends    ends
 	payload atomic.Int64 // bytes, of the tasks that it has claimed
+
+	unrecorded    atomic.Int64    // attempts that are over
+	recording     context.Context // outlives the rest, for the last of those
+	stopRecording context.CancelFunc
 
 	// Only the claim loop touches these.
 	fair      fairLine
@@ -60,12 +67,12 @@ func newCourier(d *Dispatcher, q *queue.Queue, stop context.CancelFunc) *courier
 		Dispatcher: d, num: q.Num, stop: stop, changed: newSignal(), deepSweptAt: time.Now(),
 		index: index, wakeups: wakeups{index: index}, claimSize: max(4*safeClaim, q.MaxBatch),
 		pacer: pacer{queue: q.Num, store: d.Store},
-		ends:  ends{added: newSignal()},
 		log:   attemptlog.Log{Logger: d.Log.With("queue", q.Name), Budget: attemptlog.NewBudget()},
 		woken: d.Metrics.Wakeups.MustCurryWith(label), attempts: d.Metrics.Attempts.MustCurryWith(label),
 		lateness: d.Metrics.Lateness.With(label), duration: d.Metrics.Duration.With(label), waiting: d.Metrics.Pullers.With(label),
 		concurrency: d.Metrics.ConcurrencyLimit.With(label),
 	}
+	c.recording, c.stopRecording = context.WithCancel(context.Background())
 	c.workers.work, c.workers.slots = c.work, map[string]int{}
 	c.fair = fairLine{wakeups: &c.wakeups, room: c.groupRoom, dropped: task.Forever}
 	// A series that starts at zero lets Prometheus see its first increase.
@@ -105,30 +112,28 @@ func dispatches(q *queue.Queue) bool { return !q.Paused && q.Unsupported == "" }
 // run stops from the front: no more claims, then no more attempts, then the last results.
 func (c *courier) run(ctx context.Context) {
 	var background sync.WaitGroup
-	recording, lastRecord := context.WithCancel(context.WithoutCancel(ctx))
-	background.Go(func() { c.finishLoop(recording) })
-	background.Go(func() { c.everySecond(ctx, c.sweep, c.showHold) })
-	background.Go(func() { c.shareLoop(ctx) })
-	background.Go(func() { c.everySecond(ctx, c.deepSweep, c.expire) }) // these may take minutes
+	second := func() time.Duration { return time.Second }
+	background.Go(func() { c.every(ctx, second, c.sweep, c.showHold) })
+	background.Go(func() { c.every(ctx, second, c.deepSweep, c.expire) }) // these may take minutes
+	background.Go(func() { c.every(ctx, c.sharePause, c.shareCapacity) })
 	context.AfterFunc(ctx, c.pullers.close)
 	c.claimLoop(ctx)
 	c.release(0)
 	c.workers.close()
-	lastRecord()
+	c.awaitRecords()
 	background.Wait()
 }
 
-// everySecond does some duties in turn until ctx ends. After slow ones it rests for as long as they took.
-func (c *courier) everySecond(ctx context.Context, duties ...func(context.Context) error) {
-	// Couriers that start together must not all ask the store at one instant.
-	for rest := rand.N(time.Second); loop.Sleep(ctx, rest); {
+// every does some duties in turn, with a pause, until ctx ends. After slow ones it rests for as long as they took.
+func (c *courier) every(ctx context.Context, pause func() time.Duration, duties ...func(context.Context) error) {
+	for rest := rand.N(pause()) + tick/2; loop.Sleep(ctx, time.Until(time.Now().Add(rest).Round(tick))); {
 		began := time.Now()
 		for _, duty := range duties {
 			if err := duty(ctx); err != nil {
 				c.warn(ctx, "looking after the queue", err)
 			}
 		}
-		rest = max(time.Second, time.Since(began))
+		rest = max(pause(), time.Since(began))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/delayd/delayd/internal/observe/tracing"
 	"github.com/delayd/delayd/internal/queue"
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -79,6 +80,7 @@ func (c *courier) deliver(r request, target task.Target) time.Duration {
 	}
 	parks := c.flow.Finish(ticket, r.jobs[0].task.ID, whole, time.Now())
 
+	ends := make([]store.Change, len(r.jobs))
 	for i, j := range r.jobs {
 		report, span := r.reportOf(j.task, reply, parks), trace.SpanFromContext(traces[i])
 		report.Took = took
@@ -87,8 +89,9 @@ func (c *courier) deliver(r request, target task.Target) time.Duration {
 		tracing.Describe(span, q.Name, j.task, report)
 		span.End()
 		c.log.Attempt(traces[i], j.task, report)
-		c.conclude(j, report)
+		ends[i] = c.conclude(j, report)
 	}
+	c.record(ends)
 	return took
 }
 

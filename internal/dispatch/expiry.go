@@ -47,16 +47,18 @@ func (c *courier) dropExpired(q *queue.Queue, jobs []job) []job {
 		return jobs
 	}
 	var live []job
+	var ends []store.Change
 	for _, j := range jobs {
 		if !new(*j.task).ExpireAfter(q.ExpireAfter, j.task.StartedAt) {
 			live = append(live, j)
 			continue
 		}
-		c.end(j, task.Expired, func(t *task.Task) {
+		ends = append(ends, c.end(j, task.Expired, func(t *task.Task) {
 			if now := t.StartedAt; !t.ExpireAfter(q.ExpireAfter, now) { // its deadline has just been moved
 				t.Conclude(task.Report{Result: task.Released}, q.Retry, now)
 			}
-		})
+		}))
 	}
+	c.record(ends)
 	return live
 }

@@ -1,9 +1,6 @@
 package dispatch
 
 import (
-	"context"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/delayd/delayd/internal/loop"
@@ -12,107 +9,82 @@ import (
 )
 
 const (
-	// finishGap lets results gather into one commit. The first after a lull waits for nothing.
-	finishGap = 20 * time.Millisecond
 	// With this many results unrecorded, a courier stops claiming.
-	endsLimit = 4000
-	// lastFinish is how long a stopping courier keeps trying a store that is down.
+	unrecordedLimit = 4000
+	// lastRecords is how long a stopping courier keeps trying a store that is down.
 	// What it cannot record is sent again when the lease runs out.
-	lastFinish = 5 * time.Second
+	lastRecords = 5 * time.Second
 )
 
-// ends is the attempts that are over and not yet recorded.
-type ends struct {
-	added   signal
-	mu      sync.Mutex
-	changes []store.Change
-}
-
-func (e *ends) add(end store.Change) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.changes = append(e.changes, end)
-	e.added.raise()
-}
-
-// peek returns all that are waiting. They count toward full until they are replaced.
-func (e *ends) peek() []store.Change {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.changes
-}
-
-// replace takes out the first n, and puts those that are left of them back.
-func (e *ends) replace(n int, left []store.Change) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.changes = slices.Concat(left, e.changes[n:])
-}
-
-func (e *ends) full() bool { return len(e.peek()) >= endsLimit }
-
-// conclude decides what an attempt's report means for its task.
-func (c *courier) conclude(j job, report task.Report) {
+// conclude returns the change that an attempt's report makes to its task.
+func (c *courier) conclude(j job, report task.Report) store.Change {
 	policy, now := c.queue.Load().Retry, j.now()
-	c.end(j, report.Result, func(t *task.Task) { t.Conclude(report, policy, now) })
+	return c.end(j, report.Result, func(t *task.Task) { t.Conclude(report, policy, now) })
 }
 
 // handBack ends attempts that were never sent.
 func (c *courier) handBack(jobs []job) {
+	var ends []store.Change
 	for _, j := range jobs {
-		c.conclude(j, task.Report{Result: task.Released})
+		ends = append(ends, c.conclude(j, task.Report{Result: task.Released}))
 	}
+	c.record(ends)
 }
 
-// end lines up for the store the change that ends a job.
-func (c *courier) end(j job, result task.Result, change func(*task.Task)) {
+// end lets go of a job, and returns the change to record.
+func (c *courier) end(j job, result task.Result, change func(*task.Task)) store.Change {
 	c.addPayload(-len(j.task.Payload))
 	j.task.Payload = nil
 	if j.probe {
 		c.probing.Store(false)
 	}
 	c.attempts.WithLabelValues(result.String()).Inc()
-	c.ends.add(store.Ending(j.task, change))
+	return store.Ending(j.task, change)
 }
 
-// finishLoop records results until ctx ends, and then the last of them.
-func (c *courier) finishLoop(ctx context.Context) {
-	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case <-c.ends.added:
-		}
-		began := time.Now()
-		for c.finishOnce() != nil && loop.Sleep(ctx, storeRetry) {
-		}
-		loop.Sleep(ctx, finishGap-time.Since(began))
+// record writes results in the background. It keeps trying through an outage of the store, or a lock on a row.
+func (c *courier) record(ends []store.Change) {
+	if len(ends) == 0 {
+		return
 	}
-	for deadline := time.Now().Add(lastFinish); c.finishOnce() != nil; time.Sleep(storeRetry) {
-		if time.Now().After(deadline) {
-			c.log.Error("stopping with attempts unrecorded; they will be repeated", "count", len(c.ends.peek()))
+	count := int64(len(ends))
+	c.unrecorded.Add(count)
+	go func() {
+		for ends = c.recordOnce(ends); len(ends) > 0 && loop.Sleep(c.recording, storeRetry); {
+			ends = c.recordOnce(ends)
+		}
+		c.unrecorded.Add(-count)
+		c.changed.raise()
+	}()
+}
+
+// recordOnce returns the results that must be tried again.
+func (c *courier) recordOnce(ends []store.Change) (left []store.Change) {
+	results, err := c.Store.Record(c.recording, ends)
+	if err != nil {
+		c.warn(c.recording, "recording attempts", err)
+		return ends
+	}
+	for i, r := range results {
+		if task.IsPassing(r.Err) {
+			left = append(left, ends[i])
+		}
+	}
+	c.recorded(results)
+	return left
+}
+
+// awaitRecords is the last thing that a courier does.
+func (c *courier) awaitRecords() {
+	defer c.stopRecording()
+	for deadline := time.After(lastRecords); c.unrecorded.Load() > 0; {
+		select {
+		case <-c.changed:
+		case <-deadline:
+			c.log.Error("stopping with attempts unrecorded; they will be repeated", "count", c.unrecorded.Load())
 			return
 		}
 	}
-}
-
-// finishOnce records what it can. It fails if any result must wait, as for a row that another session has locked.
-func (c *courier) finishOnce() error {
-	ctx, ends := context.Background(), c.ends.peek()
-	results, err := c.Store.Record(ctx, ends)
-	if err != nil {
-		c.warn(ctx, "recording attempts", err)
-		return err
-	}
-	var left []store.Change
-	for i, r := range results {
-		if task.IsPassing(r.Err) {
-			left, err = append(left, ends[i]), r.Err
-		}
-	}
-	c.ends.replace(len(ends), left)
-	c.changed.raise()
-	c.recorded(results)
-	return err
 }
 
 // recorded tells the log and the backend what the ends of attempts have made of their tasks.

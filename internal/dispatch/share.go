@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/delayd/delayd/internal/dispatch/flow"
-	"github.com/delayd/delayd/internal/loop"
 )
 
 // This file tells the other nodes, through the queue's row, what this one has learnt of the target.
@@ -14,13 +13,9 @@ import (
 // so that a target that flaps makes one alert.
 const holdSettles = 5 * time.Second
 
-// shareLoop lets news of a slow target reach the other nodes before their requests time out, and are sent again.
-func (c *courier) shareLoop(ctx context.Context) {
-	for loop.Sleep(ctx, min(max(c.queue.Load().Timeout/10, lookAgain), time.Second)) {
-		if err := c.shareCapacity(ctx); err != nil {
-			c.warn(ctx, "sharing the target's capacity", err)
-		}
-	}
+// sharePause lets news of a slow target reach the other nodes before their requests time out, and are sent again.
+func (c *courier) sharePause() time.Duration {
+	return min(max(c.queue.Load().Timeout/10, tick), time.Second)
 }
 
 // shareCapacity is for a node whose requests all wait behind another node's in the target's line.

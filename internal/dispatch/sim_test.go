@@ -101,7 +101,10 @@ func simulateSeed(t *testing.T, seed uint64, settings queue.Settings, test func(
 		s := &sim{T: t, random: rand.New(rand.NewPCG(seed, 1)), broker: &broker{random: rand.New(rand.NewPCG(seed, 2))}}
 		s.store, err = store.Open(t.Context(), database, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
-		t.Cleanup(func() { s.store.Close() })
+		t.Cleanup(func() {
+			time.Sleep(time.Second) // for the store's batchers to retire, while time still passes
+			s.store.Close()
+		})
 		if seed%2 == 1 {
 			s.passTheSleepless()
 		}

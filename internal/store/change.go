@@ -126,14 +126,13 @@ func (s *Store) ChangeAside(ctx context.Context, changes []Change) ([]Changed, e
 	})
 }
 
-// Record is ChangeAside for one queue's Endings, which bring their own times. It is safe to call again after an error.
+// Record writes one queue's Endings, with those of the other calls that are waiting. It is safe to call again after an error.
 func (s *Store) Record(ctx context.Context, ends []Change) ([]Changed, error) {
-	return withPending(ctx, ends, func(items []pendingChange) error {
-		if s.mayShare(ends[0].Queue, len(ends)) {
-			return s.together.records.Do(ctx, struct{}{}, items, 0)
-		}
-		return s.change(ctx, "", 0, items)
-	})
+	line := ends[0].Queue
+	if s.mayShare(line) {
+		line = allQueues
+	}
+	return withPending(ctx, ends, func(items []pendingChange) error { return s.together.records.Do(ctx, line, items, 0) })
 }
 
 func withPending(ctx context.Context, changes []Change, apply func([]pendingChange) error) ([]Changed, error) {

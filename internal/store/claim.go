@@ -53,7 +53,7 @@ func (s *Store) Claim(ctx context.Context, queue task.QueueNum, ids []string, te
 		return Claimed{Early: early}, err
 	}
 	c := &claim{Part: sqldb.Part{Queue: queue, IDs: ids}}
-	if s.mayShare(queue, len(ids)) {
+	if len(ids) < worthACommit && s.mayShare(queue) {
 		err = s.together.claims.Do(ctx, terms, []*claim{c}, len(ids)*sharedPayload*sqldb.StatementBytes/ClaimBytes) // so that each task has its share
 	} else {
 		err = s.claim(ctx, terms, []*claim{c})

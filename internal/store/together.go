@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// After a statement that queues shared, the next lets others gather for this long.
-	sharedClaimGap  = 4 * time.Millisecond
-	sharedRecordGap = 20 * time.Millisecond
+	// After a statement, the next lets others gather for this long. The first after a lull waits for nothing.
+	sharedClaimGap = 4 * time.Millisecond
+	recordGap      = 20 * time.Millisecond
+	// allQueues names the line of the records that queues share. No queue has that number.
+	allQueues task.QueueNum = 0
 	// SharedPatience is how long one statement, stuck on a lock or a dead connection, can keep the next waiting.
 	SharedPatience = 100 * time.Millisecond
 	// sharedPayload is the most that a task should add to what other queues wait for.
@@ -22,11 +24,11 @@ const (
 	staysApart = 30 * time.Second
 )
 
-// together lets queues with few tasks due share their claims and their records,
+// together lets queues share their records, and with few tasks due their claims,
 // so that a load costs about as many commits on a hundred queues as on one.
 type together struct {
 	claims  Batcher[Terms, *claim]
-	records Batcher[struct{}, pendingChange]
+	records Batcher[task.QueueNum, pendingChange]
 	glances Batcher[bool, *glance] // by whether they are of recent tasks only
 
 	awake    func() int64              // how many queues are awake
@@ -38,12 +40,12 @@ func (s *Store) startSharing() {
 	t, ctx := &s.together, context.Background() // a batch belongs to no one caller
 	t.awake = s.Awake
 	t.claims.Flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
-	t.records.Flush = func(_ struct{}, ends []pendingChange) error { return t.note(s.change(ctx, "", 0, ends)) }
+	t.records.Flush = func(_ task.QueueNum, ends []pendingChange) error { return t.note(s.change(ctx, "", 0, ends)) }
 	t.claims.Patience, t.records.Patience = SharedPatience, SharedPatience
 	t.glances.Flush, t.glances.Patience = s.flushGlances, SharedPatience
 	t.glances.Gap = ifShared(glanceGap, func(g *glance) task.QueueNum { return g.queue })
 	t.claims.Gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.Queue })
-	t.records.Gap = ifShared(sharedRecordGap, func(end pendingChange) task.QueueNum { return end.Queue })
+	t.records.Gap = func([]pendingChange) time.Duration { return recordGap }
 }
 
 // ifShared spares a queue that is alone the gap, since its courier keeps its own.
@@ -64,13 +66,13 @@ func (t *together) note(err error) error {
 	return err
 }
 
-// mayShare reports whether a write to n of a queue's tasks should go with those of other queues.
+// mayShare reports whether a write to a queue's tasks may go with those of other queues.
 // On Vitess none does: a vtgate could send it only to every shard.
-func (s *Store) mayShare(queue task.QueueNum, n int) bool {
+func (s *Store) mayShare(queue task.QueueNum) bool {
 	if failed := s.together.failedAt.Load(); failed != nil && time.Since(*failed) < staysApart {
 		return false
 	}
-	return !s.Sharded() && n < worthACommit && !s.metLock(queue) && !lately(&s.together.heavyAt, queue, staysApart)
+	return !s.Sharded() && !s.metLock(queue) && !lately(&s.together.heavyAt, queue, staysApart)
 }
 
 // lately reports whether the time that a map has for a queue is less than d ago. It forgets an older one.

@@ -41,8 +41,10 @@ func (s suite) queuesTogether() {
 				}))
 				assert.Equal(s, num, t.Queue)
 			}
-			_, err = s.Record(s.Context(), ends)
-			assert.NoError(s, err)
+			if len(ends) > 0 {
+				_, err = s.Record(s.Context(), ends)
+				assert.NoError(s, err)
+			}
 		})
 	}
 	couriers.Wait()
