@@ -165,14 +165,9 @@ func (u unpurged) Head(ctx context.Context, q task.QueueNum, from, until task.Mi
 	return u.Store.Head(ctx, q, from, until)
 }
 
-func (u unpurged) WaitingIn(ctx context.Context, q task.QueueNum, s []task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
-	u.cross(ctx, after.At, until)
-	return u.Store.WaitingIn(ctx, q, s, after, until, n)
-}
-
-func (u unpurged) Unattended(ctx context.Context, q task.QueueNum, s task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
-	u.cross(ctx, after.At, until)
-	return u.Store.Unattended(ctx, q, s, after, until, n)
+func (u unpurged) ReadDue(ctx context.Context, r store.DueRead) ([]store.Due, error) {
+	u.cross(ctx, r.After.At, r.Until)
+	return u.Store.ReadDue(ctx, r)
 }
 
 func (u unpurged) Unfinished(ctx context.Context, q task.QueueNum, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {

@@ -36,22 +36,19 @@ func newIndex(queue task.QueueNum, store Store) *index {
 	return &index{queue: queue, store: store, deepFrom: task.Forever}
 }
 
-// waiting returns up to limit unclaimed tasks in some states, after a cursor and due by until.
-func (x *index) waiting(ctx context.Context, states []task.State, after task.Cursor, until task.Millis, limit int) (rows []store.Due, err error) {
-	err = x.read(ctx, after, func(ctx context.Context, after task.Cursor) error {
-		rows, err = x.store.WaitingIn(ctx, x.queue, states, after, until, limit)
+// due is ReadDue for this queue, from the mark on.
+func (x *index) due(ctx context.Context, r store.DueRead) (rows []store.Due, err error) {
+	err = x.read(ctx, r.After, func(ctx context.Context, after task.Cursor) error {
+		r.Queue, r.After = x.queue, after
+		rows, err = x.store.ReadDue(ctx, r)
 		return err
 	})
 	return rows, err
 }
 
 // unattended returns a page of a state's tasks that no node is working on, after a cursor and due by until.
-func (x *index) unattended(ctx context.Context, state task.State, after task.Cursor, until task.Millis) (rows []store.Due, err error) {
-	err = x.read(ctx, after, func(ctx context.Context, after task.Cursor) error {
-		rows, err = x.store.Unattended(ctx, x.queue, state, after, until, sweepBatch)
-		return err
-	})
-	return rows, err
+func (x *index) unattended(ctx context.Context, state task.State, after task.Cursor, until task.Millis) ([]store.Due, error) {
+	return x.due(ctx, store.DueRead{States: []task.State{state}, After: after, Until: until, Limit: sweepBatch, Lapsed: true})
 }
 
 // walk visits some more pages of unattended tasks, and moves a cursor past them. At the end, it puts the cursor back to the start.

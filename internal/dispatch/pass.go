@@ -43,7 +43,7 @@ func (p *pass) next(ctx context.Context, x *index, until task.Millis, leaveParke
 	}
 	var found [2][]task.Hint
 	for i, states := range kinds {
-		rows, err := x.waiting(ctx, states, p.after[i], until, n)
+		rows, err := x.due(ctx, store.DueRead{States: states, After: p.after[i], Until: until, Limit: n})
 		if err != nil {
 			return nil, err
 		}

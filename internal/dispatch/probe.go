@@ -26,9 +26,9 @@ func (c *courier) probe(ctx context.Context, q *queue.Queue, state flow.State) (
 		return wait, nil
 	}
 	// A task that is turned away goes to the back, so each probe takes another.
-	rows, err := c.index.waiting(ctx, []task.State{task.Parked}, task.Cursor{}, c.Store.Now(), 1)
+	rows, err := c.index.due(ctx, store.DueRead{States: []task.State{task.Parked}, Until: c.Store.Now(), Limit: 1})
 	if err == nil && len(rows) == 0 && state.Unreachable {
-		rows, err = c.index.waiting(ctx, []task.State{task.Scheduled, task.Retrying}, task.Cursor{}, c.Store.Now(), 1)
+		rows, err = c.index.due(ctx, store.DueRead{States: []task.State{task.Scheduled, task.Retrying}, Until: c.Store.Now(), Limit: 1})
 	}
 	if err != nil {
 		return 0, err

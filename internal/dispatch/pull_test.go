@@ -55,9 +55,9 @@ type counted struct {
 	reads *atomic.Int64
 }
 
-func (c counted) WaitingIn(ctx context.Context, q task.QueueNum, s []task.State, after task.Cursor, until task.Millis, n int) ([]store.Due, error) {
+func (c counted) ReadDue(ctx context.Context, r store.DueRead) ([]store.Due, error) {
 	c.reads.Add(1)
-	return c.Store.WaitingIn(ctx, q, s, after, until, n)
+	return c.Store.ReadDue(ctx, r)
 }
 
 func TestWaitingWorkersCostTheStoreNothingAndAStopEndsTheirWait(t *testing.T) {

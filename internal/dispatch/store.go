@@ -19,8 +19,7 @@ type Store interface {
 	Queue(ctx context.Context, name string) (*queue.Queue, error)
 
 	Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error)
-	WaitingIn(ctx context.Context, queue task.QueueNum, states []task.State, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
-	Unattended(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
+	ReadDue(ctx context.Context, r store.DueRead) ([]store.Due, error)
 	Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
 
 	Claim(ctx context.Context, queue task.QueueNum, ids []string, terms store.Terms) (store.Claimed, error)

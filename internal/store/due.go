@@ -31,30 +31,30 @@ func (d *Due) fields() []any {
 	return []any{&d.ID, (*int64)(&d.At), (*int64)(&d.DueAt), &d.Running, &d.Expired}
 }
 
-// dueRead is a read of up to limit of a queue's tasks, in due order, after a cursor and due by until.
-type dueRead struct {
-	queue       task.QueueNum
-	after       task.Cursor
-	until       task.Millis
-	limit       int
-	leaseEndsBy string // SQL; "0" leaves out every running task
+// DueRead asks for up to Limit of a queue's unclaimed tasks in some of the task.UnfinishedStates, in due order, after a cursor and due by Until.
+type DueRead struct {
+	Queue  task.QueueNum
+	States []task.State
+	After  task.Cursor
+	Until  task.Millis
+	Limit  int
+	// Lapsed adds the running tasks whose leases have run out.
+	Lapsed  bool
+	running bool // adds all running tasks
 }
 
-// Waiting returns up to limit unclaimed tasks, in due order, after a cursor and due by until.
-// It is what a backend wakes, so it leaves out the parked tasks, which wait for their target.
+// ReadDue is for a caller that is waiting to send. In a crowd it shares its statement.
+func (s *Store) ReadDue(ctx context.Context, r DueRead) ([]Due, error) {
+	if g, err := s.glanceAt(ctx, r.Queue, r.After.At, r.Until); g.whole || err != nil {
+		return g.due(r), err
+	}
+	return s.due(ctx, s.Main, r)
+}
+
+// Waiting is ReadDue for a backend. It leaves out the parked tasks, which wait for their target.
 func (s *Store) Waiting(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]task.Hint, error) {
-	rows, err := s.dueNow(ctx, dueRead{queue, after, until, limit, "0"}, task.Scheduled, task.Retrying)
+	rows, err := s.ReadDue(ctx, DueRead{Queue: queue, States: []task.State{task.Scheduled, task.Retrying}, After: after, Until: until, Limit: limit})
 	return HintsOf(rows), err
-}
-
-// WaitingIn is Waiting for some of the task.UnfinishedStates.
-func (s *Store) WaitingIn(ctx context.Context, queue task.QueueNum, states []task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.dueNow(ctx, dueRead{queue, after, until, limit, "0"}, states...)
-}
-
-// Unattended is WaitingIn for one state, with the tasks whose leases have run out.
-func (s *Store) Unattended(ctx context.Context, queue task.QueueNum, state task.State, after task.Cursor, until task.Millis, limit int) ([]Due, error) {
-	return s.dueNow(ctx, dueRead{queue, after, until, limit, s.TaskNow()}, state)
 }
 
 // Unfinished is Waiting with every parked or running task. It is for stretches of the
@@ -65,7 +65,7 @@ func (s *Store) Unfinished(ctx context.Context, queue task.QueueNum, after task.
 	}
 	patient := s.Reports
 	patient.Timeout = slowCrossing
-	return s.due(ctx, patient, dueRead{queue, after, until, limit, "lease_until"}, task.UnfinishedStates[:]...)
+	return s.due(ctx, patient, DueRead{Queue: queue, States: task.UnfinishedStates[:], After: after, Until: until, Limit: limit, running: true})
 }
 
 // HintsOf returns the tasks' hints.
@@ -77,60 +77,57 @@ func HintsOf(rows []Due) []task.Hint {
 	return hints
 }
 
-// dueNow is due for a caller that is waiting to send. In a crowd it shares its statement.
-func (s *Store) dueNow(ctx context.Context, r dueRead, states ...task.State) ([]Due, error) {
-	if g, err := s.glanceAt(ctx, r.queue, r.after.At, r.until); g.whole || err != nil {
-		return g.due(r, states), err
-	}
-	return s.due(ctx, s.Main, r, states...)
-}
-
 func inDueOrder(a, b Due) int { return cmp.Or(cmp.Compare(a.At, b.At), strings.Compare(a.ID, b.ID)) }
 
 // due merges the states' ranges of the wake index.
-func (s *Store) due(ctx context.Context, p sqldb.Pool, r dueRead, states ...task.State) ([]Due, error) {
+func (s *Store) due(ctx context.Context, p sqldb.Pool, r DueRead) ([]Due, error) {
 	var found []Due
-	for _, state := range states {
+	for _, state := range r.States {
 		rows, err := s.reachable(ctx, p, r, state)
 		if err != nil {
 			return nil, err
 		}
 		found = append(found, rows...)
-		if len(rows) == r.limit {
-			r.until = rows[len(rows)-1].At
+		if len(rows) == r.Limit {
+			r.Until = rows[len(rows)-1].At
 		}
 	}
 	slices.SortFunc(found, inDueOrder)
-	return found[:min(len(found), r.limit)], nil
+	return found[:min(len(found), r.Limit)], nil
 }
 
 // reachable reads on past the tasks of a shard that answers reads but takes no writes, which would else fill every page.
-func (s *Store) reachable(ctx context.Context, p sqldb.Pool, r dueRead, state task.State) (found []Due, err error) {
+func (s *Store) reachable(ctx context.Context, p sqldb.Pool, r DueRead, state task.State) (found []Due, err error) {
 	p = s.Tolerant(p)
 	if !p.Partial {
 		return s.dueIn(ctx, p, r, state)
 	}
-	limit := r.limit
-	for r.limit = max(limit, sqldb.StatementRows); ; {
+	limit := r.Limit
+	for r.Limit = max(limit, sqldb.StatementRows); ; {
 		rows, err := s.dueIn(ctx, p, r, state)
 		if err != nil || len(rows) == 0 {
 			return found, err
 		}
 		ids := task.IDsOf(HintsOf(rows))
 		stranded, err := s.Stranded(ctx, ids)
-		r.after = rows[len(rows)-1].Cursor()
+		r.After = rows[len(rows)-1].Cursor()
 		found = append(found, slices.DeleteFunc(rows, func(row Due) bool { return stranded[row.ID] })...)
-		if err != nil || len(found) >= limit || len(ids) < r.limit {
+		if err != nil || len(found) >= limit || len(ids) < r.Limit {
 			return found[:min(len(found), limit)], err
 		}
 	}
 }
 
-func (s *Store) dueIn(ctx context.Context, p sqldb.Pool, r dueRead, state task.State) ([]Due, error) {
-	q := new(sqldb.Statement).Add("SELECT " + dueColumns(s.TaskNow()))
-	s.FromStretch(q, sqldb.Stretch{Queue: r.queue, State: state, After: r.after, Until: r.until}, " AND lease_until <= "+r.leaseEndsBy, r.limit)
+func (s *Store) dueIn(ctx context.Context, p sqldb.Pool, r DueRead, state task.State) ([]Due, error) {
+	q, unclaimed := new(sqldb.Statement).Add("SELECT "+dueColumns(s.TaskNow())), " AND lease_until = 0"
+	if r.Lapsed {
+		unclaimed = " AND lease_until <= " + s.TaskNow()
+	} else if r.running {
+		unclaimed = ""
+	}
+	s.FromStretch(q, sqldb.Stretch{Queue: r.Queue, State: state, After: r.After, Until: r.Until}, unclaimed, r.Limit)
 	return sqldb.Rows(ctx, p, q.String(), q.Args, func(d *Due) []any {
-		d.Queue = r.queue
+		d.Queue = r.Queue
 		return d.fields()
 	})
 }

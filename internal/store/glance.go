@@ -74,10 +74,10 @@ func (s *Store) flushGlances(_ bool, glances []*glance) error {
 }
 
 // due returns what Store.due would.
-func (g *glance) due(r dueRead, states []task.State) (found []Due) {
+func (g *glance) due(r DueRead) (found []Due) {
 	for _, row := range g.rows {
-		unattended := !row.Running || row.Expired && r.leaseEndsBy != "0"
-		if unattended && slices.Contains(states, row.state) && r.after.Before(row.Cursor()) && row.At <= r.until && len(found) < r.limit {
+		unattended := !row.Running || row.Expired && r.Lapsed
+		if unattended && slices.Contains(r.States, row.state) && r.After.Before(row.Cursor()) && row.At <= r.Until && len(found) < r.Limit {
 			found = append(found, row.Due)
 		}
 	}

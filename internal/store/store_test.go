@@ -280,7 +280,7 @@ func (s suite) staleAttempts() {
 	s.add(0, "a", "b")
 	stale, kept := s.claim(time.Millisecond, "a")[0], s.claim(time.Hour, "b")[0]
 	s.waitUntil(stale.LeaseUntil)
-	found, err := s.Unattended(s.Context(), s.q.Num, task.Scheduled, task.Cursor{}, task.Forever, 10)
+	found, err := s.ReadDue(s.Context(), DueRead{Queue: s.q.Num, States: []task.State{task.Scheduled}, Until: task.Forever, Limit: 10, Lapsed: true})
 	require.NoError(s, err)
 	require.Equal(s, []Due{{Hint: stale.Hint(), DueAt: stale.DueAt, Running: true, Expired: true}}, found)
 	s.change(Change{ID: "a", Apply: (*task.Task).EndLease}, Change{ID: "b", Apply: (*task.Task).EndLease})

@@ -86,8 +86,8 @@ func (s suite) crowdedReads() {
 				}
 				first, err := s.Waiting(s.Context(), num, task.Cursor{}, until, 2)
 				if note(first, err); assert.Len(s, first, 2) {
-					note(s.WaitingIn(s.Context(), num, task.UnfinishedStates[:], first[0].Cursor(), until, 100))
-					note(s.Unattended(s.Context(), num, task.Scheduled, task.Cursor{}, until, 100))
+					note(s.ReadDue(s.Context(), DueRead{Queue: num, States: task.UnfinishedStates[:], After: first[0].Cursor(), Until: until, Limit: 100}))
+					note(s.ReadDue(s.Context(), DueRead{Queue: num, States: []task.State{task.Scheduled}, Until: until, Limit: 100, Lapsed: true}))
 					note(s.Waiting(s.Context(), num, task.Cursor{}, first[0].At-1, 100))
 					note(s.Head(s.Context(), num, 0, until))
 					note(s.Head(s.Context(), num, until, until))

@@ -103,7 +103,7 @@ func (s Reader) having(ctx context.Context, queues []task.QueueNum, kind Having,
 		}
 		if may[num] && kind == HavingOverdue { // all that is due may be running
 			var unclaimed []store.Due
-			unclaimed, err = s.WaitingIn(ctx, num, task.UnfinishedStates[:], task.Cursor{}, now, 1)
+			unclaimed, err = s.ReadDue(ctx, store.DueRead{Queue: num, States: task.UnfinishedStates[:], Until: now, Limit: 1})
 			may[num] = len(unclaimed) > 0
 		}
 		if may[num] {
