@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/internal/store"
 	"github.com/delayd/delayd/internal/task"
 	delaydv1 "github.com/delayd/delayd/proto/delayd/v1"
 )
@@ -32,7 +33,7 @@ func (s *Service) CheckTasks(ctx context.Context, r *delaydv1.CheckTasksRequest)
 	for i, item := range r.Tasks {
 		ids[i] = item.Id
 	}
-	found, err := s.Store.Lookup(ctx, q.Num, ids)
+	found, err := s.Store.Lookup(ctx, q.Num, ids, store.WithoutPayload)
 	if err != nil {
 		return nil, err
 	}

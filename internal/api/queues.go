@@ -181,9 +181,9 @@ func (s *Service) GetQueueStats(ctx context.Context, r *delaydv1.GetQueueStatsRe
 	if stats.ChartCapped {
 		reply.Capped = append(reply.Capped, "due_per_minute")
 	}
-	for i, count := range stats.PerMinute {
+	for i, minute := range stats.PerMinute {
 		start := stats.FirstMinute.Add(time.Duration(i) * time.Minute)
-		reply.DuePerMinute = append(reply.DuePerMinute, &delaydv1.QueueStats_Minute{Start: timestampOf(start), Count: count})
+		reply.DuePerMinute = append(reply.DuePerMinute, &delaydv1.QueueStats_Minute{Start: timestampOf(start), Count: minute.All})
 	}
 	if stats.Hold.Since != 0 {
 		reply.Hold = &delaydv1.QueueStats_Hold{Since: timestampOf(stats.Hold.Since), Reason: stats.Hold.Reason}

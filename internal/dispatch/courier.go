@@ -126,7 +126,7 @@ func (c *courier) run(ctx context.Context) {
 
 // every does some duties in turn, with a pause, until ctx ends. After slow ones it rests for as long as they took.
 func (c *courier) every(ctx context.Context, pause func() time.Duration, duties ...func(context.Context) error) {
-	for rest := rand.N(pause()) + tick/2; loop.Sleep(ctx, time.Until(time.Now().Add(rest).Round(tick))); {
+	for rest := rand.N(pause()); loop.Sleep(ctx, time.Until(time.Now().Add(rest).Round(tick))); {
 		began := time.Now()
 		for _, duty := range duties {
 			if err := duty(ctx); err != nil {

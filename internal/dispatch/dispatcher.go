@@ -9,7 +9,6 @@ package dispatch
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -69,8 +68,8 @@ type Dispatcher struct {
 func New(config Config) *Dispatcher {
 	return &Dispatcher{
 		Config: config, reloads: make(chan chan struct{}), stale: newSignal(),
-		deepSweeps: semaphore.NewWeighted(deepSweepsAtOnce), known: map[task.QueueNum]string{},
-		couriers: map[task.QueueNum]*courier{}, named: map[string]task.QueueNum{},
+		deepSweeps: semaphore.NewWeighted(deepSweepsAtOnce),
+		couriers:   map[task.QueueNum]*courier{}, named: map[string]task.QueueNum{},
 	}
 }
 
@@ -152,18 +151,13 @@ func (d *Dispatcher) reload(ctx context.Context, running *sync.WaitGroup) {
 
 // forgetDeleted drops the metrics of the queues that have gone. Those of a queue that sleeps stay.
 func (d *Dispatcher) forgetDeleted(queues []catalog.Entry) {
+	gone := d.known
+	d.known = make(map[task.QueueNum]string, len(queues))
 	for _, q := range queues {
 		d.known[q.Num] = q.Name
-	}
-	if len(d.known) == len(queues) {
-		return
-	}
-	gone := maps.Clone(d.known)
-	for _, q := range queues {
 		delete(gone, q.Num)
 	}
-	for num, name := range gone {
-		delete(d.known, num)
+	for _, name := range gone {
 		d.Metrics.Forget(name)
 	}
 }

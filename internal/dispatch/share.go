@@ -59,7 +59,7 @@ func (c *courier) showHold(ctx context.Context) error {
 		c.flow.Doubt(time.Now(), 0)
 		c.changed.raise()
 	case shown && now.Sub(c.holdShownAt) > holdSettles:
-		first, err := c.Store.EndHold(ctx, c.num)
+		first, err := c.Store.EndHold(ctx, c.num, 0)
 		if err != nil {
 			return err
 		}

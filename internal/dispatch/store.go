@@ -32,5 +32,5 @@ type Store interface {
 	Line(ctx context.Context, queue task.QueueNum, within time.Duration) (spacing, best time.Duration, err error)
 	BeginHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error)
 	ConfirmHold(ctx context.Context, queue task.QueueNum, reason string) (stands bool, err error)
-	EndHold(ctx context.Context, queue task.QueueNum) (ended bool, err error)
+	EndHold(ctx context.Context, queue task.QueueNum, unconfirmed time.Duration) (ended bool, err error)
 }

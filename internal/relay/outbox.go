@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -113,28 +114,21 @@ func (o *Outbox) read(ctx context.Context, limit int) ([]*row, task.Millis, erro
 
 // readRows takes the arguments of its condition, and then the limit.
 func (o *Outbox) readRows(ctx context.Context, index, condition string, args ...any) (rows []*row, now task.Millis, err error) {
-	defer func() { err = o.explain(err) }()
-	if err := o.checkFile(); err != nil {
-		return nil, 0, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
-	defer cancel()
-	found, err := o.db.QueryContext(ctx, o.bind(o.selectSQL+index+" WHERE lane < 2 "+condition+" ORDER BY lane, id "+o.limit), args...)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer found.Close()
-	for size := 0; size < batchBytes && found.Next(); {
+	size, query := 0, o.selectSQL+index+" WHERE lane < 2 "+condition+" ORDER BY lane, id "+o.limit
+	err = o.eachRow(ctx, statementTimeout, query, args, func(found *sql.Rows) error {
 		r := &row{}
 		err := found.Scan(&r.id, &r.createdAt, &r.op, &r.queue, &r.ID, &r.delayMS, &r.dueAtMS,
 			&r.ContentType, &r.Traceparent, &r.Payload, &r.payloadSize, &r.retried, &now)
-		if err != nil {
-			return nil, 0, err
-		}
 		r.Payload, r.badPayload = o.payload(r.Payload)
-		rows, size = append(rows, r), size+len(r.Payload)
+		if rows, size = append(rows, r), size+len(r.Payload); size >= batchBytes {
+			return cmp.Or(err, found.Close())
+		}
+		return err
+	})
+	if err != nil {
+		return nil, 0, o.explain(err)
 	}
-	return rows, now, found.Err()
+	return rows, now, nil
 }
 
 // remove deletes rows, and returns how many were still there.

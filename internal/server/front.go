@@ -155,7 +155,7 @@ func (f *front) report(serve func() error) {
 func (f *front) reportHealth(st *store.Store) func(context.Context) {
 	services := []string{"", delaydv1.TaskService_ServiceDesc.ServiceName, delaydv1.QueueService_ServiceDesc.ServiceName, delaydv1.ScheduleService_ServiceDesc.ServiceName}
 	return func(ctx context.Context) {
-		for ctx.Err() == nil {
+		loop.Every(ctx, time.Second, func() {
 			status := healthpb.HealthCheckResponse_SERVING
 			if st.Err() != nil {
 				status = healthpb.HealthCheckResponse_NOT_SERVING
@@ -163,8 +163,7 @@ func (f *front) reportHealth(st *store.Store) func(context.Context) {
 			for _, service := range services {
 				f.health.SetServingStatus(service, status)
 			}
-			loop.Sleep(ctx, time.Second)
-		}
+		})
 	}
 }
 

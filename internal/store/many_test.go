@@ -109,8 +109,8 @@ func (s suite) stats() {
 	}, stats.States)
 	assert.Equal(s, one, stats.Overdue)
 	assert.Positive(s, stats.OldestOverdue)
-	var chart [60]int64
-	chart[s.get("z-scheduled").DueAt.Sub(stats.FirstMinute)/time.Minute] = 1
+	var chart [60]report.Minute
+	chart[s.get("z-scheduled").DueAt.Sub(stats.FirstMinute)/time.Minute] = report.Minute{All: 1, OfBusiest: 1, Busiest: s.q.Num}
 	assert.Equal(s, chart, stats.PerMinute)
 
 	groups, capped, err := s.reports().DeadGroups(s.Context(), s.q.Num)

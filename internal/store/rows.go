@@ -27,17 +27,22 @@ func (s *Store) Get(ctx context.Context, queue, id string) (*task.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.Read(ctx, q.Num, []string{id}, whole)
-	switch t := found[id]; {
-	case err != nil:
-		return nil, err
-	case t == nil:
+	found, err := s.Lookup(ctx, q.Num, []string{id}, whole)
+	if err == nil && found[id] == nil {
 		return nil, task.NotFound(queue, id)
-	case t.Unsupported != "":
-		return nil, unsupported(t)
-	default:
-		return t, nil
 	}
+	return found[id], err
+}
+
+// Lookup is Read, which fails rather than return a task that it does not understand.
+func (s *Store) Lookup(ctx context.Context, queue task.QueueNum, ids []string, columns string) (map[string]*task.Task, error) {
+	found, err := s.Read(ctx, queue, ids, columns)
+	for _, t := range found {
+		if t.Unsupported != "" {
+			return nil, unsupported(t)
+		}
+	}
+	return found, err
 }
 
 func unsupported(t *task.Task) error {

@@ -39,7 +39,7 @@ func (a *Alerter) addExpiredHold(ctx context.Context, t catalog.Trouble, m *mess
 	if !t.Holding || !a.storeWasUp {
 		return nil
 	}
-	ended, err := a.store.EndExpiredHold(ctx, t.Num)
+	ended, err := a.store.EndHold(ctx, t.Num, catalog.HoldExpiry)
 	if ended {
 		m.alerts = append(m.alerts, Alert{Type: "queue.hold_ended", Data: Data{Queue: t.Name},
 			Text: fmt.Sprintf("delayd: queue %s is no longer holding its tasks", t.Name)})

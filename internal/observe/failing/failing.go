@@ -111,7 +111,7 @@ func (w *Watcher) begin(ctx context.Context, num task.QueueNum, f failure) error
 	if err := w.BeginStreak(ctx, num, catalog.Streak{Since: w.inStoreTime(f.at), Error: f.text}); err != nil {
 		return err
 	}
-	found, err := w.Lookup(ctx, num, []string{f.id})
+	found, err := w.Lookup(ctx, num, []string{f.id}, store.WithoutPayload)
 	if t := found[f.id]; err != nil || t == nil || t.Key != f.key || t.IsErased() { // a replace hides an erasure
 		return w.EraseStreakError(ctx, num)
 	}

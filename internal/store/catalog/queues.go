@@ -93,7 +93,7 @@ func (s *Catalog) queueRows(ctx context.Context, condition string, args ...any) 
 		"COALESCE(paused, 0), COALESCE(created_at, 0), COALESCE(updated_at, 0), COALESCE(dead_told_at, 0), COALESCE(hold_reason, ''), " +
 		"CASE WHEN hold_seen_at > " + s.NowSQL + " - ? THEN hold_since ELSE 0 END" + queuesOrNull + condition
 	err = s.OnPrimary(func(writable *bool) (err error) {
-		rows, err = sqldb.Rows(ctx, s.Main, query, append([]any{holdExpiry.Milliseconds()}, args...), func(q *queueRow) []any {
+		rows, err = sqldb.Rows(ctx, s.Main, query, append([]any{HoldExpiry.Milliseconds()}, args...), func(q *queueRow) []any {
 			return []any{writable, &q.Num, &q.Name, &q.settings, &q.Version, &q.Paused, &q.CreatedAt, &q.UpdatedAt, &q.deadToldAt, &q.HoldReason, &q.HoldSince}
 		})
 		return err

@@ -11,8 +11,8 @@ import (
 // This file holds what the nodes agree on through a queue's row: whose turn it
 // is under max_rate, whether the queue is holding, and who sends an alert.
 
-// holdExpiry is how long a hold is believed after a node last confirmed it.
-const holdExpiry = 30 * time.Second
+// HoldExpiry is how long a hold is believed after a node last confirmed it.
+const HoldExpiry = 30 * time.Second
 
 // ReserveStarts gives the caller a stretch of time in which it alone may start
 // the queue's attempts, if one begins within a time. It returns how soon the next begins.
@@ -49,14 +49,14 @@ type Hold struct {
 // Hold returns a queue's hold.
 func (s *Catalog) Hold(ctx context.Context, queue task.QueueNum) (h Hold, err error) {
 	_, err = s.Main.Row(ctx, "SELECT hold_since, hold_reason FROM delayd_queues WHERE num = ? AND hold_seen_at > "+s.NowSQL+" - ?",
-		[]any{queue, holdExpiry.Milliseconds()}, &h.Since, &h.Reason)
+		[]any{queue, HoldExpiry.Milliseconds()}, &h.Since, &h.Reason)
 	return h, err
 }
 
 // BeginHold shows a hold, and reports whether there was none.
 func (s *Catalog) BeginHold(ctx context.Context, queue task.QueueNum, reason string) (began bool, err error) {
 	n, err := s.Main.Exec(ctx, "UPDATE delayd_queues SET hold_since = "+s.NowSQL+", hold_seen_at = "+s.NowSQL+", hold_reason = ? "+
-		"WHERE num = ? AND hold_seen_at <= "+s.NowSQL+" - ?", reason, queue, holdExpiry.Milliseconds())
+		"WHERE num = ? AND hold_seen_at <= "+s.NowSQL+" - ?", reason, queue, HoldExpiry.Milliseconds())
 	return n > 0, err
 }
 
@@ -68,9 +68,11 @@ func (s *Catalog) ConfirmHold(ctx context.Context, queue task.QueueNum, reason s
 	return n > 0, err
 }
 
-// EndHold reports whether this call ended a hold.
-func (s *Catalog) EndHold(ctx context.Context, queue task.QueueNum) (ended bool, err error) {
-	n, err := s.Main.Exec(ctx, "UPDATE delayd_queues SET hold_since = 0, hold_seen_at = 0, hold_reason = '' WHERE num = ? AND hold_since > 0", queue)
+// EndHold ends a hold that no node has confirmed for a time, and reports whether this call did.
+func (s *Catalog) EndHold(ctx context.Context, queue task.QueueNum, unconfirmed time.Duration) (ended bool, err error) {
+	// A confirmation far in the future was made before the store's clock was put back.
+	n, err := s.Main.Exec(ctx, "UPDATE delayd_queues SET hold_since = 0, hold_seen_at = 0, hold_reason = '' "+
+		"WHERE num = ? AND hold_since > 0 AND ABS("+s.NowSQL+" - hold_seen_at) >= ?", queue, unconfirmed.Milliseconds())
 	return n > 0, err
 }
 

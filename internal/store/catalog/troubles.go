@@ -77,11 +77,3 @@ func (s *Catalog) MoveToldStreak(ctx context.Context, queue task.QueueNum, from,
 	n, err := s.Main.Exec(ctx, "UPDATE delayd_queues SET failing_told = ? WHERE num = ? AND failing_told = ?", to, queue, from)
 	return n > 0, err
 }
-
-// EndExpiredHold ends a hold that no node confirms any more, and reports whether this call did.
-func (s *Catalog) EndExpiredHold(ctx context.Context, queue task.QueueNum) (ended bool, err error) {
-	// A confirmation far in the future was made before the store's clock was put back.
-	n, err := s.Main.Exec(ctx, "UPDATE delayd_queues SET hold_since = 0, hold_seen_at = 0, hold_reason = '' "+
-		"WHERE num = ? AND hold_since > 0 AND ABS("+s.NowSQL+" - hold_seen_at) >= ?", queue, holdExpiry.Milliseconds())
-	return n > 0, err
-}

@@ -46,5 +46,5 @@ func (s Reader) DeadGroups(ctx context.Context, queue task.QueueNum) (groups []D
 		}
 	}
 	dead, err := s.countState(ctx, queue, task.Dead, task.Forever, latest+1)
-	return groups, dead > latest, err
+	return groups, dead.Capped, err
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
@@ -21,13 +20,7 @@ func (s Reader) OverdueGroups(ctx context.Context, queue task.QueueNum) (groups 
 	query := "SELECT name, COUNT(*) FROM (SELECT SUBSTR(id, 1, INSTR(id, ':') - 1) AS name, lease_until FROM " + s.ByWake +
 		" WHERE queue_num = ? AND " + sqldb.UnfinishedSQL + " AND wake_at <= ?" + firstOf(" ORDER BY state, wake_at", s.capUnless(false, runningWindow)) +
 		" due WHERE lease_until = 0 AND LENGTH(name) > 0 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ?"
-	err = s.Reports.Query(ctx, query, []any{queue, s.Now(), most}, func(rows *sql.Rows) error {
-		var g Group
-		err := rows.Scan(&g.Name, &g.Overdue)
-		groups = append(groups, g)
-		return err
-	})
-	return groups, err
+	return sqldb.Rows(ctx, s.Reports, query, []any{queue, s.Now(), most}, func(g *Group) []any { return []any{&g.Name, &g.Overdue} })
 }
 
 // GroupsCapped reports whether so many tasks are due that OverdueGroups sees only some.

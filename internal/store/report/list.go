@@ -54,18 +54,15 @@ func (s Reader) gather(ctx context.Context, queue task.QueueNum, filter task.Fil
 
 // fewIn reports whether the tasks in some states are few enough to be found without a walk through the queue, as the dead usually are.
 func (s Reader) fewIn(ctx context.Context, queue task.QueueNum, states []task.State) (bool, error) {
-	if len(states) == 0 {
+	var stored []task.State
+	for _, state := range states {
+		stored = append(stored, task.StoredAs(state)...)
+	}
+	if len(stored) == 0 {
 		return false, nil
 	}
-	q := new(sqldb.Statement).Add("SELECT COUNT(*) FROM (SELECT 1 FROM "+s.ByWake+" WHERE queue_num = ? AND state IN (0", queue)
-	for _, state := range states {
-		for _, stored := range task.StoredAs(state) {
-			q.Add(", ?", stored)
-		}
-	}
-	var n int64
-	_, err := s.Reports.Row(ctx, q.Add(") LIMIT ?) some_tasks", scanWindow).String(), q.Args, &n)
-	return err == nil && n < scanWindow, err
+	n, err := s.count(ctx, []task.QueueNum{queue}, stored, task.Forever, scanWindow)
+	return !n.Capped, err
 }
 
 // Count returns how many tasks meet a filter.

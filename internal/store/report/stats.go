@@ -2,8 +2,8 @@ package report
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/store/catalog"
@@ -37,10 +37,8 @@ type Backlog struct {
 // Stats describes a queue's tasks.
 type Stats struct {
 	Backlog
-	States      map[task.State]Count
-	FirstMinute task.Millis
-	PerMinute   [60]int64
-	ChartCapped bool
+	Chart
+	States map[task.State]Count
 }
 
 // Backlog is the part of Stats that is cheap enough for every scrape of the metrics.
@@ -52,7 +50,7 @@ func (s Reader) Backlog(ctx context.Context, queue task.QueueNum, exact bool) (b
 		if err != nil {
 			return b, err
 		}
-		if due == 0 {
+		if due.N == 0 {
 			continue
 		}
 		var running int64
@@ -64,13 +62,12 @@ func (s Reader) Backlog(ctx context.Context, queue task.QueueNum, exact bool) (b
 			return b, err
 		}
 		b.running[state], b.OldestOverdue = running, max(b.OldestOverdue, now.Sub(oldest))
-		b.Running = Count{b.Running.N + running, b.Running.Capped || due > window || due == limit}
-		b.Overdue = Count{b.Overdue.N + max(due-running, 0), b.Overdue.Capped || due == limit}
+		b.Running = Count{b.Running.N + running, b.Running.Capped || due.N > window || due.Capped}
+		b.Overdue = Count{b.Overdue.N + max(due.N-running, 0), b.Overdue.Capped || due.Capped}
 	}
-	if b.Dead.N, err = s.countState(ctx, queue, task.Dead, task.Forever, limit); err != nil {
+	if b.Dead, err = s.countState(ctx, queue, task.Dead, task.Forever, limit); err != nil {
 		return b, err
 	}
-	b.Dead.Capped = b.Dead.N == limit
 	b.Hold, err = s.Hold(ctx, queue)
 	return b, err
 }
@@ -88,43 +85,28 @@ func (s Reader) Stats(ctx context.Context, queue task.QueueNum, exact bool) (sta
 			return stats, err
 		}
 		sum := stats.States[task.ShownState(state)]
-		stats.States[task.ShownState(state)] = Count{sum.N + max(n-stats.running[state], 0), sum.Capped || n == limit}
+		stats.States[task.ShownState(state)] = Count{sum.N + max(n.N-stats.running[state], 0), sum.Capped || n.Capped}
 	}
-	return stats, s.chart(ctx, queue, s.capUnless(exact, chartCap), &stats)
+	stats.Chart, err = s.chart(ctx, []task.QueueNum{queue}, s.Now(), s.capUnless(exact, chartCap))
+	return stats, err
 }
 
-func (s Reader) chart(ctx context.Context, queue task.QueueNum, limit int64, stats *Stats) error {
-	const minute = 60_000
-	now := s.Now()
-	stats.FirstMinute = now - now%minute
-	query := "SELECT wake_at - wake_at % ?, COUNT(*) FROM (SELECT wake_at FROM " + s.ByWake +
-		" WHERE queue_num = ? AND state = ? AND wake_at > ? AND wake_at < ?" + firstOf(" ORDER BY wake_at", limit) + " soon GROUP BY 1"
-	for _, state := range task.UnfinishedStates {
-		var total int64
-		args := []any{minute, queue, state, now, stats.FirstMinute.Add(time.Hour)}
-		err := s.Reports.Query(ctx, query, args, func(rows *sql.Rows) error {
-			var start task.Millis
-			var n int64
-			if err := rows.Scan(&start, &n); err != nil {
-				return err
-			}
-			stats.PerMinute[(start-stats.FirstMinute)/minute] += n
-			total += n
-			return nil
-		})
-		if err != nil {
-			return err
+// count counts the queues' tasks that are in some stored states and wake by a time. It reads only the wake index, and stops at limit.
+func (s Reader) count(ctx context.Context, queues []task.QueueNum, states []task.State, until task.Millis, limit int64) (total Count, err error) {
+	for some := range slices.Chunk(distinct(queues), sqldb.StatementRows) {
+		var n int64
+		query := "SELECT COUNT(*) FROM (SELECT 1 FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(some) + ") AND state IN (" + sqldb.ListOf(states) + ") AND wake_at <= ?"
+		if _, err := s.Reports.Row(ctx, query+firstOf("", limit)+" some_tasks", []any{until}, &n); err != nil || n == limit {
+			return Count{total.N + n, true}, err
 		}
-		stats.ChartCapped = stats.ChartCapped || total == limit
+		total.N += n
 	}
-	return nil
+	return total, nil
 }
 
-// countState reads only the wake index, and stops at limit.
-func (s Reader) countState(ctx context.Context, queue task.QueueNum, state task.State, until task.Millis, limit int64) (n int64, err error) {
-	_, err = s.Reports.Row(ctx, "SELECT COUNT(*) FROM (SELECT 1 FROM "+s.ByWake+" WHERE queue_num = ? AND state = ? AND wake_at <= ?"+firstOf("", limit)+" some_tasks",
-		[]any{queue, state, until}, &n)
-	return n, err
+// countState is count for one queue and state.
+func (s Reader) countState(ctx context.Context, queue task.QueueNum, state task.State, until task.Millis, limit int64) (Count, error) {
+	return s.count(ctx, []task.QueueNum{queue}, []task.State{state}, until, limit)
 }
 
 func (s Reader) capUnless(exact bool, limit int64) int64 {

@@ -19,9 +19,9 @@ func TestAChartSaysWhereItStopped(t *testing.T) {
 		_, err := storetest.Schedule(t.Context(), s, "q", []task.Spec{{ID: "a", When: task.When{Delay: time.Minute}}})
 		require.NoError(t, err)
 		for limit, capped := range map[int64]bool{1: true, 2: false} {
-			var stats Stats
-			require.NoError(t, Reader{s}.chart(t.Context(), q.Num, limit, &stats))
-			assert.Equal(t, capped, stats.ChartCapped)
+			chart, err := Reader{s}.chart(t.Context(), []task.QueueNum{q.Num}, s.Now(), limit)
+			require.NoError(t, err)
+			assert.Equal(t, capped, chart.ChartCapped)
 		}
 	})
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"context"
-	"database/sql"
 	"maps"
 	"slices"
 	"time"
@@ -11,16 +10,21 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// totalCap is where each count of Totals stops.
+// totalCap is where a count of Totals stops.
 const totalCap = 1_000_000
 
 // Totals describes the tasks of many queues together.
 type Totals struct {
 	Names                                       map[task.QueueNum]string // of the queues
 	Scheduled, Running, Retrying, Dead, Overdue Count
-	FirstMinute                                 task.Millis
-	PerMinute                                   [60]Minute
-	ChartCapped                                 bool
+	Chart
+}
+
+// Chart counts the tasks that fall due in the next hour.
+type Chart struct {
+	FirstMinute task.Millis
+	PerMinute   [60]Minute
+	ChartCapped bool
 }
 
 // Minute counts the tasks that fall due in one minute, and those of the queue that has the most of them.
@@ -35,9 +39,7 @@ func (s Reader) Totals(ctx context.Context, prefixes []string) (t Totals, err er
 	if t.Names, err = s.allNames(ctx, prefixes); err != nil {
 		return t, err
 	}
-	now := s.Now()
-	t.FirstMinute = now - now%task.Millis(time.Minute.Milliseconds())
-	end := t.FirstMinute.Add(time.Hour)
+	now, most := s.Now(), s.capUnless(false, totalCap)
 	having := map[task.State][]task.QueueNum{}
 	var due, soon []task.QueueNum
 	edges, err := s.Edges(ctx, s.Reports, slices.Sorted(maps.Keys(t.Names)))
@@ -50,23 +52,23 @@ func (s Reader) Totals(ctx context.Context, prefixes []string) (t Totals, err er
 		if e.State.Waiting() && e.First <= now {
 			due = append(due, e.Queue)
 		}
-		if e.State.Waiting() && e.First < end && e.Last > now {
+		if e.State.Waiting() && e.First < now.Add(time.Hour) && e.Last > now {
 			soon = append(soon, e.Queue)
 		}
 	}
 	for state, count := range map[task.State]*Count{task.Scheduled: &t.Scheduled, task.Retrying: &t.Retrying, task.Dead: &t.Dead} {
-		if *count, err = s.sum(ctx, having[state], task.StoredAs(state), task.Forever); err != nil {
+		if *count, err = s.count(ctx, having[state], task.StoredAs(state), task.Forever, most); err != nil {
 			return t, err
 		}
 	}
-	if t.Overdue, err = s.sum(ctx, due, task.UnfinishedStates[:], now); err != nil {
+	if t.Overdue, err = s.count(ctx, due, task.UnfinishedStates[:], now, most); err != nil {
 		return t, err
 	}
-	t.Running.Capped, err = s.eachBucket(ctx, due, "CASE WHEN lease_until > 0 THEN state ELSE 0 END", 0, now, runningWindow, t.addRunning)
+	t.Running.Capped, err = s.eachBucket(ctx, due, "CASE WHEN lease_until > 0 THEN state ELSE 0 END", 0, now, s.capUnless(false, runningWindow), t.addRunning)
 	if err != nil {
 		return t, err
 	}
-	t.ChartCapped, err = s.eachBucket(ctx, soon, "wake_at - wake_at % 60000", now+1, end-1, chartCap, t.addMinute)
+	t.Chart, err = s.chart(ctx, soon, now, s.capUnless(false, chartCap))
 	return t, err
 }
 
@@ -84,11 +86,15 @@ func (t *Totals) addRunning(b bucket) {
 	waiting.N, t.Overdue.N = max(waiting.N-b.n, 0), max(t.Overdue.N-b.n, 0)
 }
 
-func (t *Totals) addMinute(b bucket) {
-	m := &t.PerMinute[task.Millis(b.key).Sub(t.FirstMinute)/time.Minute]
-	if m.All += b.n; b.n > m.OfBusiest {
-		m.Busiest, m.OfBusiest = b.queue, b.n
-	}
+func (s Reader) chart(ctx context.Context, queues []task.QueueNum, now task.Millis, limit int64) (c Chart, err error) {
+	c.FirstMinute = now - now%task.Millis(time.Minute.Milliseconds())
+	c.ChartCapped, err = s.eachBucket(ctx, queues, "wake_at - wake_at % 60000", now+1, c.FirstMinute.Add(time.Hour)-1, limit, func(b bucket) {
+		m := &c.PerMinute[task.Millis(b.key).Sub(c.FirstMinute)/time.Minute]
+		if m.All += b.n; b.n > m.OfBusiest {
+			m.Busiest, m.OfBusiest = b.queue, b.n
+		}
+	})
+	return c, err
 }
 
 func (s Reader) allNames(ctx context.Context, prefixes []string) (map[task.QueueNum]string, error) {
@@ -107,23 +113,6 @@ func distinct(queues []task.QueueNum) []task.QueueNum {
 	return slices.Compact(slices.Sorted(slices.Values(queues)))
 }
 
-// sum counts the queues' tasks that are in some stored states and wake by a time. It reads only the wake index.
-func (s Reader) sum(ctx context.Context, queues []task.QueueNum, states []task.State, until task.Millis) (total Count, err error) {
-	for some := range slices.Chunk(distinct(queues), sqldb.StatementRows) {
-		q := new(sqldb.Statement).Add("SELECT COUNT(*) FROM (SELECT 1 FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(some) + ") AND state IN (0")
-		for _, state := range states {
-			q.Add(", ?", state)
-		}
-		limit := s.capUnless(false, totalCap-total.N)
-		var n int64
-		if _, err := s.Reports.Row(ctx, q.Add(") AND wake_at <= ?"+firstOf("", limit)+" some_tasks", until).String(), q.Args, &n); err != nil {
-			return total, err
-		}
-		total = Count{total.N + n, total.Capped || n == limit}
-	}
-	return total, nil
-}
-
 // bucket is those of a queue's tasks for which an expression has one value.
 type bucket struct {
 	queue  task.QueueNum
@@ -133,22 +122,18 @@ type bucket struct {
 // eachBucket groups the queues' unfinished tasks that wake between two times, by queue and by an expression.
 // It reads at most limit tasks of each queue, so that a large one hides no other, and reports whether that cut any short.
 func (s Reader) eachBucket(ctx context.Context, queues []task.QueueNum, keySQL string, from, until task.Millis, limit int64, each func(bucket)) (capped bool, err error) {
-	limit = s.capUnless(false, limit)
 	for queues = distinct(queues); len(queues) > 0; {
 		some := queues[:min(len(queues), sqldb.StatementRows)]
 		query := "SELECT queue_num, bucket, COUNT(*) FROM (SELECT queue_num, " + keySQL + " AS bucket FROM " + s.ByWake +
 			" WHERE queue_num IN (" + sqldb.ListOf(some) + ") AND " + sqldb.UnfinishedSQL + " AND wake_at BETWEEN ? AND ?" +
 			firstOf(" ORDER BY queue_num, state, wake_at", limit) + " some_tasks GROUP BY 1, 2 ORDER BY 1, 2"
-		var buckets []bucket
-		var read int64
-		err := s.Reports.Query(ctx, query, []any{from, until}, func(rows *sql.Rows) error {
-			var b bucket
-			err := rows.Scan(&b.queue, &b.key, &b.n)
-			buckets, read = append(buckets, b), read+b.n
-			return err
-		})
+		buckets, err := sqldb.Rows(ctx, s.Reports, query, []any{from, until}, func(b *bucket) []any { return []any{&b.queue, &b.key, &b.n} })
 		if err != nil {
 			return false, err
+		}
+		var read int64
+		for _, b := range buckets {
+			read += b.n
 		}
 		done := len(some)
 		if read == limit { // the last queue was cut short, and starts the next statement unless it had this one to itself

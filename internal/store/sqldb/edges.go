@@ -2,9 +2,8 @@ package sqldb
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/delayd/delayd/internal/task"
 )
@@ -43,7 +42,11 @@ func (s *DB) Edges(ctx context.Context, p Pool, queues []task.QueueNum) (all []E
 	return all, nil
 }
 
-// ListOf returns the queues' numbers for an IN.
-func ListOf(queues []task.QueueNum) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(queues), "[]"), " ", ",")
+// ListOf returns queues' numbers, or states', for an IN.
+func ListOf[N task.QueueNum | task.State](numbers []N) string {
+	var list []byte
+	for _, n := range numbers {
+		list = strconv.AppendInt(append(list, ','), int64(n), 10)
+	}
+	return string(list[1:])
 }
