@@ -20,6 +20,8 @@ import (
 const (
 	// sleepless is how many queues, by number, never sleep. A small deployment depends on none of this.
 	sleepless = 8
+	// With more than manyAsleep, the scan is made every other second, to spare the store.
+	manyAsleep = 5000
 	// WakeAhead is more than any backend looks ahead.
 	WakeAhead  = 10 * time.Second
 	staysAwake = 10 * time.Second
@@ -100,7 +102,8 @@ func (s *Catalog) lookAhead(ctx context.Context, now task.Millis) {
 	r.unchecked = nums{}
 	r.mu.Unlock()
 
-	if round.last > 0 && s.wakeDue(ctx, asleep, min(r.scannedAt, now).Add(-sqldb.SlowCommit)) == nil && s.Whole() {
+	rests := len(asleep) > manyAsleep && now.Sub(r.scannedAt).Abs() < 2*roundEvery
+	if round.last > 0 && !rests && s.wakeDue(ctx, asleep, min(r.scannedAt, now).Add(-sqldb.SlowCommit)) == nil && s.Whole() {
 		r.scannedAt = now
 	}
 	// Apart, since a queue that is awake is the likeliest to be slow to read.
@@ -113,12 +116,18 @@ func (s *Catalog) lookAhead(ctx context.Context, now task.Millis) {
 func (s *Catalog) wakeDue(ctx context.Context, queues []task.QueueNum, from task.Millis) error {
 	slices.Sort(queues)
 	for batch := range slices.Chunk(queues, sqldb.StatementRows) {
-		query := "SELECT DISTINCT queue_num FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(batch) + ") AND " + sqldb.UnfinishedSQL + " AND wake_at BETWEEN ? AND ?"
-		due, err := sqldb.Column[task.QueueNum](ctx, s.Tolerant(s.Main), query, from, s.Now().Add(WakeAhead))
-		if err != nil {
-			return err
+		for len(batch) > 0 {
+			// DISTINCT would have MySQL estimate each range before it reads it, which doubles the cost.
+			query := "SELECT queue_num FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(batch) + ") AND " + sqldb.UnfinishedSQL + " AND wake_at BETWEEN ? AND ? LIMIT ?"
+			due, err := sqldb.Column[task.QueueNum](ctx, s.Tolerant(s.Main), query, from, s.Now().Add(WakeAhead), sqldb.StatementRows)
+			if err != nil {
+				return err
+			}
+			if s.Rouse(due...); len(due) < sqldb.StatementRows {
+				break
+			}
+			batch = slices.DeleteFunc(batch, func(num task.QueueNum) bool { return slices.Contains(due, num) })
 		}
-		s.Rouse(due...)
 	}
 	return nil
 }
