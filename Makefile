@@ -93,7 +93,7 @@ drill-cluster: ## The drill through a failover of MySQL, Redis Sentinel, Redis C
 	$(call drill_with,$(CLUSTERS),45s,200)
 
 drill-vitess: vitess ## The drill on Vitess, with one shard's MySQL killed and restarted
-	$(call drill_with,vitess,1m,50)
+	$(call drill_with,vitess,1m,20)
 
 soak: ## Check that memory, connections, table size and lateness stay flat
 	$(call drill_with,wheel,20m,200) -soak

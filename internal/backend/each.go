@@ -6,16 +6,13 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-const (
-	// queuesInTurn is how many queues one goroutine reads, so that a round takes about as many round trips however many there are.
-	queuesInTurn = 20
-	mostReaders  = 500
-)
+// mostReaders is how many queues are read at once. The store lets such reads share a statement.
+const mostReaders = 500
 
-// ReadEach calls read for every queue, for several at once if there are many, and returns the first error.
+// ReadEach calls read for every queue, side by side, and returns the first error.
 func ReadEach(queues []task.QueueNum, read func(i int, queue task.QueueNum) error) error {
 	var readers errgroup.Group
-	readers.SetLimit(min(1+len(queues)/queuesInTurn, mostReaders))
+	readers.SetLimit(mostReaders)
 	for i, queue := range queues {
 		readers.Go(func() error { return read(i, queue) })
 	}

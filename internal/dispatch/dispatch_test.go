@@ -160,9 +160,9 @@ func (u unpurged) cross(ctx context.Context, from, until task.Millis) {
 	}
 }
 
-func (u unpurged) Head(ctx context.Context, q task.QueueNum, from, until task.Millis) (task.Millis, error) {
+func (u unpurged) Heads(ctx context.Context, q task.QueueNum, from, until task.Millis) (store.Heads, error) {
 	u.cross(ctx, from, until)
-	return u.Store.Head(ctx, q, from, until)
+	return u.Store.Heads(ctx, q, from, until)
 }
 
 func (u unpurged) ReadDue(ctx context.Context, r store.DueRead) ([]store.Due, error) {

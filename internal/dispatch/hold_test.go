@@ -119,6 +119,21 @@ func TestANewTaskWaitsBehindNoBacklogOfRetries(t *testing.T) {
 	})
 }
 
+func TestALoneTaskStopsPayingForAReceiverThatRefusesConnections(t *testing.T) {
+	simulate(t, queue.Settings{}, func(s *sim) {
+		s.start(1)
+		s.answerAll(refused, time.Millisecond)
+		s.schedule("t", 1, every(0, 0))
+		for len(s.requests("")) < 2*flow.RunToOpen {
+			time.Sleep(time.Minute)
+		}
+		assert.Equal(s, flow.RunToOpen-1, s.retriesSpent())
+		s.answerAll(accepted, time.Millisecond)
+		time.Sleep(5 * time.Second)
+		assert.Equal(s, 1, s.count(task.Succeeded))
+	})
+}
+
 func TestAnOutageSpendsNextToNoRetries(t *testing.T) {
 	long(t)
 	for kind, c := range map[string]struct {

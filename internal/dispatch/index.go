@@ -93,7 +93,7 @@ func (x *index) read(ctx context.Context, after task.Cursor, read func(context.C
 	quick, cancel = context.WithTimeout(ctx, quickRead)
 	defer cancel()
 	now := x.store.Now()
-	if _, err := x.store.Head(quick, x.queue, now+1, now); err != nil {
+	if _, err := x.store.Heads(quick, x.queue, now+1, now); err != nil {
 		return err
 	}
 	x.mu.Lock()

@@ -18,7 +18,7 @@ type Store interface {
 	Rouse(queues ...task.QueueNum)
 	Queue(ctx context.Context, name string) (*queue.Queue, error)
 
-	Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error)
+	Heads(ctx context.Context, queue task.QueueNum, from, until task.Millis) (store.Heads, error)
 	ReadDue(ctx context.Context, r store.DueRead) ([]store.Due, error)
 	Unfinished(ctx context.Context, queue task.QueueNum, after task.Cursor, until task.Millis, limit int) ([]store.Due, error)
 

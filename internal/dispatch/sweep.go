@@ -37,24 +37,21 @@ func (c *courier) sweep(ctx context.Context) error {
 	if c.NoSweep {
 		return nil
 	}
-	var head task.Millis
+	var heads store.Heads
 	until := c.Store.Now().Add(-graceOf(c.queue.Load()))
 	err := c.index.read(ctx, task.Cursor{}, func(ctx context.Context, mark task.Cursor) (err error) {
-		head, err = c.Store.Head(ctx, c.num, mark.At, until)
+		heads, err = c.Store.Heads(ctx, c.num, mark.At, until)
 		if err == nil {
-			c.index.advance(mark.At, head)
+			c.index.advance(mark.At, slices.Min(heads[:]))
 		}
 		return err
 	})
-	if err != nil || head > until {
-		return err
-	}
 	for i, state := range task.UnfinishedStates {
-		if err := c.sweepState(ctx, state, head, until, &c.swept[i]); err != nil {
-			return err
+		if err == nil && heads[i] <= until {
+			err = c.sweepState(ctx, state, heads[i], until, &c.swept[i])
 		}
 	}
-	return nil
+	return err
 }
 
 // sweepState finds a state's first overdue task, and ends the leases that have run out. The claim loop reads the rest of a backlog.

@@ -103,7 +103,7 @@ func (s *Store) reachable(ctx context.Context, p sqldb.Pool, r DueRead, state ta
 		return s.dueIn(ctx, p, r, state)
 	}
 	limit := r.Limit
-	for r.Limit = max(limit, sqldb.StatementRows); ; {
+	for ; ; r.Limit = max(limit, min(4*r.Limit, sqldb.StatementRows)) {
 		rows, err := s.dueIn(ctx, p, r, state)
 		if err != nil || len(rows) == 0 {
 			return found, err
@@ -132,14 +132,16 @@ func (s *Store) dueIn(ctx context.Context, p sqldb.Pool, r DueRead, state task.S
 	})
 }
 
-// Head returns the earliest time, between two, at which an unfinished task
-// was due, whether it is running or not. With none, it returns until+1.
-func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.Millis) (task.Millis, error) {
+// Heads has a time for each of the task.UnfinishedStates.
+type Heads [len(task.UnfinishedStates)]task.Millis
+
+// Heads returns each state's earliest time, between two, at which a task was due, whether it is running or not. With none, that is until+1.
+func (s *Store) Heads(ctx context.Context, queue task.QueueNum, from, until task.Millis) (heads Heads, err error) {
 	if !s.Whole() {
-		return from, nil // there may be one anywhere, and the mark must not pass it
+		return Heads{from, from, from}, nil // there may be one anywhere, and the mark must not pass it
 	}
 	if g, err := s.glanceAt(ctx, queue, from, until); g.whole || err != nil {
-		return g.head(), err
+		return g.heads(), err
 	}
 	first := "(SELECT wake_at FROM " + s.ByWake + " WHERE queue_num = ? AND state = ? AND wake_at BETWEEN ? AND ? ORDER BY wake_at LIMIT 1)"
 	q, separator := new(sqldb.Statement), "SELECT "
@@ -147,7 +149,6 @@ func (s *Store) Head(ctx context.Context, queue task.QueueNum, from, until task.
 		q.Add(separator+"COALESCE("+first+", ?)", queue, state, from, until, until+1)
 		separator = ", "
 	}
-	var scheduled, retrying, parked task.Millis
-	_, err := s.Main.Row(ctx, q.String(), q.Args, &scheduled, &retrying, &parked)
-	return min(scheduled, retrying, parked), err
+	_, err = s.Main.Row(ctx, q.String(), q.Args, &heads[0], &heads[1], &heads[2])
+	return heads, err
 }

@@ -1,6 +1,10 @@
 package store
 
-import "github.com/delayd/delayd/internal/task"
+import (
+	"time"
+
+	"github.com/delayd/delayd/internal/task"
+)
 
 const Whole = whole
 
@@ -8,6 +12,9 @@ const Whole = whole
 func (s *Store) KeepsApart(queue task.QueueNum) bool {
 	return lately(&s.together.heavyAt, queue, staysApart)
 }
+
+// KeepApart makes a queue read in pages, as one with many tasks does.
+func (s *Store) KeepApart(queue task.QueueNum) { s.together.heavyAt.Store(queue, time.Now()) }
 
 // Crowd makes the store read as if so many queues were awake.
 func (s *Store) Crowd(awake func() int64) { s.together.awake = awake }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 
@@ -11,14 +10,16 @@ import (
 	"github.com/delayd/delayd/internal/task"
 )
 
-// Each queue that is awake has its part of the wake index read a few times a second, and mostly has a task or none there.
-// With thousands awake, as when their schedules fall due together, a statement for each read would swamp the store.
-// So in a crowd, the reads that are waiting share one glance at all of their queues' tasks that are near.
+// Each queue that is awake has its part of the wake index read a few times a second, and mostly has a few tasks or none there.
+// So a read first takes a glance: one statement for all unfinished tasks that are near, whatever their states, which Go then sorts.
+// With many queues awake, as when their schedules fall due together, the reads that are waiting share one glance.
 const (
-	// crowd is how many queues must be awake.
-	crowd      = 200
+	// crowd is how many queues must be awake for them to share.
+	crowd      = 16
 	glanceGap  = 20 * time.Millisecond
 	glanceRows = 4 * sqldb.StatementRows
+	// A queue that has more than its share of those rows, or than mostGlimpsed, is quicker read in pages.
+	mostGlimpsed = 150
 	// A read that starts longer ago may have to cross entries that MySQL has yet to purge. It shares only with its like.
 	glanceRecent = 2 * time.Minute
 )
@@ -37,38 +38,50 @@ type glimpsed struct {
 	state task.State
 }
 
-// glanceAt returns a glance that is not whole if the caller has to make a read of its own.
+// glanceAt returns a glance that is not whole if the caller has to read in pages.
 func (s *Store) glanceAt(ctx context.Context, queue task.QueueNum, from, until task.Millis) (*glance, error) {
 	g, now := &glance{queue: queue, from: from, until: until}, s.Now()
-	if s.together.awake() < crowd || s.Sharded() || until > now.Add(catalog.WakeAhead) || lately(&s.together.heavyAt, queue, staysApart) {
+	switch {
+	case until > now.Add(catalog.WakeAhead) || lately(&s.together.heavyAt, queue, staysApart):
 		return g, nil
+	case s.together.awake() < crowd:
+		return g, s.readGlances(ctx, []*glance{g}, mostGlimpsed+1)
 	}
 	return g, s.together.glances.Do(ctx, from > now.Add(-glanceRecent), []*glance{g}, 0)
 }
 
-func (s *Store) flushGlances(_ bool, glances []*glance) error {
-	ctx := context.Background() // a batch belongs to no one caller
+func (s *Store) readGlances(ctx context.Context, glances []*glance, limit int) error {
 	queues, from, until := make([]task.QueueNum, len(glances)), task.Forever, task.Millis(0)
 	for i, g := range glances {
 		queues[i], from, until = g.queue, min(from, g.from), max(until, g.until)
 	}
-	query := "SELECT queue_num, state, " + dueColumns(s.NowSQL) + " FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(queues) + ") AND " +
+	query := "SELECT queue_num, state, " + dueColumns(s.TaskNow()) + " FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(queues) + ") AND " +
 		sqldb.UnfinishedSQL + " AND wake_at BETWEEN ? AND ? LIMIT ?"
-	found, count := map[task.QueueNum][]glimpsed{}, 0
-	err := s.Main.Query(ctx, query, []any{from, until, glanceRows}, func(rows *sql.Rows) error {
-		var row glimpsed
-		err := rows.Scan(append([]any{&row.Queue, &row.state}, row.fields()...)...)
-		found[row.Queue], count = append(found[row.Queue], row), count+1
-		return err
+	all, err := sqldb.Rows(ctx, s.Tolerant(s.Main), query, []any{from, until, limit}, func(row *glimpsed) []any {
+		return append([]any{&row.Queue, &row.state}, row.fields()...)
 	})
+	var stranded map[string]bool
+	if err == nil && !s.Whole() {
+		var ids []string
+		for _, row := range all {
+			ids = append(ids, row.ID)
+		}
+		stranded, err = s.Stranded(ctx, ids)
+	}
+	found := map[task.QueueNum][]glimpsed{}
+	for _, row := range all {
+		if !stranded[row.ID] {
+			found[row.Queue] = append(found[row.Queue], row)
+		}
+	}
 	for queue, rows := range found {
 		slices.SortFunc(rows, func(a, b glimpsed) int { return inDueOrder(a.Due, b.Due) })
-		if len(rows) >= worthACommit {
+		if len(rows) > min(glanceRows/len(glances), mostGlimpsed) {
 			s.together.heavyAt.Store(queue, time.Now())
 		}
 	}
 	for _, g := range glances {
-		g.whole, g.rows = err == nil && count < glanceRows, found[g.queue]
+		g.whole, g.rows = err == nil && len(all) < limit, found[g.queue]
 	}
 	return err
 }
@@ -84,12 +97,13 @@ func (g *glance) due(r DueRead) (found []Due) {
 	return found
 }
 
-// head returns what Store.Head would.
-func (g *glance) head() task.Millis {
+// heads returns what Store.Heads would.
+func (g *glance) heads() Heads {
+	heads := Heads{g.until + 1, g.until + 1, g.until + 1}
 	for _, row := range g.rows {
-		if row.At >= g.from {
-			return min(row.At, g.until+1)
+		if i := slices.Index(task.UnfinishedStates[:], row.state); row.At >= g.from {
+			heads[i] = min(heads[i], row.At)
 		}
 	}
-	return g.until + 1
+	return heads
 }

@@ -42,9 +42,9 @@ func (s suite) dueOrder() {
 		require.True(s, got[i-1].Cursor().Before(got[i].Cursor()))
 	}
 	assert.Equal(s, []string{"now4", "a", "b"}, []string{got[28].ID, got[29].ID, got[30].ID})
-	head, err := s.Head(s.Context(), s.q.Num, 0, s.Now())
+	head, err := s.Heads(s.Context(), s.q.Num, 0, s.Now())
 	require.NoError(s, err)
-	assert.Equal(s, s.get("now0").NextAttemptAt, head)
+	assert.Equal(s, s.get("now0").NextAttemptAt, slices.Min(head[:]))
 }
 
 // oneOfEach leaves a task in every state, named for it.

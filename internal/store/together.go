@@ -41,8 +41,8 @@ func (s *Store) startSharing() {
 	t.awake = s.Awake
 	t.claims.Flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
 	t.records.Flush = func(_ task.QueueNum, ends []pendingChange) error { return t.note(s.change(ctx, "", 0, ends)) }
-	t.claims.Patience, t.records.Patience = SharedPatience, SharedPatience
-	t.glances.Flush, t.glances.Patience = s.flushGlances, SharedPatience
+	t.glances.Flush = func(_ bool, glances []*glance) error { return s.readGlances(ctx, glances, glanceRows) }
+	t.claims.Patience, t.records.Patience, t.glances.Patience = SharedPatience, SharedPatience, SharedPatience
 	t.glances.Gap = ifShared(glanceGap, func(g *glance) task.QueueNum { return g.queue })
 	t.claims.Gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.Queue })
 	t.records.Gap = func([]pendingChange) time.Duration { return recordGap }

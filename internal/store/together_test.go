@@ -67,7 +67,7 @@ func (s suite) crowdedReads() {
 	for i := range 6 {
 		s.q = s.put(fmt.Sprint("crowd-", i))
 		nums = append(nums, s.q.Num)
-		s.add(0, append(numbered("t", 1+i*i), "running", "lapsed", "retrying", "done")...) // the last queue has too many to share
+		s.add(0, append(numbered("t", 1+i*i*7), "running", "lapsed", "retrying", "done")...) // the last queue has too many to share
 		s.add(time.Hour, "later")
 		s.claim(time.Hour, "running")
 		s.claim(time.Millisecond, "lapsed")
@@ -89,8 +89,8 @@ func (s suite) crowdedReads() {
 					note(s.ReadDue(s.Context(), DueRead{Queue: num, States: task.UnfinishedStates[:], After: first[0].Cursor(), Until: until, Limit: 100}))
 					note(s.ReadDue(s.Context(), DueRead{Queue: num, States: []task.State{task.Scheduled}, Until: until, Limit: 100, Lapsed: true}))
 					note(s.Waiting(s.Context(), num, task.Cursor{}, first[0].At-1, 100))
-					note(s.Head(s.Context(), num, 0, until))
-					note(s.Head(s.Context(), num, until, until))
+					note(s.Heads(s.Context(), num, 0, until))
+					note(s.Heads(s.Context(), num, until, until))
 				}
 			})
 		}
@@ -98,12 +98,14 @@ func (s suite) crowdedReads() {
 		return answers
 	}
 	s.waitUntil(s.Now() + 2)
-	alone := readAll()
 	s.Crowd(func() int64 { return 10_000 })
-	defer s.Crowd(s.Awake)
-	assert.Equal(s, alone, readAll())
-	if !s.Sharded() {
-		assert.True(s, s.KeepsApart(nums[5]))
-		assert.False(s, s.KeepsApart(nums[4]))
+	shared := readAll()
+	s.Crowd(s.Awake)
+	assert.True(s, s.KeepsApart(nums[5]))
+	assert.False(s, s.KeepsApart(nums[4]))
+	assert.Equal(s, shared, readAll(), "a glance each")
+	for _, num := range nums {
+		s.KeepApart(num)
 	}
+	assert.Equal(s, shared, readAll(), "in pages")
 }

@@ -49,7 +49,7 @@ func drill(ctx context.Context, s stage) (*result, error) {
 // record runs the load and the faults, heals, and drains. It may return both a history and an error.
 func record(ctx context.Context, s stage) (*history.History, error) {
 	h := &history.History{
-		Timeout: workload.Timeout, Lease: workload.Lease, Queues: workload.Queues(), Nodes: len(s.Nodes), Start: history.Now(),
+		Timeout: workload.Timeout, Lease: workload.Lease, Queues: workload.Queues(s.rate), Nodes: len(s.Nodes), Start: history.Now(),
 	}
 	w, stop, err := s.startWorkload(ctx, task.Day)
 	if err != nil {
@@ -76,7 +76,7 @@ func record(ctx context.Context, s stage) (*history.History, error) {
 	fmt.Printf("  healed after %s\n", since(s.began))
 	var last sync.WaitGroup
 	last.Go(stopTrickle)
-	w.Run(ctx, lastTasks, min(s.rate, 200))
+	w.Run(ctx, min(lastTasks, 20*s.rate), min(s.rate, 200))
 	last.Wait()
 	w.EndSchedules()
 	drain(ctx, s, w)

@@ -71,8 +71,8 @@ func run(ctx context.Context) (err error) {
 		return fmt.Errorf("DURATION is %s; give at least %s", o.duration, shortestDrill)
 	case *soaking && o.duration < shortestSoak:
 		return fmt.Errorf("DURATION is %s; give a soak at least %s", o.duration, shortestSoak)
-	case o.rate < 50:
-		return fmt.Errorf("RATE is %d; give at least 50", o.rate)
+	case o.rate < 20:
+		return fmt.Errorf("RATE is %d; give at least 20", o.rate)
 	case o.every < 100*time.Millisecond:
 		return fmt.Errorf("FAULT_EVERY is %s; give at least 100ms", o.every)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/delayd/delayd/test/drill/check"
 	"github.com/delayd/delayd/test/drill/history"
 	"github.com/delayd/delayd/test/drill/rig"
 	"github.com/delayd/delayd/test/drill/workload"
@@ -49,11 +50,13 @@ func (p *programme) play(ctx context.Context) (faults []history.Fault, err error
 
 	inLulls := []func(context.Context) history.Fault{p.workload.ReceiverOutage, p.workload.BadTasks}
 	for round := 0; ; round++ {
+		wait(ctx, 3*time.Second, nil) // for the tasks that a receiver's outage has held
 		storm, err := p.storm(ctx)
 		if faults = append(faults, storm...); err != nil {
 			return faults, err
 		}
 		healed := time.Now()
+		wait(ctx, check.Promised, nil) // for the tasks and the calls that the storm has kept waiting
 		faults = append(faults, p.workload.Wave(ctx), inLulls[round%len(inLulls)](ctx))
 		wait(ctx, p.wake-time.Since(healed), nil)
 		if !wait(ctx, calm, p.loaded) || p.Failover() {

@@ -38,7 +38,7 @@ func staged(ctx context.Context, setup string, o options, perform func(context.C
 
 // startWorkload also returns the function that stops the nodes, and then it.
 func (s stage) startWorkload(ctx context.Context, retention time.Duration) (*workload.Workload, func(), error) {
-	config := workload.Config{Seed: s.seed, DB: s.App, Postgres: s.onPostgres(), Store: s.Store, Retention: retention, Backlog: 40 * s.rate}
+	config := workload.Config{Seed: s.seed, DB: s.App, Postgres: s.onPostgres(), Store: s.Store, Retention: retention, Rate: s.rate}
 	for _, n := range s.Nodes {
 		config.Nodes = append(config.Nodes, n.GRPCAddr)
 	}

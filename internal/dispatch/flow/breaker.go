@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"slices"
 	"time"
 
 	"github.com/delayd/delayd/internal/task"
@@ -8,6 +9,7 @@ import (
 
 const (
 	// RunToOpen is how many different tasks in a row must find the target unavailable. Fewer may just be bad tasks.
+	// No task can be the cause of a failure to connect, so each of those counts, even of the same task.
 	RunToOpen = 20
 	// OpenRate is how many requests a second an open breaker lets through. At this rate, a good task
 	// behind 2,000 bad ones starts within 5 s.
@@ -21,7 +23,7 @@ const (
 // breaker is a circuit breaker. It opens when a run of different tasks has found the target
 // unavailable, and any answer closes it. "In a row" goes by when requests were sent, since replies overtake each other.
 type breaker struct {
-	run      map[string]bool
+	run      []string  // the ids of the tasks
 	runSince time.Time // when the first request of the run was sent
 	answered time.Time // when the latest request that got an answer was sent
 
@@ -54,10 +56,10 @@ func (b *breaker) answer(t Ticket, now time.Time) {
 func (b *breaker) turnAway(t Ticket, id string, report task.Report, now time.Time) bool {
 	if !t.sent.Before(b.answered) {
 		if len(b.run) == 0 {
-			b.run, b.runSince = map[string]bool{}, t.sent
+			b.runSince = t.sent
 		}
-		if len(b.run) < RunToOpen {
-			b.run[id] = true
+		if len(b.run) < RunToOpen && (report.Unreachable || !slices.Contains(b.run, id)) {
+			b.run = append(b.run, id)
 		}
 		if len(b.run) == RunToOpen && !b.open() {
 			b.openedAt = now

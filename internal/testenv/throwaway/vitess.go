@@ -158,7 +158,9 @@ func (v *Vitess) command(program string, args []string) *exec.Cmd {
 	if os.Geteuid() == 0 { // Vitess does not run as root
 		line = append([]string{"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"}, line...)
 	}
-	return exec.Command(line[0], line[1:]...)
+	cmd := exec.Command(line[0], line[1:]...)
+	cmd.Env = append(os.Environ(), "GOGC=800", "GOMAXPROCS=1") // four programs share a small machine, and their runtimes must not take it over
+	return cmd
 }
 
 // Control runs a command of vtctldclient. One that races with a tablet's start can hang, by default for an hour.

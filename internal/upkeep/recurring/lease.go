@@ -83,9 +83,9 @@ func (s *Table) LeaseRecurring(ctx context.Context, due []ScheduleKey) (leased [
 	return leased, now - 1, nil
 }
 
-// RenewRecurring extends a lease, and returns the schedules that nobody has changed or taken since it began.
-func (s *Table) RenewRecurring(ctx context.Context, leased []*recurrence.Schedule) ([]ScheduleKey, error) {
-	q := whereLeased(new(sqldb.Statement).Add("UPDATE "+s.SchedulesByName+" SET lease_until = "+s.NowSQL+" + ?", scheduleLease.Milliseconds()), leased)
+// RenewRecurring makes a lease end after a time, and returns the schedules that nobody has changed or taken since it began.
+func (s *Table) RenewRecurring(ctx context.Context, leased []*recurrence.Schedule, length time.Duration) ([]ScheduleKey, error) {
+	q := whereLeased(new(sqldb.Statement).Add("UPDATE "+s.SchedulesByName+" SET lease_until = "+s.NowSQL+" + ?", length.Milliseconds()), leased)
 	if _, err := s.Main.Exec(ctx, q.String(), q.Args...); err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func (r *Runner) work(ctx context.Context, due []ScheduleKey) (worked bool, err 
 	if len(leased) == 0 {
 		return false, err
 	}
-	b := &batch{Runner: r, held: leased, plans: map[*recurrence.Schedule]plan{}, passed: map[*recurrence.Schedule]task.Millis{}}
+	b := &batch{Runner: r, held: slices.Clone(leased), plans: map[*recurrence.Schedule]plan{}, passed: map[*recurrence.Schedule]task.Millis{}}
 	b.plan(r.up.extend(now), now)
 	if err = b.run(ctx); err != nil {
 		for _, s := range b.held {
@@ -45,7 +45,11 @@ func (r *Runner) work(ctx context.Context, due []ScheduleKey) (worked bool, err 
 		r.log.Warn("a schedule passed over occurrences that it had missed", "queue", s.QueueName, "schedule", s.Name,
 			"from", from.String(), "before", b.plans[s].resumesAt.String())
 	}
-	return true, cmp.Or(err, b.failure)
+	if err = cmp.Or(err, b.failure); task.IsPassing(err) {
+		// The work that is left must not wait out the whole lease once its shard or its row is free. If this fails, it does.
+		_, _ = r.RenewRecurring(ctx, leased, lookEvery)
+	}
+	return true, err
 }
 
 func (b *batch) plan(upSince, now task.Millis) {
@@ -169,7 +173,7 @@ func (b *batch) fenced(ctx context.Context, seen []occurrence, change func(occur
 		return nil, nil
 	}
 	b.step()
-	keys, err := b.RenewRecurring(ctx, b.held)
+	keys, err := b.RenewRecurring(ctx, b.held, scheduleLease)
 	if err != nil {
 		return nil, err
 	}

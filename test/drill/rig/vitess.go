@@ -12,7 +12,9 @@ func (r *Rig) startVitess() error {
 	databases := []string{r.primary.URL}
 	r.Tasks = nil
 	for i := range 2 {
-		server, err := r.start(&r.shards, throwaway.MySQL, mysqlOptions(10+i, "--performance-schema=0")...)
+		// A commit that has reached the operating system survives a kill, and Vitess leaves no CPU for flushing it.
+		options := mysqlOptions(10+i, "--performance-schema=0", "--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0", "--innodb-log-writer-threads=OFF")
+		server, err := r.start(&r.shards, throwaway.MySQL, options...)
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/delayd/delayd/test/drill/history"
 )
 
@@ -53,12 +55,17 @@ func (n *Node) Usage(timeout time.Duration) (u Usage, err error) {
 	return u, err
 }
 
-// PeakMemory samples the nodes that answer until ctx ends, and returns the most that any held.
+// PeakMemory returns, when ctx ends, the most that any node held. Meanwhile it scrapes them as Prometheus would.
 func (r *Rig) PeakMemory(ctx context.Context) (peak int) {
-	for sleep(ctx, time.Second) {
-		for _, n := range r.Nodes {
-			if u, err := n.Usage(time.Second); err == nil {
-				peak = max(peak, u.Resident)
+	const scrapeEvery = 15
+	for second := 0; sleep(ctx, time.Second); second++ {
+		for i, n := range r.Nodes {
+			if second%scrapeEvery == i {
+				_, _ = n.Usage(time.Second) // a fault may have it down
+			}
+			if process, err := procfs.NewProc(n.Pid()); err == nil {
+				status, _ := process.NewStatus() // it may have just been killed
+				peak = max(peak, int(status.VmHWM))
 			}
 		}
 	}

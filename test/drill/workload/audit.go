@@ -28,7 +28,7 @@ func (w *Workload) readQueueNames(ctx context.Context, store *sql.DB) error {
 		var num task.QueueNum
 		var name string
 		err := rows.Scan(&num, &name)
-		if _, checked := Queues()[name]; checked {
+		if _, checked := Queues(w.rate)[name]; checked {
 			w.queueNames[num] = name
 		}
 		return err

@@ -28,7 +28,7 @@ type schedule struct {
 func (w *Workload) Tick(ctx context.Context) error {
 	var puts errgroup.Group
 	puts.SetLimit(setupCalls)
-	for n := range tickQueues {
+	for n := range tickQueues(w.rate) {
 		s := schedule{queue: tickQueue(n), name: fmt.Sprint(accept, ".", n), every: 5 * time.Second, put: history.Now()}
 		w.schedules = append(w.schedules, s)
 		puts.Go(func() error { return w.put(ctx, s) })

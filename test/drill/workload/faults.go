@@ -81,10 +81,8 @@ func (w *Workload) ReceiverOutage(ctx context.Context) history.Fault {
 func (w *Workload) RefuseConnections(ctx context.Context) (history.Fault, error) {
 	from := history.Now().Add(notice)
 	orders := w.newCrowd(refusingQueue, 2*crowd, from, accept)
-	// A quarter fall due at once, so that each node has the different tasks that open its breaker before any is retried.
-	trickle := orders[len(orders)/4:]
-	for i, o := range trickle {
-		o.due = wholeMillis(from.Add(faultLasts * time.Duration(i) / time.Duration(len(trickle))))
+	for i, o := range orders {
+		o.due = wholeMillis(from.Add(faultLasts * time.Duration(i) / time.Duration(len(orders))))
 	}
 	w.scheduleAcross(ctx, orders)
 	sleepUntil(ctx, from.Add(faultLasts))

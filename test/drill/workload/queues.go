@@ -31,9 +31,8 @@ const (
 	linedQueue = "lined"
 	// refusingQueue's receiver refuses connections at first.
 	refusingQueue = "refusing"
-	// recurringQueue has only the occurrences of a schedule. So has each of the tickQueues.
+	// recurringQueue has only the occurrences of a schedule. So has each tick queue.
 	recurringQueue = "recurring"
-	tickQueues     = 30
 )
 
 // The bad neighbours: queues whose overdue tasks must cost the others nothing.
@@ -54,12 +53,20 @@ const (
 	backlog = "backlog"
 )
 
+// scaled gives a part of the load beside the main queue's. It falls with that queue's rate, and never rises.
+func scaled(full, rate int) int {
+	const fullAt = 50
+	return full * min(rate, fullAt) / fullAt
+}
+
+func tickQueues(rate int) int { return scaled(30, rate) }
+
 func tickQueue(n int) string { return fmt.Sprintf("tick-%02d", n) }
 
 func inBacklog(id string) bool { return strings.HasPrefix(id, backlog) }
 
 // Queues returns the settings of the checked queues.
-func Queues() map[string]history.Queue {
+func Queues(rate int) map[string]history.Queue {
 	queues := map[string]history.Queue{
 		mainQueue:     {MaxAttempts: 6, MaxConcurrency: 256},
 		guardedQueue:  {MaxAttempts: 4, MaxConcurrency: 256, Holds: true, MaxRate: 200},
@@ -71,7 +78,7 @@ func Queues() map[string]history.Queue {
 		linedQueue:     {MaxAttempts: 6, MaxConcurrency: 3 * lineWorkers, Holds: true},
 		recurringQueue: {MaxAttempts: 6, MaxConcurrency: 256, Recurring: true},
 	}
-	for n := range tickQueues {
+	for n := range tickQueues(rate) {
 		queues[tickQueue(n)] = history.Queue{MaxAttempts: 6, MaxConcurrency: 64, Holds: true, Recurring: true, LatestOnly: true}
 	}
 	return queues
@@ -97,7 +104,7 @@ func (w *Workload) createQueues(ctx context.Context, config Config, secrets []st
 		}
 	}
 	all := []*delaydv1.Queue{{Name: slowQueue, MaxConcurrency: 8, DisableHold: true}, {Name: deadQueue}, {Name: pausedQueue}}
-	for name, q := range Queues() {
+	for name, q := range Queues(w.rate) {
 		all = append(all, checkedQueue(name, q))
 	}
 	var puts errgroup.Group
@@ -121,7 +128,7 @@ func (w *Workload) createQueues(ctx context.Context, config Config, secrets []st
 	if _, err := queues.PauseQueue(ctx, &delaydv1.PauseQueueRequest{Name: pausedQueue}); err != nil {
 		return err
 	}
-	return w.createBacklog(ctx, config.Backlog)
+	return w.createBacklog(ctx, 40*w.rate)
 }
 
 func (w *Workload) createBacklog(ctx context.Context, size int) error {

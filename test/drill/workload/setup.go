@@ -42,7 +42,7 @@ type Config struct {
 	Postgres  bool     // DB is PostgreSQL
 	Store     *sql.DB  // delayd's
 	Retention time.Duration
-	Backlog   int // overdue tasks for the bad neighbours
+	Rate      int // tasks a second in the main queue, by which the rest of the load is sized
 }
 
 // Start starts the receiver and creates the queues.
@@ -56,7 +56,7 @@ func Start(ctx context.Context, config Config) (*Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Workload{seed: config.Seed, db: config.DB, postgres: config.Postgres}
+	w := &Workload{seed: config.Seed, rate: config.Rate, db: config.DB, postgres: config.Postgres}
 	for _, addr := range config.Nodes {
 		conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 5 * time.Second,

@@ -32,6 +32,7 @@ const (
 type Workload struct {
 	history.Recorder
 	seed       uint64
+	rate       int
 	nodes      []node
 	db         *sql.DB // the application's: outbox, inbox and effects
 	postgres   bool    // db is PostgreSQL
@@ -53,9 +54,9 @@ func (w *Workload) Run(ctx context.Context, count, perSecond int) {
 func (w *Workload) Trickle(ctx context.Context) (stop func()) {
 	starting, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	// These rates are the same whatever the drill's. The guarded queue's leaves most of max_rate free.
+	// The guarded queue's rate leaves most of max_rate free.
 	for queue, perSecond := range map[string]int{guardedQueue: 30, pullQueue: 20, batchQueue: 30, fairQueue: 10} {
-		running.Go(func() { w.stream(ctx, starting, queue, 0, math.MaxInt, perSecond) })
+		running.Go(func() { w.stream(ctx, starting, queue, 0, math.MaxInt, scaled(perSecond, w.rate)) })
 	}
 	return func() {
 		cancel()
