@@ -3,6 +3,7 @@ package dbpoll_test
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,6 +49,7 @@ func TestPolling(t *testing.T) {
 		"full pages are followed at once, and a flood ends in a backlog hint": func(t *testing.T, r rig) {
 			flood, other := r.Commit(1, 0, 5000), r.Commit(2, 0, 1200)
 			woken := r.pass(interval)
+			slices.SortStableFunc(woken, func(a, b task.Hint) int { return int(a.Queue - b.Queue) }) // queues are read side by side
 			require.Equal(t, flood[:2000], woken[:2000])
 			require.Equal(t, task.Hint{Queue: 1, At: flood[0].At}, woken[2000])
 			require.Equal(t, other, woken[2001:])

@@ -101,12 +101,12 @@ func (m *mender) mend(ctx context.Context) error {
 	}
 	began, now := time.Now(), m.Store.Now()
 	from, until := max(m.jump.To, now), now.Add(m.jump.By+shortWait)
-	// First what would be due about now, then the attempts at tasks that were due before the glitch, and last the long waits.
-	if err := cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, 0, from)); err != nil {
+	// First what would be due about now, then the attempts at tasks that were due before the glitch, and last the finished tasks and the long waits.
+	if err := cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until, false), m.walk(ctx, 0, from, false)); err != nil {
 		return err
 	}
 	loop.Sleep(ctx, settles-time.Since(began))
-	err = cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until), m.walk(ctx, until, task.Forever))
+	err = cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until, true), m.walk(ctx, until, task.Forever, true))
 	for err == nil && len(m.running) > 0 && loop.Sleep(ctx, lookEvery) {
 		err = m.follow(ctx)
 	}
@@ -114,12 +114,12 @@ func (m *mender) mend(ctx context.Context) error {
 }
 
 // walk mends the tasks whose wake times lie between two. The stretches take turns, a page each, so that a long one holds up no other.
-func (m *mender) walk(ctx context.Context, from, until task.Millis) (failure error) {
+func (m *mender) walk(ctx context.Context, from, until task.Millis, finishedToo bool) (failure error) {
 	stretches, err := m.table.Stretches(ctx, slices.Collect(maps.Keys(m.queues)), from, until)
 	if err != nil {
 		return err
 	}
-	if from == 0 {
+	if !finishedToo {
 		stretches = slices.DeleteFunc(stretches, func(s sqldb.Stretch) bool { return urgency(s) == 0 })
 	}
 	slices.SortStableFunc(stretches, func(a, b sqldb.Stretch) int { return urgency(b) - urgency(a) })

@@ -29,6 +29,9 @@ func (r *Rig) startMySQL(ctx context.Context, setup string) (err error) {
 	if !replicated {
 		options = append(options, "--skip-log-bin")
 	}
+	if setup == vitess {
+		options = append(options, unflushed...)
+	}
 	r.primary, err = r.start(&r.mysql, throwaway.MySQL, options...)
 	if err == nil && replicated {
 		err = r.startReplica(ctx, setup == mysqlFailover)

@@ -7,14 +7,15 @@ import (
 	"github.com/delayd/delayd/test/drill/history"
 )
 
+// unflushed spares the CPU, of which Vitess leaves little. A commit that has reached the operating system still survives a kill.
+var unflushed = []string{"--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0", "--innodb-log-writer-threads=OFF"}
+
 // startVitess gives each of two shards a MySQL. It leaves the small tables, and the application, on the primary.
 func (r *Rig) startVitess() error {
 	databases := []string{r.primary.URL}
 	r.Tasks = nil
 	for i := range 2 {
-		// A commit that has reached the operating system survives a kill, and Vitess leaves no CPU for flushing it.
-		options := mysqlOptions(10+i, "--performance-schema=0", "--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0", "--innodb-log-writer-threads=OFF")
-		server, err := r.start(&r.shards, throwaway.MySQL, options...)
+		server, err := r.start(&r.shards, throwaway.MySQL, append(mysqlOptions(10+i, "--performance-schema=0"), unflushed...)...)
 		if err != nil {
 			return err
 		}

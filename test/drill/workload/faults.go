@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// crowd is how many tasks of a kind a fault makes due at one instant.
-	crowd = 200
 	// notice is the time in which a crowd is scheduled.
 	notice = time.Second
 	// faultLasts is long enough for a task that is kept waiting to be plainly late.
@@ -27,6 +25,9 @@ const (
 	clockStep = 12 * time.Hour
 	stepLasts = 4 * time.Second
 )
+
+// crowd is how many tasks of a kind a fault makes due at one instant.
+func (w *Workload) crowd() int { return scaled(200, w.rate) }
 
 // newCrowd returns orders that follow the scripts in turn.
 func (w *Workload) newCrowd(queue string, size int, due history.Time, scripts ...script) []*order {
@@ -55,18 +56,18 @@ func (w *Workload) scheduleAcross(ctx context.Context, orders []*order) {
 // BadTasks lines up good tasks just behind ones that always get a 503, a 429 or no answer.
 func (w *Workload) BadTasks(ctx context.Context) history.Fault {
 	due := history.Now().Add(notice)
-	w.scheduleAll(ctx, w.newCrowd(guardedQueue, crowd, due, badScripts...))
-	w.scheduleAll(ctx, w.newCrowd(guardedQueue, crowd, due.Add(time.Millisecond), accept))
+	w.scheduleAll(ctx, w.newCrowd(guardedQueue, w.crowd(), due, badScripts...))
+	w.scheduleAll(ctx, w.newCrowd(guardedQueue, w.crowd(), due.Add(time.Millisecond), accept))
 	sleepUntil(ctx, due.Add(faultLasts))
 	return history.Fault{
-		Span: history.Span{From: due, To: history.Now()}, Kind: "tasks that always fail", Harm: history.BadTasks, Queue: guardedQueue, Evidence: fmt.Sprint(crowd, " tasks"),
+		Span: history.Span{From: due, To: history.Now()}, Kind: "tasks that always fail", Harm: history.BadTasks, Queue: guardedQueue, Evidence: fmt.Sprint(w.crowd(), " tasks"),
 	}
 }
 
 // ReceiverOutage answers 503 to all of the guarded queue, from just before a crowd falls due.
 func (w *Workload) ReceiverOutage(ctx context.Context) history.Fault {
 	due := history.Now().Add(notice)
-	w.scheduleAll(ctx, w.newCrowd(guardedQueue, crowd, due, accept))
+	w.scheduleAll(ctx, w.newCrowd(guardedQueue, w.crowd(), due, accept))
 	sleepUntil(ctx, due.Add(-50*time.Millisecond))
 	from := history.Now()
 	w.receiver.down.Store(true)
@@ -80,7 +81,7 @@ func (w *Workload) ReceiverOutage(ctx context.Context) history.Fault {
 // RefuseConnections has tasks fall due steadily for a receiver that is not listening, and then lets it listen. Call it once.
 func (w *Workload) RefuseConnections(ctx context.Context) (history.Fault, error) {
 	from := history.Now().Add(notice)
-	orders := w.newCrowd(refusingQueue, 2*crowd, from, accept)
+	orders := w.newCrowd(refusingQueue, 2*w.crowd(), from, accept)
 	for i, o := range orders {
 		o.due = wholeMillis(from.Add(faultLasts * time.Duration(i) / time.Duration(len(orders))))
 	}
