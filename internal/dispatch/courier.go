@@ -19,7 +19,7 @@ import (
 const (
 	// storeRetry is the pause before a courier tries the store again.
 	storeRetry = 250 * time.Millisecond
-	// Couriers do their duties on a tick of the clock, so that those of many queues can share a read. They start on different ones.
+	// Couriers begin their duties on a multiple of tick. Those that meet on one share a read, and the rest spread the load.
 	tick = 250 * time.Millisecond
 )
 
@@ -41,8 +41,8 @@ type courier struct {
 	pullers pullers
 	payload atomic.Int64 // bytes, of the tasks that it has claimed
 
-	unrecorded    atomic.Int64    // attempts that are over
-	recording     context.Context // outlives the rest, for the last of those
+	unrecorded    atomic.Int64    // attempts that are over, and whose results are not in the store yet
+	recording     context.Context // ends after the courier's other work, once those are written
 	stopRecording context.CancelFunc
 
 	// Only the claim loop touches these.

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -217,6 +218,45 @@ type dying struct{ Store }
 
 func (dying) Record(context.Context, []store.Change) ([]store.Changed, error) {
 	return nil, nil
+}
+
+// flaky is a store whose first Record fails after a time, having committed or not.
+type flaky struct {
+	Store
+	after   time.Duration
+	commits bool
+	failed  *atomic.Bool
+}
+
+func (f flaky) Record(ctx context.Context, ends []store.Change) (results []store.Changed, err error) {
+	if f.failed.Swap(true) {
+		return f.Store.Record(ctx, ends)
+	}
+	if f.commits {
+		_, err = f.Store.Record(ctx, ends)
+	}
+	time.Sleep(f.after)
+	return nil, cmp.Or(err, context.DeadlineExceeded)
+}
+
+func TestAResultWhoseReplyWasLostStillArmsItsRetry(t *testing.T) {
+	simulate(t, queue.Settings{}, func(s *sim) {
+		s.startOn(0, flaky{s.store, 0, true, new(atomic.Bool)})
+		s.answerAll(broken, 0)
+		s.schedule("t", 1, every(time.Second, 0))
+		time.Sleep(10 * time.Second)
+		assert.Less(s, s.requests("")[1].late, 100*time.Millisecond)
+	})
+}
+
+func TestAStopOutlastsOneRecordThatHangs(t *testing.T) {
+	simulate(t, queue.Settings{}, func(s *sim) {
+		stop := s.startOn(0, flaky{s.store, s.store.Main.Timeout, false, new(atomic.Bool)})
+		s.schedule("t", 1, every(time.Second, 0))
+		time.Sleep(1100 * time.Millisecond)
+		stop()
+		assert.Equal(s, 1, s.count(task.Succeeded))
+	})
 }
 
 func TestTheAttemptsOfADeadNodeAreMadeAgain(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 const (
 	// With this many results unrecorded, a courier stops claiming.
 	unrecordedLimit = 4000
-	// lastRecords is how long a stopping courier keeps trying a store that is down.
+	// lastRecords is how long a stopping courier keeps trying a store that is down. It outlasts one statement that hangs.
 	// What it cannot record is sent again when the lease runs out.
-	lastRecords = 5 * time.Second
+	lastRecords = 8 * time.Second
 )
 
 // conclude returns the change that an attempt's report makes to its task.
@@ -91,7 +91,8 @@ func (c *courier) awaitRecords() {
 func (c *courier) recorded(results []store.Changed) {
 	var retries []task.Hint
 	for _, r := range results {
-		if !r.Wrote() {
+		// One that wrote nothing may have been written by an earlier try, whose reply was lost.
+		if r.Err != nil {
 			continue
 		}
 		c.OnEnd(r.After)

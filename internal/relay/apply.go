@@ -26,7 +26,9 @@ func (r *Relay) apply(ctx context.Context, rows []*row) error {
 	queues.SetLimit(queuesAtOnce)
 	for queue, rows := range byQueue(slices.DeleteFunc(slices.Clone(rows), func(row *row) bool { return row.decided })) {
 		queues.Go(func() error {
-			r.change(ctx, queue, rows)
+			changes, inserts := splitInserts(rows)
+			r.change(ctx, queue, changes)
+			r.change(ctx, queue, inserts)
 			return nil
 		})
 	}
@@ -35,6 +37,22 @@ func (r *Relay) apply(ctx context.Context, rows []*row) error {
 		return rows[at].err
 	}
 	return nil
+}
+
+// splitInserts sets apart each schedule that is its task's only row, so that no cancel waits for those, or fails with them.
+func splitInserts(rows []*row) (changes, inserts []*row) {
+	rowsOf := map[string]int{}
+	for _, row := range rows {
+		rowsOf[row.ID]++
+	}
+	for _, row := range rows {
+		if row.op == opSchedule && rowsOf[row.ID] == 1 {
+			inserts = append(inserts, row)
+		} else {
+			changes = append(changes, row)
+		}
+	}
+	return changes, inserts
 }
 
 // change applies one queue's rows in one call, in the order of their ids. So all of a task's rows become one write, and it cannot fire in between.

@@ -126,13 +126,14 @@ func (s *Store) ChangeAside(ctx context.Context, changes []Change) ([]Changed, e
 	})
 }
 
-// Record writes one queue's Endings, with those of the other calls that are waiting. It is safe to call again after an error.
+// Record writes one queue's Endings, in a statement with the others that are waiting. It is safe to call again after an error.
 func (s *Store) Record(ctx context.Context, ends []Change) ([]Changed, error) {
-	line := ends[0].Queue
-	if s.mayShare(line) {
-		line = allQueues
-	}
-	return withPending(ctx, ends, func(items []pendingChange) error { return s.together.records.Do(ctx, line, items, 0) })
+	return withPending(ctx, ends, func(items []pendingChange) error {
+		if queue := ends[0].Queue; !s.mayShare(queue) {
+			return s.together.apart.Do(ctx, queue, items, 0)
+		}
+		return s.together.records.Do(ctx, struct{}{}, items, 0)
+	})
 }
 
 func withPending(ctx context.Context, changes []Change, apply func([]pendingChange) error) ([]Changed, error) {

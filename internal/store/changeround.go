@@ -121,16 +121,16 @@ func (s *Store) eachRow(ctx context.Context, edits []*edit, mayGuess bool, each 
 
 // landed reports whether a row shows that the write of an earlier round has committed, whatever has happened to it since.
 func (e *edit) landed(row *task.Task, nonce int64) bool {
+	ours := func(event task.Event) bool { return event.Write == nonce }
 	switch {
 	case row == nil || e.new == nil:
 		return false
-	case row.Nonce == nonce, slices.ContainsFunc(row.History, func(event task.Event) bool { return event.Write == nonce }):
-		return true
+	case e.inserts() && !slices.ContainsFunc(e.new.History, ours):
+		// A plain schedule leaves no event with the nonce, to keep rows narrow, so its key tells.
+		// Two nodes that relay one outbox row offer the same key, so the time must agree too.
+		return row.Key == e.new.Key && row.CreatedAt == e.new.CreatedAt
 	}
-	// A plain schedule leaves no event with the nonce, to keep rows narrow, so its key tells.
-	// Two nodes that relay one outbox row offer the same key, so the time must agree too.
-	plain := e.old == nil && !slices.ContainsFunc(e.changes, func(c pendingChange) bool { return !c.expectsNoRow() })
-	return plain && row.Key == e.new.Key && row.CreatedAt == e.new.CreatedAt
+	return row.Nonce == nonce || slices.ContainsFunc(row.History, ours)
 }
 
 // apply runs the changes in order. If none changes the row, the edit is settled.
@@ -160,7 +160,7 @@ func (e *edit) apply(row *task.Task, queueName string, by task.Cause) {
 		}
 	}
 	if e.new, e.settled = row, row == e.old; e.settled {
-		e.old, e.new = nil, nil // a payload that was read only to be compared need not be kept
+		e.old, e.new = nil, nil // so that a row whose payload has conflicted is not kept
 	}
 }
 

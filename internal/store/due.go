@@ -137,10 +137,11 @@ type Heads [len(task.UnfinishedStates)]task.Millis
 
 // Heads returns each state's earliest time, between two, at which a task was due, whether it is running or not. With none, that is until+1.
 func (s *Store) Heads(ctx context.Context, queue task.QueueNum, from, until task.Millis) (heads Heads, err error) {
+	g, err := s.glanceAt(ctx, queue, from, until)
 	if !s.Whole() {
 		return Heads{from, from, from}, nil // there may be one anywhere, and the mark must not pass it
 	}
-	if g, err := s.glanceAt(ctx, queue, from, until); g.whole || err != nil {
+	if g.whole || err != nil {
 		return g.heads(), err
 	}
 	first := "(SELECT wake_at FROM " + s.ByWake + " WHERE queue_num = ? AND state = ? AND wake_at BETWEEN ? AND ? ORDER BY wake_at LIMIT 1)"

@@ -20,6 +20,9 @@ const (
 	glanceRows = 4 * sqldb.StatementRows
 	// A queue that has more than its share of those rows, or than mostGlimpsed, is quicker read in pages.
 	mostGlimpsed = 150
+	// A shared glance may take quickGlance, and glanceEach for every queue.
+	quickGlance = 700 * time.Millisecond
+	glanceEach  = 2 * time.Millisecond
 	// A read that starts longer ago may have to cross entries that MySQL has yet to purge. It shares only with its like.
 	glanceRecent = 2 * time.Minute
 )
@@ -42,12 +45,24 @@ type glimpsed struct {
 func (s *Store) glanceAt(ctx context.Context, queue task.QueueNum, from, until task.Millis) (*glance, error) {
 	g, now := &glance{queue: queue, from: from, until: until}, s.Now()
 	switch {
-	case until > now.Add(catalog.WakeAhead) || lately(&s.together.heavyAt, queue, staysApart):
+	case from > until, until > now.Add(catalog.WakeAhead), lately(&s.together.pagedAt, queue, staysApart):
 		return g, nil
-	case s.together.awake() < crowd:
+	case s.together.awake() < crowd, lately(&s.together.pagedAt, allQueues, staysApart):
 		return g, s.readGlances(ctx, []*glance{g}, mostGlimpsed+1)
 	}
 	return g, s.together.glances.Do(ctx, from > now.Add(-glanceRecent), []*glance{g}, 0)
+}
+
+// shareGlances gives up on a slow statement, and stops the sharing for a while. Only reads
+// of their own can show which queue is slow to read, and keep it from holding up the others.
+func (s *Store) shareGlances(_ bool, glances []*glance) error {
+	quick, cancel := context.WithTimeout(context.Background(), quickGlance+time.Duration(len(glances))*glanceEach)
+	defer cancel()
+	if err := s.readGlances(quick, glances, glanceRows); quick.Err() == nil {
+		return err
+	}
+	s.together.pagedAt.Store(allQueues, time.Now())
+	return nil
 }
 
 func (s *Store) readGlances(ctx context.Context, glances []*glance, limit int) error {
@@ -77,7 +92,7 @@ func (s *Store) readGlances(ctx context.Context, glances []*glance, limit int) e
 	for queue, rows := range found {
 		slices.SortFunc(rows, func(a, b glimpsed) int { return inDueOrder(a.Due, b.Due) })
 		if len(rows) > min(glanceRows/len(glances), mostGlimpsed) {
-			s.together.heavyAt.Store(queue, time.Now())
+			s.together.pagedAt.Store(queue, time.Now())
 		}
 	}
 	for _, g := range glances {

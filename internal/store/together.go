@@ -14,7 +14,7 @@ const (
 	// After a statement, the next lets others gather for this long. The first after a lull waits for nothing.
 	sharedClaimGap = 4 * time.Millisecond
 	recordGap      = 20 * time.Millisecond
-	// allQueues names the line of the records that queues share. No queue has that number.
+	// allQueues stands for every queue, since none has that number.
 	allQueues task.QueueNum = 0
 	// SharedPatience is how long one statement, stuck on a lock or a dead connection, can keep the next waiting.
 	SharedPatience = 100 * time.Millisecond
@@ -28,24 +28,28 @@ const (
 // so that a load costs about as many commits on a hundred queues as on one.
 type together struct {
 	claims  Batcher[Terms, *claim]
-	records Batcher[task.QueueNum, pendingChange]
-	glances Batcher[bool, *glance] // by whether they are of recent tasks only
+	records Batcher[struct{}, pendingChange]
+	apart   Batcher[task.QueueNum, pendingChange] // the records of the queues that may not share
+	glances Batcher[bool, *glance]                // by whether they are of recent tasks only
 
 	awake    func() int64              // how many queues are awake
 	failedAt atomic.Pointer[time.Time] // when a shared statement last failed
-	heavyAt  sync.Map                  // for each queue, when a claim last met a payload over sharedPayload, or a glance many tasks
+	heavyAt  sync.Map                  // for each queue, when a claim last met a payload over sharedPayload
+	pagedAt  sync.Map                  // for each queue, when a glance last met too many tasks; for allQueues, when a shared one was slow
 }
 
 func (s *Store) startSharing() {
 	t, ctx := &s.together, context.Background() // a batch belongs to no one caller
 	t.awake = s.Awake
 	t.claims.Flush = func(terms Terms, claims []*claim) error { return t.note(s.claim(ctx, terms, claims)) }
-	t.records.Flush = func(_ task.QueueNum, ends []pendingChange) error { return t.note(s.change(ctx, "", 0, ends)) }
-	t.glances.Flush = func(_ bool, glances []*glance) error { return s.readGlances(ctx, glances, glanceRows) }
+	t.records.Flush = func(_ struct{}, ends []pendingChange) error { return t.note(s.change(ctx, "", 0, ends)) }
+	t.apart.Flush = func(_ task.QueueNum, ends []pendingChange) error { return s.change(ctx, "", 0, ends) }
+	t.glances.Flush = s.shareGlances
 	t.claims.Patience, t.records.Patience, t.glances.Patience = SharedPatience, SharedPatience, SharedPatience
 	t.glances.Gap = ifShared(glanceGap, func(g *glance) task.QueueNum { return g.queue })
 	t.claims.Gap = ifShared(sharedClaimGap, func(c *claim) task.QueueNum { return c.Queue })
 	t.records.Gap = func([]pendingChange) time.Duration { return recordGap }
+	t.apart.Gap = t.records.Gap
 }
 
 // ifShared spares a queue that is alone the gap, since its courier keeps its own.

@@ -2,10 +2,15 @@ package store_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"testing"
 	"time"
 
 	. "github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/testenv"
+	"github.com/delayd/delayd/internal/testenv/storetest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -108,4 +113,27 @@ func (s suite) crowdedReads() {
 		s.KeepApart(num)
 	}
 	assert.Equal(s, shared, readAll(), "in pages")
+}
+
+func TestASharedGlanceThatHangsHoldsUpNoQueue(t *testing.T) {
+	t.Parallel()
+	tap, url := testenv.Tap(t, testenv.MySQL(t))
+	st, q := storetest.Open(t, url, "q")
+	s := suite{T: t, Store: st, q: q}
+	s.add(0, "a")
+	s.Crowd(func() int64 { return 10_000 })
+	var shared atomic.Int64
+	tap.Before(func(statement string) bool {
+		if strings.HasSuffix(statement, "LIMIT 4000") {
+			shared.Add(1)
+			<-t.Context().Done()
+		}
+		return true
+	})
+	for range 2 {
+		hints, err := s.Waiting(t.Context(), q.Num, task.Cursor{}, s.Now(), 10)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"a"}, task.IDsOf(hints))
+	}
+	assert.EqualValues(t, 1, shared.Load())
 }

@@ -146,7 +146,10 @@ func TestAnAttemptInFlightWritesNothingAfterAnErasure(t *testing.T) {
 		assert.Equal(t, "MAYBE_DELIVERED", q.ok("POST /tasks/flying:erase", "").at("outcome"))
 		close(erased)
 
-		// The failure reaches the queue's row too, and after the erasure.
+		// A failure that was recorded reaches the queue's row a moment later, and so most likely after its erasure.
+		q.schedulePersonal("failed", "0s", "")
+		q.awaitState("failed", "RETRYING")
+		q.ok("POST /tasks/failed:erase", "")
 		await(t, "the failure to be noted", func() bool { return strings.Contains(dump(t, db, "delayd_queues"), "(erased)") })
 		assert.Empty(t, tablesWithPersonal(t, db))
 		assert.Equal(t, "CANCELLED UNKNOWN", q.ok("GET /tasks/flying", "").all("state", "history.0.result"))

@@ -64,14 +64,19 @@ func TestANodeWakesOnlyTheQueuesThatNeedIt(t *testing.T) {
 		schedule(10, 0)
 		await(10, false, awake)
 		schedule(11, time.Hour)
-		schedule(111, 2*time.Second)
+		crowd := new(sqldb.Statement).Add("INSERT INTO " + db.Tasks + " (queue_num, id, state, wake_at, token, due_at, created_at, task_key) VALUES ")
+		for i := range sqldb.StatementRows { // they fill one read of the scan
+			crowd.Add("(?, ?, ?, ?, 1, 0, 0, ''), ", nums[13], fmt.Sprint(i), task.Scheduled, db.Now())
+		}
+		crowd.Add("(?, 't', ?, ?, 1, 0, 0, '')", nums[111], task.Scheduled, db.Now().Add(2*time.Second))
+		exec(crowd.String(), crowd.Args...)
 		await(111, false, awake)
 		schedule(12, -time.Hour) // as after a commit that stalled
 		await(12, true, awake)
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			got, err := node.AwakeQueues(ctx)
 			require.NoError(c, err)
-			assert.Equal(c, slices.Concat(nums[:sleepless], []task.QueueNum{nums[10], nums[12], nums[111]}), got)
+			assert.Equal(c, slices.Concat(nums[:sleepless], []task.QueueNum{nums[10], nums[12], nums[13], nums[111]}), got)
 		}, time.Minute, 50*time.Millisecond)
 
 		exec("UPDATE "+db.Tasks+" SET state = ?, wake_at = 1 WHERE queue_num = ?", task.Dead, nums[10])

@@ -96,7 +96,7 @@ func (s Reader) count(ctx context.Context, queues []task.QueueNum, states []task
 	for some := range slices.Chunk(distinct(queues), sqldb.StatementRows) {
 		var n int64
 		query := "SELECT COUNT(*) FROM (SELECT 1 FROM " + s.ByWake + " WHERE queue_num IN (" + sqldb.ListOf(some) + ") AND state IN (" + sqldb.ListOf(states) + ") AND wake_at <= ?"
-		if _, err := s.Reports.Row(ctx, query+firstOf("", limit)+" some_tasks", []any{until}, &n); err != nil || n == limit {
+		if _, err := s.Reports.Row(ctx, query+firstOf("", limit-total.N)+" some_tasks", []any{until}, &n); err != nil || total.N+n == limit {
 			return Count{total.N + n, true}, err
 		}
 		total.N += n

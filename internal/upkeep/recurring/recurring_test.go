@@ -293,6 +293,20 @@ func TestAScheduleThatCannotBeWorkedIsCounted(t *testing.T) {
 	})
 }
 
+func TestAPassingFailureDoesNotWaitOutTheLease(t *testing.T) {
+	eachStore(t, func(fresh func() *world) {
+		w := fresh()
+		w.put(rule, "1")
+		err := w.work(w.Context(), func() { w.exec("UPDATE delayd_tasks SET token = token - 1 WHERE queue_num = ?", w.q.Num) })
+		require.True(w, task.IsPassing(err), err)
+		var leaseEnds task.Millis
+		require.NoError(w, w.db.QueryRow("SELECT lease_until FROM delayd_schedules WHERE queue_num = ?", w.q.Num).Scan(&leaseEnds))
+		now, err := w.in.Store.ReadNow(w.Context())
+		require.NoError(w, err)
+		assert.LessOrEqual(w, leaseEnds, now.Add(lookEvery))
+	})
+}
+
 func TestADeletedQueueTakesItsSchedules(t *testing.T) {
 	eachStore(t, func(fresh func() *world) {
 		w := fresh()

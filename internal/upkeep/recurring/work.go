@@ -9,6 +9,7 @@ import (
 	"github.com/delayd/delayd/internal/intake"
 	"github.com/delayd/delayd/internal/queue/recurrence"
 	"github.com/delayd/delayd/internal/store"
+	"github.com/delayd/delayd/internal/store/sqldb"
 	"github.com/delayd/delayd/internal/task"
 )
 
@@ -46,7 +47,7 @@ func (r *Runner) work(ctx context.Context, due []ScheduleKey) (worked bool, err 
 			"from", from.String(), "before", b.plans[s].resumesAt.String())
 	}
 	if err = cmp.Or(err, b.failure); task.IsPassing(err) {
-		// The work that is left must not wait out the whole lease once its shard or its row is free. If this fails, it does.
+		// Shorten the lease, so that the work left is tried again soon after its shard or its row is free.
 		_, _ = r.RenewRecurring(ctx, leased, lookEvery)
 	}
 	return true, err
@@ -83,6 +84,10 @@ func (b *batch) run(ctx context.Context) (err error) {
 	var stale, wanted []occurrence
 	largest := 1
 	for _, s := range slices.Clone(b.held) {
+		if len(b.plans[s].withdraw) > 0 && !b.Whole() {
+			b.drop(s, sqldb.ErrStranded) // finding what to withdraw takes every shard, and must not fail the other schedules
+			continue
+		}
 		for _, times := range b.plans[s].withdraw {
 			if stale, err = b.gather(ctx, s, times, stale); err != nil {
 				return err
