@@ -89,7 +89,7 @@ func (c *courier) claimOnce(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	case !ready && state.Open:
 		return c.probe(ctx, q, state)
-	case !ready, c.unrecorded.Load() >= unrecordedLimit, c.tooMuchPayload():
+	case !ready, c.unrecorded.count.Load() >= unrecordedLimit, c.tooMuchPayload():
 		return idle, nil
 	}
 	room := wanted

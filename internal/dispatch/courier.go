@@ -41,8 +41,8 @@ type courier struct {
 	pullers pullers
 	payload atomic.Int64 // bytes, of the tasks that it has claimed
 
-	unrecorded    atomic.Int64    // attempts that are over, and whose results are not in the store yet
-	recording     context.Context // ends after the courier's other work, once those are written
+	unrecorded    unrecorded
+	recording     context.Context // ends after the courier's other work, once its results are written
 	stopRecording context.CancelFunc
 
 	// Only the claim loop touches these.

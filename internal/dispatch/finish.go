@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/delayd/delayd/internal/loop"
@@ -42,20 +44,36 @@ func (c *courier) end(j job, result task.Result, change func(*task.Task)) store.
 	return store.Ending(j.task, change)
 }
 
-// record writes results in the background. It keeps trying through an outage of the store, or a lock on a row.
+// unrecorded is the attempts that are over, and whose results are not in the store yet.
+type unrecorded struct {
+	mu      sync.Mutex
+	waiting []store.Change
+	count   atomic.Int64 // with those that are being written
+}
+
+// record has results written in the background, by one goroutine that lasts while there are any.
 func (c *courier) record(ends []store.Change) {
-	if len(ends) == 0 {
-		return
+	c.unrecorded.mu.Lock()
+	defer c.unrecorded.mu.Unlock()
+	c.unrecorded.waiting = append(c.unrecorded.waiting, ends...)
+	if count := int64(len(ends)); count > 0 && c.unrecorded.count.Add(count) == count {
+		go c.recordAll()
 	}
-	count := int64(len(ends))
-	c.unrecorded.Add(count)
-	go func() {
-		for ends = c.recordOnce(ends); len(ends) > 0 && loop.Sleep(c.recording, storeRetry); {
-			ends = c.recordOnce(ends)
+}
+
+// recordAll keeps trying through an outage of the store, or a lock on a row.
+func (c *courier) recordAll() {
+	var left []store.Change
+	for more := true; more && c.recording.Err() == nil; c.changed.raise() {
+		c.unrecorded.mu.Lock()
+		ends := append(left, c.unrecorded.waiting...)
+		c.unrecorded.waiting = nil
+		c.unrecorded.mu.Unlock()
+		left = c.recordOnce(ends)
+		if more = c.unrecorded.count.Add(int64(len(left)-len(ends))) > 0; len(left) > 0 {
+			loop.Sleep(c.recording, storeRetry)
 		}
-		c.unrecorded.Add(-count)
-		c.changed.raise()
-	}()
+	}
 }
 
 // recordOnce returns the results that must be tried again.
@@ -77,11 +95,11 @@ func (c *courier) recordOnce(ends []store.Change) (left []store.Change) {
 // awaitRecords is the last thing that a courier does.
 func (c *courier) awaitRecords() {
 	defer c.stopRecording()
-	for deadline := time.After(lastRecords); c.unrecorded.Load() > 0; {
+	for deadline := time.After(lastRecords); c.unrecorded.count.Load() > 0; {
 		select {
 		case <-c.changed:
 		case <-deadline:
-			c.log.Error("stopping with attempts unrecorded; they will be repeated", "count", c.unrecorded.Load())
+			c.log.Error("stopping with attempts unrecorded; they will be repeated", "count", c.unrecorded.count.Load())
 			return
 		}
 	}
