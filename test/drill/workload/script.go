@@ -71,7 +71,7 @@ func newScript(queue, id string, random *rand.Rand) script {
 	}
 	shares := []share{{slowly, 40}, {failFirst, 30}, {snoozeFirst, 20}, {refuseFirst, 10}, {applyThenFail, 15}, {applyThenStall, 5}, {failAlways, 2}, {failSlowly, 10}}
 	if queue == batchQueue {
-		shares = append(shares, share{failsItsBatch, 10}, share{leftOut, 20}, share{applyThenStall, 5})
+		shares = append(shares, share{failsItsBatch, 10}, share{leftOut, 20}, share{applyThenStall, 20})
 	}
 	n := random.IntN(1000)
 	for _, share := range shares {
