@@ -8,7 +8,9 @@ import "time"
 // Only the times that delayd chose move back. A deadline or a snooze that someone asked for stays, since the
 // row does not say whether that was for a length of time or for an instant, and to move an instant is to be early.
 func (t *Task) Rewind(step time.Duration, policy Retry, now Millis) bool {
-	if t.State == Running {
+	// An occurrence that only waits for its time is left to its schedule, which is withdrawing or arming it meanwhile.
+	_, _, isOccurrence := ParseOccurrenceID(t.ID)
+	if t.State == Running || isOccurrence && (t.IsVacant() || t.State == Scheduled && t.NextAttemptAt == t.DueAt) {
 		return false
 	}
 	before := [...]Millis{t.CreatedAt, t.NextAttemptAt, t.FinishedAt}
