@@ -46,6 +46,11 @@ func TestRewind(t *testing.T) {
 		assert.False(t, c.task.Rewind(time.Hour, policy, now+1), "%s: another node finds nothing left to do", name)
 	}
 
+	occurrence := New(1, Spec{ID: OccurrenceID("job", ahead+1000), When: When{At: ahead + 1000}}, ahead)
+	assert.False(t, occurrence.Rewind(time.Hour, policy, now), "its schedule is about to withdraw it")
+	occurrence.Withdraw(Cause{At: ahead})
+	assert.False(t, occurrence.Rewind(time.Hour, policy, now), "or to arm it")
+
 	dead := ended(ahead, Report{Result: Refused})
 	assert.True(t, dead.Rewind(time.Hour, policy, now))
 	assert.Equal(t, now, dead.FinishedAt)

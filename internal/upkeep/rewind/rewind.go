@@ -68,7 +68,7 @@ func mendUndone(ctx context.Context, in *intake.Intake, back time.Duration, log 
 			return err
 		}
 		log.Warn("the store's clock was ahead, and has been corrected; moving back the times that were stored meanwhile", "by", jump.By.Round(time.Second).String())
-		m := &mender{Intake: in, table: table{in.Store}, jump: jump, queues: map[task.QueueNum]*queue.Queue{}, running: map[task.QueueNum][]string{}}
+		m := &mender{Intake: in, table: table{in.Store}, jump: jump, queues: map[task.QueueNum]*queue.Queue{}}
 		if err := m.mend(ctx); err != nil {
 			return err
 		}
@@ -85,10 +85,8 @@ type mender struct {
 	table  table
 	jump   clock.Step
 	queues map[task.QueueNum]*queue.Queue
-	// running is the attempts that began in the glitch. Their results will count from that beginning.
-	running    map[task.QueueNum][]string
-	mu         sync.Mutex // guards running while pages are being mended
-	followedAt time.Time
+	// followers wait for the attempts that began in the glitch, whose results will count from that beginning.
+	followers sync.WaitGroup
 }
 
 func (m *mender) mend(ctx context.Context) error {
@@ -99,17 +97,18 @@ func (m *mender) mend(ctx context.Context) error {
 	for _, q := range roster {
 		m.queues[q.Num] = q.Queue
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	began, now := time.Now(), m.Store.Now()
 	from, until := max(m.jump.To, now), now.Add(m.jump.By+shortWait)
 	// First what would be due about now, then the attempts at tasks that were due before the glitch, and last the finished tasks and the long waits.
-	if err := cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until, false), m.walk(ctx, 0, from, false)); err != nil {
-		return err
-	}
+	err = cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until, false), m.walk(ctx, 0, from, false))
 	loop.Sleep(ctx, settles-time.Since(began))
-	err = cmp.Or(m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until, true), m.walk(ctx, until, task.Forever, true))
-	for err == nil && len(m.running) > 0 && loop.Sleep(ctx, lookEvery) {
-		err = m.follow(ctx)
+	err = cmp.Or(err, m.table.RewindMarks(ctx, m.jump), m.walk(ctx, from, until, true), m.walk(ctx, until, task.Forever, true))
+	if err != nil {
+		cancel() // the next try finds the attempts again
 	}
+	m.followers.Wait()
 	return cmp.Or(err, ctx.Err())
 }
 
@@ -131,10 +130,10 @@ func (m *mender) walk(ctx context.Context, from, until task.Millis, finishedToo 
 			pages.Go(func() error {
 				ids, full, err := m.table.WrittenAhead(ctx, &turn[i])
 				more[i] = full
-				return cmp.Or(err, m.rewind(ctx, m.queues[turn[i].Queue], ids))
+				return cmp.Or(err, m.rewindAndFollow(ctx, m.queues[turn[i].Queue], ids))
 			})
 		}
-		failure = cmp.Or(failure, pages.Wait(), m.follow(ctx))
+		failure = cmp.Or(failure, pages.Wait())
 		stretches = stretches[len(turn):]
 		for i, s := range turn {
 			if more[i] {
@@ -150,26 +149,23 @@ func urgency(s sqldb.Stretch) int {
 	return map[task.State]int{task.Retrying: 2, task.Parked: 2, task.Scheduled: 1}[s.State]
 }
 
-// follow looks again at the attempts that were running, once in lookEvery.
-func (m *mender) follow(ctx context.Context) (failure error) {
-	if time.Since(m.followedAt) < lookEvery {
-		return nil
-	}
-	running := m.running
-	m.running = map[task.QueueNum][]string{}
-	for num, ids := range running {
-		slices.Sort(ids)
-		for batch := range slices.Chunk(slices.Compact(ids), task.MaxBatch) {
-			failure = cmp.Or(failure, m.rewind(ctx, m.queues[num], batch))
+// rewindAndFollow keeps coming back to the tasks that are running, and through any failure.
+func (m *mender) rewindAndFollow(ctx context.Context, q *queue.Queue, ids []string) error {
+	running, err := m.rewind(ctx, q, ids)
+	m.followers.Go(func() {
+		for len(running) > 0 && loop.Sleep(ctx, lookEvery/2) {
+			if still, err := m.rewind(ctx, q, running); err == nil {
+				running = still
+			}
 		}
-	}
-	m.followedAt = time.Now()
-	return failure
+	})
+	return err
 }
 
-func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error {
+// rewind mends some tasks, and returns those whose attempts began in the glitch and are still running.
+func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) (running []string, err error) {
 	if len(ids) == 0 || q.Unsupported != "" {
-		return nil
+		return nil, nil
 	}
 	changes := make([]store.Change, len(ids))
 	for i, id := range ids {
@@ -177,7 +173,6 @@ func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error
 	}
 	results, err := m.Store.ChangeAside(ctx, changes)
 	m.Rearm(results)
-	var running []string
 	for _, r := range results {
 		switch {
 		case task.IsPassing(r.Err):
@@ -187,10 +182,7 @@ func (m *mender) rewind(ctx context.Context, q *queue.Queue, ids []string) error
 		}
 	}
 	if len(running) == 0 {
-		return err
+		return nil, err
 	}
-	m.mu.Lock()
-	m.running[q.Num] = append(m.running[q.Num], running...)
-	m.mu.Unlock()
-	return cmp.Or(err, m.table.RewindLeases(ctx, q, running, m.jump.By))
+	return running, cmp.Or(err, m.table.RewindLeases(ctx, q, running, m.jump.By))
 }
