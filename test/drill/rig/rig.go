@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/delayd/delayd/internal/testenv/sqltap"
@@ -118,6 +119,7 @@ func Start(ctx context.Context, setup, program, dir string, onPostgres bool, sch
 		}
 		r.Nodes, r.closers = append(r.Nodes, n), append(r.closers, n.Close)
 	}
+	syscall.Sync() // or writing out the servers' new files would stall their commits under the load
 	return r, nil
 }
 
