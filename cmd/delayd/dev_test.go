@@ -76,6 +76,19 @@ func TestDevMovesItsClockOverREST(t *testing.T) {
 	}
 }
 
+func TestTheCommandLineCountsFromTheMovedClock(t *testing.T) {
+	url, err := startDev(t, pullQueue)
+	require.NoError(t, err)
+	_, err = execute("task schedule q order-1 --delay 245h --server " + url)
+	require.NoError(t, err)
+	call(t, http.MethodPost, url+"/v1/clock:advance", `{"by": "10d"}`)
+
+	out, err := execute("task get q order-1 --server " + url)
+	require.NoError(t, err)
+	assert.Regexp(t, `due_at .*\(in (5h|4h59m)`, out)
+	assert.Regexp(t, `created_at .*\((10d|9d23h59m).* ago\)`, out)
+}
+
 func TestDevRefusesBadFlags(t *testing.T) {
 	_, err := startDev(t, pullQueue, "--http-addr", ":0")
 	assert.ErrorContains(t, err, "--http-addr: \":0\" is open to other machines")

@@ -153,7 +153,7 @@ func (b *bulk) run(ctx context.Context, queue string) error {
 		return err
 	}
 	if repeated {
-		b.note("operation %s was started at %s; nothing is done twice", op.Id, timeAndDistance(op.CreatedAt))
+		b.note("operation %s was started at %s; nothing is done twice", op.Id, b.timeAndDistance(op.CreatedAt))
 	} else {
 		b.note("started operation %s", op.Id)
 	}

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -39,6 +40,7 @@ type connection struct {
 
 	base   string
 	client *http.Client
+	ahead  atomic.Int64 // the nanoseconds by which the server's clock is ahead of this one, as of its latest reply
 }
 
 func (c *connection) addFlags() {
@@ -149,6 +151,10 @@ func (c *connection) exchange(ctx context.Context, method, path string, request,
 		return nil, c.explain(err, time.Since(began))
 	}
 	defer response.Body.Close()
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		// The header is in whole seconds, and was written at some time during the call.
+		c.ahead.Store(int64(max(time.Until(date), 0) + min(date.Add(time.Second).Sub(began), 0)))
+	}
 	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReply)); err != nil {
 		return nil, c.explain(err, time.Since(began))
 	}
@@ -160,6 +166,9 @@ func (c *connection) exchange(ctx context.Context, method, path string, request,
 	}
 	return unknown, nil
 }
+
+// now returns the time by the server's clock, which `delayd dev` may have moved.
+func (c *connection) now() time.Time { return time.Now().Add(time.Duration(c.ahead.Load())) }
 
 func (c *connection) refusal(status string, body []byte) error {
 	var reply struct {

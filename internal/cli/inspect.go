@@ -28,8 +28,8 @@ func (a *app) taskGet() *cobra.Command {
 		return a.show(&t, func() {
 			a.table(slices.DeleteFunc([][]string{
 				{"queue", t.Queue}, {"id", t.Id}, {"state", t.GetState().String()}, {"key", t.Key},
-				{"created_at", timeAndDistance(t.CreatedAt)}, {"due_at", timeAndDistance(t.DueAt)},
-				{"next_attempt_at", timeAndDistance(t.NextAttemptAt)}, {"finished_at", timeAndDistance(t.FinishedAt)},
+				{"created_at", a.timeAndDistance(t.CreatedAt)}, {"due_at", a.timeAndDistance(t.DueAt)},
+				{"next_attempt_at", a.timeAndDistance(t.NextAttemptAt)}, {"finished_at", a.timeAndDistance(t.FinishedAt)},
 				{"attempts", fmt.Sprint(t.Attempts)}, {"last_error", t.LastError},
 				{"content_type", t.ContentType}, {"payload", payloadText(t.Payload)},
 			}, func(row []string) bool { return row[1] == "" }))

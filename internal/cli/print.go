@@ -117,8 +117,8 @@ func timeText(t *timestamppb.Timestamp) string {
 }
 
 // timeAndDistance adds "(in 30m)" or "(5s ago)".
-func timeAndDistance(t *timestamppb.Timestamp) string {
-	switch distance := time.Until(t.AsTime()).Round(time.Second); {
+func (a *app) timeAndDistance(t *timestamppb.Timestamp) string {
+	switch distance := t.AsTime().Sub(a.now()).Round(time.Second); {
 	case t == nil:
 		return ""
 	case distance > 0:

@@ -61,7 +61,7 @@ func (a *app) queueList() *cobra.Command {
 			}
 			rows := [][]string{{"NAME", "PAUSED", "TARGET", "HOLD"}}
 			for _, q := range reply.Queues {
-				rows = append(rows, []string{q.Name, strconv.FormatBool(q.Paused), targetText(q), holdText(q.Hold)})
+				rows = append(rows, []string{q.Name, strconv.FormatBool(q.Paused), targetText(q), a.holdText(q.Hold)})
 			}
 			a.table(rows)
 		})
@@ -132,11 +132,11 @@ func (a *app) queueStats() *cobra.Command {
 		if err := a.get(ctx, fmt.Sprintf("%s?exact=%t", queuePath(args[0], "stats"), exact), &stats); err != nil {
 			return err
 		}
-		return a.show(&stats, func() { a.table(statsRows(&stats)) })
+		return a.show(&stats, func() { a.table(a.statsRows(&stats)) })
 	})
 }
 
-func statsRows(s *delaydv1.QueueStats) [][]string {
+func (a *app) statsRows(s *delaydv1.QueueStats) [][]string {
 	capped := cappedFigures(s.Capped)
 	var soon int64
 	for _, minute := range s.DuePerMinute {
@@ -153,10 +153,10 @@ func statsRows(s *delaydv1.QueueStats) [][]string {
 	}
 	rows = append(rows, []string{"paused", strconv.FormatBool(s.Paused)})
 	if s.Hold != nil {
-		rows = append(rows, []string{"holding", holdText(s.Hold)})
+		rows = append(rows, []string{"holding", a.holdText(s.Hold)})
 	}
 	if s.Failing != nil {
-		rows = append(rows, []string{"failing", "since " + timeAndDistance(s.Failing.Since) + ": " + s.Failing.Error})
+		rows = append(rows, []string{"failing", "since " + a.timeAndDistance(s.Failing.Since) + ": " + s.Failing.Error})
 	}
 	if s.ConcurrencyLimit != nil {
 		rows = append(rows, []string{"concurrency_limit", fmt.Sprint(s.GetConcurrencyLimit(), " on this node")})
@@ -165,20 +165,20 @@ func statsRows(s *delaydv1.QueueStats) [][]string {
 		rows = append(rows, []string{"overdue_group", g.Group + " " + capped.text("overdue_groups", g.Overdue)})
 	}
 	if s.LastSuccessAt != nil {
-		rows = append(rows, []string{"last_success_at", timeAndDistance(s.LastSuccessAt)})
+		rows = append(rows, []string{"last_success_at", a.timeAndDistance(s.LastSuccessAt)})
 	}
 	if s.LastFailure != nil {
-		rows = append(rows, []string{"last_failure", timeAndDistance(s.LastFailure.At) + ": " + s.LastFailure.Error})
+		rows = append(rows, []string{"last_failure", a.timeAndDistance(s.LastFailure.At) + ": " + s.LastFailure.Error})
 	}
 	if s.WorkerAskedAt != nil {
-		rows = append(rows, []string{"worker_asked_at", timeAndDistance(s.WorkerAskedAt)})
+		rows = append(rows, []string{"worker_asked_at", a.timeAndDistance(s.WorkerAskedAt)})
 	}
 	return rows
 }
 
-func holdText(hold *delaydv1.QueueStats_Hold) string {
+func (a *app) holdText(hold *delaydv1.QueueStats_Hold) string {
 	if hold == nil {
 		return ""
 	}
-	return "since " + timeAndDistance(hold.Since) + ": " + hold.Reason
+	return "since " + a.timeAndDistance(hold.Since) + ": " + hold.Reason
 }

@@ -66,7 +66,7 @@ func (a *app) putSchedule(ctx context.Context, s *delaydv1.Schedule) error {
 	} else if proto.Equal(old.UpdatedAt, stored.UpdatedAt) {
 		outcome = "unchanged"
 	}
-	return a.show(&stored, func() { a.say("%s schedule %s of %s; next: %s", outcome, s.Name, s.Queue, nextText(&stored)) })
+	return a.show(&stored, func() { a.say("%s schedule %s of %s; next: %s", outcome, s.Name, s.Queue, a.nextText(&stored)) })
 }
 
 func (a *app) scheduleGet() *cobra.Command {
@@ -85,7 +85,7 @@ func (a *app) scheduleGet() *cobra.Command {
 				{"content_type", s.ContentType}, {"payload", payloadText(s.Payload)}, {"created_at", timeText(s.CreatedAt)}, {"updated_at", timeText(s.UpdatedAt)},
 			}
 			for _, at := range s.NextTimes {
-				rows = append(rows, []string{"next", timeAndDistance(at)})
+				rows = append(rows, []string{"next", a.timeAndDistance(at)})
 			}
 			a.table(rows)
 		})
@@ -101,7 +101,7 @@ func (a *app) scheduleList() *cobra.Command {
 		return a.eachSchedulePage(ctx, args[0], func(page *delaydv1.ListSchedulesResponse) error {
 			return a.show(page, func() {
 				for _, s := range page.Schedules {
-					rows = append(rows, []string{s.Name, ruleText(s), nextText(s), lastRunText(s)})
+					rows = append(rows, []string{s.Name, ruleText(s), a.nextText(s), lastRunText(s)})
 				}
 				if len(rows) == 1 {
 					a.note("no schedules yet; make one with: delayd schedule put %s NAME --every 10m", args[0])
@@ -157,7 +157,7 @@ func (a *app) scheduleSwitch(verb, short string) *cobra.Command {
 		if err := a.post(ctx, schedulePath(args[0], args[1])+":"+verb, nil, &s); err != nil {
 			return err
 		}
-		return a.show(&s, func() { a.say("%sd schedule %s of %s; next: %s", verb, s.Name, s.Queue, nextText(&s)) })
+		return a.show(&s, func() { a.say("%sd schedule %s of %s; next: %s", verb, s.Name, s.Queue, a.nextText(&s)) })
 	})
 }
 
@@ -190,12 +190,12 @@ func ruleText(s *delaydv1.Schedule) string {
 	return fmt.Sprintf("%s (%s)", s.Cron, s.TimeZone)
 }
 
-func nextText(s *delaydv1.Schedule) string {
+func (a *app) nextText(s *delaydv1.Schedule) string {
 	switch {
 	case s.Paused:
 		return "none while paused"
 	case len(s.NextTimes) == 0:
 		return "none"
 	}
-	return timeAndDistance(s.NextTimes[0])
+	return a.timeAndDistance(s.NextTimes[0])
 }

@@ -101,11 +101,11 @@ again instead, from any state, with the new time and payload and a new key.`,
 			return a.show(&reply, func() {
 				switch t := reply.Task; {
 				case reply.Created && reply.Replaced != nil:
-					a.say("replaced %s, now for %s; its old key: %s", id, timeAndDistance(t.GetDueAt()), reply.GetReplaced().String())
+					a.say("replaced %s, now for %s; its old key: %s", id, a.timeAndDistance(t.GetDueAt()), reply.GetReplaced().String())
 				case reply.Created:
-					a.say("scheduled %s for %s", id, timeAndDistance(t.GetDueAt()))
+					a.say("scheduled %s for %s", id, a.timeAndDistance(t.GetDueAt()))
 				case t.GetNextAttemptAt() != nil:
-					a.say("%s exists and is unchanged: %s for %s", id, t.GetState().String(), timeAndDistance(t.NextAttemptAt))
+					a.say("%s exists and is unchanged: %s for %s", id, t.GetState().String(), a.timeAndDistance(t.NextAttemptAt))
 				default:
 					a.say("%s exists and is unchanged: %s; to schedule it again, add --if-exists replace", id, t.GetState().String())
 				}
@@ -144,7 +144,7 @@ func (a *app) taskReschedule() *cobra.Command {
 				a.say("%s was rescheduled by this request before, and is %s", id, t.GetState().String())
 				return
 			}
-			a.say("rescheduled %s for %s", id, timeAndDistance(t.DueAt))
+			a.say("rescheduled %s for %s", id, a.timeAndDistance(t.DueAt))
 		})
 	})
 }

@@ -94,6 +94,9 @@ func (f *front) serve(service *api.Service, st *store.Store, m *metrics.Metrics)
 	if err != nil {
 		return err
 	}
+	if service.Clock != nil {
+		handler = datedBy(service.Clock, handler)
+	}
 	f.http = &http.Server{
 		Handler: f.shedConnections(handler, st), ConnContext: stampConnection,
 		TLSConfig: forHTTP(f.config.TLS), ErrorLog: slog.NewLogLogger(f.config.Log.Handler(), slog.LevelDebug),

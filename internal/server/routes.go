@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/delayd/delayd/internal/api"
 	"github.com/delayd/delayd/internal/api/gateway"
 	"github.com/delayd/delayd/internal/console"
 	"github.com/delayd/delayd/internal/observe/metrics"
@@ -49,4 +50,12 @@ func (f *front) routes(st *store.Store, m *metrics.Metrics) (http.Handler, error
 		return mux, nil // a browser never adds a bearer token by itself, so another site's page gains nothing
 	}
 	return gateway.LocalOnly(mux, f.httpListener.Addr().(*net.TCPAddr).IP.IsLoopback()), nil
+}
+
+// datedBy puts a moved clock's time in the Date header, from which the command line counts "in 30m".
+func datedBy(clock api.Clock, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Date", clock.Now().Time().UTC().Format(http.TimeFormat))
+		next.ServeHTTP(w, r)
+	})
 }
