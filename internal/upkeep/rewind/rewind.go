@@ -35,7 +35,7 @@ const (
 	settles   = 2 * time.Second
 	lookEvery = time.Second
 	// stretchesAtOnce is how many parts of the wake index are mended side by side.
-	stretchesAtOnce = 4
+	stretchesAtOnce = 8
 )
 
 // Run records the jumps of the store's clock, and mends those that are undone, until ctx ends.
@@ -123,9 +123,9 @@ func (m *mender) walk(ctx context.Context, from, until task.Millis, finishedToo 
 	}
 	slices.SortStableFunc(stretches, func(a, b sqldb.Stretch) int { return urgency(b) - urgency(a) })
 	for len(stretches) > 0 {
-		turn := stretches[:min(len(stretches), stretchesAtOnce)]
-		more := make([]bool, len(turn))
+		turn, more := stretches, make([]bool, len(stretches))
 		var pages errgroup.Group
+		pages.SetLimit(stretchesAtOnce)
 		for i := range turn {
 			pages.Go(func() error {
 				ids, full, err := m.table.WrittenAhead(ctx, &turn[i])
@@ -133,8 +133,7 @@ func (m *mender) walk(ctx context.Context, from, until task.Millis, finishedToo 
 				return cmp.Or(err, m.rewindAndFollow(ctx, m.queues[turn[i].Queue], ids))
 			})
 		}
-		failure = cmp.Or(failure, pages.Wait())
-		stretches = stretches[len(turn):]
+		failure, stretches = cmp.Or(failure, pages.Wait()), nil
 		for i, s := range turn {
 			if more[i] {
 				stretches = append(stretches, s)
