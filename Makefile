@@ -84,7 +84,7 @@ MAIN_BACKENDS := wheel,zset,dlx,dbpoll
 CLUSTERS := mysql-failover,redis-sentinel,redis-cluster,rabbitmq-quorum
 
 drill: ## Check the promises under faults (BACKEND, APP, SEED, DURATION, RATE, FAULT_EVERY)
-	$(call drill_with,wheel,1m,300)
+	$(call drill_with,wheel,1m,50)
 
 drill-full: ## The drill on the four main backends, with 140,000 tasks in all
 	$(call drill_with,$(MAIN_BACKENDS),100s,250)

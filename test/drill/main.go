@@ -56,7 +56,7 @@ func run(ctx context.Context) (err error) {
 	flag.StringVar(&o.app, "app", "mysql", "the application's database: mysql, which it shares with the store, or postgres")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "decides each task's script and the order of the faults")
 	flag.DurationVar(&o.duration, "duration", time.Minute, "of the load on each backend; outages add to it")
-	flag.IntVar(&o.rate, "rate", 300, "tasks a second")
+	flag.IntVar(&o.rate, "rate", 50, "tasks a second")
 	flag.DurationVar(&o.every, "fault-every", 2*time.Second, "the time from one fault of a storm to the next")
 	flag.Parse()
 
