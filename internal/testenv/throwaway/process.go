@@ -173,11 +173,17 @@ func (s scratch) remove() {
 	}
 }
 
+// givenPorts keeps two servers that start together from getting the same port, before either listens on it.
+var givenPorts sync.Map
+
 // freePorts returns n different loopback ports that nothing listens on. They lie below those
 // that the system hands out, so that no connection takes one before its server has it.
 func freePorts(n int) (ports []string, err error) {
 	for tries := 0; len(ports) < n && tries < 1000; tries++ {
 		port := fmt.Sprint(10_000 + rand.N(22_000))
+		if _, given := givenPorts.LoadOrStore(port, true); given {
+			continue
+		}
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			defer listener.Close()
