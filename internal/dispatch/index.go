@@ -85,7 +85,7 @@ func (x *index) read(ctx context.Context, after task.Cursor, read func(context.C
 	quick, cancel := context.WithTimeout(ctx, quickRead)
 	defer cancel()
 	err := read(quick, after)
-	if err == nil || quick.Err() == nil {
+	if err == nil || quick.Err() == nil || task.ReasonOf(err) == task.Overloaded { // which never got as far as the index
 		return err
 	}
 

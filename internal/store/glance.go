@@ -50,7 +50,8 @@ func (s *Store) glanceAt(ctx context.Context, queue task.QueueNum, from, until t
 	case s.together.awake() < crowd, lately(&s.together.pagedAt, allQueues, staysApart):
 		return g, s.readGlances(ctx, []*glance{g}, mostGlimpsed+1)
 	}
-	return g, s.together.glances.Do(ctx, from > now.Add(-glanceRecent), []*glance{g}, 0)
+	// The line has bounds of its own. A caller that gave up would take the crowd for its own queue's slowness, and add statements to find out.
+	return g, s.together.glances.Do(context.WithoutCancel(ctx), from > now.Add(-glanceRecent), []*glance{g}, 0)
 }
 
 // shareGlances gives up on a slow statement, and stops the sharing for a while. Only reads

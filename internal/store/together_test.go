@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -136,4 +137,18 @@ func TestASharedGlanceThatHangsHoldsUpNoQueue(t *testing.T) {
 		assert.Equal(t, []string{"a"}, task.IDsOf(hints))
 	}
 	assert.EqualValues(t, 1, shared.Load())
+}
+
+// A courier takes a read that misses its deadline for a sign that its own queue is slow to read.
+func TestTheWaitForASharedGlanceDoesNotCountAgainstARead(t *testing.T) {
+	t.Parallel()
+	st, q := storetest.Open(t, testenv.MySQL(t), "q")
+	s := suite{T: t, Store: st, q: q}
+	s.add(0, "a")
+	s.Crowd(func() int64 { return 10_000 })
+	overdue, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	hints, err := s.Waiting(overdue, q.Num, task.Cursor{}, s.Now(), 10)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a"}, task.IDsOf(hints))
 }
